@@ -1,0 +1,6 @@
+//! A packet analyzer and network lab for the terminal.
+
+pub mod capture;
+pub mod cli;
+pub mod text;
+pub mod units;
