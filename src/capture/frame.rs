@@ -1,5 +1,7 @@
 //! One captured frame, whatever it came from.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::units::Timestamp;
@@ -25,6 +27,14 @@ impl LinkType {
     pub const IPV6: LinkType = LinkType(229);
     pub const LINUX_SLL2: LinkType = LinkType(276);
 
+    /// From a file or from libpcap. Both may give a system's own number for raw IP: 12, or 14 on OpenBSD.
+    pub(super) fn normalised(number: u16) -> LinkType {
+        match number {
+            12 | 14 => Self::RAW,
+            _ => LinkType(number),
+        }
+    }
+
     /// The link's name, if wirelab decodes it.
     pub fn name(self) -> Option<&'static str> {
         Some(match self {
@@ -42,12 +52,21 @@ impl LinkType {
     }
 }
 
+impl fmt::Display for LinkType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => f.write_str(name),
+            None => write!(f, "link type {}", self.0),
+        }
+    }
+}
+
 /// What the capture recorded about a frame, besides its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FrameMeta {
     /// Absent from pcapng's simple packet blocks.
     pub time: Option<Timestamp>,
-    /// The frame's length before any snap length cut it.
+    /// The frame's length before any snap length cut it. A source never gives less than it captured.
     pub wire_len: u32,
     pub link: LinkType,
     /// An index into the source's interfaces, which run on across sections and files.

@@ -1,5 +1,7 @@
 //! Arguments to validated settings; a file per command.
 
+pub mod input;
+
 use std::io;
 use std::process::ExitCode;
 

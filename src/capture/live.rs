@@ -1,0 +1,186 @@
+//! Frames from a network interface, through libpcap.
+
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::Duration;
+
+use pcap::{Active, Capture, Linktype, Packet, Precision};
+
+use super::batch::{Batch, Producer};
+use super::info::Note;
+use super::input::ByteCount;
+use super::writer::WHOLE_FRAMES;
+use super::{Error, Frame, FrameMeta, Interface, LinkType, Source, SourceInfo, Stopper, devices};
+use crate::units::{Span, Timestamp};
+
+/// Holds a burst of about 400,000 small packets even if none is read meanwhile.
+const DEFAULT_BUFFER_BYTES: u32 = 64 * 1024 * 1024;
+/// The kernel hands over a partly filled block after this long. Immediate mode would be quicker,
+/// but gives each packet a slot of the whole snap length, so that a burst of hundreds overflows it.
+const BLOCK_TIMEOUT: Duration = Duration::from_millis(25);
+/// Long enough for the last block to be handed over.
+const DRAIN_TIME: Duration = Duration::from_millis(150);
+const IDLE_SLEEP: Duration = Duration::from_millis(10);
+/// Elsewhere libpcap may refuse nanoseconds, and the pcap crate does not tell when it has.
+const HAS_NANOSECONDS: bool = cfg!(target_os = "linux");
+/// Linux's stand-in for all interfaces at once.
+const ANY: &str = "any";
+
+#[derive(Clone, Debug)]
+pub struct LiveSettings {
+    pub interface: String,
+    /// In BPF's language, as for tcpdump.
+    pub filter: Option<String>,
+    pub snap_len: u32,
+    pub buffer_bytes: u32,
+    pub promiscuous: bool,
+    pub duration: Option<Duration>,
+}
+
+impl LiveSettings {
+    /// Everything on `interface`, whole, until stopped.
+    pub fn new(interface: &str) -> LiveSettings {
+        LiveSettings {
+            interface: interface.to_owned(),
+            filter: None,
+            snap_len: WHOLE_FRAMES,
+            buffer_bytes: DEFAULT_BUFFER_BYTES,
+            promiscuous: true,
+            duration: None,
+        }
+    }
+}
+
+impl Source {
+    /// Starts capturing in the calling thread's network namespace. No packet sent after it returns is missed.
+    pub fn live(settings: &LiveSettings) -> Result<Source, Error> {
+        let name = &settings.interface;
+        let capture = activate(settings)?;
+        let link = LinkType::normalised(capture.get_datalink().0 as u16);
+        let info = SourceInfo {
+            names: vec![name.clone()],
+            format: "live".to_owned(),
+            interfaces: vec![Interface { name: Some(name.clone()), link, snap_len: Some(settings.snap_len) }],
+            dropped: Some(0),
+            is_live: true,
+            ..SourceInfo::default()
+        };
+        let (stopper, bytes_read) = (Stopper::default(), ByteCount::default());
+        if let Some(duration) = settings.duration {
+            stopper.clone().stop_after(duration);
+        }
+        let live = Live {
+            name: name.clone(),
+            capture,
+            link,
+            stopper: stopper.clone(),
+            bytes_read: bytes_read.clone(),
+            dropped: 0,
+        };
+        Ok(Source::start(live, info, bytes_read, None)?.with_stopper(stopper))
+    }
+}
+
+fn activate(settings: &LiveSettings) -> Result<Capture<Active>, Error> {
+    let name = settings.interface.as_str();
+    let failed = |error| devices::explain_failure(name, &error);
+    let open = |promiscuous| {
+        Capture::from_device(name)?
+            .snaplen(settings.snap_len.min(WHOLE_FRAMES) as i32)
+            .buffer_size(settings.buffer_bytes.try_into().unwrap_or(i32::MAX))
+            .timeout(BLOCK_TIMEOUT.as_millis() as i32)
+            .precision(if HAS_NANOSECONDS { Precision::Nano } else { Precision::Micro })
+            .promisc(promiscuous)
+            .open()
+    };
+    // Where promiscuous mode is not supported libpcap only warns, but the pcap crate fails.
+    let mut capture = open(settings.promiscuous && name != ANY).or_else(|_| open(false)).map_err(failed)?;
+    if name == ANY {
+        // Version 2 of the cooked header tells each packet's interface. An older libpcap keeps version 1.
+        let _ = capture.set_datalink(Linktype(LinkType::LINUX_SLL2.0.into()));
+    }
+    #[cfg(target_os = "linux")]
+    if name == "lo" {
+        ignore_outgoing(&capture);
+    }
+    // Even an empty filter is needed: it is what makes the kernel apply the snap length.
+    let filter = settings.filter.as_deref().unwrap_or_default();
+    capture.filter(filter, true).map_err(|error| devices::explain_filter(filter, &error))?;
+    // A blocking read cannot be relied on to return while the link is idle.
+    capture.setnonblock().map_err(failed)
+}
+
+/// Linux shows a loopback packet leaving and arriving. libpcap skips the first copy, but only after
+/// it has taken room in the buffer or been counted as a drop. Kernels before 4.20 refuse this, harmlessly.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn ignore_outgoing(capture: &Capture<Active>) {
+    use std::os::fd::AsRawFd;
+    let on: libc::c_int = 1;
+    let (value, len) = ((&raw const on).cast(), size_of_val(&on) as libc::socklen_t);
+    // SAFETY: the descriptor is open while `capture` is borrowed, and `value` points to `len` readable bytes.
+    unsafe {
+        libc::setsockopt(capture.as_raw_fd(), libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, value, len)
+    };
+}
+
+struct Live {
+    name: String,
+    capture: Capture<Active>,
+    link: LinkType,
+    stopper: Stopper,
+    bytes_read: ByteCount,
+    /// libpcap's count when last asked. It wraps.
+    dropped: u32,
+}
+
+impl Live {
+    /// Copies frames until the batch is full or the kernel has no more, and tells whether the capture goes on.
+    fn drain(&mut self, batch: &mut Batch) -> Result<bool, pcap::Error> {
+        let stopped_for = self.stopper.stopped_for();
+        let stop_time = stopped_for.map(|elapsed| now() - Span::from_secs_f64(elapsed.as_secs_f64()));
+        while !batch.is_full() {
+            let frame = match self.capture.next_packet() {
+                Ok(packet) => to_frame(&packet, self.link),
+                Err(pcap::Error::TimeoutExpired) => return Ok(stopped_for < Some(DRAIN_TIME)),
+                Err(error) => return Err(error),
+            };
+            if stop_time.is_some() && frame.meta.time > stop_time {
+                return Ok(false);
+            }
+            batch.copy_in(&frame);
+        }
+        Ok(true)
+    }
+}
+
+impl Producer for Live {
+    fn fill(&mut self, batch: &mut Batch) -> Result<bool, Error> {
+        let has_more = self.drain(batch);
+        self.bytes_read
+            .fetch_add(batch.frames().map(|frame| frame.data.len() as u64).sum(), Ordering::Relaxed);
+        if let Ok(stats) = self.capture.stats() {
+            batch.contents.notes.push(Note::Dropped(stats.dropped.wrapping_sub(self.dropped).into()));
+            self.dropped = stats.dropped;
+        }
+        if batch.is_empty() {
+            thread::sleep(IDLE_SLEEP);
+        }
+        has_more.map_err(|error| devices::explain_loss(&self.name, &error))
+    }
+}
+
+fn to_frame<'a>(packet: &Packet<'a>, link: LinkType) -> Frame<'a> {
+    let tick = if HAS_NANOSECONDS { Span(1) } else { Span::micros(1) };
+    // These fields are narrower than 64 bits on some systems.
+    #[allow(clippy::useless_conversion)]
+    let time =
+        Timestamp(0) + Span::secs(packet.header.ts.tv_sec.into()) + tick * packet.header.ts.tv_usec.into();
+    let whole = Frame::new(time, link, packet.data);
+    Frame { meta: FrameMeta { wire_len: packet.header.len, ..whole.meta }, ..whole }
+}
+
+/// The clock that the kernel stamps packets with.
+pub(super) fn now() -> Timestamp {
+    Timestamp(jiff::Timestamp::now().as_nanosecond() as i64)
+}

@@ -1,0 +1,173 @@
+//! What a command reads: files, a pipe, or an interface.
+
+use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+use super::{UsageError, tell};
+use crate::capture::{LiveSettings, Source, SourceInfo, Stopper, WHOLE_FRAMES};
+use crate::text;
+
+/// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
+const INSISTENCE: Duration = Duration::from_secs(1);
+
+/// The flags for live input, to flatten into a command beside its own list of files.
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct InputArgs {
+    /// Capture on this interface; `wirelab interfaces` lists them
+    #[arg(short, long, value_name = "IFACE", help_heading = "Live capture")]
+    pub interface: Option<String>,
+
+    /// Capture only what matches, in tcpdump's language: 'tcp port 443'
+    #[arg(short = 'f', long, value_name = "BPF", requires = "interface", help_heading = "Live capture")]
+    pub capture_filter: Option<String>,
+
+    /// Keep only the first BYTES of each frame; 0 keeps it whole
+    #[arg(short, long, value_name = "BYTES", requires = "interface", help_heading = "Live capture")]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(WHOLE_FRAMES)))]
+    pub snap_len: Option<u32>,
+
+    /// The kernel's buffer for bursts, such as 256MiB [default: 64MiB]
+    #[arg(short = 'B', long, value_name = "SIZE", requires = "interface", help_heading = "Live capture")]
+    #[arg(value_parser = parse_buffer_size)]
+    pub buffer_size: Option<u32>,
+
+    /// Leave the interface out of promiscuous mode
+    #[arg(short = 'p', long, requires = "interface", help_heading = "Live capture")]
+    pub no_promiscuous: bool,
+
+    /// Stop an interface or a pipe after this long, such as 30s or 5m
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Live capture")]
+    pub duration: Option<Duration>,
+}
+
+impl InputArgs {
+    /// Opens `files` or the interface. Ctrl-C and SIGTERM then end a live source instead of the process,
+    /// so that the command can still give its result.
+    pub fn open(&self, files: &[PathBuf]) -> anyhow::Result<Source> {
+        let source = self.open_leaving_signals(files)?;
+        if source.info().is_live {
+            stop_on_signal(source.stopper())?;
+        }
+        Ok(source)
+    }
+
+    /// For a caller that handles signals itself.
+    pub fn open_leaving_signals(&self, files: &[PathBuf]) -> anyhow::Result<Source> {
+        let wrong = |message: &str| Err(UsageError(message.to_owned()).into());
+        match (self.live_settings(), files) {
+            (None, []) => wrong("name a capture file, - for standard input, or an interface with -i"),
+            (Some(settings), []) => Ok(Source::live(&settings)?),
+            (Some(_), _) => {
+                wrong("give either files or -i, not both. A capture filter goes in quotes after -f")
+            }
+            (None, _) => {
+                let source = Source::open(files)?;
+                match self.duration {
+                    Some(_) if !source.info().is_live => {
+                        return wrong("--duration is for -i or a pipe, not a file");
+                    }
+                    Some(duration) => source.stopper().stop_after(duration),
+                    None => {}
+                }
+                Ok(source)
+            }
+        }
+    }
+
+    fn live_settings(&self) -> Option<LiveSettings> {
+        let defaults = LiveSettings::new(self.interface.as_deref()?);
+        Some(LiveSettings {
+            filter: self.capture_filter.clone(),
+            snap_len: self.snap_len.filter(|&len| len > 0).unwrap_or(defaults.snap_len),
+            buffer_bytes: self.buffer_size.unwrap_or(defaults.buffer_bytes),
+            promiscuous: !self.no_promiscuous,
+            duration: self.duration,
+            ..defaults
+        })
+    }
+}
+
+fn stop_on_signal(stopper: Stopper) -> anyhow::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot watch for Ctrl-C")?;
+    thread::spawn(move || {
+        for signal in signals.forever() {
+            if stopper.stopped_for() > Some(INSISTENCE) {
+                let _ = emulate_default_handler(signal);
+            }
+            stopper.stop();
+        }
+    });
+    Ok(())
+}
+
+/// Prints a finished source's warnings, and its drops if there were any.
+pub fn print_warnings(info: &SourceInfo) {
+    for warning in &info.warnings {
+        tell("warning", warning);
+    }
+    if let Some(dropped @ 1..) = info.dropped {
+        let lost = text::counted(dropped, "packet");
+        tell(
+            "warning",
+            &format!("the kernel dropped {lost} while capturing; a larger -B, or -s or -f, helps"),
+        );
+    }
+}
+
+/// A positive number times the unit after it. Units are in lower case, and "" allows a bare number.
+fn parse_quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let (_, scale) = units.iter().find(|(unit, _)| unit.eq_ignore_ascii_case(&text[number.len()..]))?;
+    number.trim().parse::<f64>().ok().map(|number| number * scale).filter(|&value| value > 0.0)
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let units =
+        [("", 1.0), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0)];
+    parse_quantity(text, &units)
+        .and_then(|secs| Duration::try_from_secs_f64(secs).ok())
+        .ok_or_else(|| "expected a time above zero, such as 500ms, 30s, 5m or 2h".to_owned())
+}
+
+/// Bytes. The unit is required, because tcpdump and dumpcap each give a bare number another meaning.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let decimal = [("b", 1.0), ("k", 1e3), ("kb", 1e3), ("m", 1e6), ("mb", 1e6), ("g", 1e9), ("gb", 1e9)];
+    let binary = [("kib", 1024.0), ("mib", 1_048_576.0), ("gib", 1_073_741_824.0)];
+    parse_quantity(text, &[&decimal[..], &binary].concat())
+        .map(|bytes| bytes.ceil() as u64)
+        .ok_or_else(|| "expected a size with its unit, such as 500kB, 100MB or 64MiB".to_owned())
+}
+
+fn parse_buffer_size(text: &str) -> Result<u32, String> {
+    match parse_size(text)? {
+        bytes @ 1_000_000..=2_000_000_000 => Ok(bytes as u32),
+        _ => Err("the buffer must be from 1MB to 2GB".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_take_units_or_are_seconds() {
+        let millis = |text| parse_duration(text).ok().map(|duration| duration.as_millis());
+        assert_eq!(["2", "1.5s", "250ms", "5 min"].map(millis), [2000, 1500, 250, 300_000].map(Some));
+        assert_eq!(["0", "-1s", "soon", "inf", "1e99h", "1,5s", ""].map(millis), [None; 7]);
+    }
+
+    #[test]
+    fn sizes_need_a_unit() {
+        let bytes = |text| parse_size(text).ok();
+        assert_eq!(["100MB", "1.5k", "2MiB"].map(bytes), [100_000_000, 1500, 2_097_152].map(Some));
+        assert_eq!(["100", "0MB", "MB"].map(bytes), [None; 3]);
+    }
+}
