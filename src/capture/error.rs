@@ -18,6 +18,10 @@ impl Error {
         Error::Unusable { name: name.to_owned(), problem: problem.into() }
     }
 
+    pub(super) fn exists(name: &str) -> Error {
+        Error::unusable(name, "exists. Choose another name, or add --force")
+    }
+
     pub(super) fn reading(name: &str, source: io::Error) -> Error {
         match source.kind() {
             io::ErrorKind::NotFound => Error::unusable(name, "does not exist. Check the name and the folder"),

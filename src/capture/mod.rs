@@ -15,6 +15,7 @@ mod merge;
 mod output;
 mod parse;
 mod reader;
+mod recording;
 mod source;
 mod writer;
 
@@ -25,5 +26,6 @@ pub use frame::{Frame, FrameMeta, LinkType};
 pub use info::{Interface, SourceInfo};
 pub use live::LiveSettings;
 pub use output::{CaptureFile, Output};
+pub use recording::{Recording, RecordingSettings, Rotation};
 pub use source::{Source, Stopper};
 pub use writer::{FileFormat, WHOLE_FRAMES, Writer};

@@ -27,9 +27,7 @@ impl Output {
         let is_stdout = is_dash(path) || path == Path::new("/dev/stdout");
         let name = if is_stdout { "standard output".to_owned() } else { path.display().to_string() };
         let failed = |source: io::Error| match source.kind() {
-            io::ErrorKind::AlreadyExists => {
-                Error::unusable(&name, "exists. Choose another name, or add --force")
-            }
+            io::ErrorKind::AlreadyExists => Error::exists(&name),
             io::ErrorKind::IsADirectory => Error::unusable(&name, "is a folder. Name a file in it"),
             io::ErrorKind::NotFound => {
                 Error::unusable(&name, "is in a folder that does not exist. Make that first")

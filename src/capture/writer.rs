@@ -1,6 +1,6 @@
 //! Frames to pcap or pcapng, with times in nanoseconds.
 //!
-//! Records are gathered and written whole, so a file ends between two of them even if the process is killed.
+//! Records are gathered and written whole, so a reader of the growing file rarely meets half of one.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;

@@ -1,6 +1,8 @@
 //! Arguments to validated settings; a file per command.
 
+mod capture;
 pub mod input;
+mod interfaces;
 
 use std::io;
 use std::process::ExitCode;
@@ -17,7 +19,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Capture(Box<capture::CaptureArgs>),
+    Interfaces(interfaces::InterfacesArgs),
+}
 
 /// A mistake on the command line that clap cannot see. It exits with 2, like those that it can.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +30,10 @@ enum Command {}
 pub struct UsageError(pub String);
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    match cli.command {}
+    match cli.command {
+        Command::Capture(args) => capture::run(*args),
+        Command::Interfaces(args) => interfaces::run(args),
+    }
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -1,0 +1,48 @@
+//! `wirelab interfaces`: what can be captured on.
+
+use std::io::{self, Write};
+
+use clap::Args;
+
+use crate::capture::{self, Device, DeviceState};
+use crate::text::printable;
+
+const EXAMPLES: &str = "\
+Examples:
+  wirelab interfaces
+  wirelab interfaces --json | jq -r '.[] | select(.state == \"up\") | .name'";
+
+/// List the interfaces that can be captured on
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct InterfacesArgs {
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: InterfacesArgs) -> anyhow::Result<()> {
+    let devices = capture::devices()?;
+    let mut out = io::stdout().lock();
+    if args.json {
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&devices)?)?);
+    }
+    let width = devices.iter().map(|device| device.name.len()).fold("NAME".len(), usize::max);
+    writeln!(out, "{:width$}  {:10}  ADDRESSES", "NAME", "STATE")?;
+    for device in &devices {
+        writeln!(out, "{}", printable(row(device, width).trim_end()))?;
+    }
+    Ok(())
+}
+
+fn row(device: &Device, name_width: usize) -> String {
+    let state = match device.state {
+        DeviceState::Up => "up",
+        DeviceState::NoCarrier => "no carrier",
+        DeviceState::Down => "down",
+    };
+    let addresses = device.addresses.iter().map(ToString::to_string);
+    let details: Vec<_> =
+        addresses.chain(device.description.as_ref().map(|text| format!("({text})"))).collect();
+    format!("{:name_width$}  {state:10}  {}", device.name, details.join(" "))
+}
