@@ -2,5 +2,6 @@
 
 pub mod capture;
 pub mod cli;
+pub mod lab;
 pub mod text;
 pub mod units;

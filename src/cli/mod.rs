@@ -1,8 +1,10 @@
 //! Arguments to validated settings; a file per command.
 
 mod capture;
+mod echo;
 pub mod input;
 mod interfaces;
+mod lab;
 
 use std::io;
 use std::process::ExitCode;
@@ -22,6 +24,8 @@ struct Cli {
 enum Command {
     Capture(Box<capture::CaptureArgs>),
     Interfaces(interfaces::InterfacesArgs),
+    Lab(Box<lab::Lab>),
+    Echo(echo::Echo),
 }
 
 /// A mistake on the command line that clap cannot see. It exits with 2, like those that it can.
@@ -33,6 +37,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Capture(args) => capture::run(*args),
         Command::Interfaces(args) => interfaces::run(args),
+        Command::Lab(lab) => lab.run(),
+        Command::Echo(echo) => echo.run(),
     }
 }
 

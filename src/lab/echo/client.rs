@@ -1,0 +1,273 @@
+//! The echo client. For each protocol one thread sends on schedule and another reads, so that a stall
+//! delays replies, where the percentiles show it, and never the messages that would have met it.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpStream, UdpSocket};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use socket2::{SockRef, Socket};
+
+use super::probe::{HEADER_LEN, Header, Kind, Splitter, bit};
+use super::{Message, Observer, Protocols, Run, Settings, Transport, is_timeout, now};
+use crate::lab::quantity::{duration, span};
+use crate::units::Span;
+
+/// How often waiting threads look up.
+const TICK: Duration = Duration::from_millis(20);
+/// Long enough for two lost SYNs.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Messages that one question to the server covers. Its bitmap fits any link's MTU.
+const TALLY_SPAN: usize = 4096;
+const TALLY_TRIES: u32 = 8;
+
+/// Makes room for bursts, so that a full socket is not taken for loss in the network. The system may give less.
+pub(super) fn enlarge_buffers(socket: &UdpSocket) {
+    let _ = SockRef::from(socket).set_recv_buffer_size(2 << 20);
+    // macOS refuses datagrams larger than this buffer, which starts at 9,216 bytes.
+    let _ = SockRef::from(socket).set_send_buffer_size(1 << 18);
+}
+
+fn udp_to(server: SocketAddr) -> io::Result<UdpSocket> {
+    let any: IpAddr =
+        if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let socket = UdpSocket::bind((any, 0))?;
+    socket.connect(server)?;
+    enlarge_buffers(&socket);
+    Ok(socket)
+}
+
+/// One protocol's run while it is under way.
+struct Exchange<'a> {
+    transport: Transport,
+    server: SocketAddr,
+    settings: &'a Settings,
+    observer: &'a dyn Observer,
+    session: u32,
+    start: Instant,
+    run: Mutex<Run>,
+}
+
+impl Exchange<'_> {
+    fn run(&self) -> MutexGuard<'_, Run> {
+        self.run.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn elapsed(&self) -> Span {
+        span(self.start.elapsed())
+    }
+
+    fn fail(&self, error: io::Error) {
+        let why = match error.kind() {
+            ErrorKind::ConnectionRefused => "nothing listens on that port".to_owned(),
+            ErrorKind::ConnectionReset | ErrorKind::BrokenPipe | ErrorKind::UnexpectedEof => {
+                "the server hung up; it may have too many clients".to_owned()
+            }
+            _ if is_timeout(&error) => "timed out".to_owned(),
+            _ => error.to_string(),
+        };
+        self.run().error.get_or_insert(why);
+    }
+
+    fn connect(&self) -> io::Result<Socket> {
+        let (socket, setup): (Socket, _) = match self.transport {
+            Transport::Udp => (udp_to(self.server)?.into(), Span::ZERO),
+            Transport::Tcp => {
+                let began = Instant::now();
+                let stream = TcpStream::connect_timeout(
+                    &self.server,
+                    CONNECT_TIMEOUT.max(self.settings.wait.duration()),
+                )?;
+                let setup = span(began.elapsed());
+                stream.set_nodelay(!self.settings.nagle)?;
+                self.observer.connected(&stream);
+                (stream.into(), setup)
+            }
+        };
+        socket.set_read_timeout(Some(TICK))?;
+        socket.set_write_timeout(Some(CONNECT_TIMEOUT.max(self.settings.wait.duration())))?;
+        let mut run = self.run();
+        (run.client, run.setup) = (socket.local_addr()?.as_socket(), Some(setup));
+        Ok(socket)
+    }
+
+    fn send_all(&self, mut socket: &Socket) -> io::Result<()> {
+        let first = self.elapsed();
+        // How far blocked writes have put us behind. A timer that merely wakes late is not the network's doing.
+        let mut blocked = Span::ZERO;
+        for number in 0..self.settings.count.0 {
+            let due = first + self.settings.interval.0 * number.into();
+            loop {
+                if self.observer.should_stop() || self.run().error.is_some() {
+                    return Ok(());
+                }
+                let wait = due - self.elapsed();
+                if wait <= Span::ZERO {
+                    break;
+                }
+                blocked = Span::ZERO;
+                thread::sleep(duration(wait).min(TICK));
+            }
+            let len = self.settings.size.0 as usize;
+            let probe = Header { kind: Kind::Probe, len, session: self.session, number }.message();
+            let mut run = self.run();
+            let began = self.elapsed();
+            run.messages.push(Message { sent: due.max(began - blocked), ..Message::default() });
+            drop(run);
+            match socket.write_all(&probe) {
+                Err(error) if self.is_passing(&error) => {}
+                result => result?,
+            }
+            blocked += self.elapsed() - began;
+        }
+        Ok(())
+    }
+
+    /// Once UDP has worked, an ICMP error or a full interface queue only costs the message that met it.
+    fn is_passing(&self, error: &io::Error) -> bool {
+        self.transport == Transport::Udp && error.raw_os_error().is_some() && !self.run().reads.is_empty()
+    }
+
+    fn receive_all(&self, mut socket: &Socket, is_sending: impl Fn() -> bool) -> io::Result<()> {
+        let (mut splitter, mut buffer) = (Splitter::default(), vec![0; 1 << 16]);
+        let (mut answered, mut highest, mut active) = (0, 0, Instant::now());
+        loop {
+            if is_sending() {
+                active = Instant::now();
+            } else if answered == self.run().messages.len()
+                || active.elapsed() > self.settings.wait.duration()
+            {
+                return Ok(());
+            }
+            let len = match socket.read(&mut buffer) {
+                Err(error) if is_timeout(&error) || self.is_passing(&error) => continue,
+                result => result?,
+            };
+            let time = self.elapsed();
+            let headers = match self.transport {
+                Transport::Udp => Header::read(&buffer[..len]).into_iter().collect(),
+                Transport::Tcp if len == 0 => return Err(ErrorKind::UnexpectedEof.into()),
+                Transport::Tcp => splitter
+                    .feed(&buffer[..len])
+                    .ok_or(io::Error::other("that is not a wirelab echo server"))?,
+            };
+            let (mut run, mut is_news) = (self.run(), self.transport == Transport::Tcp);
+            for header in headers.iter().filter(|header| header.session == self.session) {
+                match (header.kind, run.messages.get_mut(header.number as usize)) {
+                    (Kind::Busy, _) => {
+                        return Err(io::Error::other("the server has too many clients; try again in 30 s"));
+                    }
+                    (Kind::Echo, Some(message)) if message.replied.is_some() => {
+                        message.duplicates = message.duplicates.saturating_add(1);
+                    }
+                    (Kind::Echo, Some(message)) => {
+                        (message.replied, message.reached_server) = (Some(time), Some(true));
+                        message.reordered = header.number < highest;
+                        (answered, highest) = (answered + 1, highest.max(header.number));
+                        (active, is_news) = (Instant::now(), true);
+                    }
+                    _ => {}
+                }
+            }
+            // An honest server needs far fewer reads than this; another must not fill our memory.
+            if is_news && run.reads.len() < run.messages.len() * (self.settings.size.0 as usize / 100 + 2) {
+                run.reads.push((time, len as u32));
+            }
+        }
+    }
+
+    /// Asks the server which unanswered probes reached it. A socket of its own keeps this out of the flow.
+    fn ask_tally(&self) -> io::Result<()> {
+        let mut messages = self.run().messages.clone();
+        let slowest = messages.iter().filter_map(Message::rtt).max().unwrap_or(Span::millis(100));
+        let socket = udp_to(self.server)?;
+        socket.set_read_timeout(Some(duration((slowest * 2).clamp(Span::millis(100), Span::secs(2)))))?;
+        for (index, part) in messages.chunks_mut(TALLY_SPAN).enumerate() {
+            if part.iter().all(|message| message.replied.is_some()) {
+                continue;
+            }
+            let (len, number) = (HEADER_LEN + part.len().div_ceil(8), (index * TALLY_SPAN) as u32);
+            let ask = Header { kind: Kind::Ask, len, session: self.session, number };
+            let mut reply = vec![0; len];
+            let is_answered = (0..TALLY_TRIES).any(|_| {
+                socket.send(&ask.message()).and_then(|_| socket.recv(&mut reply)).is_ok_and(|got| got == len)
+                    && Header::read(&reply) == Some(Header { kind: Kind::Tally, ..ask })
+            });
+            let arrived = |index| bit(&reply[HEADER_LEN..], index);
+            // A server that denies a probe which it answered has been restarted, and knows nothing.
+            if !is_answered
+                || part
+                    .iter()
+                    .enumerate()
+                    .any(|(index, message)| message.replied.is_some() && !arrived(index))
+            {
+                break;
+            }
+            for (index, message) in part.iter_mut().enumerate() {
+                message.reached_server = Some(arrived(index));
+            }
+        }
+        self.run().messages = messages;
+        Ok(())
+    }
+
+    fn converse(&self, socket: &Socket) {
+        thread::scope(|scope| {
+            let sender = scope.spawn(|| self.send_all(socket).unwrap_or_else(|error| self.fail(error)));
+            self.receive_all(socket, || !sender.is_finished()).unwrap_or_else(|error| self.fail(error));
+        });
+        if self.transport == Transport::Tcp {
+            let _ = socket.shutdown(Shutdown::Write);
+        } else if self.run().error.is_none() {
+            // Without a tally, the direction of each loss stays unknown.
+            let _ = self.ask_tally();
+        }
+        let mut run = self.run();
+        if !run.messages.is_empty() && run.messages.iter().all(|message| message.replied.is_none()) {
+            run.error.get_or_insert_with(|| "no replies".to_owned());
+        }
+    }
+}
+
+/// Runs the experiment against `server`, both protocols at once, and gives TCP's run before UDP's.
+pub fn run(server: SocketAddr, settings: &Settings, observer: &dyn Observer) -> Vec<Run> {
+    let transports = match settings.protocol {
+        Protocols::Both => &[Transport::Tcp, Transport::Udp][..],
+        Protocols::Tcp => &[Transport::Tcp],
+        Protocols::Udp => &[Transport::Udp],
+    };
+    let exchange = |&transport| {
+        let (messages, reads) = Default::default();
+        let run = Mutex::new(Run {
+            transport,
+            client: None,
+            start: now(),
+            setup: None,
+            messages,
+            reads,
+            error: None,
+        });
+        let session = RandomState::new().hash_one(std::process::id()) as u32;
+        Exchange { transport, server, settings, observer, session, start: Instant::now(), run }
+    };
+    let exchanges: Vec<_> = transports.iter().map(exchange).collect();
+    // Both schedules start after the handshake, so that message n of each meets the same network.
+    let sockets: Vec<_> =
+        exchanges.iter().map(|each| each.connect().map_err(|error| each.fail(error)).ok()).collect();
+    thread::scope(|scope| {
+        let connected =
+            exchanges.iter().zip(&sockets).filter_map(|(each, socket)| Some((each, socket.as_ref()?)));
+        let threads: Vec<_> = connected.map(|(each, socket)| scope.spawn(|| each.converse(socket))).collect();
+        for tick in (0u64..).take_while(|_| !threads.iter().all(|thread| thread.is_finished())) {
+            if tick % 5 == 0 {
+                // A copy of the latest messages, so that a slow terminal never holds up a timestamp.
+                let recent: Vec<_> = exchanges.iter().map(|each| each.run().recent()).collect();
+                observer.progress(&recent);
+            }
+            thread::sleep(TICK);
+        }
+    });
+    exchanges.into_iter().map(|each| each.run.into_inner().unwrap_or_else(PoisonError::into_inner)).collect()
+}

@@ -1,0 +1,78 @@
+//! Labs: real kernel traffic between two private hosts, over a link whose truth is known.
+//!
+//! [`run`] takes a [`Plan`] and gives an [`Outcome`]. The network lives in a copy of this program, so it may
+//! be called from any thread, any number of times.
+
+pub mod echo;
+mod folder;
+pub mod link;
+#[cfg(target_os = "linux")]
+mod live;
+pub mod outcome;
+pub mod plan;
+pub mod quantity;
+pub mod settings;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::folder::Folder;
+#[cfg(target_os = "linux")]
+pub use self::live::serve_job;
+pub use self::outcome::{Host, Outcome, StepResult, Truth};
+pub use self::plan::{Plan, Step};
+pub use self::settings::{HostSettings, LinkSettings};
+
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+pub enum Error {
+    /// A mistake in the plan.
+    #[error("{0}")]
+    Settings(String),
+    /// This system allows no lab network, so a caller may fall back to a recording.
+    #[error("no lab network here: {cause}\n{remedy}")]
+    Refused { cause: String, remedy: String },
+    #[error("the lab was stopped")]
+    Stopped,
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The user's own programs. They are kept out of [`Plan`], so that no lab file can run a command.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Commands {
+    /// A program and its arguments, to run on the client after the plan's steps.
+    pub client: Vec<OsString>,
+    /// A shell command to run on the server, in place of the built-in servers.
+    pub server: Option<OsString>,
+}
+
+/// A run with more control than [`run`] gives.
+#[derive(Clone, Debug, Default)]
+pub struct Runner {
+    /// The wirelab binary, if it is not this process's own, as in a test.
+    pub program: Option<PathBuf>,
+    /// Set from another thread to end the run with [`Error::Stopped`].
+    pub stop: Arc<AtomicBool>,
+    pub commands: Option<Commands>,
+}
+
+impl Runner {
+    pub fn run(&self, plan: &Plan) -> Result<Outcome, Error> {
+        plan.resolve()?;
+        #[cfg(target_os = "linux")]
+        return live::launch(self, plan);
+        #[cfg(not(target_os = "linux"))]
+        Err(Error::Refused {
+            cause: "it is built from Linux's network namespaces".to_owned(),
+            remedy: "For a live run, use Linux; a virtual machine will do.".to_owned(),
+        })
+    }
+}
+
+pub fn run(plan: &Plan) -> Result<Outcome, Error> {
+    Runner::default().run(plan)
+}
