@@ -12,10 +12,9 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, geteuid};
-use wirelab::lab::link::{Direction, Packet, Protocol};
+use wirelab::lab::link::{Direction, FrameKind, Packet, Protocol};
 use wirelab::lab::outcome::Trace;
 use wirelab::lab::plan::TlsVersion;
-use wirelab::lab::settings::FrameKind;
 use wirelab::lab::{Error, Host, Outcome, Plan, Runner, StepResult};
 use wirelab::units::Span;
 
@@ -68,6 +67,7 @@ fn assert_accounts_agree(outcome: &Outcome) {
     let kernel = truth.sockets.iter().find(|socket| socket.host == Host::Server).unwrap();
     assert_eq!(u64::from(kernel.data_segments_sent), link.data_segments);
     assert_eq!(link.payload_bytes - kernel.bytes_retransmitted, step!(outcome, 0, Bulk).bytes);
+    assert!(truth.server_retransmissions >= Some(kernel.retransmissions.into()));
     // The kernel also counts a SYN or a bare FIN sent again.
     assert!((link.resent..link.resent + 6).contains(&kernel.retransmissions.into()), "{kernel:?} {link:?}");
     assert_eq!(
@@ -158,6 +158,12 @@ fn pages_are_fetched_over_http_and_both_tls_versions() {
         outcome.key_log.contains("CLIENT_RANDOM ") && outcome.key_log.contains("SERVER_TRAFFIC_SECRET_0 ")
     );
     assert_eq!((outcome.truth.totals.flows.len(), outcome.truth.sockets.len()), (4, 6));
+    let step = &outcome.truth.steps[1];
+    for frame in outcome.client.frames() {
+        let packet = Packet::read(frame.data);
+        let is_in_step = (step.start..step.end).contains(&frame.meta.time.unwrap());
+        assert_eq!(is_in_step, [packet.source, packet.destination].contains(&old.client), "{packet:?}");
+    }
 }
 
 #[test]
@@ -243,6 +249,24 @@ fn a_slow_reader_closes_the_window_and_options_can_be_turned_off() {
     assert!(sender.receive_window_limited > Span::millis(100), "{sender:?}");
     // The SYN has room for the MSS and window scale alone.
     assert_eq!((sender.mss, packets(&outcome.client)[0].len), (1460, 62));
+}
+
+#[test]
+fn a_slow_writer_sets_the_pace() {
+    let outcome = run!("snap_len = 100\nsteps = [{ bulk = { size = '100kB', write_rate = '1mbit' } }]");
+    let step = &outcome.truth.steps[0];
+    assert!(step.end - step.start > Span::millis(750) && step!(outcome, 0, Bulk).bytes == 100_000);
+    assert_eq!(outcome.client.frames().map(|frame| frame.data.len()).max(), Some(100));
+}
+
+#[test]
+fn tcp_echo_outlasts_a_silence_longer_than_the_wait() {
+    let outcome = run!(
+        "link.drop = ['up:data:1', 'up:data:2', 'up:data:3']
+        steps = [{ echo = { count = 1, protocol = 'tcp', wait = '10ms' } }]"
+    );
+    let tcp = step!(outcome, 0, Echo).runs[0].summary();
+    assert!(tcp.lost == 0 && tcp.rtt_ms.unwrap().min > 400.0, "{tcp:?}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use signal_hook::consts::SIGINT;
 use super::{UsageError, tell};
 use crate::lab::link::{Counts, Direction};
 use crate::lab::{
-    self, Commands, Folder, Host, HostSettings, LinkSettings, Outcome, Plan, Runner, StepResult, Truth,
+    self, Commands, Folder, HostSettings, LinkSettings, Outcome, Plan, Runner, StepResult, Truth,
 };
 use crate::text::{bytes, count, duration};
 
@@ -130,14 +130,8 @@ fn write_truth(truth: &Truth, mut out: impl Write) -> io::Result<()> {
     counted("  sent again", |of| of.resent)?;
     counted("  reordered", |of| of.reordered)?;
     counted("  duplicated", |of| of.duplicated)?;
-    row("Resent, by the kernel", &|way| {
-        let host = if way == Direction::Up { Host::Client } else { Host::Server };
-        let sockets = truth.sockets.iter().filter(|socket| socket.host == host);
-        sockets
-            .map(|socket| u64::from(socket.retransmissions))
-            .reduce(|a, b| a + b)
-            .map_or("unknown".to_owned(), count)
-    })
+    let resent = [truth.client_retransmissions, truth.server_retransmissions];
+    row("Resent, by the kernel", &|way| resent[way as usize].map_or("unknown".to_owned(), count))
 }
 
 impl Lab {

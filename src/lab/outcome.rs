@@ -43,6 +43,9 @@ pub struct Truth {
     pub totals: Totals,
     /// Each end of each connection that the built-in clients and servers made.
     pub sockets: Vec<SocketTruth>,
+    /// Segments that each host's kernel sent again on any connection, SYNs and FINs included.
+    pub client_retransmissions: Option<u64>,
+    pub server_retransmissions: Option<u64>,
     /// One for each of the plan's steps.
     pub steps: Vec<StepOutcome>,
     /// How the user's command ended, as a shell would give it.
@@ -84,7 +87,7 @@ pub struct SocketTruth {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepOutcome {
-    /// On the captures' clock, so these select the step's frames.
+    /// On the captures' clock, so these select the step's frames. It ends when its connections have closed.
     pub start: Timestamp,
     pub end: Timestamp,
     pub result: StepResult,
@@ -196,13 +199,20 @@ impl Health {
         let remedy = "lower the rate, or run it on a less busy machine";
         [
             (self.late_p99 > Self::LATE).then(|| {
-                format!("the relay released 1% of frames {p99} or more late (at worst {max}), which adds to delays: {remedy}")
+                format!("the relay added to delays by running late ({p99} at p99, {max} at worst): {remedy}")
             }),
-            (self.relay_dropped > 0)
-                .then(|| format!("the relay itself lost {}, beyond the link's losses: {remedy}", frames(self.relay_dropped))),
-            (self.capture_dropped > 0)
-                .then(|| format!("the captures lack {}: send less, or lower the rate", frames(self.capture_dropped))),
-            (self.unlogged > 0).then(|| format!("the link's log and totals lack the last {}: send less", frames(self.unlogged))),
+            (self.relay_dropped > 0).then(|| {
+                format!(
+                    "the relay itself lost {}, beyond the link's losses: {remedy}",
+                    frames(self.relay_dropped)
+                )
+            }),
+            (self.capture_dropped > 0).then(|| {
+                format!("the captures lack {}: send less, or lower the rate", frames(self.capture_dropped))
+            }),
+            (self.unlogged > 0).then(|| {
+                format!("the link's log and totals lack the last {}: send less", frames(self.unlogged))
+            }),
         ]
         .into_iter()
         .flatten()

@@ -243,7 +243,7 @@ serde_as_text!(Size<MIN, MAX>, MIN: u64, MAX: u64);
 serde_as_text!(Count<MIN, MAX>, MIN: u32, MAX: u32);
 serde_as_text!(Share);
 serde_as_text!(Rate);
-serde_as_text!(super::settings::Pick);
+serde_as_text!(super::link::Pick);
 
 #[cfg(test)]
 mod tests {

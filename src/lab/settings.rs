@@ -1,14 +1,13 @@
 //! What a user can set on the link and the hosts. Each setting is declared once, as both a flag and a key
 //! of a lab file. Unset ones are `None`, so that flags can be laid over a file, and that over a preset.
 
-use std::fmt;
 use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::link::{Direction, Link, Path};
+use super::link::{Direction, Link, Path, Pick};
 use super::quantity::{Count, Rate, Share, Size, Time};
 use crate::units::Span;
 
@@ -120,7 +119,8 @@ link_and_path_settings! {
         #[arg(value_name = "DIRECTION:KIND:N", value_delimiter = ',')]
         drop: Vec<Pick>,
         /// Lose, reorder and duplicate only frames that carry data, never handshakes or ACKs
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         data_only: bool,
         /// The same seed loses the same frames [default: 1]
         #[arg(value_name = "NUMBER")]
@@ -135,7 +135,8 @@ settings! {
         /// TCP congestion control [default: cubic]
         congestion: Congestion,
         /// Nagle's algorithm on the built-in clients and servers [default: false]
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         nagle: bool,
         /// A fixed TCP send buffer, such as 64kB [default: grows as needed]
         #[arg(value_name = "BYTES")]
@@ -144,19 +145,24 @@ settings! {
         #[arg(value_name = "BYTES")]
         receive_buffer: Buffer,
         /// Give the hosts IPv6 addresses too, and use them [default: false]
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         ipv6: bool,
         /// TCP selective acknowledgments [default: true]
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         sack: bool,
         /// TCP timestamps [default: true]
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         timestamps: bool,
         /// Leave segmentation and checksums to the network card, as real senders do [default: false]
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         offload: bool,
         /// Find the other host by ARP or neighbour discovery, instead of knowing it [default: false]
-        #[arg(value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
         arp: bool,
         /// The MTU that the hosts assume; above the link's, large frames vanish [default: the link's]
         #[arg(value_name = "BYTES")]
@@ -209,57 +215,15 @@ pub(super) fn name_of(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
 }
 
-/// A frame to drop: the `nth` of its kind in one direction, from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pick {
-    pub direction: Direction,
-    pub kind: FrameKind,
-    pub nth: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum FrameKind {
-    Frame,
-    /// A TCP segment with payload.
-    Data,
-    Syn,
-    Fin,
-    /// A TCP segment that only acknowledges.
-    Ack,
-    Udp,
-    /// A UDP datagram to or from port 53.
-    Dns,
-}
-
-impl FromStr for Pick {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse = || {
-            let (direction, rest) = text.trim().split_once(':')?;
-            let (kind, nth) = rest.split_once(':')?;
-            Some(Pick {
-                direction: ValueEnum::from_str(direction, true).ok()?,
-                kind: ValueEnum::from_str(kind, true).ok()?,
-                nth: nth.parse().ok().filter(|&nth| nth > 0)?,
-            })
-        };
-        parse().ok_or_else(|| {
-            let kinds: Vec<_> = FrameKind::value_variants().iter().map(name_of).collect();
-            format!("write up or down, a kind ({}) and a number from 1, as in up:dns:1", kinds.join(", "))
-        })
-    }
-}
-
-impl fmt::Display for Pick {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.direction, name_of(&self.kind), self.nth)
-    }
-}
-
 impl LinkSettings {
     /// Like [`Self::over`], but direction by direction: `--loss` then replaces a file's `down.loss` too, and
     /// `--down` leaves the rest of the file's `down` in place.
-    pub fn laid_over(self, base: LinkSettings) -> LinkSettings {
+    /// A preset replaces the whole of the link under it, but for its MTU, seed and choice of frames.
+    pub fn laid_over(self, mut base: LinkSettings) -> LinkSettings {
+        if self.preset.is_some() {
+            let LinkSettings { mtu, drop, data_only, seed, .. } = base;
+            base = LinkSettings { mtu, drop, data_only, seed, ..LinkSettings::default() };
+        }
         let [up, down] = Direction::BOTH.map(|way| Some(self.toward(way).over(base.toward(way))));
         LinkSettings { up, down, ..self.over(base) }
     }
@@ -387,6 +351,13 @@ mod tests {
         assert_eq!((link.up.mtu.0, link.down.mtu.0), (1500, 1400));
         assert_eq!((link.up.rate, link.down.rate), (Rate(5_000_000), Rate(20_000_000)));
         assert_eq!(link.down.delay, Time::millis(40));
+    }
+
+    #[test]
+    fn a_preset_given_as_a_flag_beats_the_file() {
+        let file = settings("delay = '40ms'\nup.loss = '3%'\nseed = 9");
+        let link = "preset=lan".parse::<LinkSettings>().unwrap().laid_over(file).resolve().unwrap();
+        assert_eq!((link.round_trip(), link.up.loss, link.seed), (Span::micros(500), Share(0.0), 9));
     }
 
     #[test]

@@ -19,6 +19,8 @@ use crate::units::Span;
 const TICK: Duration = Duration::from_millis(20);
 /// Long enough for two lost SYNs.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// TCP loses nothing, but doubles its wait at each try. From 200 ms, this covers six losses in a row.
+const TCP_PATIENCE: Duration = Duration::from_secs(15);
 /// Messages that one question to the server covers. Its bitmap fits any link's MTU.
 const TALLY_SPAN: usize = 4096;
 const TALLY_TRIES: u32 = 8;
@@ -87,7 +89,7 @@ impl Exchange<'_> {
             }
         };
         socket.set_read_timeout(Some(TICK))?;
-        socket.set_write_timeout(Some(CONNECT_TIMEOUT.max(self.settings.wait.duration())))?;
+        socket.set_write_timeout(Some(self.patience(Span::ZERO)))?;
         let mut run = self.run();
         (run.client, run.setup) = (socket.local_addr()?.as_socket(), Some(setup));
         Ok(socket)
@@ -130,16 +132,23 @@ impl Exchange<'_> {
         self.transport == Transport::Udp && error.raw_os_error().is_some() && !self.run().reads.is_empty()
     }
 
+    /// How long a silence must be before the replies still due are given up.
+    fn patience(&self, slowest_rtt: Span) -> Duration {
+        let is_resending = self.transport == Transport::Tcp && !self.observer.should_stop();
+        self.settings.wait.duration().max(if is_resending { TCP_PATIENCE } else { duration(slowest_rtt * 2) })
+    }
+
     fn receive_all(&self, mut socket: &Socket, is_sending: impl Fn() -> bool) -> io::Result<()> {
         let (mut splitter, mut buffer) = (Splitter::default(), vec![0; 1 << 16]);
-        let (mut answered, mut highest, mut active) = (0, 0, Instant::now());
+        let (mut answered, mut highest, mut slowest, mut active) = (0, 0, Span::ZERO, Instant::now());
         loop {
             if is_sending() {
                 active = Instant::now();
-            } else if answered == self.run().messages.len()
-                || active.elapsed() > self.settings.wait.duration()
-            {
+            } else if answered == self.run().messages.len() {
                 return Ok(());
+            } else if active.elapsed() > self.patience(slowest) {
+                let is_stalled = self.transport == Transport::Tcp;
+                return if is_stalled { Err(io::Error::other("the connection stalled")) } else { Ok(()) };
             }
             let len = match socket.read(&mut buffer) {
                 Err(error) if is_timeout(&error) || self.is_passing(&error) => continue,
@@ -164,6 +173,7 @@ impl Exchange<'_> {
                     }
                     (Kind::Echo, Some(message)) => {
                         (message.replied, message.reached_server) = (Some(time), Some(true));
+                        slowest = slowest.max(time - message.sent);
                         message.reordered = header.number < highest;
                         (answered, highest) = (answered + 1, highest.max(header.number));
                         (active, is_news) = (Instant::now(), true);

@@ -37,7 +37,7 @@ pub struct Settings {
     /// What to send them over
     #[arg(long, value_enum, ignore_case = true, default_value_t = Settings::default().protocol)]
     pub protocol: Protocols,
-    /// How long to wait for replies once nothing more is sent or heard
+    /// How long to wait for the last replies over UDP; TCP gets at least 15s
     #[arg(long, value_name = "TIME", default_value_t = Settings::default().wait)]
     pub wait: Time<10, 60_000>,
     /// Let TCP hold small messages back while others are unacknowledged (Nagle's algorithm)

@@ -5,6 +5,7 @@
 mod log;
 mod offload;
 mod packet;
+mod pick;
 mod totals;
 
 use std::collections::VecDeque;
@@ -15,9 +16,10 @@ use serde::{Deserialize, Serialize};
 pub use self::log::{Entry, Fate, write_csv};
 pub use self::offload::finish_offload;
 pub use self::packet::{Packet, Protocol};
+pub use self::pick::{FrameKind, Pick};
 pub use self::totals::{Counts, FlowTotals, Totals};
 use super::quantity::{Rate, Share};
-use super::settings::{Burst, Delay, Mtu, Pick, QueueLength, name_of};
+use super::settings::{Burst, Delay, Mtu, QueueLength, name_of};
 use crate::units::{Span, Timestamp};
 
 pub const ETHERNET_HEADER_LEN: usize = 14;

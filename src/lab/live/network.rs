@@ -69,6 +69,13 @@ impl Namespace {
         Ok(setns(&self.0, CloneFlags::CLONE_NEWNET)?)
     }
 
+    /// `RetransSegs` of RFC 4022, from a table that has a row of names and a row of values.
+    pub fn retransmissions(&self) -> Option<u64> {
+        let table = self.visit(|| fs::read_to_string("/proc/thread-self/net/snmp")).ok()?;
+        let mut rows = table.lines().filter(|row| row.starts_with("Tcp:")).map(str::split_whitespace);
+        rows.next()?.zip(rows.next()?).find(|(name, _)| *name == "RetransSegs")?.1.parse().ok()
+    }
+
     /// Does `work` there, and comes back.
     pub fn visit<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let home = Namespace::current()?;

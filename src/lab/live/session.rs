@@ -24,6 +24,8 @@ const DISCARD_PORT: u16 = 9;
 const MAX_CAPTURE_BYTES: usize = 500_000_000;
 /// Longer than Linux delays an ACK.
 const QUIET: Span = Span::millis(60);
+/// Keeps one step's frames apart from the next one's.
+const STEP_GAP: Span = Span::millis(5);
 /// Time for a lost FIN to be sent again several times, besides a few round trips.
 const CLOSING_TIME: Span = Span::secs(3);
 const POLL: Duration = Duration::from_millis(5);
@@ -168,6 +170,7 @@ impl Session {
             Step::Echo(settings) => {
                 let mut settings = settings.clone();
                 settings.nagle |= self.hosts.nagle;
+                settings.wait.0 += self.link.round_trip();
                 locked(&self.echo_reads).clear();
                 let runs = echo::run(self.server(echo::DEFAULT_PORT), &settings, self);
                 self.time_left()?;
@@ -194,6 +197,7 @@ impl Session {
                 let start = now();
                 let explain = |error| StepResult::Failed(self.time_left().err().unwrap_or(error).to_string());
                 let result = self.take(step).unwrap_or_else(explain);
+                self.settle(STEP_GAP, self.time_left().unwrap_or_default());
                 StepOutcome { start, end: now(), result }
             };
             steps.iter().map(outcome).collect()
@@ -201,11 +205,11 @@ impl Session {
     }
 
     /// Waits for connections to close and the link to empty, so that the captures hold each flow's end.
-    fn settle(&self) {
+    fn settle(&self, quiet: Span, at_most: Duration) {
         let began = now();
-        let limit = Instant::now() + duration(CLOSING_TIME + self.link.round_trip() * 4);
+        let limit = Instant::now() + duration(CLOSING_TIME + self.link.round_trip() * 4).min(at_most);
         let is_settled =
-            || self.sockets.release_closed() && self.relay.quiet_for().min(now() - began) > QUIET;
+            || self.sockets.release_closed() && self.relay.quiet_for().min(now() - began) > quiet;
         while !is_settled() && Instant::now() < limit {
             thread::sleep(POLL);
         }
@@ -248,17 +252,19 @@ fn finish<T, E: std::fmt::Display>(thread: JoinHandle<Result<T, E>>, action: &st
 pub fn run(plan: &Plan, commands: Option<&Commands>) -> Result<Outcome, Error> {
     let (link, hosts) = plan.resolve()?;
     let network = Network::build(&hosts)?;
+    let (client, server) =
+        (Recorder::start(&network, Host::Client, plan)?, Recorder::start(&network, Host::Server, plan)?);
+    let identity = tls::Identity::new().map_err(failed("make a certificate"))?;
+    // Last, so that no frame waits in its ring while the rest is set up.
     let relay = network
         .wire
         .visit(|| Relay::open(&link, &hosts, network.mtu))
         .map_err(refused("open packet sockets"))?;
-    let (client, server) =
-        (Recorder::start(&network, Host::Client, plan)?, Recorder::start(&network, Host::Server, plan)?);
     let session: &Session = Box::leak(Box::new(Session {
         link,
         hosts,
         network,
-        identity: tls::Identity::new().map_err(failed("make a certificate"))?,
+        identity,
         sockets: Sockets::default(),
         relay: Signals::default(),
         deadline: Instant::now() + plan.time_limit.duration(),
@@ -274,10 +280,12 @@ pub fn run(plan: &Plan, commands: Option<&Commands>) -> Result<Outcome, Error> {
     session.network.server.visit(start_servers).map_err(failed("start the server"))?;
     let steps = session.take_all(&plan.steps);
     let exit_code = commands.map(|commands| command::run_client(session, &commands.client)).transpose()?;
-    session.settle();
+    session.settle(QUIET, Duration::MAX);
 
     session.relay.stop.store(true, Relaxed);
     let sockets = session.sockets.truth();
+    let [client_retransmissions, server_retransmissions] =
+        [Host::Client, Host::Server].map(|host| session.network.host(host).retransmissions());
     client.stopper.stop();
     server.stopper.stop();
     let (log, mut health) = finish(relay, "relay frames")?;
@@ -285,6 +293,16 @@ pub fn run(plan: &Plan, commands: Option<&Commands>) -> Result<Outcome, Error> {
         (finish(client.thread, "capture")?, finish(server.thread, "capture")?);
     health.capture_dropped = client_missed + server_missed;
     let (link, hosts) = (session.link.clone(), session.hosts.clone());
-    let truth = Truth { link, hosts, totals: Totals::of(&log), sockets, steps, exit_code, health };
+    let truth = Truth {
+        link,
+        hosts,
+        totals: Totals::of(&log),
+        sockets,
+        client_retransmissions,
+        server_retransmissions,
+        steps,
+        exit_code,
+        health,
+    };
     Ok(Outcome { truth, client, server, log, key_log: session.identity.key_log() })
 }
