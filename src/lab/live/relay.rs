@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::time::Instant;
 
 use hdrhistogram::Histogram;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -27,6 +28,10 @@ const MAX_RING_BYTES: usize = 128 << 20;
 const BATCH: usize = 16;
 /// How soon the relay sees that it should stop.
 const LONGEST_SLEEP: Span = Span::millis(10);
+
+/// An idle core takes up to about this long to wake, so a longer wait ends early and spins. Short waits do
+/// not, or a fast link would take a whole core.
+const SPIN: Span = Span::micros(150);
 
 /// What the relay shares with the run.
 #[derive(Default)]
@@ -133,15 +138,24 @@ impl Relay {
         }
     }
 
+    /// Waits until a frame comes or is due.
     fn sleep(&self) -> nix::Result<()> {
         let next = self.schedule.flying.first_key_value().map(|((arrival, _), _)| *arrival - now());
+        let wait = next.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP);
+        let spin = if next == Some(wait) && wait > SPIN * 2 { SPIN } else { Span::ZERO };
+        let end = Instant::now() + duration(wait);
         let mut ports =
             self.ports.each_ref().map(|port| PollFd::new(sys::capture_fd(port), PollFlags::POLLIN));
-        match ppoll(&mut ports, Some(duration(next.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)).into()), None)
-        {
-            Err(nix::errno::Errno::EINTR) => Ok(()),
-            result => result.map(drop),
+        match ppoll(&mut ports, Some(duration(wait - spin).into()), None) {
+            Ok(0) => {
+                while Instant::now() < end {
+                    std::hint::spin_loop();
+                }
+            }
+            Ok(_) | Err(nix::errno::Errno::EINTR) => {}
+            Err(error) => return Err(error),
         }
+        Ok(())
     }
 
     /// Relays until told to stop, and gives the link's log.
