@@ -1,7 +1,13 @@
 //! A packet analyzer and network lab for the terminal.
 
+pub mod analysis;
+pub mod app;
 pub mod capture;
 pub mod cli;
+pub mod decode;
+pub mod fields;
+pub mod flow;
+pub mod metrics;
 pub mod lab;
 pub mod text;
 pub mod units;

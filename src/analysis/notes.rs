@@ -1,0 +1,66 @@
+//! What the analysis learned about one frame that its own bytes do not say.
+
+use serde::{Deserialize, Serialize};
+
+use crate::app::{AppProtocol, Message, Reply};
+use crate::decode::tcp::Seq;
+use crate::flow::Side;
+use crate::flow::fragments::Datagram;
+use crate::flow::tcp::Marks;
+use crate::units::{FlowId, FrameNo, Span};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Notes {
+    pub number: FrameNo,
+    pub since_first: Span,
+    pub since_previous: Span,
+    /// The frame of which the capture made this copy.
+    pub copy_of: Option<FrameNo>,
+    pub flow: Option<FlowNotes>,
+    pub tcp: Option<TcpNotes>,
+    /// The datagram that this fragment completes.
+    pub datagram: Option<Datagram>,
+    /// The echo request that this answers.
+    pub echo: Option<Reply>,
+    pub messages: Vec<Message>,
+    /// These two are known only once later frames have been seen.
+    pub answered_in: Option<FrameNo>,
+    pub reassembled_in: Option<FrameNo>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct FlowNotes {
+    pub id: FlowId,
+    /// `tcp.stream` or `udp.stream`.
+    pub stream: u32,
+    pub from: Side,
+    pub app: Option<AppProtocol>,
+    pub since_first: Span,
+    pub since_previous: Span,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TcpNotes {
+    pub marks: Marks,
+    /// The relative sequence number of the first byte of data, widened so that it does not wrap.
+    pub start: i64,
+    /// What relative sequence numbers count from, in this direction and the other.
+    pub seq_base: Seq,
+    pub ack_base: Seq,
+    pub window_shift: Option<u8>,
+    pub in_flight: Option<u32>,
+    /// The segment that this is the first and certain ACK of.
+    pub acks: Option<Reply>,
+    /// A sample of the whole path's round trip.
+    pub round_trip: Option<Span>,
+    pub handshake_rtt: Option<Span>,
+    pub duplicate_ack: Option<(u32, FrameNo)>,
+}
+
+/// Something about an earlier frame that the current one shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hindsight {
+    Mark { mark: Marks, holds: bool },
+    AnsweredIn(FrameNo),
+    ReassembledIn(FrameNo),
+}

@@ -1,0 +1,56 @@
+//! Mnemonics from IANA's DNS parameters.
+
+use std::borrow::Cow;
+
+use crate::decode::names::{Names, name_of};
+
+pub const A: u16 = 1;
+pub const AAAA: u16 = 28;
+pub const OPT: u16 = 41;
+pub const IXFR: u16 = 251;
+pub const AXFR: u16 = 252;
+
+#[rustfmt::skip]
+pub const TYPES: Names = &[
+    (1, "A"), (2, "NS"), (5, "CNAME"), (6, "SOA"), (10, "NULL"), (11, "WKS"), (12, "PTR"), (13, "HINFO"), (15, "MX"),
+    (16, "TXT"), (17, "RP"), (18, "AFSDB"), (24, "SIG"), (25, "KEY"), (28, "AAAA"), (29, "LOC"), (33, "SRV"),
+    (35, "NAPTR"), (37, "CERT"), (39, "DNAME"), (41, "OPT"), (43, "DS"), (44, "SSHFP"), (45, "IPSECKEY"),
+    (46, "RRSIG"), (47, "NSEC"), (48, "DNSKEY"), (49, "DHCID"), (50, "NSEC3"), (51, "NSEC3PARAM"), (52, "TLSA"),
+    (53, "SMIMEA"), (59, "CDS"), (60, "CDNSKEY"), (61, "OPENPGPKEY"), (62, "CSYNC"), (63, "ZONEMD"), (64, "SVCB"),
+    (65, "HTTPS"), (99, "SPF"), (249, "TKEY"), (250, "TSIG"), (251, "IXFR"), (252, "AXFR"), (255, "ANY"),
+    (256, "URI"), (257, "CAA"),
+];
+
+#[rustfmt::skip]
+pub const RCODES: Names = &[
+    (0, "NOERROR"), (1, "FORMERR"), (2, "SERVFAIL"), (3, "NXDOMAIN"), (4, "NOTIMP"), (5, "REFUSED"), (6, "YXDOMAIN"),
+    (7, "YXRRSET"), (8, "NXRRSET"), (9, "NOTAUTH"), (10, "NOTZONE"), (16, "BADVERS"), (23, "BADCOOKIE"),
+];
+
+pub const OPCODES: Names = &[(0, "Query"), (1, "Inverse query"), (2, "Status"), (4, "Notify"), (5, "Update")];
+pub const CLASSES: Names = &[(1, "IN"), (3, "CH"), (4, "HS"), (254, "NONE"), (255, "ANY")];
+
+#[rustfmt::skip]
+pub const EDNS_OPTIONS: Names = &[
+    (3, "NSID"), (5, "DAU"), (6, "DHU"), (7, "N3U"), (8, "Client subnet"), (9, "Expire"), (10, "Cookie"),
+    (11, "TCP keep-alive"), (12, "Padding"), (13, "Chain"), (14, "Key tag"), (15, "Extended error"),
+];
+
+#[rustfmt::skip]
+pub const SERVICE_KEYS: Names = &[
+    (0, "mandatory"), (1, "alpn"), (2, "no-default-alpn"), (3, "port"), (4, "ipv4hint"), (5, "ech"), (6, "ipv6hint"),
+    (7, "dohpath"),
+];
+
+/// The name of `number`, or `prefix` and the number as in RFC 3597.
+pub fn mnemonic(names: Names, prefix: &str, number: u16) -> Cow<'static, str> {
+    name_of(names, number).map_or_else(|| format!("{prefix}{number}").into(), Cow::Borrowed)
+}
+
+pub fn type_name(number: u16) -> Cow<'static, str> {
+    mnemonic(TYPES, "TYPE", number)
+}
+
+pub fn rcode_name(number: u16) -> Cow<'static, str> {
+    mnemonic(RCODES, "RCODE", number)
+}

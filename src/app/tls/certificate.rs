@@ -1,0 +1,49 @@
+//! Who a certificate is for, who signed it, and when it is valid. Nothing here verifies it.
+
+use x509_parser::extensions::GeneralName;
+
+use crate::decode::reader::Reader;
+use crate::units::{Span, Timestamp};
+
+#[derive(Clone, Debug)]
+pub struct Certificate {
+    pub subject: String,
+    pub issuer: String,
+    pub not_before: Timestamp,
+    pub not_after: Timestamp,
+    pub dns_names: Vec<String>,
+}
+
+impl Certificate {
+    pub fn parse(der: &[u8]) -> Option<Certificate> {
+        let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+        let time = |time: x509_parser::time::ASN1Time| Timestamp(0) + Span::secs(time.timestamp());
+        let alternatives = certificate.subject_alternative_name().ok().flatten();
+        let dns_names = alternatives.iter().flat_map(|names| &names.value.general_names).filter_map(|name| match name {
+            GeneralName::DNSName(name) => Some((*name).to_owned()),
+            _ => None,
+        });
+        Some(Certificate {
+            subject: certificate.subject().to_string(),
+            issuer: certificate.issuer().to_string(),
+            not_before: time(certificate.validity().not_before),
+            not_after: time(certificate.validity().not_after),
+            dns_names: dns_names.collect(),
+        })
+    }
+}
+
+/// The DER certificates of a Certificate message, the sender's own first.
+pub fn chain(message: &[u8], is_tls13: bool) -> impl Iterator<Item = Reader<'_>> {
+    let mut reader = Reader::within(message, 4..usize::MAX);
+    if is_tls13 {
+        let _request_context = reader.sized(1);
+    }
+    let mut list = reader.sized_or_cut(3);
+    std::iter::from_fn(move || {
+        let list = list.as_mut()?;
+        let der = list.sized(3)?;
+        let _extensions = is_tls13.then(|| list.sized(2));
+        Some(der)
+    })
+}

@@ -1,0 +1,128 @@
+//! What protocol numbers are called. The numbers are IANA's and the IEEE's.
+
+use std::borrow::Cow;
+
+use super::{Next, Packet, Proto};
+
+/// Numbers and their names.
+pub type Names = &'static [(u32, &'static str)];
+
+pub fn name_of(names: Names, number: impl Into<u64>) -> Option<&'static str> {
+    let number = number.into();
+    names.iter().find(|(known, _)| u64::from(*known) == number).map(|(_, name)| *name)
+}
+
+#[rustfmt::skip]
+pub const ETHER_TYPES: Names = &[
+    (0x0800, "IPv4"), (0x0806, "ARP"), (0x0842, "Wake-on-LAN"), (0x22eb, "ERSPAN"), (0x6558, "Ethernet"),
+    (0x8035, "RARP"), (0x809b, "AppleTalk"), (0x8100, "802.1Q VLAN"), (0x8137, "IPX"), (0x86dd, "IPv6"),
+    (0x8808, "Flow control"), (0x8809, "LACP"), (0x880b, "PPP"), (0x8847, "MPLS"), (0x8848, "MPLS"),
+    (0x8863, "PPPoE discovery"), (0x8864, "PPPoE"), (0x888e, "EAPOL"), (0x8892, "PROFINET"),
+    (0x88a8, "802.1ad VLAN"), (0x88be, "ERSPAN"), (0x88cc, "LLDP"), (0x88e5, "MACsec"), (0x88f7, "PTP"),
+    (0x8906, "FCoE"), (0x9000, "Loop test"), (0x9100, "Stacked VLAN"),
+];
+
+#[rustfmt::skip]
+pub const IP_PROTOCOLS: Names = &[
+    (0, "Hop-by-hop options"), (1, "ICMP"), (2, "IGMP"), (4, "IPv4"), (6, "TCP"), (17, "UDP"), (33, "DCCP"),
+    (41, "IPv6"), (43, "Routing header"), (44, "Fragment header"), (46, "RSVP"), (47, "GRE"), (50, "ESP"),
+    (51, "AH"), (58, "ICMPv6"), (59, "No next header"), (60, "Destination options"), (88, "EIGRP"), (89, "OSPF"),
+    (103, "PIM"), (112, "VRRP"), (115, "L2TP"), (132, "SCTP"), (135, "Mobility"), (136, "UDP-Lite"),
+    (137, "MPLS"), (143, "Ethernet"),
+];
+
+#[rustfmt::skip]
+pub const PPP_PROTOCOLS: Names = &[
+    (0x0021, "IPv4"), (0x0057, "IPv6"), (0x00fd, "PPP compressed"), (0x0281, "MPLS"), (0x8021, "IPCP"),
+    (0x8057, "IPv6CP"), (0x80fd, "CCP"), (0xc021, "LCP"), (0xc023, "PAP"), (0xc223, "CHAP"),
+];
+
+pub const SAPS: Names = &[(0x06, "IP"), (0x42, "STP"), (0xaa, "SNAP"), (0xe0, "IPX"), (0xf0, "NetBIOS"), (0xfe, "OSI")];
+
+#[rustfmt::skip]
+const TCP_SERVICES: Names = &[
+    (7, "Echo"), (20, "FTP data"), (21, "FTP"), (22, "SSH"), (23, "Telnet"), (25, "SMTP"), (53, "DNS"), (80, "HTTP"),
+    (88, "Kerberos"), (110, "POP3"), (139, "NetBIOS"), (143, "IMAP"), (179, "BGP"), (389, "LDAP"), (443, "HTTPS"),
+    (445, "SMB"), (465, "SMTPS"), (554, "RTSP"), (587, "SMTP"), (636, "LDAPS"), (853, "DoT"), (993, "IMAPS"),
+    (995, "POP3S"), (1433, "SQL Server"), (1883, "MQTT"), (2049, "NFS"), (3306, "MySQL"), (3389, "RDP"),
+    (5060, "SIP"), (5201, "iperf3"), (5432, "PostgreSQL"), (5672, "AMQP"), (5900, "VNC"), (6379, "Redis"),
+    (9092, "Kafka"), (11211, "Memcached"), (27017, "MongoDB"),
+];
+
+#[rustfmt::skip]
+const UDP_SERVICES: Names = &[
+    (7, "Echo"), (53, "DNS"), (67, "DHCP"), (68, "DHCP"), (69, "TFTP"), (88, "Kerberos"), (123, "NTP"), (137, "NBNS"),
+    (138, "NetBIOS"), (161, "SNMP"), (162, "SNMP"), (443, "QUIC"), (500, "IKE"), (514, "Syslog"), (520, "RIP"),
+    (546, "DHCPv6"), (547, "DHCPv6"), (1194, "OpenVPN"), (1812, "RADIUS"), (1900, "SSDP"), (3478, "STUN"),
+    (4500, "IPsec"), (5060, "SIP"), (5201, "iperf3"), (5353, "mDNS"), (5355, "LLMNR"), (51820, "WireGuard"),
+];
+
+/// The service that usually listens on a port of TCP or UDP. It says nothing of what the bytes are.
+pub fn service(ip_protocol: u8, port: u16) -> Option<&'static str> {
+    name_of(if ip_protocol == super::ip::TCP { TCP_SERVICES } else { UDP_SERVICES }, port)
+}
+
+impl Proto {
+    pub fn name(self) -> &'static str {
+        match self {
+            Proto::Ethernet => "Ethernet",
+            Proto::Vlan => "VLAN",
+            Proto::Llc => "LLC",
+            Proto::Sll | Proto::Sll2 => "SLL",
+            Proto::Null => "Loopback",
+            Proto::Ppp => "PPP",
+            Proto::Pppoe | Proto::PppoeDiscovery => "PPPoE",
+            Proto::CiscoHdlc => "HDLC",
+            Proto::Radiotap => "Radiotap",
+            Proto::Ppi => "PPI",
+            Proto::Wlan => "802.11",
+            Proto::Mpls => "MPLS",
+            Proto::Gre => "GRE",
+            Proto::Erspan => "ERSPAN",
+            Proto::Vxlan => "VXLAN",
+            Proto::Geneve => "Geneve",
+            Proto::Arp => "ARP",
+            Proto::Ipv4 => "IPv4",
+            Proto::Ipv6 | Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => "IPv6",
+            Proto::Ah => "AH",
+            Proto::Icmp => "ICMP",
+            Proto::Icmpv6 => "ICMPv6",
+            Proto::Tcp => "TCP",
+            Proto::Udp => "UDP",
+        }
+    }
+}
+
+impl Next {
+    /// The protocol's name, or its number where it has no name here.
+    pub fn name(self) -> Cow<'static, str> {
+        let named = |names, number: u16, otherwise: &dyn Fn() -> String| {
+            name_of(names, number).map_or_else(|| otherwise().into(), Cow::Borrowed)
+        };
+        match self {
+            Next::Layer(proto) => proto.name().into(),
+            Next::Payload | Next::Nothing => "Data".into(),
+            Next::Fragment => "Fragment".into(),
+            Next::Encrypted => "Encrypted".into(),
+            Next::Link(number) => format!("Link type {number}").into(),
+            Next::EtherType(number) => named(ETHER_TYPES, number, &|| format!("EtherType {number:#06x}")),
+            Next::Sap(number) => named(SAPS, number.into(), &|| format!("SAP {number:#04x}")),
+            Next::PppProtocol(number) => named(PPP_PROTOCOLS, number, &|| format!("PPP {number:#06x}")),
+            Next::IpProtocol(number) => named(IP_PROTOCOLS, number.into(), &|| format!("IP protocol {number}")),
+        }
+    }
+}
+
+impl Packet<'_> {
+    /// The innermost protocol that the headers name, not counting a quotation.
+    pub fn top(&self) -> Next {
+        match (self.next, self.layers.iter().rfind(|layer| !layer.quoted)) {
+            (next, None) => next,
+            (Next::Layer(_) | Next::Payload | Next::Fragment | Next::Encrypted | Next::Nothing, Some(layer)) => {
+                Next::Layer(layer.proto)
+            }
+            (_, Some(layer)) if self.quoting => Next::Layer(layer.proto),
+            (undecoded, _) => undecoded,
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The registry of Wireshark-named fields, the walkers that find them in a frame, and the display filter.
+//!
+//! A field is defined once and serves the filter, columns, the tree, the hex highlight and the reference. Walkers
+//! write to a sink, which keeps either a few wanted values or the whole tree.
+
+mod dissect;
+mod field;
+pub mod filter;
+mod out;
+mod protocols;
+pub mod registry;
+mod summary;
+mod tree;
+mod value;
+mod wanted;
+
+pub use field::{Field, Kind};
+pub use summary::Summary;
+pub use tree::{Buffer, Node, Tree};
+pub use value::Value;
+pub use wanted::Wanted;
+
+use crate::analysis::Notes;
+use crate::capture::Frame;
+
+/// A frame with what the analysis learned about it: all that is needed to show it.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub frame: &'a Frame<'a>,
+    pub notes: &'a Notes,
+}

@@ -1,0 +1,42 @@
+//! A file for each protocol: its fields, the walker that finds them, and its part of the summary line.
+
+pub mod dhcp;
+pub mod dns;
+mod dns_records;
+pub mod frame;
+pub mod http;
+pub mod icmp;
+pub mod ip;
+pub mod link;
+pub mod tcp;
+mod tcp_analysis;
+pub mod tls;
+pub mod tunnel;
+pub mod udp;
+
+/// What every table of fields needs.
+mod prelude {
+    pub use std::fmt::{self, Write};
+
+    pub(super) use crate::fields::field::{field, fields};
+    pub use crate::fields::out::Out;
+    pub use crate::fields::{Field, Kind::*, Value};
+}
+
+use super::Field;
+
+pub static GROUPS: &[&[&[&Field]]] = &[
+    dhcp::FIELDS,
+    dns::FIELDS,
+    dns_records::FIELDS,
+    frame::FIELDS,
+    http::FIELDS,
+    icmp::FIELDS,
+    ip::FIELDS,
+    link::FIELDS,
+    tcp::FIELDS,
+    tcp_analysis::FIELDS,
+    tls::FIELDS,
+    tunnel::FIELDS,
+    udp::FIELDS,
+];

@@ -1,0 +1,162 @@
+//! A frame in one line: its addresses, its protocol and what it says.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::net::IpAddr;
+
+use super::View;
+use super::dissect::{bytes_of, plain_protocol, whole_datagram};
+use super::protocols::{dhcp, dns, http, icmp, link, tls};
+use super::value::Mac;
+use crate::app::{AppProtocol, Kind};
+use crate::decode::names::service;
+use crate::decode::tcp::{Flags, Seq, Tcp};
+use crate::decode::{Fault, Next, Packet, Proto, Transport, decode, ip};
+use crate::text::printable;
+
+/// Its strings are reused from one frame to the next, and are safe for a terminal.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub source: String,
+    pub destination: String,
+    pub protocol: Cow<'static, str>,
+    pub info: String,
+}
+
+/// `core::fmt` would take most of the time of printing a line.
+fn push_number(text: &mut String, label: &str, number: impl itoa::Integer) {
+    text.push_str(label);
+    text.push_str(itoa::Buffer::new().format(number));
+}
+
+fn push_address(text: &mut String, address: IpAddr) -> fmt::Result {
+    let IpAddr::V4(v4) = address else { return write!(text, "{address}") };
+    ["", ".", ".", "."].into_iter().zip(v4.octets()).for_each(|(dot, octet)| push_number(text, dot, octet));
+    Ok(())
+}
+
+impl Summary {
+    pub fn of(view: View) -> Summary {
+        let mut summary = Summary::default();
+        summary.fill(view);
+        summary
+    }
+
+    pub fn fill(&mut self, view: View) {
+        [&mut self.source, &mut self.destination, &mut self.info].into_iter().for_each(String::clear);
+        let packet = decode(view.frame);
+        let whole = whole_datagram(view, &packet);
+        // Writing to a string cannot fail.
+        let _ = self.addresses(&packet).and_then(|()| self.describe(view, whole.as_ref().unwrap_or(&packet)));
+    }
+
+    fn addresses(&mut self, packet: &Packet) -> fmt::Result {
+        if let Some(ip) = &packet.ip {
+            push_address(&mut self.source, ip.src)?;
+            return push_address(&mut self.destination, ip.dst);
+        }
+        let (source, destination) = link::addresses(packet);
+        write!(self.source, "{}", Mac(source))?;
+        write!(self.destination, "{}", Mac(destination))
+    }
+
+    fn describe(&mut self, view: View, packet: &Packet) -> fmt::Result {
+        let (notes, info, payload) = (view.notes, &mut self.info, packet.bytes(packet.payload()));
+        self.protocol = packet.top().name();
+        if let Some(original) = notes.copy_of {
+            write!(info, "[Copy of {original}] ")?;
+        }
+        for label in notes.tcp.iter().filter(|tcp| !tcp.marks.is_empty()).flat_map(|tcp| tcp.marks.labels()) {
+            write!(info, "[{label}] ")?;
+        }
+        if !notes.messages.is_empty() {
+            return self.describe_messages(view, payload);
+        }
+        match (&packet.transport, packet.ip.and_then(|ip| ip.fragment), packet.find(Proto::Arp)) {
+            (Some(Transport::Tcp(tcp)), ..) => describe_segment(info, tcp, view)?,
+            (Some(Transport::Udp(_)), ..) if plain_protocol(packet) == Some(AppProtocol::Dhcp) => {
+                self.protocol = AppProtocol::Dhcp.name().into();
+                dhcp::describe(info, payload)?;
+            }
+            (Some(Transport::Udp(udp)), ..) if packet.top() == Next::Layer(Proto::Udp) => {
+                write!(info, "{} → {} Len={}", udp.src_port, udp.dst_port, udp.payload_len)?;
+                if let Some(name) = service(ip::UDP, udp.dst_port).or(service(ip::UDP, udp.src_port)) {
+                    write!(info, " ({name})")?;
+                }
+            }
+            (Some(Transport::Icmp(header)), ..) => icmp::describe(info, header, packet, notes.echo)?,
+            (_, Some(piece), _) => {
+                let (start, len) = (usize::from(piece.offset_bytes), packet.payload().len());
+                write!(info, "Fragment of datagram {:#06x}, bytes {start} to {}", piece.id, start + len)?;
+            }
+            (.., Some(arp)) => link::describe_arp(info, packet.bytes(arp.header()))?,
+            _ if packet.next == Next::Encrypted => write!(info, "Encrypted, {} bytes", packet.payload().len())?,
+            _ if packet.fault.is_none() => write!(info, "{} bytes", packet.payload().len())?,
+            _ => {}
+        }
+        match packet.fault.filter(|_| packet.quoted_ip.is_none()) {
+            Some(Fault::Truncated) => info.write_str("[Cut by the snap length]"),
+            Some(Fault::Malformed(why)) => write!(info, "[Malformed: {why}]"),
+            Some(Fault::TooDeep) => info.write_str("[Too many layers]"),
+            None => Ok(()),
+        }
+    }
+
+    fn describe_messages(&mut self, view: View, payload: &[u8]) -> fmt::Result {
+        let (info, app) = (&mut self.info, view.notes.flow.and_then(|flow| flow.app));
+        let (start, mut previous) = (info.len(), 0..0);
+        for message in &view.notes.messages {
+            let (bytes, before) = (bytes_of(message, payload), info.len());
+            info.push_str(if before > start { ", " } else { "" });
+            let from = info.len();
+            let protocol = match &message.kind {
+                Kind::Dns { reply, repeats, has_length } => {
+                    dns::describe(info, bytes.get(2 * usize::from(*has_length)..).unwrap_or_default(), *reply, *repeats)?;
+                    app.unwrap_or(AppProtocol::Dns)
+                }
+                Kind::HttpHead { .. } => http::describe(info, bytes).map(|()| AppProtocol::Http)?,
+                Kind::HttpEnd { head, body_bytes, segments } => http::describe_end(info, *head, *body_bytes, *segments).map(|()| AppProtocol::Http)?,
+                Kind::TlsRecord { is_encrypted } => tls::describe_record(info, bytes, *is_encrypted).map(|()| AppProtocol::Tls)?,
+                Kind::TlsHandshake { .. } => tls::describe_handshake(info, bytes).map(|()| AppProtocol::Tls)?,
+            };
+            self.protocol = protocol.name().into();
+            if info.len() == from || info[previous.clone()] == info[from..] {
+                info.truncate(before);
+            } else {
+                previous = from..info.len();
+            }
+        }
+        if let Cow::Owned(safe) = printable(info) {
+            *info = safe;
+        }
+        Ok(())
+    }
+}
+
+fn describe_segment(info: &mut String, tcp: &Tcp, view: View) -> fmt::Result {
+    let notes = view.notes.tcp.unwrap_or_default();
+    let relative = |seq: Seq, base: Seq| seq.0.wrapping_sub(base.0);
+    push_number(info, "", tcp.src_port);
+    push_number(info, " → ", tcp.dst_port);
+    if tcp.flags == Flags::ACK { info.push_str(" [ACK]") } else { write!(info, " [{}]", tcp.flags)? }
+    push_number(info, " Seq=", relative(tcp.seq, notes.seq_base));
+    if tcp.has(Flags::ACK) {
+        push_number(info, " Ack=", relative(tcp.ack, notes.ack_base));
+    }
+    push_number(info, " Len=", tcp.payload_len);
+    push_number(info, " Win=", u32::from(tcp.window) << notes.window_shift.filter(|_| !tcp.has(Flags::SYN)).unwrap_or(0));
+    if let Some(mss) = tcp.options.mss {
+        push_number(info, " MSS=", mss);
+    }
+    if let Some(shift) = tcp.options.window_shift {
+        push_number(info, " WS=", 1u32 << shift);
+    }
+    for (left, right) in tcp.options.sack_blocks() {
+        push_number(info, " SACK=", relative(left, notes.ack_base));
+        push_number(info, "-", relative(right, notes.ack_base));
+    }
+    if let Some(app) = view.notes.flow.and_then(|flow| flow.app).filter(|_| tcp.payload_len > 0) {
+        info.extend([" (", app.name(), " data)"]);
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Finds packets that a capture holds more than once, and says whether the capture made the copy.
+//!
+//! A copy is the capture's when it was seen at another place (interface, VLAN, link addresses or hop), or when
+//! the sender's packets come in copies as a rule, as on a mirror port. A lone copy at the same place was made
+//! by the network or sent twice; that is left to the flow's own tracking.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::quality::FixedState;
+
+use crate::decode::tcp::Flags;
+use crate::decode::{Ip, Packet, Proto, Transport};
+use crate::units::{FrameNo, Moment, Span};
+
+/// Tables are direct-mapped, so a copy is found among about this many recent packets.
+const RECENT_PACKETS: usize = 1 << 13;
+const RECENT_SENDERS: usize = 1 << 10;
+/// A router's queue can hold a packet this long between two of its interfaces.
+const ACROSS_PLACES: Span = Span::millis(500);
+/// A mirror port's copies are at most one switch queue apart.
+const SAME_PLACE: Span = Span::millis(5);
+/// Enough of a payload to cover a transport header, with its checksum of all the rest.
+const HASHED_BYTES: usize = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sighting {
+    First,
+    /// The capture's own copy of an earlier frame.
+    Copy { of: FrameNo },
+    /// The same bytes were on the wire this long before.
+    Repeat { after: Span },
+}
+
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    digest: u64,
+    at: Moment,
+    place: u32,
+    copies: u16,
+}
+
+/// How often a sender's packets appear.
+#[derive(Clone, Copy, Default)]
+struct Habit {
+    sender: u32,
+    /// Distinctive packets since one was copied by the capture.
+    singles: u8,
+    copies: u16,
+}
+
+pub struct Duplicates {
+    recent: Vec<Recent>,
+    habits: Vec<Habit>,
+}
+
+impl Default for Duplicates {
+    fn default() -> Self {
+        Duplicates { recent: vec![Recent::default(); RECENT_PACKETS], habits: vec![Habit::default(); RECENT_SENDERS] }
+    }
+}
+
+/// Whether a sender would never send these same bytes twice in a moment. Duplicate ACKs and datagrams without
+/// an IP id may well be alike.
+fn is_distinctive(packet: &Packet, ip: &Ip) -> bool {
+    ip.id != 0
+        || match packet.transport {
+            Some(Transport::Tcp(tcp)) => tcp.payload_len > 0 || tcp.has(Flags::SYN | Flags::FIN),
+            Some(Transport::Udp(udp)) => udp.uses_port(53),
+            Some(Transport::Icmp(icmp)) => !icmp.is_error(),
+            None => ip.fragment.is_some(),
+        }
+}
+
+fn place(packet: &Packet, ip: &Ip, interface: u32) -> u32 {
+    let mut hasher = FixedState::default().build_hasher();
+    (interface, ip.ttl, ip.payload_start).hash(&mut hasher);
+    for layer in &packet.layers {
+        if matches!(layer.proto, Proto::Ethernet | Proto::Vlan | Proto::Sll | Proto::Sll2) {
+            hasher.write(packet.bytes(layer.header()));
+        }
+    }
+    hasher.finish() as u32
+}
+
+impl Duplicates {
+    pub fn check(&mut self, packet: &Packet, ip: &Ip, interface: u32, at: Moment) -> Sighting {
+        let payload = packet.ip_payload(ip);
+        let sender = FixedState::default().hash_one((super::table::bits(ip.src), super::table::bits(ip.dst)));
+        let mut hasher = FixedState::with_seed(sender).build_hasher();
+        (ip.id, ip.payload_len, ip.fragment.map(|piece| (piece.id, piece.offset_bytes))).hash(&mut hasher);
+        let head = &payload[..payload.len().min(HASHED_BYTES)];
+        match (packet.transport, head.split_at_checked(16)) {
+            // The card may finish a TCP checksum between two sightings.
+            (Some(Transport::Tcp(_)), Some((before, [_, _, after @ ..]))) => {
+                hasher.write(before);
+                hasher.write(after);
+            }
+            _ => hasher.write(head),
+        }
+        let digest = hasher.finish();
+
+        let habit = &mut self.habits[sender as usize % RECENT_SENDERS];
+        if habit.sender != (sender >> 32) as u32 {
+            *habit = Habit { sender: (sender >> 32) as u32, ..Habit::default() };
+        }
+        let recent = &mut self.recent[digest as usize % RECENT_PACKETS];
+        let (place, distinctive) = (place(packet, ip, interface), is_distinctive(packet, ip));
+        let (is_known, gap) = (recent.digest == digest, (at.time - recent.at.time).abs());
+        if is_known {
+            let is_habit = habit.singles <= 1 && (distinctive || recent.copies < habit.copies);
+            if if place == recent.place { is_habit && gap <= SAME_PLACE } else { gap <= ACROSS_PLACES } {
+                recent.copies = recent.copies.saturating_add(1);
+                if distinctive {
+                    (habit.singles, habit.copies) = (0, recent.copies);
+                }
+                return Sighting::Copy { of: recent.at.frame };
+            }
+        }
+        // Three packets in a row that each came twice are a mirror that was switched on late.
+        habit.singles = match (distinctive, is_known && gap <= SAME_PLACE) {
+            (true, true) => habit.singles.saturating_sub(2),
+            (true, false) => (habit.singles + 1).min(5),
+            (false, _) => habit.singles,
+        };
+        *recent = Recent { digest, at, place, copies: 0 };
+        if is_known { Sighting::Repeat { after: gap } } else { Sighting::First }
+    }
+}

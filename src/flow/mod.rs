@@ -1,0 +1,10 @@
+//! Packets to flows: duplicates, IP fragments, the flow table, TCP sequence tracking and ordered byte streams.
+
+pub mod duplicates;
+pub mod fragments;
+mod side;
+pub mod stream;
+pub mod table;
+pub mod tcp;
+
+pub use side::{Pair, Side};

@@ -1,0 +1,89 @@
+//! Totals over every frame of a capture.
+
+use std::borrow::Cow;
+
+use super::{Distribution, Timeline};
+use crate::app::AppProtocol;
+use crate::capture::Frame;
+use crate::decode::{Fault, Next, Packet};
+use crate::flow::tcp::Events;
+use crate::units::{Moment, Span, Timestamp};
+
+const SERIES_BINS: usize = 512;
+/// Protocols past this many are counted together as data.
+const MAX_PROTOCOLS: usize = 64;
+
+/// The innermost protocol of a frame or flow that is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Top {
+    Header(Next),
+    App(AppProtocol),
+    /// Known only by its port.
+    Service(&'static str),
+}
+
+impl Top {
+    pub fn name(self) -> Cow<'static, str> {
+        match self {
+            Top::Header(next) => next.name(),
+            Top::App(protocol) => protocol.name().into(),
+            Top::Service(name) => name.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    pub packets: u64,
+    pub bytes: u64,
+    /// The time of the first frame, from which others are counted.
+    pub start: Option<Timestamp>,
+    /// The earliest and latest times.
+    pub extremes: Option<(Timestamp, Timestamp)>,
+    pub duplicates: Events,
+    /// Frames cut by a snap length, and the most that was kept of one.
+    pub snapped: Events,
+    pub snap_len: u32,
+    pub malformed: Events,
+    pub incomplete_datagrams: u64,
+    /// Flows let go while still open, to stay within the limit on open flows.
+    pub evicted_flows: u64,
+    /// Packets and bytes. A flow's packets count as its protocol, ACKs included.
+    pub protocols: Vec<(Top, u64, u64)>,
+    pub series: Option<Timeline>,
+    pub rtt: Distribution,
+}
+
+impl Totals {
+    #[inline]
+    pub fn count(&mut self, frame: &Frame, packet: &Packet, at: Moment) {
+        self.packets += 1;
+        self.bytes += u64::from(frame.meta.wire_len);
+        if let Some(time) = frame.meta.time {
+            let start = *self.start.get_or_insert(time);
+            self.extremes = Some(self.extremes.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+            self.series.get_or_insert_with(|| Timeline::new(start, SERIES_BINS)).add(time, frame.meta.wire_len.into());
+        }
+        // Some links count a checksum in the length without keeping it, so only a cut packet counts.
+        if frame.data.len() < frame.meta.wire_len as usize && packet.payload().end > frame.data.len() {
+            self.snapped.add(1, [at.frame]);
+            self.snap_len = self.snap_len.max(frame.data.len() as u32);
+        }
+        if matches!(packet.fault, Some(Fault::Malformed(_) | Fault::TooDeep)) && packet.quoted_ip.is_none() {
+            self.malformed.add(1, [at.frame]);
+        }
+    }
+
+    pub fn count_protocol(&mut self, top: Top, packets: u64, bytes: u64) {
+        let is_full = self.protocols.len() >= MAX_PROTOCOLS && top != Top::Header(Next::Payload);
+        match self.protocols.iter_mut().find(|(known, ..)| *known == top) {
+            Some(entry) => *entry = (top, entry.1 + packets, entry.2 + bytes),
+            None if is_full => self.count_protocol(Top::Header(Next::Payload), packets, bytes),
+            None => self.protocols.push((top, packets, bytes)),
+        }
+    }
+
+    pub fn duration(&self) -> Option<Span> {
+        self.extremes.map(|(first, last)| last - first)
+    }
+}

@@ -1,0 +1,96 @@
+//! Percentiles of times. They are exact while samples are few, and from an hdrhistogram, to 0.1%, once a list
+//! would be the larger of the two.
+
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+use super::json::millis;
+use crate::units::Span;
+
+const MAX_LISTED: usize = 4096;
+
+#[derive(Clone, Debug, Default)]
+pub struct Distribution {
+    listed: Vec<Span>,
+    /// In nanoseconds.
+    histogram: Option<Box<Histogram<u64>>>,
+    /// Exact, where the histogram would round them.
+    extremes: Option<(Span, Span)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Summary {
+    #[serde(serialize_with = "millis")]
+    pub min: Option<Span>,
+    #[serde(serialize_with = "millis")]
+    pub p50: Option<Span>,
+    #[serde(serialize_with = "millis")]
+    pub p95: Option<Span>,
+    #[serde(serialize_with = "millis")]
+    pub p99: Option<Span>,
+    #[serde(serialize_with = "millis")]
+    pub max: Option<Span>,
+    pub samples: u64,
+}
+
+impl Distribution {
+    /// A negative time, which records out of order can give, is no sample.
+    #[inline]
+    pub fn record(&mut self, sample: Span) {
+        if sample < Span::ZERO {
+            return;
+        }
+        self.extremes = Some(self.extremes.map_or((sample, sample), |(min, max)| (min.min(sample), max.max(sample))));
+        if self.listed.len() == MAX_LISTED {
+            self.histogram = Histogram::new(3).ok().map(Box::new);
+            std::mem::take(&mut self.listed).into_iter().for_each(|sample| self.record(sample));
+        }
+        match &mut self.histogram {
+            // It resizes itself, and an i64 is within its range.
+            Some(histogram) => histogram.record(sample.0 as u64).unwrap_or(()),
+            None => self.listed.push(sample),
+        }
+    }
+
+    pub fn min(&self) -> Option<Span> {
+        self.extremes.map(|(min, _)| min)
+    }
+
+    /// Each distinct value with how often it came, in no particular order.
+    pub fn counts(&self) -> impl Iterator<Item = (Span, u64)> {
+        let recorded = self.histogram.iter().flat_map(|histogram| histogram.iter_recorded());
+        let recorded = recorded.map(|step| (Span(step.value_iterated_to() as i64), step.count_at_value()));
+        self.listed.iter().map(|&sample| (sample, 1)).chain(recorded)
+    }
+
+    /// Percentiles are by nearest rank.
+    pub fn summary(&self) -> Summary {
+        let Some((min, max)) = self.extremes else { return Summary::default() };
+        let mut sorted = self.listed.clone();
+        sorted.sort_unstable();
+        let at = |percent: usize| match &self.histogram {
+            Some(histogram) => Some(Span(histogram.value_at_percentile(percent as f64) as i64).clamp(min, max)),
+            None => sorted.get((sorted.len() * percent).div_ceil(100) - 1).copied(),
+        };
+        let samples = self.histogram.as_ref().map_or(sorted.len() as u64, |histogram| histogram.len());
+        Summary { min: Some(min), p50: at(50), p95: at(95), p99: at(99), max: Some(max), samples }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_hold_on_both_sides_of_the_switch_to_a_histogram() {
+        for count in [100, 10_000] {
+            let mut distribution = Distribution::default();
+            (1..=count).rev().for_each(|millis| distribution.record(Span::millis(millis)));
+            let summary = distribution.summary();
+            assert_eq!((summary.min, summary.max), (Some(Span::millis(1)), Some(Span::millis(count))));
+            assert_eq!(summary.samples, count as u64);
+            let p95 = summary.p95.unwrap().as_millis();
+            assert!((p95 / (0.95 * count as f64) - 1.0).abs() < 0.001, "{p95}");
+        }
+    }
+}

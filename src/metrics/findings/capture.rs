@@ -1,0 +1,90 @@
+//! Findings about the capture itself. Each says which figures it affects.
+
+use super::{Case, Findings, Kind};
+use crate::flow::table::MAX_OPEN_FLOWS;
+use crate::metrics::capture::Totals;
+use crate::metrics::flow::{FlowRecord, Protocol, State};
+use crate::text::{bytes, count, counted, percent};
+
+const GAP_ADVICE: &str = "Capture with a larger buffer (-B), a snap length (-s) or a capture filter (-f).";
+
+impl Findings {
+    pub(super) fn examine_capture_of(&mut self, flow: &FlowRecord) {
+        let (id, case) = (flow.id, |kind, size, frames| Case { flow: Some(flow.id), size, ..Case::new(kind, frames) });
+        let ends = [flow.first_frame, flow.last_frame];
+        for (direction, from, to) in flow.directions() {
+            let missed = direction.missed_bytes.unwrap_or(0);
+            // The other side's ACKs, or a finished handshake, prove that this side spoke.
+            let has_spoken = missed > 0 || (flow.packets() > 2 && matches!(flow.state, Some(State::Open | State::Closed)) && flow.lost_segments() == Some(0));
+            if direction.volume.packets == 0 && flow.protocol == Protocol::Tcp && has_spoken {
+                self.add(case(Kind::OneDirection, flow.bytes(), &ends), || {
+                    let text = format!("Flow {id} has no packets from {from}, though {to} is answering it. Figures for that direction are missing, and RTT and loss may be.");
+                    (text, "Capture on one of the two hosts: the way back takes another route, or a filter dropped it.")
+                });
+            }
+            let Some(evidence) = direction.evidence.as_ref().filter(|_| direction.volume.packets > 0) else { continue };
+            if missed > 0 {
+                self.add(case(Kind::CaptureGap, missed, &evidence.missed.frames), || {
+                    let text = format!("{} from {from} in flow {id} were acknowledged but are not in the capture. That is not network loss; segment counts are low, and messages there may be incomplete.", bytes(missed));
+                    (text, GAP_ADVICE)
+                });
+            }
+            let offloaded = &evidence.offloaded;
+            if offloaded.count > 0 {
+                self.add(case(Kind::SegmentationOffload, offloaded.count, &offloaded.frames), || {
+                    let on_wire = offloaded.count + direction.wire_segments - direction.volume.data_segments;
+                    let largest = direction.sizes.and_then(|sizes| sizes.segment_max).unwrap_or(0);
+                    let (frames, on_wire, largest) = (counted(offloaded.count, "frame"), count(on_wire), bytes(largest.into()));
+                    let text = format!("In flow {id}, {from} has {frames} larger than the MSS (up to {largest}), standing for about {on_wire} segments on the wire. Frame counts and sizes are not the wire's; byte counts are.");
+                    (text, "To see the wire's segments: ethtool -K IFACE tso off gso off gro off")
+                });
+            }
+        }
+        let Some(events) = &flow.events else { return };
+        if !events.unfinished_checksums.is_empty() {
+            self.add(case(Kind::ChecksumOffload, flow.bytes(), &events.unfinished_checksums), || {
+                let text = format!("Checksums in flow {id} look wrong, yet the packets were accepted: they were captured before the network card filled them in, or edited since. No figure is affected.");
+                (text, "Nothing is needed. To see real checksums: ethtool -K IFACE tx off")
+            });
+        }
+        if events.hit_cap {
+            self.add(case(Kind::AnalysisLimit, 0, &ends), || {
+                (format!("Flow {id} had more holes than are tracked, so its loss and missed bytes may be low."), GAP_ADVICE)
+            });
+        }
+    }
+
+    /// `dropped` is the kernel's count, where the capture tool recorded one.
+    pub fn examine_totals(&mut self, totals: &Totals, dropped: Option<u64>) {
+        let of_all = |count: u64| format!("{} ({})", counted(count, "frame"), percent(count as f64 / totals.packets as f64));
+        if totals.duplicates.count > 0 {
+            self.add(Case::new(Kind::CaptureDuplicates, &totals.duplicates.frames), || {
+                let text = format!("The capture holds extra copies: {}. They count toward the capture's packets and bytes, and toward no flow, so they are not taken for resends.", of_all(totals.duplicates.count));
+                (text, "Capture on one interface, not `any`, or mirror one direction of each port.")
+            });
+        }
+        if totals.snapped.count > 0 {
+            self.add(Case::new(Kind::SnapLength, &totals.snapped.frames[..1]), || {
+                let text = format!("A snap length cut {} to {} bytes or less. Sizes, RTT and loss come from headers and are unaffected; DNS, HTTP and TLS details may be missing.", of_all(totals.snapped.count), totals.snap_len);
+                (text, "If messages matter, capture whole frames (-s 0).")
+            });
+        }
+        if let Some(dropped @ 1..) = dropped {
+            self.add(Case { size: u64::MAX, ..Case::new(Kind::CaptureGap, &[]) }, || {
+                (format!("The capturing host dropped {}. Counts are low, and messages may be incomplete.", counted(dropped, "packet")), GAP_ADVICE)
+            });
+        }
+        if totals.evicted_flows > 0 {
+            self.add(Case { size: u64::MAX, ..Case::new(Kind::AnalysisLimit, &[]) }, || {
+                let (limit, evicted) = (count(MAX_OPEN_FLOWS as u64), counted(totals.evicted_flows, "idle flow"));
+                let text = format!("More than {limit} flows were open at once, so {evicted} had to be closed early. One that spoke again counts as two.");
+                (text, "Narrow the capture with a filter, or split it by time.")
+            });
+        }
+        if totals.malformed.count > 0 {
+            self.add(Case::new(Kind::Malformed, &totals.malformed.frames), || {
+                (format!("A header is impossible in {}; layers below it were still read.", of_all(totals.malformed.count)), "`wirelab explain` on one of them says which header.")
+            });
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! Lookups, exchanges and handshakes, as reports give them.
+
+use std::borrow::Cow;
+use std::net::{IpAddr, SocketAddr};
+
+use serde::Serialize;
+
+use super::json::{date, millis, secs};
+use super::{Setup, Timing};
+use crate::app::dns::{self, Answer, Lookup};
+use crate::app::http::Exchange;
+use crate::app::tls::{self, Handshake};
+use crate::app::{AppProtocol, Extent, Turn};
+use crate::decode::names::name_of;
+use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DnsRecord {
+    pub flow: FlowId,
+    pub protocol: &'static str,
+    pub client: IpAddr,
+    pub server: IpAddr,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: Cow<'static, str>,
+    pub rcode: Option<Cow<'static, str>>,
+    pub answers: Vec<Answer>,
+    pub retries: u32,
+    pub truncated: bool,
+    #[serde(rename = "start_s", serialize_with = "secs")]
+    pub start: Span,
+    #[serde(rename = "latency_ms", serialize_with = "millis")]
+    pub latency: Option<Span>,
+    /// Each try, then the answer.
+    pub frames: Vec<FrameNo>,
+    /// From the first try to the last.
+    #[serde(skip)]
+    pub retry_wait: Span,
+    /// From the first try to the last frame that the analysis had seen.
+    #[serde(skip)]
+    pub age: Span,
+    #[serde(skip)]
+    pub is_unicast: bool,
+}
+
+impl DnsRecord {
+    pub fn new(lookup: Lookup, capture_start: Timestamp, now: Timestamp) -> DnsRecord {
+        let moments = || lookup.tries.iter().copied().chain(lookup.response);
+        let first = moments().next().unwrap_or_default().time;
+        DnsRecord {
+            flow: lookup.flow,
+            protocol: lookup.protocol.name(),
+            client: lookup.client,
+            server: lookup.server,
+            kind: dns::names::type_name(lookup.kind),
+            rcode: lookup.rcode.map(dns::names::rcode_name),
+            retries: lookup.tries.len().saturating_sub(1) as u32,
+            truncated: lookup.was_truncated,
+            start: first - capture_start,
+            latency: lookup.response.filter(|_| !lookup.tries.is_empty()).map(|response| response.time - first),
+            frames: moments().map(|at| at.frame).collect(),
+            retry_wait: lookup.tries.last().map_or(Span::ZERO, |last| last.time - first),
+            age: now - first,
+            is_unicast: lookup.protocol == AppProtocol::Dns,
+            name: lookup.name,
+            answers: lookup.answers,
+        }
+    }
+}
+
+/// What exchanges and handshakes take from their flow.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub flow: FlowId,
+    pub server: SocketAddr,
+    pub setup: Setup,
+    pub capture_start: Timestamp,
+    /// The path's least round trip.
+    pub rtt: Option<Span>,
+}
+
+/// A wait for the server's first byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    /// Without the round trip, and without time spent behind an earlier response.
+    pub server: Span,
+    /// From the start of the request to the end of the response.
+    pub turn: Span,
+    pub rtt: Span,
+    pub frames: [FrameNo; 2],
+}
+
+impl Wait {
+    fn of(turn: &Turn, rtt: Option<Span>) -> Option<Wait> {
+        let (request, response, timing) = (turn.request.as_ref()?, turn.response.as_ref()?, Timing::new(Setup::default(), turn));
+        let server = turn.previous_end.map_or(timing.server?, |end| (response.due - end).min(timing.server.unwrap_or_default()));
+        Some(Wait { server, turn: timing.total, rtt: rtt.max(turn.network)?, frames: [request.last.frame, response.first.frame] })
+    }
+}
+
+impl Setting {
+    /// When the first step of a budget began.
+    fn start(&self, own: Option<Timestamp>, counts_setup: bool) -> Span {
+        let setup = self.setup.dns.map(|dns| dns.asked.time).or(self.setup.connect.map(|(start, _)| start));
+        setup.filter(|_| counts_setup).or(own).map_or(Span::ZERO, |start| start - self.capture_start)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct HttpRecord {
+    pub flow: FlowId,
+    pub server: SocketAddr,
+    pub method: Option<String>,
+    pub uri: Option<String>,
+    pub host: Option<String>,
+    pub status: Option<u16>,
+    pub content_type: Option<String>,
+    pub content_encoding: Option<String>,
+    pub request_body_bytes: Option<u64>,
+    pub body_bytes: Option<u64>,
+    pub segments: Option<u32>,
+    pub missing_bytes: u64,
+    pub complete: bool,
+    /// Where the time budget starts, since the capture's first frame.
+    #[serde(rename = "start_s", serialize_with = "secs")]
+    pub start: Span,
+    /// From the start of the request to the end of the response.
+    #[serde(rename = "latency_ms", serialize_with = "millis")]
+    pub latency: Option<Span>,
+    #[serde(rename = "timing_ms")]
+    pub timing: Timing,
+    /// The first and last frames of the request and of the response, each once.
+    pub frames: Vec<FrameNo>,
+    #[serde(skip)]
+    pub turn: Turn,
+    #[serde(skip)]
+    pub wait: Option<Wait>,
+}
+
+/// `uri` without the user and password that an absolute one may carry.
+fn without_credentials(uri: String) -> String {
+    let Some((scheme, rest)) = uri.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) else { return uri };
+    let authority = rest.split(['/', '?']).next().unwrap_or_default();
+    authority.rfind('@').map(|at| format!("{scheme}://{}", &rest[at + 1..])).unwrap_or(uri)
+}
+
+impl HttpRecord {
+    pub fn new(exchange: Exchange, setting: &Setting) -> HttpRecord {
+        let turn = exchange.turn;
+        let is_first = turn.previous_end.is_none() && turn.request.is_some();
+        let extents = || turn.request.iter().chain(&turn.response);
+        let mut frames: Vec<_> = extents().flat_map(|extent| [extent.first.frame, extent.last.frame]).collect();
+        frames.dedup();
+        HttpRecord {
+            flow: setting.flow,
+            server: setting.server,
+            method: exchange.method,
+            uri: exchange.uri.map(without_credentials),
+            host: exchange.host,
+            status: exchange.status,
+            content_type: exchange.content_type,
+            content_encoding: exchange.content_encoding,
+            request_body_bytes: exchange.request_body_bytes,
+            body_bytes: exchange.body_bytes,
+            segments: turn.response.as_ref().map(|response| response.segments),
+            missing_bytes: exchange.missing_bytes,
+            complete: exchange.is_complete,
+            start: setting.start(extents().next().map(|extent| extent.due), is_first),
+            latency: turn.request.as_ref().zip(turn.response.as_ref()).map(|(request, response)| response.last.time - request.due),
+            timing: Timing::new(if is_first { setting.setup } else { Setup::default() }, &turn),
+            frames,
+            wait: Wait::of(&turn, setting.rtt),
+            turn,
+        }
+    }
+
+    /// The host and the path together, as a person would type them.
+    pub fn url(&self) -> String {
+        match (self.uri.as_deref(), self.host.as_deref()) {
+            (Some(path), Some(host)) if path.starts_with('/') => format!("{host}{path}"),
+            (Some(path), None) if path.starts_with('/') => format!("{}{path}", self.server),
+            (Some(uri), _) => uri.to_owned(),
+            (None, _) => format!("{} (request not captured)", self.server),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CertificateRecord {
+    pub subject: String,
+    pub issuer: String,
+    #[serde(serialize_with = "date")]
+    pub not_before: Timestamp,
+    #[serde(serialize_with = "date")]
+    pub not_after: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct AlertRecord {
+    pub from: &'static str,
+    pub fatal: bool,
+    pub description: Cow<'static, str>,
+    pub frame: FrameNo,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TlsRecord {
+    pub flow: FlowId,
+    pub server: SocketAddr,
+    pub sni: Option<String>,
+    pub version: Option<Cow<'static, str>>,
+    pub cipher_suite: Option<Cow<'static, str>>,
+    pub alpn: Option<String>,
+    pub alpn_offered: Vec<String>,
+    pub resumed: Option<bool>,
+    pub decrypted: bool,
+    pub certificate: Option<Box<CertificateRecord>>,
+    pub alerts: Vec<AlertRecord>,
+    #[serde(rename = "start_s", serialize_with = "secs")]
+    pub start: Span,
+    /// From the ClientHello until the client could send data.
+    #[serde(rename = "handshake_ms", serialize_with = "millis")]
+    pub handshake: Option<Span>,
+    /// The whole connection: its set-up and each of its turns.
+    #[serde(rename = "timing_ms")]
+    pub timing: Timing,
+    pub turns: usize,
+    /// The hellos and the frame that finished the handshake.
+    pub frames: Vec<FrameNo>,
+    /// The longest.
+    #[serde(skip)]
+    pub wait: Option<Wait>,
+}
+
+impl TlsRecord {
+    pub fn new(handshake: Handshake, setting: &Setting) -> TlsRecord {
+        let steps = [handshake.client_hello, handshake.server_hello, handshake.finished];
+        let moments = || steps.into_iter().flatten();
+        let times = |first: Option<Moment>, last: Option<Moment>| first.zip(last).map(|(first, last)| (first.time, last.time));
+        let setup = Setup { tls: times(moments().next(), moments().last()), ..setting.setup };
+        let later = handshake.turns.iter().skip(1).map(|turn| {
+            let idle = turn.request.as_ref().zip(turn.previous_end).map(|(request, end): (&Extent, _)| request.due - end);
+            Timing::new(Setup::default(), turn).with_idle(idle.unwrap_or_default().at_least_zero())
+        });
+        let first = Timing::new(setup, handshake.turns.first().unwrap_or(&Turn::default()));
+        let mut frames: Vec<_> = moments().map(|at| at.frame).collect();
+        frames.dedup();
+        let alerts = handshake.alerts.iter().map(|alert| AlertRecord {
+            from: if alert.from_client { "client" } else { "server" },
+            fatal: alert.is_fatal,
+            description: name_of(tls::names::ALERTS, alert.description).map_or_else(|| alert.description.to_string().into(), Cow::from),
+            frame: alert.at.frame,
+        });
+        TlsRecord {
+            flow: setting.flow,
+            server: setting.server,
+            version: handshake.version.map(tls::names::short_version),
+            cipher_suite: handshake.cipher_suite.map(|suite| tls::names::or_hex(tls::names::CIPHER_SUITES, suite)),
+            resumed: handshake.resumed,
+            decrypted: false,
+            alerts: alerts.collect(),
+            start: setting.start(setup.tls.map(|(start, _)| start), true),
+            handshake: times(handshake.client_hello, handshake.finished).map(|(start, end)| end - start),
+            timing: later.fold(first, |sum, turn| sum + turn),
+            turns: handshake.turns.len(),
+            frames,
+            wait: handshake.turns.iter().filter_map(|turn| Wait::of(turn, setting.rtt)).max_by_key(|wait| wait.server),
+            certificate: handshake.certificate.map(|certificate| {
+                let tls::certificate::Certificate { subject, issuer, not_before, not_after, .. } = *certificate;
+                Box::new(CertificateRecord { subject, issuer, not_before, not_after })
+            }),
+            sni: handshake.sni,
+            alpn: handshake.alpn,
+            alpn_offered: handshake.offered_protocols,
+        }
+    }
+
+    /// The server by name where the client gave one.
+    pub fn peer(&self) -> String {
+        self.sni.clone().unwrap_or_else(|| self.server.to_string())
+    }
+}

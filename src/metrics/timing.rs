@@ -1,0 +1,110 @@
+//! Where the time of a request went, in parts that add up.
+
+use std::ops::Add;
+
+use serde::Serialize;
+
+use super::json::millis;
+use crate::app::Turn;
+use crate::app::dns::Resolution;
+use crate::units::{Span, Timestamp};
+
+/// The steps before a connection's first request. Each may not have happened, or not have been captured.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Setup {
+    pub dns: Option<Resolution>,
+    /// From the first SYN to the handshake's ACK.
+    pub connect: Option<(Timestamp, Timestamp)>,
+    pub tls: Option<(Timestamp, Timestamp)>,
+}
+
+/// `network` and `server` are unknown where the capture shows no round trip to the server; `total` still counts
+/// the wait.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Timing {
+    #[serde(serialize_with = "millis")]
+    pub dns: Span,
+    #[serde(serialize_with = "millis")]
+    pub connect: Span,
+    #[serde(serialize_with = "millis")]
+    pub tls: Span,
+    #[serde(serialize_with = "millis")]
+    pub client: Span,
+    #[serde(serialize_with = "millis")]
+    pub send: Span,
+    #[serde(serialize_with = "millis")]
+    pub network: Option<Span>,
+    #[serde(serialize_with = "millis")]
+    pub server: Option<Span>,
+    #[serde(serialize_with = "millis")]
+    pub transfer: Span,
+    #[serde(serialize_with = "millis")]
+    pub total: Span,
+}
+
+/// Hands out the time between one event and the next, so that no moment is counted twice.
+struct Clock(Option<Timestamp>);
+
+impl Clock {
+    fn until(&mut self, time: Timestamp) -> Span {
+        let from = self.0.unwrap_or(time);
+        self.0 = Some(from.max(time));
+        (time - from).at_least_zero()
+    }
+}
+
+impl Timing {
+    pub const PART_NAMES: [&str; 8] = ["dns", "connect", "tls", "client", "send", "network", "server", "transfer"];
+
+    pub fn new(setup: Setup, turn: &Turn) -> Timing {
+        let (mut clock, mut timing) = (Clock(None), Timing::default());
+        let dns = setup.dns.map(|dns| (dns.asked.time, dns.answered.time));
+        let response_due = turn.response.as_ref().map(|response| response.due);
+        // A server may answer before the request has ended.
+        let send = turn.request.as_ref().map(|request| {
+            let end = turn.resent_at.unwrap_or(request.last.time);
+            (request.due, response_due.map_or(end, |due| due.min(end)))
+        });
+        let steps = [(dns, &mut timing.dns), (setup.connect, &mut timing.connect), (setup.tls, &mut timing.tls), (send, &mut timing.send)];
+        for (step, part) in steps {
+            if let Some((start, end)) = step {
+                timing.client += clock.until(start);
+                *part = clock.until(end);
+            }
+        }
+        let wait = response_due.map_or(Span::ZERO, |due| clock.until(due));
+        timing.network = if wait == Span::ZERO { Some(wait) } else { turn.network.map(|network| network.min(wait)) };
+        timing.server = timing.network.map(|network| wait - network);
+        timing.transfer = turn.response.as_ref().map_or(Span::ZERO, |response| clock.until(response.last.time));
+        timing.total = timing.dns + timing.connect + timing.tls + timing.client + timing.send + wait + timing.transfer;
+        timing
+    }
+
+    /// In the order of [`Timing::PART_NAMES`].
+    pub fn parts(&self) -> [Option<Span>; 8] {
+        let known = [self.dns, self.connect, self.tls, self.client, self.send, self.transfer].map(Some);
+        [known[0], known[1], known[2], known[3], known[4], self.network, self.server, known[5]]
+    }
+
+    pub fn with_idle(self, idle: Span) -> Timing {
+        Timing { client: self.client + idle, total: self.total + idle, ..self }
+    }
+}
+
+impl Add for Timing {
+    type Output = Timing;
+    fn add(self, other: Timing) -> Timing {
+        let both = |a: Option<Span>, b: Option<Span>| Some(a? + b?);
+        Timing {
+            dns: self.dns + other.dns,
+            connect: self.connect + other.connect,
+            tls: self.tls + other.tls,
+            client: self.client + other.client,
+            send: self.send + other.send,
+            network: both(self.network, other.network),
+            server: both(self.server, other.server),
+            transfer: self.transfer + other.transfer,
+            total: self.total + other.total,
+        }
+    }
+}
