@@ -126,6 +126,13 @@ impl fmt::Display for Span {
     }
 }
 
+impl Timestamp {
+    /// "2026-01-31 14:00:00 UTC"
+    pub fn to_the_second(self) -> String {
+        format!("{} UTC", format!("{:.0}", self).trim_end_matches('Z').replace('T', " "))
+    }
+}
+
 /// RFC 3339, in UTC.
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

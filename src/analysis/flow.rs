@@ -92,12 +92,21 @@ impl Flow {
 
     /// `data_len` leaves out the byte of a keep-alive. `frames` and `bytes` include a datagram's other fragments.
     #[inline]
-    pub fn count(&mut self, from: Side, (packet, ip): (&Packet, &Ip), data_len: u32, (frames, bytes): (u64, u64), at: Moment) {
+    pub fn count(
+        &mut self,
+        from: Side,
+        (packet, ip): (&Packet, &Ip),
+        data_len: u32,
+        (frames, bytes): (u64, u64),
+        at: Moment,
+    ) {
         let half = &mut self.halves[from];
         if half.volume.packets < CHECKSUMS_CHECKED && ip.payload_len <= LARGEST_CHECKED {
             match checksum::transport(ip, packet.ip_payload(ip)) {
                 Verdict::Good => half.has_good_checksum = true,
-                Verdict::Bad | Verdict::Unfinished => half.wrong_checksum = half.wrong_checksum.or(Some(at.frame)),
+                Verdict::Bad | Verdict::Unfinished => {
+                    half.wrong_checksum = half.wrong_checksum.or(Some(at.frame))
+                }
                 Verdict::Unchecked => {}
             }
         }
@@ -113,17 +122,30 @@ impl Flow {
 
     /// The side that opened or that asks. Failing that, a server has the better-known port.
     pub fn client(&self) -> Side {
-        let shown = self.tcp.as_ref().map_or(self.asker, |tcp| tcp.connection.handshake.client.or(tcp.session.client));
+        let shown = self
+            .tcp
+            .as_ref()
+            .map_or(self.asker, |tcp| tcp.connection.handshake.client.or(tcp.session.client));
+        shown.unwrap_or_else(|| self.client_by_ports())
+    }
+
+    fn client_by_ports(&self) -> Side {
         let protocol = if self.tcp.is_some() { ip::TCP } else { ip::UDP };
         let [first, second] = self.ends.0.map(|end| {
             let port = end.port();
-            (end.ip().is_multicast(), service(protocol, port).is_some(), port < WELL_KNOWN_BELOW, port < EPHEMERAL_FROM)
+            (
+                end.ip().is_multicast(),
+                service(protocol, port).is_some(),
+                port < WELL_KNOWN_BELOW,
+                port < EPHEMERAL_FROM,
+            )
         });
-        shown.unwrap_or(if first > second { Side::Second } else { Side::First })
+        if first > second { Side::Second } else { Side::First }
     }
 
     pub fn top(&self) -> Top {
-        let (protocol, header) = if self.tcp.is_some() { (ip::TCP, Proto::Tcp) } else { (ip::UDP, Proto::Udp) };
+        let (protocol, header) =
+            if self.tcp.is_some() { (ip::TCP, Proto::Tcp) } else { (ip::UDP, Proto::Udp) };
         let by_port = || service(protocol, self.ends[!self.client()].port()).map(Top::Service);
         self.app().map(Top::App).or_else(by_port).unwrap_or(Top::Header(Next::Layer(header)))
     }
@@ -134,27 +156,42 @@ impl Flow {
         let was_answered = self.halves.0.iter().all(|half| half.volume.packets > 0);
         let unfinished = self.halves.0.iter().filter(|half| was_answered && !half.has_good_checksum);
         events.unfinished_checksums.extend(unfinished.filter_map(|half| half.wrong_checksum));
-        events.icmp_error = self.icmp_error.as_deref().map(|&(error, about)| IcmpError { about_client: about == client, ..error });
+        events.icmp_error = self
+            .icmp_error
+            .as_deref()
+            .map(|&(error, about)| IcmpError { about_client: about == client, ..error });
         if let Some(tcp) = &self.tcp {
             let handshake = &tcp.connection.handshake;
             let was_retried = Side::BOTH.iter().any(|&side| handshake.tries(side).count() > 1);
-            let has_failed = state == Some(State::Refused) || (state == Some(State::Unanswered) && now - self.first.time > SYN_TIMEOUT);
+            let has_failed = state == Some(State::Refused)
+                || (state == Some(State::Unanswered) && now - self.first.time > SYN_TIMEOUT);
             if was_retried || has_failed {
-                (events.syns, events.syn_acks) = (handshake.tries(client).collect(), handshake.tries(!client).collect());
+                (events.syns, events.syn_acks) =
+                    (handshake.tries(client).collect(), handshake.tries(!client).collect());
                 events.settled = handshake.completed.or(handshake.refused);
             }
             events.slowest_ack = tcp.slowest_ack();
             events.hit_cap = tcp.connection.senders.0.iter().any(|sender| sender.hit_cap());
         }
-        let is_plain = events.unfinished_checksums.is_empty() && events.syns.is_empty() && events.icmp_error.is_none();
+        let is_plain =
+            events.unfinished_checksums.is_empty() && events.syns.is_empty() && events.icmp_error.is_none();
         events.is_probe = self.first_ttl <= PROBE_TTL;
         (!is_plain || events.hit_cap || events.slowest_ack.is_some()).then(|| Box::new(events))
     }
 
     /// Also gives the frames that turned out to be the capture's copies, and leaves them out of the flow.
-    pub fn record(&self, names: &HashMap<IpAddr, String>, capture_start: Timestamp, now: Timestamp) -> (FlowRecord, crate::flow::tcp::Events) {
+    pub fn record(
+        &self,
+        names: &HashMap<IpAddr, String>,
+        capture_start: Timestamp,
+        now: Timestamp,
+    ) -> (FlowRecord, crate::flow::tcp::Events) {
         let client = self.client();
-        let endpoint = |end: SocketAddr| Endpoint { ip: end.ip(), port: end.port(), name: names.get(&end.ip()).cloned() };
+        let endpoint = |end: SocketAddr| Endpoint {
+            ip: end.ip(),
+            port: end.port(),
+            name: names.get(&end.ip()).cloned(),
+        };
         let mut copies = crate::flow::tcp::Events::default();
         let mut direction = |from: Side| {
             let Half { volume, active, .. } = self.halves[from];
@@ -166,7 +203,8 @@ impl Flow {
         };
         let (client_to_server, server_to_client) = (direction(client), direction(!client));
         let tcp = self.tcp.as_deref();
-        let (state, rtt) = (tcp.map(TcpFlow::state), tcp.map_or_else(Summary::default, |tcp| tcp.rtt.summary()));
+        let (state, rtt) =
+            (tcp.map(TcpFlow::state), tcp.map_or_else(Summary::default, |tcp| tcp.rtt.summary()));
         let record = FlowRecord {
             id: self.id,
             protocol: if tcp.is_some() { Protocol::Tcp } else { Protocol::Udp },

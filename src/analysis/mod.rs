@@ -79,9 +79,22 @@ impl Analysis {
 
     /// What the frame last observed showed about earlier ones.
     pub fn hindsight(&self) -> impl Iterator<Item = (FrameNo, Hindsight)> {
-        let marks = self.revisions.iter().map(|&Revision { frame, mark, holds }| (frame, Hindsight::Mark { mark, holds }));
-        let answers = self.shared.outlet.answered.iter().map(|&(question, answer)| (question, Hindsight::AnsweredIn(answer)));
-        let pieces = self.notes.datagram.iter().flat_map(|datagram| &datagram.frames).filter(|&&frame| frame != self.at.frame);
+        let marks = self
+            .revisions
+            .iter()
+            .map(|&Revision { frame, mark, holds }| (frame, Hindsight::Mark { mark, holds }));
+        let answers = self
+            .shared
+            .outlet
+            .answered
+            .iter()
+            .map(|&(question, answer)| (question, Hindsight::AnsweredIn(answer)));
+        let pieces = self
+            .notes
+            .datagram
+            .iter()
+            .flat_map(|datagram| &datagram.frames)
+            .filter(|&&frame| frame != self.at.frame);
         marks.chain(answers).chain(pieces.map(|&frame| (frame, Hindsight::ReassembledIn(self.at.frame))))
     }
 
@@ -93,14 +106,18 @@ impl Analysis {
     #[inline]
     pub fn observe(&mut self, frame: &Frame) {
         let previous = self.at;
-        self.at = Moment { frame: FrameNo(previous.frame.0.saturating_add(1)), time: frame.meta.time.unwrap_or(previous.time) };
+        self.at = Moment {
+            frame: FrameNo(previous.frame.0.saturating_add(1)),
+            time: frame.meta.time.unwrap_or(previous.time),
+        };
         let (at, packet) = (self.at, decode(frame));
         self.totals.count(frame, &packet, at);
         self.revisions.clear();
         self.shared.outlet.answered.clear();
         if self.keeps_notes {
             let since = |time: Option<Timestamp>| time.map_or(Span::ZERO, |time| at.time - time);
-            let (since_first, since_previous) = (since(self.totals.start), since((at.frame.0 > 1).then_some(previous.time)));
+            let (since_first, since_previous) =
+                (since(self.totals.start), since((at.frame.0 > 1).then_some(previous.time)));
             self.shared.outlet.messages = std::mem::take(&mut self.notes.messages);
             self.shared.outlet.messages.clear();
             self.shared.outlet.frame = Some(at.frame);
@@ -115,7 +132,9 @@ impl Analysis {
     #[inline]
     fn route(&mut self, packet: &Packet, frame: &Frame) {
         let bytes = u64::from(frame.meta.wire_len);
-        let Some(ip) = &packet.ip else { return self.totals.count_protocol(Top::Header(packet.top()), 1, bytes) };
+        let Some(ip) = &packet.ip else {
+            return self.totals.count_protocol(Top::Header(packet.top()), 1, bytes);
+        };
         let sighting = self.duplicates.check(packet, ip, frame.meta.interface, self.at);
         if let Sighting::Copy { of } = sighting {
             self.totals.duplicates.add(1, [of, self.at.frame]);
@@ -130,7 +149,8 @@ impl Analysis {
         if let Some(datagram) = self.fragments.add(ip, fragment, packet.ip_payload(ip), self.at) {
             let whole = decode_datagram(ip, &datagram.bytes, datagram.wire_len as usize);
             let frames = datagram.frames.len() as u64;
-            let frames_and_bytes = (frames, u64::from(datagram.wire_len) + frames * u64::from(ip.payload_start));
+            let frames_and_bytes =
+                (frames, u64::from(datagram.wire_len) + frames * u64::from(ip.payload_start));
             if let Some(ip) = &whole.ip {
                 self.transport(Arrival { packet: &whole, ip, sighting: Sighting::First, frames_and_bytes });
             }
@@ -174,7 +194,10 @@ impl Analysis {
         let Some((src, dst)) = be16(ports, 0).zip(be16(ports, 2)) else { return };
         let (src, dst) = (SocketAddr::new(quoted.src, src), SocketAddr::new(quoted.dst, dst));
         if let Some(flow) = self.flows.get_mut(&Key::new(quoted.protocol, src, dst)) {
-            let (error, about) = (IcmpError { meaning: icmp.meaning(), from: ip.src, about_client: false, at: self.at }, flow.side_of(src));
+            let (error, about) = (
+                IcmpError { meaning: icmp.meaning(), from: ip.src, about_client: false, at: self.at },
+                flow.side_of(src),
+            );
             flow.icmp_error.get_or_insert_with(|| Box::new((error, about)));
             self.notes.flow = Some(flow_notes(flow, about, self.at));
         }
@@ -199,40 +222,54 @@ impl Analysis {
         let ends = [SocketAddr::new(ip.src, segment.src_port), SocketAddr::new(ip.dst, segment.dst_port)];
         let key = Key::new(ip::TCP, ends[0], ends[1]);
         let is_copy = matches!(arrival.sighting, Sighting::Copy { .. });
-        let is_current = |flow: &&mut Flow| is_copy || flow.tcp.as_ref().is_some_and(|tcp| !tcp.connection.is_superseded_by(flow.side_of(ends[0]), segment));
+        let is_current = |flow: &&mut Flow| {
+            is_copy
+                || flow
+                    .tcp
+                    .as_ref()
+                    .is_some_and(|tcp| !tcp.connection.is_superseded_by(flow.side_of(ends[0]), segment))
+        };
         let mut reuses_ports = false;
         let flow = match self.flows.get_mut(&key).filter(is_current) {
             Some(flow) => flow,
             None => {
                 reuses_ports = self.open(key, ends, ip);
                 let Some(flow) = self.flows.get_mut(&key) else { return };
-                if let Some(tcp) = flow.tcp.as_mut().filter(|_| segment.has(Flags::SYN) && !segment.has(Flags::ACK)) {
+                if let Some(tcp) =
+                    flow.tcp.as_mut().filter(|_| segment.has(Flags::SYN) && !segment.has(Flags::ACK))
+                {
                     tcp.resolution = self.shared.lookups.claim(ip.src, ip.dst, at.time);
                 }
                 flow
             }
         };
         let from = flow.side_of(ends[0]);
-        let place = self.keeps_notes.then(|| flow_notes(flow, from, at));
         let Some(tcp) = flow.tcp.as_deref_mut() else { return };
         let mut verdict = Verdict::default();
         if !is_copy {
-            let repeat_after = if let Sighting::Repeat { after } = arrival.sighting { Some(after) } else { None };
+            let repeat_after =
+                if let Sighting::Repeat { after } = arrival.sighting { Some(after) } else { None };
             verdict = tcp.connection.observe(from, (ip, segment), at, repeat_after, &mut self.revisions);
             verdict.marks.set(Marks::REUSED_PORTS, reuses_ports);
             tcp.measure(from, segment, &verdict, at);
             tcp.deliver((flow.id, &flow.ends), from, segment, &verdict, at, &mut self.shared);
             verdict.round_trip.into_iter().for_each(|sample| self.totals.rtt.record(sample));
         }
-        if let Some(place) = place {
+        let (has_exchanges, has_ended) = (!tcp.session.exchanges.is_empty(), tcp.connection.has_ended());
+        if self.keeps_notes {
             self.notes.tcp = Some(tcp.notes(from, segment, &verdict));
-            self.notes.flow = Some(FlowNotes { app: tcp.session.protocol, ..place });
+            self.notes.flow = Some(flow_notes(flow, from, at));
         }
         if is_copy {
             return;
         }
-        let (has_exchanges, has_ended) = (!tcp.session.exchanges.is_empty(), tcp.connection.has_ended());
-        flow.count(from, (arrival.packet, ip), if verdict.has_data { segment.payload_len } else { 0 }, arrival.frames_and_bytes, at);
+        flow.count(
+            from,
+            (arrival.packet, ip),
+            if verdict.has_data { segment.payload_len } else { 0 },
+            arrival.frames_and_bytes,
+            at,
+        );
         if has_exchanges {
             take_exchanges(flow, self.totals.start.unwrap_or_default(), &mut self.records);
         }
@@ -252,10 +289,18 @@ impl Analysis {
         let Some(flow) = self.flows.get_mut(&key) else { return };
         let (from, is_copy) = (flow.side_of(src), matches!(arrival.sighting, Sighting::Copy { .. }));
         let mut is_answered = false;
-        if let Some((protocol, message)) = dns::protocol_on([udp.src_port, udp.dst_port]).zip(dns::Message::parse(udp.payload)) {
+        if let Some((protocol, message)) =
+            dns::protocol_on([udp.src_port, udp.dst_port]).zip(dns::Message::parse(udp.payload))
+        {
             let origin = dns::Origin { flow: flow.id, src, dst, at, protocol, over_tcp: false };
-            let (reply, repeats) = if is_copy { (None, None) } else { self.shared.lookups.observe(&message, &origin, &mut self.shared.outlet) };
-            self.shared.outlet.note_in_payload(Kind::Dns { reply, repeats, has_length: false }, 0..udp.payload.len());
+            let (reply, repeats) = if is_copy {
+                (None, None)
+            } else {
+                self.shared.lookups.observe(&message, &origin, &mut self.shared.outlet)
+            };
+            self.shared
+                .outlet
+                .note_in_payload(Kind::Dns { reply, repeats, has_length: false }, 0..udp.payload.len());
             flow.app = Some(protocol);
             if protocol != AppProtocol::Mdns {
                 flow.asker.get_or_insert(if message.is_response() { !from } else { from });
@@ -287,7 +332,10 @@ impl Analysis {
             let handshake = tcp.session.take_tls();
             take_exchanges(&mut flow, start, &mut self.records);
             let handshake = handshake.zip(setting(&flow, start));
-            self.records.extend(handshake.map(|(handshake, setting)| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)))));
+            self.records.extend(
+                handshake
+                    .map(|(handshake, setting)| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)))),
+            );
         }
         let (record, copies) = flow.record(&self.shared.lookups.host_names, start, self.at.time);
         self.totals.duplicates.add(copies.count, copies.frames);
@@ -306,15 +354,24 @@ impl Analysis {
         }
         self.records().for_each(take);
         let (pings, traces) = self.probes.records(self.at.time);
-        let totals = Totals { incomplete_datagrams: self.fragments.incomplete(), evicted_flows: self.flows.evicted, ..self.totals };
+        let totals = Totals {
+            incomplete_datagrams: self.fragments.incomplete(),
+            evicted_flows: self.flows.evicted,
+            ..self.totals
+        };
         Conclusion { totals, pings, traces }
     }
 
     /// What [`Analysis::finish`] would give now, while the analysis goes on.
     pub fn snapshot(&self, take: impl FnMut(Record)) -> Conclusion {
-        let shared = Shared { lookups: self.shared.lookups.clone(), held_bytes: self.shared.held_bytes, ..Shared::default() };
+        let shared = Shared {
+            lookups: self.shared.lookups.clone(),
+            held_bytes: self.shared.held_bytes,
+            ..Shared::default()
+        };
         let (totals, flows, probes) = (self.totals.clone(), self.flows.clone(), self.probes.clone());
-        let mut conclusion = Analysis { at: self.at, totals, flows, probes, shared, ..Analysis::default() }.finish(take);
+        let mut conclusion =
+            Analysis { at: self.at, totals, flows, probes, shared, ..Analysis::default() }.finish(take);
         conclusion.totals.incomplete_datagrams = self.fragments.incomplete();
         conclusion
     }
@@ -322,7 +379,15 @@ impl Analysis {
 
 fn flow_notes(flow: &Flow, from: Side, at: Moment) -> FlowNotes {
     let (since_first, since_previous) = (at.time - flow.first.time, at.time - flow.last.time);
-    FlowNotes { id: flow.id, stream: flow.stream, from, app: flow.app(), since_first, since_previous }
+    FlowNotes {
+        id: flow.id,
+        stream: flow.stream,
+        from,
+        from_client: flow.client() == from,
+        app: flow.app(),
+        since_first,
+        since_previous,
+    }
 }
 
 fn setting(flow: &Flow, capture_start: Timestamp) -> Option<Setting> {
@@ -334,5 +399,7 @@ fn setting(flow: &Flow, capture_start: Timestamp) -> Option<Setting> {
 fn take_exchanges(flow: &mut Flow, capture_start: Timestamp, records: &mut Vec<Record>) {
     let (Some(setting), Some(tcp)) = (setting(flow, capture_start), flow.tcp.as_mut()) else { return };
     let exchanges = std::mem::take(&mut tcp.session.exchanges);
-    records.extend(exchanges.into_iter().map(|exchange| Record::Http(Box::new(HttpRecord::new(exchange, &setting)))));
+    records.extend(
+        exchanges.into_iter().map(|exchange| Record::Http(Box::new(HttpRecord::new(exchange, &setting)))),
+    );
 }

@@ -34,6 +34,8 @@ pub struct FlowNotes {
     /// `tcp.stream` or `udp.stream`.
     pub stream: u32,
     pub from: Side,
+    /// As far as the flow has shown by this frame.
+    pub from_client: bool,
     pub app: Option<AppProtocol>,
     pub since_first: Span,
     pub since_previous: Span,
@@ -44,6 +46,8 @@ pub struct TcpNotes {
     pub marks: Marks,
     /// The relative sequence number of the first byte of data, widened so that it does not wrap.
     pub start: i64,
+    /// The same for the byte that it acknowledges.
+    pub ack: Option<i64>,
     /// What relative sequence numbers count from, in this direction and the other.
     pub seq_base: Seq,
     pub ack_base: Seq,

@@ -39,7 +39,8 @@ impl TcpFlow {
     pub fn measure(&mut self, from: Side, segment: &Tcp, verdict: &Verdict, at: Moment) {
         if let Some(sample) = verdict.round_trip {
             self.rtt.record(sample);
-            self.jitter = Some((sample, self.jitter.map_or(Span::ZERO, |(last, sum)| sum + (sample - last).abs())));
+            self.jitter =
+                Some((sample, self.jitter.map_or(Span::ZERO, |(last, sum)| sum + (sample - last).abs())));
             self.slowest = self.slowest.max(Some((sample, at.frame)));
         }
         let (tcp, (own, peer)) = (&self.connection, self.transfers.split(from));
@@ -54,7 +55,15 @@ impl TcpFlow {
 
     /// Passes a segment's bytes, and any that it frees, to the session.
     #[inline]
-    pub fn deliver(&mut self, (flow, ends): (FlowId, &Pair<SocketAddr>), from: Side, segment: &Tcp, verdict: &Verdict, at: Moment, shared: &mut Shared) {
+    pub fn deliver(
+        &mut self,
+        (flow, ends): (FlowId, &Pair<SocketAddr>),
+        from: Side,
+        segment: &Tcp,
+        verdict: &Verdict,
+        at: Moment,
+        shared: &mut Shared,
+    ) {
         if segment.has(Flags::SYN) {
             self.streams.0.iter_mut().for_each(|stream| stream.start_at(1));
         }
@@ -74,7 +83,13 @@ impl TcpFlow {
             cx.outlet.frame = shown_on;
         }
         let mut read = |chunk: Chunk| session.read(from, chunk, &mut cx);
-        let piece = Segment { offset: verdict.start, captured: segment.payload, len: segment.payload_len, at, ack: verdict.ack };
+        let piece = Segment {
+            offset: verdict.start,
+            captured: segment.payload,
+            len: segment.payload_len,
+            at,
+            ack: verdict.ack,
+        };
         let mut is_held = own.push(piece, held_bytes, &mut read);
         if own.is_waiting() {
             own.release(acked(from), held_bytes, &mut read);
@@ -92,9 +107,16 @@ impl TcpFlow {
     }
 
     /// No more segments will come: reads what is held and ends what is open.
-    pub fn close(&mut self, (flow, ends): (FlowId, &Pair<SocketAddr>), client: Side, last: Moment, shared: &mut Shared) {
+    pub fn close(
+        &mut self,
+        (flow, ends): (FlowId, &Pair<SocketAddr>),
+        client: Side,
+        last: Moment,
+        shared: &mut Shared,
+    ) {
         let mut outlet = Outlet::default();
-        let mut cx = Context { flow, ends, tcp: &self.connection, lookups: &mut shared.lookups, outlet: &mut outlet };
+        let mut cx =
+            Context { flow, ends, tcp: &self.connection, lookups: &mut shared.lookups, outlet: &mut outlet };
         for side in [client, !client] {
             let (stream, sender) = (&mut self.streams[side], &self.connection.senders[side]);
             let mut read = |chunk: Chunk| self.session.read(side, chunk, &mut cx);
@@ -114,11 +136,18 @@ impl TcpFlow {
         TcpNotes {
             marks: verdict.marks,
             start: verdict.start,
+            ack: verdict.ack,
             seq_base: sender.base.unwrap_or(segment.seq),
             ack_base: tcp.senders[!from].base.unwrap_or_default(),
             window_shift: tcp.handshake.window_shift(from),
-            in_flight: sender.in_flight().filter(|&bytes| verdict.has_data && bytes > 0).map(|bytes| bytes as u32),
-            acks: verdict.timed.filter(|timed| timed.is_exact).map(|timed| Reply { to: timed.frame, after: timed.after }),
+            in_flight: sender
+                .in_flight()
+                .filter(|&bytes| verdict.has_data && bytes > 0)
+                .map(|bytes| bytes as u32),
+            acks: verdict
+                .timed
+                .filter(|timed| timed.is_exact)
+                .map(|timed| Reply { to: timed.frame, after: timed.after }),
             round_trip: verdict.round_trip,
             handshake_rtt: tcp.handshake.rtt,
             duplicate_ack: verdict.duplicate_ack,
@@ -133,7 +162,8 @@ impl TcpFlow {
 
     pub fn state(&self) -> State {
         let (tcp, handshake) = (&self.connection, &self.connection.handshake);
-        let is_unanswered = |client: Side| handshake.completed.is_none() && tcp.senders[!client].base.is_none();
+        let is_unanswered =
+            |client: Side| handshake.completed.is_none() && tcp.senders[!client].base.is_none();
         match () {
             _ if handshake.refused.is_some() => State::Refused,
             _ if handshake.client.is_some_and(is_unanswered) => State::Unanswered,
@@ -163,12 +193,16 @@ impl TcpFlow {
     /// in the capture were the capture's own, and are moved to `copies`.
     pub fn direction(&self, plain: Direction, from: Side, end: Timestamp, copies: &mut Events) -> Direction {
         let mut direction = plain.tcp(from, &self.connection, self.transfers[from].as_deref(), end);
-        let would_report = self.connection.handshake.agreed(|offer| offer.sack) == Some(true) && self.connection.senders[from].acked > Some(1);
-        if let Some(trouble) = direction.trouble.as_mut().filter(|trouble| would_report && !trouble.saw_duplicate_sack) {
+        let would_report = self.connection.handshake.agreed(|offer| offer.sack) == Some(true)
+            && self.connection.senders[from].acked > Some(1);
+        if let Some(trouble) =
+            direction.trouble.as_mut().filter(|trouble| would_report && !trouble.saw_duplicate_sack)
+        {
             let Events { count, frames } = std::mem::take(&mut trouble.duplicated);
             copies.add(count, frames);
             let volume = &mut direction.volume;
-            let header_bytes = (volume.bytes.saturating_sub(volume.payload_bytes)).checked_div(volume.packets).unwrap_or(0);
+            let header_bytes =
+                (volume.bytes.saturating_sub(volume.payload_bytes)).checked_div(volume.packets).unwrap_or(0);
             volume.bytes = volume.bytes.saturating_sub(trouble.duplicated_bytes + count * header_bytes);
             (volume.packets, volume.data_segments) = (volume.packets - count, volume.data_segments - count);
             volume.payload_bytes -= trouble.duplicated_bytes;

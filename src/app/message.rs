@@ -23,13 +23,27 @@ impl Reply {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// `repeats` is the earlier frame of which this is another try, or another answer.
-    Dns { reply: Option<Reply>, repeats: Option<FrameNo>, has_length: bool },
-    HttpHead { reply: Option<Reply> },
+    Dns {
+        reply: Option<Reply>,
+        repeats: Option<FrameNo>,
+        has_length: bool,
+    },
+    HttpHead {
+        reply: Option<Reply>,
+    },
     /// The last of a body. It has no content.
-    HttpEnd { head: FrameNo, body_bytes: Option<u64>, segments: u32 },
+    HttpEnd {
+        head: FrameNo,
+        body_bytes: Option<u64>,
+        segments: u32,
+    },
     /// Its content is the header and, unless it is encrypted, what follows.
-    TlsRecord { is_encrypted: bool },
-    TlsHandshake { is_tls13: bool },
+    TlsRecord {
+        is_encrypted: bool,
+    },
+    TlsHandshake {
+        is_tls13: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,9 +76,9 @@ impl Outlet {
     pub(super) fn note(&mut self, kind: Kind, gather: &Gather, range: Range<usize>) {
         let Some(frame) = self.frame else { return };
         let content = match gather.first.filter(|_| gather.later_frames.is_empty()) {
-            Some(only) if only.at.frame == frame => {
-                Content::InPayload((only.payload_offset + range.start) as u32..(only.payload_offset + range.end) as u32)
-            }
+            Some(only) if only.at.frame == frame => Content::InPayload(
+                (only.payload_offset + range.start) as u32..(only.payload_offset + range.end) as u32,
+            ),
             Some(held) if held.payload_offset == 0 || held.at.frame == self.previewed => {
                 self.previewed = held.at.frame;
                 return;
@@ -79,7 +93,8 @@ impl Outlet {
 
     pub fn note_in_payload(&mut self, kind: Kind, range: Range<usize>) {
         if self.frame.is_some() {
-            self.messages.push(Message { kind, content: Content::InPayload(range.start as u32..range.end as u32) });
+            self.messages
+                .push(Message { kind, content: Content::InPayload(range.start as u32..range.end as u32) });
         }
     }
 

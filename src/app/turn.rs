@@ -26,7 +26,14 @@ pub struct Extent {
 impl Extent {
     pub fn starting_with(chunk: &Chunk) -> Extent {
         let first = chunk.source.map_or(chunk.ready, |source| source.at);
-        Extent { first, due: chunk.due, last: first, bytes: chunk.offset..chunk.offset, segments: 0, counted: None }
+        Extent {
+            first,
+            due: chunk.due,
+            last: first,
+            bytes: chunk.offset..chunk.offset,
+            segments: 0,
+            counted: None,
+        }
     }
 
     /// Adds the part of `chunk` below `end`.
@@ -67,10 +74,15 @@ impl Turn {
         self.response = Some(response);
         let Some(request) = &self.request else { return };
         let client = &tcp.senders[!server];
-        let in_wait = |at: Moment| (is_latest_request && request.last.time < at.time && at.time < due).then_some(at.time);
+        let in_wait = |at: Moment| {
+            (is_latest_request && request.last.time < at.time && at.time < due).then_some(at.time)
+        };
         self.resent_at = client.last_data.filter(|_| client.losses() > 0).and_then(in_wait);
         let sent = self.resent_at.unwrap_or(request.last.time);
         let acked_after = client.last_progress.and_then(in_wait).map(|acked| acked - sent);
-        self.network = tcp.path.leg_now(server, due).map(|leg| acked_after.filter(|&ack| ack - leg > LONGEST_ACK_DELAY).unwrap_or(leg));
+        self.network = tcp
+            .path
+            .leg_now(server, due)
+            .map(|leg| acked_after.filter(|&ack| ack - leg > LONGEST_ACK_DELAY).unwrap_or(leg));
     }
 }

@@ -29,7 +29,8 @@ use crate::units::Timestamp;
 pub const WHOLE_FRAMES: u32 = 262_144;
 const FLUSH_BYTES: usize = 256 * 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "lower")]
 pub enum FileFormat {
     Pcap,
     PcapNg,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, ValueEnum, value_parser};
+use clap::{ArgGroup, Args, value_parser};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use super::input::{InputArgs, parse_duration, parse_size, print_warnings};
@@ -20,12 +20,6 @@ Examples:
   wirelab capture -i eth0 -w ring.pcapng --rotate-size 100MB --keep 10
   ssh host wirelab capture -i eth0 -f \"'not port 22'\" -w - | wirelab -";
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Pcap,
-    Pcapng,
-}
-
 /// Record an interface to a file
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("interface", |arg| arg.required(true)))]
@@ -37,7 +31,7 @@ pub struct CaptureArgs {
 
     /// The file's format [default: pcap for .pcap, .cap and .dmp, otherwise pcapng]
     #[arg(short = 'F', long)]
-    format: Option<Format>,
+    format: Option<FileFormat>,
 
     /// Replace the file if it exists
     #[arg(long)]
@@ -71,11 +65,7 @@ pub struct CaptureArgs {
 
 impl CaptureArgs {
     fn recording_settings(&self) -> Result<RecordingSettings, UsageError> {
-        let format = match self.format {
-            Some(Format::Pcap) => FileFormat::Pcap,
-            Some(Format::Pcapng) => FileFormat::PcapNg,
-            None => FileFormat::of_path(&self.write),
-        };
+        let format = self.format.unwrap_or_else(|| FileFormat::of_path(&self.write));
         let max_span = self.rotate_every.map(|every| Span::from_secs_f64(every.as_secs_f64()));
         let rotation = Rotation { max_bytes: self.rotate_size, max_span, keep: self.keep };
         let settings = RecordingSettings { path: self.write.clone(), format, force: self.force, rotation };

@@ -1,10 +1,18 @@
 //! Arguments to validated settings; a file per command.
 
+mod analyze;
 mod capture;
 mod echo;
+mod explain;
+mod fields;
+mod follow;
+mod frames;
 pub mod input;
 mod interfaces;
 mod lab;
+mod packets;
+mod terminal;
+mod tshark;
 
 use std::io;
 use std::process::ExitCode;
@@ -22,6 +30,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Analyze(Box<analyze::AnalyzeArgs>),
+    Packets(Box<packets::PacketsArgs>),
+    Explain(explain::ExplainArgs),
+    Follow(follow::FollowArgs),
+    Fields(fields::FieldsArgs),
     Capture(Box<capture::CaptureArgs>),
     Interfaces(interfaces::InterfacesArgs),
     Lab(Box<lab::Lab>),
@@ -35,6 +48,11 @@ pub struct UsageError(pub String);
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
+        Command::Analyze(args) => analyze::run(*args),
+        Command::Packets(args) => packets::run(*args),
+        Command::Explain(args) => explain::run(args),
+        Command::Follow(args) => follow::run(args),
+        Command::Fields(args) => fields::run(args),
         Command::Capture(args) => capture::run(*args),
         Command::Interfaces(args) => interfaces::run(args),
         Command::Lab(lab) => lab.run(),
@@ -57,7 +75,11 @@ fn tell(label: &str, message: &str) {
 }
 
 pub fn main() -> ExitCode {
-    match Cli::try_parse().map_or_else(|error| error.exit(), run) {
+    let refuse = |error: clap::Error| match tshark::advice(&error) {
+        Some(advice) => Err(UsageError(advice).into()),
+        None => error.exit(),
+    };
+    match Cli::try_parse().map_or_else(refuse, run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {

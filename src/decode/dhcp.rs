@@ -22,7 +22,8 @@ pub fn is_dhcp(udp: &Udp) -> bool {
 fn options_in(message: &[u8], area: Range<usize>) -> impl Iterator<Item = (u8, Reader<'_>)> {
     let mut reader = Reader::within(message, area);
     std::iter::from_fn(move || {
-        let code = std::iter::from_fn(|| reader.u8()).find(|&code| code != PAD).filter(|&code| code != END)?;
+        let code =
+            std::iter::from_fn(|| reader.u8()).find(|&code| code != PAD).filter(|&code| code != END)?;
         Some((code, reader.sized(1)?))
     })
 }
@@ -32,7 +33,8 @@ pub fn options(message: &[u8]) -> impl Iterator<Item = (u8, Reader<'_>)> {
     let main = if message.get(COOKIE) == Some(&MAGIC_COOKIE) { COOKIE.end..message.len() } else { 0..0 };
     let overload = options_in(message, main.clone()).find(|(code, _)| *code == OVERLOAD);
     let overload = overload.and_then(|(_, mut value)| value.u8()).unwrap_or(0);
-    let areas = [Some(main), (overload & 1 != 0).then_some(BOOT_FILE), (overload & 2 != 0).then_some(SERVER_NAME)];
+    let areas =
+        [Some(main), (overload & 1 != 0).then_some(BOOT_FILE), (overload & 2 != 0).then_some(SERVER_NAME)];
     areas.into_iter().flatten().flat_map(|area| options_in(message, area))
 }
 

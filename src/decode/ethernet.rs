@@ -12,7 +12,8 @@ pub fn next_for(ether_type: u16) -> Next {
         0x0800 => Proto::Ipv4,
         0x86dd => Proto::Ipv6,
         0x0806 | 0x8035 => Proto::Arp,
-        0x8100 | 0x88a8 | 0x9100 => Proto::Vlan,
+        0x8100 | 0x9100 => Proto::Vlan,
+        0x88a8 => Proto::ServiceVlan,
         0x8847 | 0x8848 => Proto::Mpls,
         0x8863 => Proto::PppoeDiscovery,
         0x8864 => Proto::Pppoe,
@@ -36,7 +37,8 @@ fn after_type_field(header_len: usize, type_or_length: u16) -> Step {
 
 #[inline]
 pub fn frame(rest: Rest) -> Result<Step, Fault> {
-    let header = Ethernet2HeaderSlice::from_slice(rest.captured).map_err(|e| rest.shortfall(e.required_len))?;
+    let header =
+        Ethernet2HeaderSlice::from_slice(rest.captured).map_err(|e| rest.shortfall(e.required_len))?;
     Ok(after_type_field(header.slice().len(), header.ether_type().0))
 }
 
@@ -51,7 +53,10 @@ pub fn llc(rest: Rest) -> Result<Step, Fault> {
             let [_, _, _, oui @ .., high, low] = *rest.fixed::<8>()?;
             // Under any other organisation's code the last two bytes are private (RFC 1042, IEEE 802.1H).
             let is_ether_type = matches!(oui, [0, 0, 0] | [0, 0, 0xf8]);
-            Ok(Step::new(8, if is_ether_type { next_for(u16::from_be_bytes([high, low])) } else { Next::Sap(0xaa) }))
+            Ok(Step::new(
+                8,
+                if is_ether_type { next_for(u16::from_be_bytes([high, low])) } else { Next::Sap(0xaa) },
+            ))
         }
         [0x06, _, 0x03] => Ok(Step::new(3, Next::Layer(Proto::Ipv4))),
         // Only unnumbered frames have a one-byte control field.

@@ -101,7 +101,9 @@ pub(super) fn v4(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, 
     let total_len = match usize::from(header.total_len()) {
         // Segmentation offload leaves the length for the network card to fill in.
         0 => rest.wire_len,
-        len if len < header_len => return Err(Fault::Malformed("the total length is less than the header's")),
+        len if len < header_len => {
+            return Err(Fault::Malformed("the total length is less than the header's"));
+        }
         len => len.min(rest.wire_len),
     };
     let id = header.identification();
@@ -121,8 +123,8 @@ pub(super) fn v4(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, 
 
 pub(super) fn v6(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, Fault> {
     const LEN: usize = 40;
-    let header =
-        Ipv6HeaderSlice::from_slice(rest.header(LEN)?).map_err(|_| Fault::Malformed("the IPv6 version is wrong"))?;
+    let header = Ipv6HeaderSlice::from_slice(rest.header(LEN)?)
+        .map_err(|_| Fault::Malformed("the IPv6 version is wrong"))?;
     let (room, protocol) = (rest.wire_len - LEN, header.next_header().0);
     let payload_len = match usize::from(header.payload_length()) {
         // A jumbogram (RFC 2675), or segmentation offload.

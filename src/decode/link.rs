@@ -7,7 +7,9 @@ pub fn first_layer(link: LinkType, data: &[u8]) -> Next {
     Next::Layer(match link {
         LinkType::ETHERNET => Proto::Ethernet,
         LinkType::NULL | LinkType::LOOP => Proto::Null,
-        LinkType::RAW | LinkType::IPV4 | LinkType::IPV6 => return ip::by_version(data).unwrap_or(Next::Payload),
+        LinkType::RAW | LinkType::IPV4 | LinkType::IPV6 => {
+            return ip::by_version(data).unwrap_or(Next::Payload);
+        }
         LinkType::PPP_HDLC if matches!(data.first(), Some(0x0f | 0x8f)) => Proto::CiscoHdlc,
         LinkType::PPP | LinkType::PPP_HDLC => Proto::Ppp,
         LinkType::PPP_ETHER => Proto::Pppoe,
@@ -47,7 +49,9 @@ pub fn cooked_v2(rest: Rest) -> Result<Step, Fault> {
 pub fn null(rest: Rest) -> Result<Step, Fault> {
     let next = match *rest.fixed::<4>()? {
         [2, 0, 0, 0] | [0, 0, 0, 2] => Next::Layer(Proto::Ipv4),
-        [family, 0, 0, 0] | [0, 0, 0, family] if matches!(family, 10 | 23 | 24 | 28 | 30) => Next::Layer(Proto::Ipv6),
+        [family, 0, 0, 0] | [0, 0, 0, family] if matches!(family, 10 | 23 | 24 | 28 | 30) => {
+            Next::Layer(Proto::Ipv6)
+        }
         _ => Next::Payload,
     };
     Ok(Step::new(4, next))

@@ -41,7 +41,11 @@ impl<'a> Rest<'a> {
     }
 
     fn shortfall(&self, needed: usize) -> Fault {
-        if needed <= self.wire_len { Fault::Truncated } else { Fault::Malformed("the header runs past its packet") }
+        if needed <= self.wire_len {
+            Fault::Truncated
+        } else {
+            Fault::Malformed("the header runs past its packet")
+        }
     }
 
     /// What follows a header, up to `total_len` from the start of this layer.
@@ -67,7 +71,10 @@ impl Step {
 pub fn decode<'a>(frame: &Frame<'a>) -> Packet<'a> {
     let wire_len = (frame.meta.wire_len as usize).max(frame.data.len());
     let mut packet = Packet::new(frame.data, wire_len);
-    packet.descend(link::first_layer(frame.meta.link, frame.data), wire_len.saturating_sub(frame.meta.fcs_len.into()));
+    packet.descend(
+        link::first_layer(frame.meta.link, frame.data),
+        wire_len.saturating_sub(frame.meta.fcs_len.into()),
+    );
     packet
 }
 
@@ -97,7 +104,13 @@ impl<'a> Packet<'a> {
             });
             end = step.total_len.map_or(end, |total| end.min(start + total));
             let header_end = end.min(start + step.header_len);
-            self.layers.push(Layer { proto, start: start as u32, header_end: header_end as u32, end: end as u32, quoted });
+            self.layers.push(Layer {
+                proto,
+                start: start as u32,
+                header_end: header_end as u32,
+                end: end as u32,
+                quoted,
+            });
             (next, start) = (step.next, header_end);
         }
         self.next = next;
@@ -107,7 +120,7 @@ impl<'a> Packet<'a> {
     fn step(&mut self, proto: Proto, rest: Rest<'a>, start: usize) -> Result<Step, Fault> {
         match proto {
             Proto::Ethernet => ethernet::frame(rest),
-            Proto::Vlan => ethernet::vlan(rest),
+            Proto::Vlan | Proto::ServiceVlan => ethernet::vlan(rest),
             Proto::Llc => ethernet::llc(rest),
             Proto::Sll => link::cooked_v1(rest),
             Proto::Sll2 => link::cooked_v2(rest),

@@ -37,7 +37,8 @@ pub const PPP_PROTOCOLS: Names = &[
     (0x8057, "IPv6CP"), (0x80fd, "CCP"), (0xc021, "LCP"), (0xc023, "PAP"), (0xc223, "CHAP"),
 ];
 
-pub const SAPS: Names = &[(0x06, "IP"), (0x42, "STP"), (0xaa, "SNAP"), (0xe0, "IPX"), (0xf0, "NetBIOS"), (0xfe, "OSI")];
+pub const SAPS: Names =
+    &[(0x06, "IP"), (0x42, "STP"), (0xaa, "SNAP"), (0xe0, "IPX"), (0xf0, "NetBIOS"), (0xfe, "OSI")];
 
 #[rustfmt::skip]
 const TCP_SERVICES: Names = &[
@@ -66,7 +67,7 @@ impl Proto {
     pub fn name(self) -> &'static str {
         match self {
             Proto::Ethernet => "Ethernet",
-            Proto::Vlan => "VLAN",
+            Proto::Vlan | Proto::ServiceVlan => "VLAN",
             Proto::Llc => "LLC",
             Proto::Sll | Proto::Sll2 => "SLL",
             Proto::Null => "Loopback",
@@ -83,7 +84,9 @@ impl Proto {
             Proto::Geneve => "Geneve",
             Proto::Arp => "ARP",
             Proto::Ipv4 => "IPv4",
-            Proto::Ipv6 | Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => "IPv6",
+            Proto::Ipv6 | Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => {
+                "IPv6"
+            }
             Proto::Ah => "AH",
             Proto::Icmp => "ICMP",
             Proto::Icmpv6 => "ICMPv6",
@@ -108,7 +111,9 @@ impl Next {
             Next::EtherType(number) => named(ETHER_TYPES, number, &|| format!("EtherType {number:#06x}")),
             Next::Sap(number) => named(SAPS, number.into(), &|| format!("SAP {number:#04x}")),
             Next::PppProtocol(number) => named(PPP_PROTOCOLS, number, &|| format!("PPP {number:#06x}")),
-            Next::IpProtocol(number) => named(IP_PROTOCOLS, number.into(), &|| format!("IP protocol {number}")),
+            Next::IpProtocol(number) => {
+                named(IP_PROTOCOLS, number.into(), &|| format!("IP protocol {number}"))
+            }
         }
     }
 }
@@ -118,9 +123,10 @@ impl Packet<'_> {
     pub fn top(&self) -> Next {
         match (self.next, self.layers.iter().rfind(|layer| !layer.quoted)) {
             (next, None) => next,
-            (Next::Layer(_) | Next::Payload | Next::Fragment | Next::Encrypted | Next::Nothing, Some(layer)) => {
-                Next::Layer(layer.proto)
-            }
+            (
+                Next::Layer(_) | Next::Payload | Next::Fragment | Next::Encrypted | Next::Nothing,
+                Some(layer),
+            ) => Next::Layer(layer.proto),
             (_, Some(layer)) if self.quoting => Next::Layer(layer.proto),
             (undecoded, _) => undecoded,
         }

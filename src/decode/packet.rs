@@ -16,6 +16,8 @@ pub const MAX_LAYERS: usize = 24;
 pub enum Proto {
     Ethernet,
     Vlan,
+    /// The provider's outer tag (802.1ad).
+    ServiceVlan,
     Llc,
     Sll,
     Sll2,

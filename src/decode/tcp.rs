@@ -121,7 +121,8 @@ impl<'a> Options<'a> {
                 (kind::SACK_PERMITTED, 0) => options.sack_permitted = true,
                 (kind::SACK, _) => options.sack = data,
                 (kind::TIMESTAMPS, 8) => {
-                    options.stamps = be32(data, 0).zip(be32(data, 4)).map(|(value, echo)| Stamps { value, echo });
+                    options.stamps =
+                        be32(data, 0).zip(be32(data, 4)).map(|(value, echo)| Stamps { value, echo });
                 }
                 _ => {}
             }
@@ -189,7 +190,8 @@ impl<'a> Tcp<'a> {
     pub fn duplicate_sack(&self) -> Option<(Seq, Seq)> {
         let mut blocks = self.options.sack_blocks();
         let (left, right) = blocks.next()?;
-        let inside_second = blocks.next().is_some_and(|(from, to)| left.since(from) >= 0 && right.since(to) <= 0);
+        let inside_second =
+            blocks.next().is_some_and(|(from, to)| left.since(from) >= 0 && right.since(to) <= 0);
         (left.since(self.ack) < 0 || inside_second).then_some((left, right))
     }
 }

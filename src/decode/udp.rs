@@ -26,7 +26,7 @@ pub(super) fn step<'a>(rest: Rest<'a>, packet: &mut Packet<'a>) -> Result<Step, 
     let header = UdpHeaderSlice::from_slice(rest.captured).map_err(|_| rest.shortfall(HEADER_LEN))?;
     let total_len = match usize::from(header.length()) {
         0 => rest.wire_len,
-        ..HEADER_LEN => return Err(Fault::Malformed("the UDP length is less than its header's")),
+        1..HEADER_LEN => return Err(Fault::Malformed("the UDP length is less than its header's")),
         len => len.min(rest.wire_len),
     };
     let udp = Udp {

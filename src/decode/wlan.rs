@@ -57,7 +57,8 @@ pub fn frame(rest: Rest, packet: &Packet) -> Result<Step, Fault> {
         len += if flags & 0x80 != 0 { 6 } else { 2 };
     }
     rest.header(len)?;
-    let radio_flags = packet.find(Proto::Radiotap).and_then(|layer| radiotap_flags(packet.bytes(layer.header())));
+    let radio_flags =
+        packet.find(Proto::Radiotap).and_then(|layer| radiotap_flags(packet.bytes(layer.header())));
     if radio_flags.is_some_and(|flags| flags & FLAG_PADDED_HEADER != 0) {
         len = len.next_multiple_of(4);
     }

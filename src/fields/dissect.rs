@@ -34,18 +34,26 @@ fn layers(out: &mut Out, view: View, packet: &Packet) {
             continue;
         }
         // Of tunnelled packets, the analysis follows the innermost.
-        let is_tracked = !layer.quoted && packet.layers[index + 1..].iter().all(|inner| inner.quoted || frame::is_extension(inner.proto));
+        let is_tracked = !layer.quoted
+            && packet.layers[index + 1..]
+                .iter()
+                .all(|inner| inner.quoted || frame::is_extension(inner.proto));
         let notes = is_tracked.then_some(view.notes);
-        let has_trailer = matches!(layer.proto, Proto::Ethernet | Proto::Vlan) && index == 0;
-        let out = &mut out.within(layer.start as usize..if has_trailer { usize::MAX } else { layer.end as usize });
+        let has_trailer = layer.proto == Proto::Ethernet && index == 0;
+        let out =
+            &mut out.within(layer.start as usize..if has_trailer { usize::MAX } else { layer.end as usize });
         match layer.proto {
             Proto::Ipv4 => ip::v4(out, layer, notes),
             Proto::Ipv6 => ip::v6(out),
-            Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions | Proto::Ah => ip::extension(out, layer, notes),
+            Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions | Proto::Ah => {
+                ip::extension(out, layer, notes)
+            }
             Proto::Tcp => tcp::walk(out, layer, notes, packet.ip.as_ref()),
             Proto::Udp => udp::walk(out, notes, packet.ip.as_ref()),
             Proto::Icmp | Proto::Icmpv6 => icmp::walk(out, layer, notes, packet.ip.as_ref()),
-            Proto::Mpls | Proto::Gre | Proto::Erspan | Proto::Vxlan | Proto::Geneve => tunnel::walk(out, layer),
+            Proto::Mpls | Proto::Gre | Proto::Erspan | Proto::Vxlan | Proto::Geneve => {
+                tunnel::walk(out, layer)
+            }
             _ => link::walk(out, layer, packet),
         }
     }
@@ -54,7 +62,9 @@ fn layers(out: &mut Out, view: View, packet: &Packet) {
 /// A message's bytes; `payload` is its frame's.
 pub fn bytes_of<'a>(message: &'a Message, payload: &'a [u8]) -> &'a [u8] {
     match &message.content {
-        Content::InPayload(range) => payload.get(range.start as usize..range.end as usize).unwrap_or_default(),
+        Content::InPayload(range) => {
+            payload.get(range.start as usize..range.end as usize).unwrap_or_default()
+        }
         Content::Joined { bytes, .. } => bytes,
     }
 }
@@ -64,7 +74,8 @@ pub fn plain_protocol(packet: &Packet) -> Option<AppProtocol> {
     let (layer, bytes) = (packet.layers.last().filter(|layer| layer.proto == Proto::Udp)?, packet.data);
     let port = |at| decode::reader::be16(bytes, layer.start as usize + at);
     match &packet.transport {
-        _ if layer.quoted => crate::app::dns::protocol_on([port(0)?, port(2)?]).filter(|_| !packet.bytes(layer.payload()).is_empty()),
+        _ if layer.quoted => crate::app::dns::protocol_on([port(0)?, port(2)?])
+            .filter(|_| !packet.bytes(layer.payload()).is_empty()),
         Some(Transport::Udp(udp)) => decode::dhcp::is_dhcp(udp).then_some(AppProtocol::Dhcp),
         _ => None,
     }
@@ -76,7 +87,10 @@ fn contents(out: &mut Out, view: View, packet: &Packet) {
     for message in &notes.messages {
         let protocol = frame::protocol_of(&message.kind, app);
         let is_joined = matches!(message.content, Content::Joined { .. });
-        if !(payload.wants(protocol) || (is_joined && payload.wants("tcp")) || (matches!(message.kind, Kind::Dns { .. }) && payload.wants("dns"))) {
+        if !(payload.wants(protocol)
+            || (is_joined && payload.wants("tcp"))
+            || (matches!(message.kind, Kind::Dns { .. }) && payload.wants("dns")))
+        {
             continue;
         }
         let mut out = match &message.content {
@@ -90,7 +104,9 @@ fn contents(out: &mut Out, view: View, packet: &Packet) {
         match &message.kind {
             Kind::Dns { .. } => dns::walk(&mut out, app, Some(&message.kind), notes.answered_in),
             Kind::HttpHead { reply } => http::head(&mut out, *reply, notes.answered_in),
-            Kind::HttpEnd { head, body_bytes, segments } => http::end(&mut out, *head, *body_bytes, *segments),
+            Kind::HttpEnd { head, body_bytes, segments } => {
+                http::end(&mut out, *head, *body_bytes, *segments)
+            }
             Kind::TlsRecord { is_encrypted } => tls::record(&mut out, *is_encrypted),
             Kind::TlsHandshake { is_tls13 } => tls::handshake(&mut out, *is_tls13),
         }

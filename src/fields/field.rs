@@ -24,6 +24,25 @@ pub enum Kind {
     Date,
 }
 
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Protocol => "protocol",
+            Kind::Mark => "present or not",
+            Kind::Dec | Kind::Hex(_) => "integer",
+            Kind::Bool => "1 or 0",
+            Kind::Float => "number",
+            Kind::Mac => "MAC address",
+            Kind::Ipv4 => "IPv4 address",
+            Kind::Ipv6 => "IPv6 address",
+            Kind::Bytes => "bytes",
+            Kind::Text => "text",
+            Kind::Seconds => "seconds",
+            Kind::Date => "date",
+        }
+    }
+}
+
 /// Where a fixed field lies in its header. `mask` is 0 where the field takes all its bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
@@ -57,8 +76,24 @@ impl PartialEq for Field {
     }
 }
 
-pub(super) const fn field(name: &'static str, label: &'static str, kind: Kind, meaning: &'static str) -> Field {
-    Field { name, label, kind, meaning, names: &[], names_next: false, needs_future: false, place: None, is_nested: false, alias: None }
+pub(super) const fn field(
+    name: &'static str,
+    label: &'static str,
+    kind: Kind,
+    meaning: &'static str,
+) -> Field {
+    Field {
+        name,
+        label,
+        kind,
+        meaning,
+        names: &[],
+        names_next: false,
+        needs_future: false,
+        place: None,
+        is_nested: false,
+        alias: None,
+    }
 }
 
 impl Field {
@@ -99,7 +134,9 @@ impl Field {
     /// The value that `bytes` hold, in network order.
     pub(super) fn read<'a>(&self, bytes: &'a [u8], mask: u64) -> Option<Value<'a>> {
         Some(match self.kind {
-            Kind::Dec | Kind::Hex(_) | Kind::Bool if mask != 0 => Value::Int(((uint(bytes) & mask) >> mask.trailing_zeros()) as i64),
+            Kind::Dec | Kind::Hex(_) | Kind::Bool if mask != 0 => {
+                Value::Int(((uint(bytes) & mask) >> mask.trailing_zeros()) as i64)
+            }
             Kind::Dec | Kind::Hex(_) | Kind::Bool => Value::Int(uint(bytes) as i64),
             Kind::Mac => Value::Mac(array(bytes, 0)?),
             Kind::Ipv4 => Value::Ip(ipv4(bytes, 0)?.into()),

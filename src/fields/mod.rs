@@ -3,6 +3,7 @@
 //! A field is defined once and serves the filter, columns, the tree, the hex highlight and the reference. Walkers
 //! write to a sink, which keeps either a few wanted values or the whole tree.
 
+mod anatomy;
 mod dissect;
 mod field;
 pub mod filter;
@@ -14,6 +15,8 @@ mod tree;
 mod value;
 mod wanted;
 
+pub use anatomy::{Part, Role, anatomy};
+pub use dissect::whole_datagram;
 pub use field::{Field, Kind};
 pub use summary::Summary;
 pub use tree::{Buffer, Node, Tree};

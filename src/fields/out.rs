@@ -68,11 +68,26 @@ impl<'s, 'a> Out<'s, 'a> {
         Out { sink: self.sink, data: self.data, buffer: self.buffer, base: self.base, depth: self.depth + 1 }
     }
 
-    fn put(&mut self, field: &'static Field, range: Range<usize>, value: Value, text: Option<Arguments>, is_hidden: bool) {
+    fn put(
+        &mut self,
+        field: &'static Field,
+        range: Range<usize>,
+        value: Value,
+        text: Option<Arguments>,
+        is_hidden: bool,
+    ) {
         let (buffer, depth) = (self.buffer, self.depth + u8::from(field.is_nested));
         let range = self.base + range.start..self.base + range.end.min(self.data.len()).max(range.start);
         if let Some(alias) = field.alias {
-            self.sink.take(Item { field: alias, value: value.clone(), buffer, range: range.clone(), depth, text: None, is_hidden: true });
+            self.sink.take(Item {
+                field: alias,
+                value: value.clone(),
+                buffer,
+                range: range.clone(),
+                depth,
+                text: None,
+                is_hidden: true,
+            });
         }
         self.sink.take(Item { field, value, buffer, range, depth, text, is_hidden });
     }
@@ -110,14 +125,21 @@ impl<'s, 'a> Out<'s, 'a> {
     pub fn fixed(&mut self, fields: &[&'static Field]) {
         for (field, place) in fields.iter().filter_map(|field| Some((*field, field.place?))) {
             let range = place.offset..place.offset + place.width;
-            if let Some(value) = self.data.get(range.clone()).and_then(|bytes| field.read(bytes, place.mask)) {
+            if let Some(value) = self.data.get(range.clone()).and_then(|bytes| field.read(bytes, place.mask))
+            {
                 self.add(field, range, value);
             }
         }
     }
 
     /// Adds a value that is shown as `text`, and gives a pen for its children.
-    pub fn shown<'v>(&mut self, field: &'static Field, range: Range<usize>, value: impl Into<Value<'v>>, text: Arguments) -> Out<'_, 'a> {
+    pub fn shown<'v>(
+        &mut self,
+        field: &'static Field,
+        range: Range<usize>,
+        value: impl Into<Value<'v>>,
+        text: Arguments,
+    ) -> Out<'_, 'a> {
         self.put(field, range, value.into(), Some(text), false);
         self.under()
     }
@@ -125,7 +147,8 @@ impl<'s, 'a> Out<'s, 'a> {
     /// The same for the value that `range` holds. A protocol's value runs on to the end of the data.
     pub fn open(&mut self, field: &'static Field, range: Range<usize>, text: Arguments) -> Out<'_, 'a> {
         let end = if field.kind == super::Kind::Protocol { self.data.len() } else { range.end };
-        let value = field.read(Reader::within(self.data, range.start..end).bytes(), 0).unwrap_or(Value::Present);
+        let value =
+            field.read(Reader::within(self.data, range.start..end).bytes(), 0).unwrap_or(Value::Present);
         self.shown(field, range, value, text)
     }
 }

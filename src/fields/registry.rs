@@ -30,9 +30,21 @@ pub fn get(name: &str) -> Option<&'static Field> {
 pub fn find(name: &str) -> Result<&'static Field, UnknownField> {
     get(name).ok_or_else(|| {
         // Wireshark renamed these two protocols.
-        let typed = name.chars().take(64).collect::<String>().to_lowercase().replacen("ssl", "tls", 1).replacen("bootp", "dhcp", 1);
-        let likeness = |field: &Field| strsim::normalized_damerau_levenshtein(&typed, field.name) + strsim::jaro_winkler(&typed, field.name);
-        let nearest = all().iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|field| likeness(field) > 1.35);
+        let typed = name
+            .chars()
+            .take(64)
+            .collect::<String>()
+            .to_lowercase()
+            .replacen("ssl", "tls", 1)
+            .replacen("bootp", "dhcp", 1);
+        let likeness = |field: &Field| {
+            strsim::normalized_damerau_levenshtein(&typed, field.name)
+                + strsim::jaro_winkler(&typed, field.name)
+        };
+        let nearest = all()
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .filter(|field| likeness(field) > 1.35);
         UnknownField { name: name.to_owned(), nearest: nearest.map(|field| field.name) }
     })
 }
@@ -58,7 +70,12 @@ mod tests {
 
     #[test]
     fn a_slip_gets_the_nearest_name() {
-        for (typed, meant) in [("tcp.scrport", "tcp.srcport"), ("ip.adr", "ip.addr"), ("ssl.record.length", "tls.record.length"), ("TCP", "tcp")] {
+        for (typed, meant) in [
+            ("tcp.scrport", "tcp.srcport"),
+            ("ip.adr", "ip.addr"),
+            ("ssl.record.length", "tls.record.length"),
+            ("TCP", "tcp"),
+        ] {
             assert_eq!(find(typed).unwrap_err().nearest, Some(meant));
         }
         assert_eq!(find("zzzzzz").unwrap_err().nearest, None);

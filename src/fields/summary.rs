@@ -90,7 +90,9 @@ impl Summary {
                 write!(info, "Fragment of datagram {:#06x}, bytes {start} to {}", piece.id, start + len)?;
             }
             (.., Some(arp)) => link::describe_arp(info, packet.bytes(arp.header()))?,
-            _ if packet.next == Next::Encrypted => write!(info, "Encrypted, {} bytes", packet.payload().len())?,
+            _ if packet.next == Next::Encrypted => {
+                write!(info, "Encrypted, {} bytes", packet.payload().len())?
+            }
             _ if packet.fault.is_none() => write!(info, "{} bytes", packet.payload().len())?,
             _ => {}
         }
@@ -111,13 +113,24 @@ impl Summary {
             let from = info.len();
             let protocol = match &message.kind {
                 Kind::Dns { reply, repeats, has_length } => {
-                    dns::describe(info, bytes.get(2 * usize::from(*has_length)..).unwrap_or_default(), *reply, *repeats)?;
+                    dns::describe(
+                        info,
+                        bytes.get(2 * usize::from(*has_length)..).unwrap_or_default(),
+                        *reply,
+                        *repeats,
+                    )?;
                     app.unwrap_or(AppProtocol::Dns)
                 }
                 Kind::HttpHead { .. } => http::describe(info, bytes).map(|()| AppProtocol::Http)?,
-                Kind::HttpEnd { head, body_bytes, segments } => http::describe_end(info, *head, *body_bytes, *segments).map(|()| AppProtocol::Http)?,
-                Kind::TlsRecord { is_encrypted } => tls::describe_record(info, bytes, *is_encrypted).map(|()| AppProtocol::Tls)?,
-                Kind::TlsHandshake { .. } => tls::describe_handshake(info, bytes).map(|()| AppProtocol::Tls)?,
+                Kind::HttpEnd { head, body_bytes, segments } => {
+                    http::describe_end(info, *head, *body_bytes, *segments).map(|()| AppProtocol::Http)?
+                }
+                Kind::TlsRecord { is_encrypted } => {
+                    tls::describe_record(info, bytes, *is_encrypted).map(|()| AppProtocol::Tls)?
+                }
+                Kind::TlsHandshake { .. } => {
+                    tls::describe_handshake(info, bytes).map(|()| AppProtocol::Tls)?
+                }
             };
             self.protocol = protocol.name().into();
             if info.len() == from || info[previous.clone()] == info[from..] {
@@ -138,13 +151,21 @@ fn describe_segment(info: &mut String, tcp: &Tcp, view: View) -> fmt::Result {
     let relative = |seq: Seq, base: Seq| seq.0.wrapping_sub(base.0);
     push_number(info, "", tcp.src_port);
     push_number(info, " → ", tcp.dst_port);
-    if tcp.flags == Flags::ACK { info.push_str(" [ACK]") } else { write!(info, " [{}]", tcp.flags)? }
+    if tcp.flags == Flags::ACK {
+        info.push_str(" [ACK]")
+    } else {
+        write!(info, " [{}]", tcp.flags)?
+    }
     push_number(info, " Seq=", relative(tcp.seq, notes.seq_base));
     if tcp.has(Flags::ACK) {
         push_number(info, " Ack=", relative(tcp.ack, notes.ack_base));
     }
     push_number(info, " Len=", tcp.payload_len);
-    push_number(info, " Win=", u32::from(tcp.window) << notes.window_shift.filter(|_| !tcp.has(Flags::SYN)).unwrap_or(0));
+    push_number(
+        info,
+        " Win=",
+        u32::from(tcp.window) << notes.window_shift.filter(|_| !tcp.has(Flags::SYN)).unwrap_or(0),
+    );
     if let Some(mss) = tcp.options.mss {
         push_number(info, " MSS=", mss);
     }

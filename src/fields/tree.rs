@@ -36,11 +36,19 @@ pub struct Buffer {
 pub struct Tree {
     pub nodes: Vec<Node>,
     pub buffers: Vec<Buffer>,
+    keeps_hidden: bool,
 }
 
 impl Tree {
     pub fn of(view: View) -> Tree {
         let mut tree = Tree::default();
+        dissect(view, &mut tree);
+        tree
+    }
+
+    /// With the fields that only repeat others, such as `ip.addr`.
+    pub fn with_hidden(view: View) -> Tree {
+        let mut tree = Tree { keeps_hidden: true, ..Tree::default() };
         dissect(view, &mut tree);
         tree
     }
@@ -59,7 +67,9 @@ impl Node {
             _ if matches!(self.field.kind, Kind::Protocol | Kind::Date) => name.to_owned(),
             Value::Present => name.to_owned(),
             Value::Text(text) => format!("{name} == \"{}\"", text.as_bytes().escape_ascii()),
-            Value::Bytes(bytes) if (1..=SHOWN_BYTES).contains(&bytes.len()) => format!("{name} == {}", super::value::Mac(bytes)),
+            Value::Bytes(bytes) if (1..=SHOWN_BYTES).contains(&bytes.len()) => {
+                format!("{name} == {}", super::value::Mac(bytes))
+            }
             Value::Bytes(_) => name.to_owned(),
             value => format!("{name} == {}", value.shown_as(self.field)),
         }
@@ -70,13 +80,19 @@ fn line(field: &'static Field, value: &Value) -> String {
     let (label, shown) = (field.label, value.shown_as(field));
     match value {
         Value::Present => label.to_owned(),
-        Value::Int(number) if field.kind == Kind::Bool => format!("{label}: {}", if *number == 0 { "no" } else { "yes" }),
+        Value::Int(number) if field.kind == Kind::Bool => {
+            format!("{label}: {}", if *number == 0 { "no" } else { "yes" })
+        }
         Value::Int(number) => match name_of(field.names, *number as u64) {
             Some(name) => format!("{label}: {name} ({shown})"),
             None => format!("{label}: {shown}"),
         },
         Value::Bytes(bytes) if bytes.len() > SHOWN_BYTES => {
-            format!("{label}: {}… ({} bytes)", Value::Bytes(bytes[..SHOWN_BYTES].into()).shown_as(field), bytes.len())
+            format!(
+                "{label}: {}… ({} bytes)",
+                Value::Bytes(bytes[..SHOWN_BYTES].into()).shown_as(field),
+                bytes.len()
+            )
         }
         Value::Span(span) if field.name != "frame.time_epoch" => format!("{label}: {}", duration(*span)),
         _ => format!("{label}: {shown}"),
@@ -93,10 +109,11 @@ impl Sink for Tree {
     }
 
     fn take(&mut self, Item { field, value, buffer, range, depth, text, is_hidden }: Item) {
-        if is_hidden {
+        if is_hidden && !self.keeps_hidden {
             return;
         }
-        let mut text = text.map_or_else(|| line(field, &value), |text| printable(&text.to_string()).into_owned());
+        let mut text =
+            text.map_or_else(|| line(field, &value), |text| printable(&text.to_string()).into_owned());
         if range.is_empty() && depth > 0 {
             text = format!("[{text}]");
         }

@@ -53,7 +53,10 @@ pub struct Mac<'a>(pub &'a [u8]);
 
 impl Display for Mac<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, byte)| write!(f, "{}{byte:02x}", if index == 0 { "" } else { ":" }))
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, byte)| write!(f, "{}{byte:02x}", if index == 0 { "" } else { ":" }))
     }
 }
 
@@ -77,7 +80,9 @@ impl Value<'_> {
         fmt::from_fn(move |f| match (self, field.kind) {
             (_, Kind::Protocol) => f.write_str(field.name),
             (Value::Present, _) => f.write_str("1"),
-            (Value::Int(number), Kind::Hex(digits)) => write!(f, "0x{number:0width$x}", width = digits.into()),
+            (Value::Int(number), Kind::Hex(digits)) => {
+                write!(f, "0x{number:0width$x}", width = digits.into())
+            }
             (Value::Int(number), _) => number.fmt(f),
             (Value::Float(number), _) => number.fmt(f),
             (Value::Mac(address), _) => Mac(address).fmt(f),
@@ -90,5 +95,10 @@ impl Value<'_> {
                 time.strftime("%b %e, %Y %H:%M:%S.%N UTC").fmt(f)
             }
         })
+    }
+
+    /// The same, but with text as it was sent, for a format that has its own escapes.
+    pub fn as_text(&self, field: &'static Field) -> String {
+        if let Value::Text(text) = self { text.to_string() } else { self.shown_as(field).to_string() }
     }
 }

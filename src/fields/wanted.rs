@@ -3,6 +3,7 @@
 use super::dissect::dissect;
 use super::out::{Item, Sink};
 use super::{Field, Kind, Value, View};
+use crate::units::Span;
 
 #[derive(Clone, Debug)]
 struct Slot {
@@ -26,7 +27,14 @@ impl Wanted {
     pub fn add(&mut self, field: &'static Field) -> usize {
         self.slots.iter().position(|slot| slot.field == field).unwrap_or_else(|| {
             let keeps_bytes = field.kind != Kind::Protocol;
-            self.slots.push(Slot { field, protocol: field.protocol(), keeps_bytes, values: Vec::new(), layers: Vec::new(), layer: 0 });
+            self.slots.push(Slot {
+                field,
+                protocol: field.protocol(),
+                keeps_bytes,
+                values: Vec::new(),
+                layers: Vec::new(),
+                layer: 0,
+            });
             self.slots.len() - 1
         })
     }
@@ -48,6 +56,12 @@ impl Wanted {
         dissect(view, self);
     }
 
+    /// Corrects `frame.time_delta_displayed`, which only whoever shows the frames can know.
+    pub fn note_time_since_shown(&mut self, time: Span) {
+        let slots = self.slots.iter_mut().filter(|slot| slot.field == &super::protocols::frame::DELTA_SHOWN);
+        slots.flat_map(|slot| &mut slot.values).for_each(|value| *value = time.into());
+    }
+
     /// In the order that they have in the frame.
     pub fn values(&self, slot: usize) -> &[Value<'static>] {
         &self.slots[slot].values
@@ -61,7 +75,12 @@ impl Wanted {
     pub(super) fn values_in_layer(&self, slot: usize, layer: i64) -> Vec<Value<'static>> {
         let slot = &self.slots[slot];
         let layer = if layer < 0 { i64::from(slot.layer) + 1 + layer } else { layer };
-        slot.values.iter().zip(&slot.layers).filter(|(_, at)| i64::from(**at) == layer).map(|(value, _)| value.clone()).collect()
+        slot.values
+            .iter()
+            .zip(&slot.layers)
+            .filter(|(_, at)| i64::from(**at) == layer)
+            .map(|(value, _)| value.clone())
+            .collect()
     }
 }
 

@@ -26,9 +26,13 @@ const HASHED_BYTES: usize = 40;
 pub enum Sighting {
     First,
     /// The capture's own copy of an earlier frame.
-    Copy { of: FrameNo },
+    Copy {
+        of: FrameNo,
+    },
     /// The same bytes were on the wire this long before.
-    Repeat { after: Span },
+    Repeat {
+        after: Span,
+    },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -55,7 +59,10 @@ pub struct Duplicates {
 
 impl Default for Duplicates {
     fn default() -> Self {
-        Duplicates { recent: vec![Recent::default(); RECENT_PACKETS], habits: vec![Habit::default(); RECENT_SENDERS] }
+        Duplicates {
+            recent: vec![Recent::default(); RECENT_PACKETS],
+            habits: vec![Habit::default(); RECENT_SENDERS],
+        }
     }
 }
 
@@ -75,7 +82,10 @@ fn place(packet: &Packet, ip: &Ip, interface: u32) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     (interface, ip.ttl, ip.payload_start).hash(&mut hasher);
     for layer in &packet.layers {
-        if matches!(layer.proto, Proto::Ethernet | Proto::Vlan | Proto::Sll | Proto::Sll2) {
+        if matches!(
+            layer.proto,
+            Proto::Ethernet | Proto::Vlan | Proto::ServiceVlan | Proto::Sll | Proto::Sll2
+        ) {
             hasher.write(packet.bytes(layer.header()));
         }
     }

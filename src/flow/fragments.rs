@@ -51,7 +51,11 @@ impl Partial {
             bytes.extend_from_slice(piece.captured.get(known..).unwrap_or_default());
         }
         bytes.truncate(total);
-        Datagram { bytes, wire_len: total as u32, frames: self.pieces.values().map(|piece| piece.frame).collect() }
+        Datagram {
+            bytes,
+            wire_len: total as u32,
+            frames: self.pieces.values().map(|piece| piece.frame).collect(),
+        }
     }
 }
 

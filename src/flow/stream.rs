@@ -98,7 +98,12 @@ impl Stream {
 
     /// Returns whether the segment was held back. `all_held_bytes` is shared by every stream of a capture.
     #[inline]
-    pub fn push(&mut self, segment: Segment, all_held_bytes: &mut usize, read: &mut impl FnMut(Chunk)) -> bool {
+    pub fn push(
+        &mut self,
+        segment: Segment,
+        all_held_bytes: &mut usize,
+        read: &mut impl FnMut(Chunk),
+    ) -> bool {
         let next = *self.next.get_or_insert(segment.offset);
         if segment.offset <= next {
             self.give(segment, read);
@@ -108,9 +113,15 @@ impl Stream {
             return false;
         }
         if self.held.get(&segment.offset).is_none_or(|held| held.len < segment.len) {
-            let held = Held { captured: segment.captured.into(), len: segment.len, at: segment.at, ack: segment.ack };
+            let held = Held {
+                captured: segment.captured.into(),
+                len: segment.len,
+                at: segment.at,
+                ack: segment.ack,
+            };
             let added = segment.captured.len() + SEGMENT_OVERHEAD;
-            let freed = self.held.insert(segment.offset, held).map_or(0, |old| old.captured.len() + SEGMENT_OVERHEAD);
+            let freed =
+                self.held.insert(segment.offset, held).map_or(0, |old| old.captured.len() + SEGMENT_OVERHEAD);
             *all_held_bytes = *all_held_bytes + added - freed;
         }
         if *all_held_bytes > MAX_HELD_BYTES {
@@ -126,7 +137,9 @@ impl Stream {
 
     /// Gives what is held behind holes that end at or below `gone_below`.
     pub fn release(&mut self, gone_below: i64, all_held_bytes: &mut usize, read: &mut impl FnMut(Chunk)) {
-        while let Some(entry) = self.held.first_entry().filter(|entry| Some(*entry.key()) <= self.next.max(Some(gone_below))) {
+        while let Some(entry) =
+            self.held.first_entry().filter(|entry| Some(*entry.key()) <= self.next.max(Some(gone_below)))
+        {
             let (offset, Held { captured, len, at, ack }) = entry.remove_entry();
             *all_held_bytes -= captured.len() + SEGMENT_OVERHEAD;
             self.skip_to(offset, at, read);
@@ -138,7 +151,14 @@ impl Stream {
     pub fn skip_to(&mut self, offset: i64, at: Moment, read: &mut impl FnMut(Chunk)) {
         if let Some(next) = self.next.filter(|&next| next < offset) {
             let ready = self.ready_after(at);
-            read(Chunk { offset: next, bytes: &[], missing: (offset - next) as u64, source: None, due: at.time, ready });
+            read(Chunk {
+                offset: next,
+                bytes: &[],
+                missing: (offset - next) as u64,
+                source: None,
+                due: at.time,
+                ready,
+            });
             self.next = Some(offset);
         }
     }

@@ -77,7 +77,8 @@ impl<T: Entry> Table<T> {
     /// Gives back the flow that held the key before.
     pub fn insert(&mut self, key: Key, flow: Box<T>) -> Option<Box<T>> {
         if self.by_age.len() > 2 * self.flows.len() + KEPT_ENDED {
-            self.by_age.retain(|ticket| self.flows.get(&ticket.key).is_some_and(|flow| flow.id() == ticket.id));
+            self.by_age
+                .retain(|ticket| self.flows.get(&ticket.key).is_some_and(|flow| flow.id() == ticket.id));
         }
         self.by_age.push_back(Ticket { key, id: flow.id(), last_seen: flow.last_seen() });
         self.flows.insert(key, flow)
@@ -92,7 +93,8 @@ impl<T: Entry> Table<T> {
     pub fn make_room(&mut self, now: Timestamp) -> Option<Box<T>> {
         loop {
             let is_full = self.flows.len() >= MAX_OPEN_FLOWS;
-            let has_lingered = |ticket: &Ticket| self.ended.len() > KEPT_ENDED && (now - ticket.last_seen).abs() > LINGER;
+            let has_lingered =
+                |ticket: &Ticket| self.ended.len() > KEPT_ENDED && (now - ticket.last_seen).abs() > LINGER;
             let had_ended = self.ended.front().is_some_and(|ticket| is_full || has_lingered(ticket));
             let queue = match () {
                 _ if had_ended => &mut self.ended,
@@ -100,8 +102,15 @@ impl<T: Entry> Table<T> {
                 _ => return None,
             };
             let ticket = queue.pop_front()?;
-            match self.flows.get(&ticket.key).filter(|flow| flow.id() == ticket.id).map(|flow| flow.last_seen()) {
-                Some(last_seen) if last_seen != ticket.last_seen => queue.push_back(Ticket { last_seen, ..ticket }),
+            match self
+                .flows
+                .get(&ticket.key)
+                .filter(|flow| flow.id() == ticket.id)
+                .map(|flow| flow.last_seen())
+            {
+                Some(last_seen) if last_seen != ticket.last_seen => {
+                    queue.push_back(Ticket { last_seen, ..ticket })
+                }
                 Some(_) => {
                     self.evicted += u64::from(!had_ended);
                     return self.flows.remove(&ticket.key);

@@ -61,8 +61,11 @@ impl Totals {
         self.bytes += u64::from(frame.meta.wire_len);
         if let Some(time) = frame.meta.time {
             let start = *self.start.get_or_insert(time);
-            self.extremes = Some(self.extremes.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-            self.series.get_or_insert_with(|| Timeline::new(start, SERIES_BINS)).add(time, frame.meta.wire_len.into());
+            self.extremes =
+                Some(self.extremes.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+            self.series
+                .get_or_insert_with(|| Timeline::new(start, SERIES_BINS))
+                .add(time, frame.meta.wire_len.into());
         }
         // Some links count a checksum in the length without keeping it, so only a cut packet counts.
         if frame.data.len() < frame.meta.wire_len as usize && packet.payload().end > frame.data.len() {

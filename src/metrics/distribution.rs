@@ -40,7 +40,8 @@ impl Distribution {
         if sample < Span::ZERO {
             return;
         }
-        self.extremes = Some(self.extremes.map_or((sample, sample), |(min, max)| (min.min(sample), max.max(sample))));
+        self.extremes =
+            Some(self.extremes.map_or((sample, sample), |(min, max)| (min.min(sample), max.max(sample))));
         if self.listed.len() == MAX_LISTED {
             self.histogram = Histogram::new(3).ok().map(Box::new);
             std::mem::take(&mut self.listed).into_iter().for_each(|sample| self.record(sample));
@@ -69,7 +70,9 @@ impl Distribution {
         let mut sorted = self.listed.clone();
         sorted.sort_unstable();
         let at = |percent: usize| match &self.histogram {
-            Some(histogram) => Some(Span(histogram.value_at_percentile(percent as f64) as i64).clamp(min, max)),
+            Some(histogram) => {
+                Some(Span(histogram.value_at_percentile(percent as f64) as i64).clamp(min, max))
+            }
             None => sorted.get((sorted.len() * percent).div_ceil(100) - 1).copied(),
         };
         let samples = self.histogram.as_ref().map_or(sorted.len() as u64, |histogram| histogram.len());

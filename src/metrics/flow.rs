@@ -148,7 +148,11 @@ impl Direction {
         let (sender, is_silent) = (&tcp.senders[from], self.volume.packets == 0);
         let (trouble, sizes, windows) = (sender.trouble(end), &sender.sizes, tcp.voices[!from].windows);
         let count = |count: fn(&Trouble) -> u64| Some(trouble.as_ref().map_or(0, count));
-        let evidence = Evidence { missed: sender.missed(is_silent), offloaded: sizes.offloaded.clone(), black_hole: sender.black_hole() };
+        let evidence = Evidence {
+            missed: sender.missed(is_silent),
+            offloaded: sizes.offloaded.clone(),
+            black_hole: sender.black_hole(),
+        };
         let (limits, bottleneck) = transfer.map_or((None, None), |transfer| transfer.verdict(from, tcp, end));
         let acked_within = sender.first_data.zip(sender.last_progress).map(|(first, last)| last.time - first);
         let if_data = |size: u32| Some(size).filter(|&size| size > 0);
@@ -169,10 +173,17 @@ impl Direction {
                 window_max: windows.map(|(_, max)| max),
             }),
             bulk: limits.zip(transfer).map(|(limits, transfer)| {
-                Box::new(Bulk { limits, bottleneck_bps: bottleneck.map(|rate| rate.round() as u64), series: transfer.series.clone() })
+                Box::new(Bulk {
+                    limits,
+                    bottleneck_bps: bottleneck.map(|rate| rate.round() as u64),
+                    series: transfer.series.clone(),
+                })
             }),
             trouble: trouble.map(Box::new),
-            evidence: (evidence.missed.count > 0 || evidence.offloaded.count > 0 || evidence.black_hole.is_some()).then(|| Box::new(evidence)),
+            evidence: (evidence.missed.count > 0
+                || evidence.offloaded.count > 0
+                || evidence.black_hole.is_some())
+            .then(|| Box::new(evidence)),
             ..self
         }
     }
@@ -272,7 +283,10 @@ pub struct FlowEvents {
 impl FlowRecord {
     /// Each direction with its sender and its receiver.
     pub fn directions(&self) -> [(&Direction, &Endpoint, &Endpoint); 2] {
-        [(&self.client_to_server, &self.client, &self.server), (&self.server_to_client, &self.server, &self.client)]
+        [
+            (&self.client_to_server, &self.client, &self.server),
+            (&self.server_to_client, &self.server, &self.client),
+        ]
     }
 
     /// The direction that carried more.

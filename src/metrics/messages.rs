@@ -57,13 +57,30 @@ impl DnsRecord {
             retries: lookup.tries.len().saturating_sub(1) as u32,
             truncated: lookup.was_truncated,
             start: first - capture_start,
-            latency: lookup.response.filter(|_| !lookup.tries.is_empty()).map(|response| response.time - first),
+            latency: lookup
+                .response
+                .filter(|_| !lookup.tries.is_empty())
+                .map(|response| response.time - first),
             frames: moments().map(|at| at.frame).collect(),
             retry_wait: lookup.tries.last().map_or(Span::ZERO, |last| last.time - first),
             age: now - first,
             is_unicast: lookup.protocol == AppProtocol::Dns,
             name: lookup.name,
             answers: lookup.answers,
+        }
+    }
+
+    /// The answer in a few words.
+    pub fn outcome(&self) -> String {
+        let wanted = self.answers.iter().find(|answer| answer.kind == self.kind).or(self.answers.first());
+        match (self.rcode.as_deref(), wanted) {
+            (None, _) => "no answer".to_owned(),
+            (Some("NOERROR"), None) => "no records".to_owned(),
+            (Some("NOERROR"), Some(answer)) if self.answers.len() > 1 => {
+                format!("{} +{}", answer.data, self.answers.len() - 1)
+            }
+            (Some("NOERROR"), Some(answer)) => answer.data.clone(),
+            (Some(rcode), _) => rcode.to_owned(),
         }
     }
 }
@@ -92,9 +109,17 @@ pub struct Wait {
 
 impl Wait {
     fn of(turn: &Turn, rtt: Option<Span>) -> Option<Wait> {
-        let (request, response, timing) = (turn.request.as_ref()?, turn.response.as_ref()?, Timing::new(Setup::default(), turn));
-        let server = turn.previous_end.map_or(timing.server?, |end| (response.due - end).min(timing.server.unwrap_or_default()));
-        Some(Wait { server, turn: timing.total, rtt: rtt.max(turn.network)?, frames: [request.last.frame, response.first.frame] })
+        let (request, response, timing) =
+            (turn.request.as_ref()?, turn.response.as_ref()?, Timing::new(Setup::default(), turn));
+        let server = turn
+            .previous_end
+            .map_or(timing.server?, |end| (response.due - end).min(timing.server.unwrap_or_default()));
+        Some(Wait {
+            server,
+            turn: timing.total,
+            rtt: rtt.max(turn.network)?,
+            frames: [request.last.frame, response.first.frame],
+        })
     }
 }
 
@@ -139,7 +164,9 @@ pub struct HttpRecord {
 
 /// `uri` without the user and password that an absolute one may carry.
 fn without_credentials(uri: String) -> String {
-    let Some((scheme, rest)) = uri.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) else { return uri };
+    let Some((scheme, rest)) = uri.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) else {
+        return uri;
+    };
     let authority = rest.split(['/', '?']).next().unwrap_or_default();
     authority.rfind('@').map(|at| format!("{scheme}://{}", &rest[at + 1..])).unwrap_or(uri)
 }
@@ -149,7 +176,8 @@ impl HttpRecord {
         let turn = exchange.turn;
         let is_first = turn.previous_end.is_none() && turn.request.is_some();
         let extents = || turn.request.iter().chain(&turn.response);
-        let mut frames: Vec<_> = extents().flat_map(|extent| [extent.first.frame, extent.last.frame]).collect();
+        let mut frames: Vec<_> =
+            extents().flat_map(|extent| [extent.first.frame, extent.last.frame]).collect();
         frames.dedup();
         HttpRecord {
             flow: setting.flow,
@@ -166,7 +194,11 @@ impl HttpRecord {
             missing_bytes: exchange.missing_bytes,
             complete: exchange.is_complete,
             start: setting.start(extents().next().map(|extent| extent.due), is_first),
-            latency: turn.request.as_ref().zip(turn.response.as_ref()).map(|(request, response)| response.last.time - request.due),
+            latency: turn
+                .request
+                .as_ref()
+                .zip(turn.response.as_ref())
+                .map(|(request, response)| response.last.time - request.due),
             timing: Timing::new(if is_first { setting.setup } else { Setup::default() }, &turn),
             frames,
             wait: Wait::of(&turn, setting.rtt),
@@ -236,10 +268,16 @@ impl TlsRecord {
     pub fn new(handshake: Handshake, setting: &Setting) -> TlsRecord {
         let steps = [handshake.client_hello, handshake.server_hello, handshake.finished];
         let moments = || steps.into_iter().flatten();
-        let times = |first: Option<Moment>, last: Option<Moment>| first.zip(last).map(|(first, last)| (first.time, last.time));
+        let times = |first: Option<Moment>, last: Option<Moment>| {
+            first.zip(last).map(|(first, last)| (first.time, last.time))
+        };
         let setup = Setup { tls: times(moments().next(), moments().last()), ..setting.setup };
         let later = handshake.turns.iter().skip(1).map(|turn| {
-            let idle = turn.request.as_ref().zip(turn.previous_end).map(|(request, end): (&Extent, _)| request.due - end);
+            let idle = turn
+                .request
+                .as_ref()
+                .zip(turn.previous_end)
+                .map(|(request, end): (&Extent, _)| request.due - end);
             Timing::new(Setup::default(), turn).with_idle(idle.unwrap_or_default().at_least_zero())
         });
         let first = Timing::new(setup, handshake.turns.first().unwrap_or(&Turn::default()));
@@ -248,14 +286,17 @@ impl TlsRecord {
         let alerts = handshake.alerts.iter().map(|alert| AlertRecord {
             from: if alert.from_client { "client" } else { "server" },
             fatal: alert.is_fatal,
-            description: name_of(tls::names::ALERTS, alert.description).map_or_else(|| alert.description.to_string().into(), Cow::from),
+            description: name_of(tls::names::ALERTS, alert.description)
+                .map_or_else(|| alert.description.to_string().into(), Cow::from),
             frame: alert.at.frame,
         });
         TlsRecord {
             flow: setting.flow,
             server: setting.server,
             version: handshake.version.map(tls::names::short_version),
-            cipher_suite: handshake.cipher_suite.map(|suite| tls::names::or_hex(tls::names::CIPHER_SUITES, suite)),
+            cipher_suite: handshake
+                .cipher_suite
+                .map(|suite| tls::names::or_hex(tls::names::CIPHER_SUITES, suite)),
             resumed: handshake.resumed,
             decrypted: false,
             alerts: alerts.collect(),
@@ -264,9 +305,14 @@ impl TlsRecord {
             timing: later.fold(first, |sum, turn| sum + turn),
             turns: handshake.turns.len(),
             frames,
-            wait: handshake.turns.iter().filter_map(|turn| Wait::of(turn, setting.rtt)).max_by_key(|wait| wait.server),
+            wait: handshake
+                .turns
+                .iter()
+                .filter_map(|turn| Wait::of(turn, setting.rtt))
+                .max_by_key(|wait| wait.server),
             certificate: handshake.certificate.map(|certificate| {
-                let tls::certificate::Certificate { subject, issuer, not_before, not_after, .. } = *certificate;
+                let tls::certificate::Certificate { subject, issuer, not_before, not_after, .. } =
+                    *certificate;
                 Box::new(CertificateRecord { subject, issuer, not_before, not_after })
             }),
             sni: handshake.sni,

@@ -15,7 +15,7 @@ mod transfer;
 pub use distribution::{Distribution, Summary};
 pub use rounds::{Limit, Limits};
 pub use timeline::Timeline;
-pub use timing::{Setup, Timing};
+pub use timing::{Setup, Step, Timing};
 pub use transfer::Transfer;
 
 /// Something that the analysis has finished with.
@@ -25,4 +25,15 @@ pub enum Record {
     Dns(Box<messages::DnsRecord>),
     Http(Box<messages::HttpRecord>),
     Tls(Box<messages::TlsRecord>),
+}
+
+impl Record {
+    pub fn flow(&self) -> crate::units::FlowId {
+        match self {
+            Record::Flow(flow) => flow.id,
+            Record::Dns(lookup) => lookup.flow,
+            Record::Http(exchange) => exchange.flow,
+            Record::Tls(handshake) => handshake.flow,
+        }
+    }
 }

@@ -107,11 +107,16 @@ impl Probes {
                 let is_echo = meaning.is_some();
                 // A TCP probe is answered by the target with its ports swapped.
                 if !is_echo && self.pending.contains_key(&((ip.dst, ip.src), own_tag.rotate_left(16))) {
-                    return self.answer(((ip.dst, ip.src), own_tag.rotate_left(16)), ip.src, false, at).and(None);
+                    return self
+                        .answer(((ip.dst, ip.src), own_tag.rotate_left(16)), ip.src, false, at)
+                        .and(None);
                 }
                 let has_room = self.series.len() < MAX_HOST_PAIRS || self.series.contains_key(&hosts);
                 if has_room && self.pending.len() < MAX_PENDING && (is_echo || ip.ttl <= PROBE_TTL) {
-                    let series = self.series.entry(hosts).or_insert_with(|| Series { first_frame: at.frame, ..Series::default() });
+                    let series = self
+                        .series
+                        .entry(hosts)
+                        .or_insert_with(|| Series { first_frame: at.frame, ..Series::default() });
                     let is_short = ip.ttl <= PROBE_TTL;
                     series.sent[usize::from(is_short)] += u64::from(is_echo);
                     if is_short {
@@ -160,17 +165,28 @@ impl Probes {
             }
             // Short TTLs are a ping's own choice unless they traced a route.
             let is_short = !series.is_trace && series.sent[1] > series.sent[0];
-            let (sent, rtt) = (series.sent[usize::from(is_short)], series.rtts[usize::from(is_short)].summary());
+            let (sent, rtt) =
+                (series.sent[usize::from(is_short)], series.rtts[usize::from(is_short)].summary());
             let mut open = unanswered.remove(&(client, server)).unwrap_or_default();
             open.retain(|probe| (probe.ttl <= PROBE_TTL) == is_short);
             let grace = rtt.max.map_or(GRACE, |max| max * 2);
-            let mut unanswered_frames: Vec<_> = open.iter().filter(|probe| end - probe.at.time > grace).map(|probe| probe.at.frame).collect();
+            let mut unanswered_frames: Vec<_> =
+                open.iter().filter(|probe| end - probe.at.time > grace).map(|probe| probe.at.frame).collect();
             let undecided = (open.len() - unanswered_frames.len()) as u64;
             unanswered_frames.sort_unstable();
             unanswered_frames.truncate(Events::KEPT_FRAMES);
             let (received, first_frame) = (rtt.samples, series.first_frame);
             let lost = sent.saturating_sub(received + undecided);
-            pings.extend((sent > 0).then_some(PingRecord { client, server, sent, received, lost, rtt, first_frame, unanswered_frames }));
+            pings.extend((sent > 0).then_some(PingRecord {
+                client,
+                server,
+                sent,
+                received,
+                lost,
+                rtt,
+                first_frame,
+                unanswered_frames,
+            }));
         }
         (pings, traces)
     }

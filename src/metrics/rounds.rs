@@ -109,7 +109,8 @@ impl Round {
 
     /// Whether every packet waited behind several others, for longer than jitter would explain.
     fn had_standing_queue(&self, base_rtt: Span, unit: u32) -> bool {
-        let queue = self.least_rtt.filter(|_| self.rtt_samples >= 3).map_or(Span::ZERO, |least| least - base_rtt);
+        let queue =
+            self.least_rtt.filter(|_| self.rtt_samples >= 3).map_or(Span::ZERO, |least| least - base_rtt);
         queue > base_rtt / 4 && queue.as_secs() * self.rate() / 8.0 >= 3.0 * f64::from(unit)
     }
 }
@@ -155,15 +156,19 @@ impl Judge {
             let grew = round.sent >= self.largest_round + u64::from(unit);
             self.rounds_since_growth = if grew { 0 } else { self.rounds_since_growth + 1 };
             self.rounds_since_loss = if round.losses > self.losses { 0 } else { self.rounds_since_loss + 1 };
-            self.largest_round = if round.losses > self.losses { 0 } else { self.largest_round.max(round.sent) };
+            self.largest_round =
+                if round.losses > self.losses { 0 } else { self.largest_round.max(round.sent) };
             // Resends that later proved needless were no losses.
             self.losses = round.losses;
-            let (has_lost, is_growing) = (self.losses.min(sender.losses()) > 0, self.rounds_since_growth <= 3);
+            let (has_lost, is_growing) =
+                (self.losses.min(sender.losses()) > 0, self.rounds_since_growth <= 3);
             let limit = match () {
                 _ if round.had_standing_queue(base_rtt, unit) => Limit::Link,
                 _ if round.starved * 2 > round.duration => Limit::Sender,
                 _ if round.window_closed > Span::ZERO => Limit::Receiver,
-                _ if self.rounds > 0 && capacity.is_some_and(|capacity| round.rate() >= BUSY * capacity) => Limit::Link,
+                _ if self.rounds > 0 && capacity.is_some_and(|capacity| round.rate() >= BUSY * capacity) => {
+                    Limit::Link
+                }
                 _ if round.filled_window => Limit::Receiver,
                 _ if has_lost && (is_growing || self.rounds_since_loss < ROUNDS_TO_RECOVER) => Limit::Loss,
                 _ if is_growing => Limit::SlowStart,
@@ -183,14 +188,26 @@ impl Judge {
     }
 
     /// The last round ran out of data, so it is taken to be like the one before unless it waited for a resend.
-    pub fn finish(mut self, unfinished: &Round, still_closed: Span, sender: &Sender) -> (Option<Limits>, Option<f64>) {
-        let Some(last) = self.last.filter(|_| sender.unique_bytes >= BULK_SEGMENTS * u64::from(sender.sizes.unit())) else {
+    pub fn finish(
+        mut self,
+        unfinished: &Round,
+        still_closed: Span,
+        sender: &Sender,
+    ) -> (Option<Limits>, Option<f64>) {
+        let Some(last) =
+            self.last.filter(|_| sender.unique_bytes >= BULK_SEGMENTS * u64::from(sender.sizes.unit()))
+        else {
             return (None, None);
         };
         let limit = if sender.losses() > self.losses && last != Limit::Link { Limit::Loss } else { last };
         self.spend(limit, &Round { window_closed: unfinished.window_closed + still_closed, ..*unfinished });
         let was_mostly_busy = self.limits.main() == Limit::Link;
-        let sustained = self.queued.1.bits_per_sec(self.queued.0).or(self.busy.1.bits_per_sec(self.busy.0)).filter(|_| was_mostly_busy);
+        let sustained = self
+            .queued
+            .1
+            .bits_per_sec(self.queued.0)
+            .or(self.busy.1.bits_per_sec(self.busy.0))
+            .filter(|_| was_mostly_busy);
         // A sender that never sent a burst never probed the link.
         let probed = self.train_rate().filter(|_| self.limits.main() != Limit::Sender);
         (Some(self.limits).filter(|limits| limits.total() > Span::ZERO), sustained.or(probed))

@@ -47,7 +47,10 @@ impl Serialize for Timeline {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let mut object = out.serialize_struct("Timeline", 2)?;
         object.serialize_field("interval_s", &self.step.as_secs())?;
-        object.serialize_field("bps", &self.bits_per_sec().map(|rate| rate.round() as u64).collect::<Vec<_>>())?;
+        object.serialize_field(
+            "bps",
+            &self.bits_per_sec().map(|rate| rate.round() as u64).collect::<Vec<_>>(),
+        )?;
         object.end()
     }
 }

@@ -42,6 +42,13 @@ pub struct Timing {
     pub total: Span,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub label: &'static str,
+    pub start: Span,
+    pub time: Span,
+}
+
 /// Hands out the time between one event and the next, so that no moment is counted twice.
 struct Clock(Option<Timestamp>);
 
@@ -54,8 +61,6 @@ impl Clock {
 }
 
 impl Timing {
-    pub const PART_NAMES: [&str; 8] = ["dns", "connect", "tls", "client", "send", "network", "server", "transfer"];
-
     pub fn new(setup: Setup, turn: &Turn) -> Timing {
         let (mut clock, mut timing) = (Clock(None), Timing::default());
         let dns = setup.dns.map(|dns| (dns.asked.time, dns.answered.time));
@@ -65,7 +70,12 @@ impl Timing {
             let end = turn.resent_at.unwrap_or(request.last.time);
             (request.due, response_due.map_or(end, |due| due.min(end)))
         });
-        let steps = [(dns, &mut timing.dns), (setup.connect, &mut timing.connect), (setup.tls, &mut timing.tls), (send, &mut timing.send)];
+        let steps = [
+            (dns, &mut timing.dns),
+            (setup.connect, &mut timing.connect),
+            (setup.tls, &mut timing.tls),
+            (send, &mut timing.send),
+        ];
         for (step, part) in steps {
             if let Some((start, end)) = step {
                 timing.client += clock.until(start);
@@ -73,17 +83,40 @@ impl Timing {
             }
         }
         let wait = response_due.map_or(Span::ZERO, |due| clock.until(due));
-        timing.network = if wait == Span::ZERO { Some(wait) } else { turn.network.map(|network| network.min(wait)) };
+        timing.network =
+            if wait == Span::ZERO { Some(wait) } else { turn.network.map(|network| network.min(wait)) };
         timing.server = timing.network.map(|network| wait - network);
-        timing.transfer = turn.response.as_ref().map_or(Span::ZERO, |response| clock.until(response.last.time));
-        timing.total = timing.dns + timing.connect + timing.tls + timing.client + timing.send + wait + timing.transfer;
+        timing.transfer =
+            turn.response.as_ref().map_or(Span::ZERO, |response| clock.until(response.last.time));
+        timing.total =
+            timing.dns + timing.connect + timing.tls + timing.client + timing.send + wait + timing.transfer;
         timing
     }
 
-    /// In the order of [`Timing::PART_NAMES`].
-    pub fn parts(&self) -> [Option<Span>; 8] {
-        let known = [self.dns, self.connect, self.tls, self.client, self.send, self.transfer].map(Some);
-        [known[0], known[1], known[2], known[3], known[4], self.network, self.server, known[5]]
+    /// The parts that took any time, laid end to end for a waterfall. The client's pauses are drawn as one.
+    pub fn steps(&self) -> Vec<Step> {
+        let undivided =
+            self.total - self.dns - self.connect - self.tls - self.client - self.send - self.transfer;
+        let parts = [
+            ("DNS lookup", Some(self.dns)),
+            ("TCP connect", Some(self.connect)),
+            ("TLS handshake", Some(self.tls)),
+            ("Client idle", Some(self.client)),
+            ("Sending", Some(self.send)),
+            ("Round trip", self.network),
+            ("Server", self.server),
+            ("Network and server", self.server.is_none().then_some(undivided)),
+            ("Transfer", Some(self.transfer)),
+        ];
+        let (mut steps, mut start) = (Vec::new(), Span::ZERO);
+        for (label, time) in parts
+            .into_iter()
+            .filter_map(|(label, time)| Some((label, time.filter(|&time| time > Span::ZERO)?)))
+        {
+            steps.push(Step { label, start, time });
+            start += time;
+        }
+        steps
     }
 
     pub fn with_idle(self, idle: Span) -> Timing {

@@ -75,7 +75,14 @@ impl Transfer {
     }
 
     #[inline]
-    pub fn on_data(&mut self, from: Side, segment: &Tcp, verdict: &Verdict, tcp: &Connection, now: Timestamp) {
+    pub fn on_data(
+        &mut self,
+        from: Side,
+        segment: &Tcp,
+        verdict: &Verdict,
+        tcp: &Connection,
+        now: Timestamp,
+    ) {
         if verdict.marks.intersects(Marks::DUPLICATED | Marks::OUT_OF_ORDER) {
             return;
         }
@@ -137,7 +144,10 @@ impl Transfer {
 
         // An ACK that jumps over a hole says nothing of the rate.
         let unit = i64::from(sender.sizes.unit());
-        let (since, from_byte) = self.train_start.filter(|_| !verdict.marks.contains(Marks::DUPLICATE_ACK)).unwrap_or((now, self.delivered));
+        let (since, from_byte) = self
+            .train_start
+            .filter(|_| !verdict.marks.contains(Marks::DUPLICATE_ACK))
+            .unwrap_or((now, self.delivered));
         self.train_start = Some((since, from_byte));
         if self.delivered - from_byte >= TRAIN_SEGMENTS * unit {
             self.judge.note_train((now - since).bits_per_sec((self.delivered - from_byte) as u64));
@@ -149,7 +159,8 @@ impl Transfer {
     pub fn verdict(&self, from: Side, tcp: &Connection, now: Timestamp) -> (Option<Limits>, Option<f64>) {
         let mut judge = self.judge.clone();
         judge.take(&self.rounds, from, tcp);
-        let still_closed = tcp.senders[from].is_window_closed().then(|| (now - self.last_send).at_least_zero());
+        let still_closed =
+            tcp.senders[from].is_window_closed().then(|| (now - self.last_send).at_least_zero());
         judge.finish(&self.round, still_closed.unwrap_or_default(), &tcp.senders[from])
     }
 }

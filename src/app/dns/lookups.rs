@@ -111,7 +111,13 @@ impl Lookups {
         }
     }
 
-    fn start(&mut self, origin: &Origin, (client, server): (IpAddr, IpAddr), name: String, kind: u16) -> usize {
+    fn start(
+        &mut self,
+        origin: &Origin,
+        (client, server): (IpAddr, IpAddr),
+        name: String,
+        kind: u16,
+    ) -> usize {
         self.open.push_back(Lookup {
             protocol: origin.protocol,
             flow: origin.flow,
@@ -132,7 +138,12 @@ impl Lookups {
     }
 
     /// Gives the query that this answers, and the earlier frame that it repeats.
-    pub fn observe(&mut self, message: &Message, origin: &Origin, outlet: &mut Outlet) -> (Option<Reply>, Option<FrameNo>) {
+    pub fn observe(
+        &mut self,
+        message: &Message,
+        origin: &Origin,
+        outlet: &mut Outlet,
+    ) -> (Option<Reply>, Option<FrameNo>) {
         let question = message.question().map(|question| (question.name.to_string(), question.kind));
         if !message.is_response() {
             return (None, question.and_then(|(name, kind)| self.ask(message.id, name, kind, origin)));
@@ -145,23 +156,31 @@ impl Lookups {
     fn ask(&mut self, id: u16, name: String, kind: u16, origin: &Origin) -> Option<FrameNo> {
         let (client, question) = (origin.src, digest(&name, kind));
         let transaction = Key::Transaction { client, id, question: Some(question) };
-        let by_question = Key::Question { client: (origin.protocol != AppProtocol::Mdns).then_some(client.ip()), question };
+        let by_question =
+            Key::Question { client: (origin.protocol != AppProtocol::Mdns).then_some(client.ip()), question };
         let is_retry = |index: &usize, soonest: Span| {
             let lookup = &self.open[*index];
-            let Some(last) = lookup.tries.last().filter(|_| lookup.client == client.ip()) else { return false };
+            let Some(last) = lookup.tries.last().filter(|_| lookup.client == client.ip()) else {
+                return false;
+            };
             let waited = origin.at.time - last.time;
             let is_waiting = lookup.response.is_none() && waited >= soonest;
-            waited < PATIENCE && lookup.tries.len() < MAX_TRIES && (is_waiting || lookup.awaits_tcp && origin.over_tcp)
+            waited < PATIENCE
+                && lookup.tries.len() < MAX_TRIES
+                && (is_waiting || lookup.awaits_tcp && origin.over_tcp)
         };
         let retried = self.find(transaction).filter(|index| is_retry(index, Span::ZERO));
-        let retried = retried.or_else(|| self.find(by_question).filter(|index| is_retry(index, QUICKEST_RETRY)));
+        let retried =
+            retried.or_else(|| self.find(by_question).filter(|index| is_retry(index, QUICKEST_RETRY)));
         let index = retried.unwrap_or_else(|| self.start(origin, (client.ip(), origin.dst.ip()), name, kind));
         for key in [transaction, by_question, Key::Transaction { client, id, question: None }] {
             self.file(index, key);
         }
         let lookup = &mut self.open[index];
         // The same query sent to several servers at once is one try.
-        if lookup.tries.last().is_some_and(|last| lookup.server != origin.dst.ip() && origin.at.time - last.time < QUICKEST_RETRY) {
+        if lookup.tries.last().is_some_and(|last| {
+            lookup.server != origin.dst.ip() && origin.at.time - last.time < QUICKEST_RETRY
+        }) {
             return None;
         }
         lookup.server = origin.dst.ip();
@@ -169,15 +188,22 @@ impl Lookups {
         retried.map(|_| lookup.tries[0].frame)
     }
 
-    fn answer(&mut self, message: &Message, question: Option<(String, u16)>, origin: &Origin) -> (Option<Reply>, Option<FrameNo>) {
+    fn answer(
+        &mut self,
+        message: &Message,
+        question: Option<(String, u16)>,
+        origin: &Origin,
+    ) -> (Option<Reply>, Option<FrameNo>) {
         let is_mdns = origin.protocol == AppProtocol::Mdns;
         let digested = question.as_ref().map(|(name, kind)| digest(name, *kind));
         let asked_by_anyone = |record: Entry| {
             let name = record.name.to_string();
-            let found = [record.kind, 255].map(|kind| self.find(Key::Question { client: None, question: digest(&name, kind) }));
+            let found = [record.kind, 255]
+                .map(|kind| self.find(Key::Question { client: None, question: digest(&name, kind) }));
             found.into_iter().flatten().find(|&index| {
                 let lookup = &self.open[index];
-                lookup.response.is_none() && lookup.tries.last().is_some_and(|last| origin.at.time - last.time < PROMPT_USE)
+                lookup.response.is_none()
+                    && lookup.tries.last().is_some_and(|last| origin.at.time - last.time < PROMPT_USE)
             })
         };
         let found = if is_mdns {
@@ -187,7 +213,9 @@ impl Lookups {
         };
         let index = match (found, question) {
             (Some(index), _) => index,
-            (None, Some((name, kind))) if !is_mdns => self.start(origin, (origin.dst.ip(), origin.src.ip()), name, kind),
+            (None, Some((name, kind))) if !is_mdns => {
+                self.start(origin, (origin.dst.ip(), origin.src.ip()), name, kind)
+            }
             _ => {
                 for record in message.answers() {
                     self.name_host(record.address(), || record.name.to_string());
@@ -198,14 +226,16 @@ impl Lookups {
 
         let lookup = &mut self.open[index];
         let reply = lookup.tries.first().map(|&first| Reply::new(first, origin.at));
-        let continues = origin.over_tcp && (lookup.awaits_tcp || matches!(lookup.kind, names::AXFR | names::IXFR));
+        let continues =
+            origin.over_tcp && (lookup.awaits_tcp || matches!(lookup.kind, names::AXFR | names::IXFR));
         if let Some(earlier) = lookup.response.filter(|_| !continues) {
             return (reply, Some(earlier.frame));
         }
         if lookup.awaits_tcp {
             lookup.answers.clear();
         }
-        (lookup.response, lookup.rcode, lookup.server) = (Some(origin.at), Some(message.rcode()), origin.src.ip());
+        (lookup.response, lookup.rcode, lookup.server) =
+            (Some(origin.at), Some(message.rcode()), origin.src.ip());
         lookup.awaits_tcp = message.is_truncated() && !origin.over_tcp;
         lookup.was_truncated |= lookup.awaits_tcp;
         let mut addresses = ArrayVec::<IpAddr, 32>::new();
@@ -234,15 +264,20 @@ impl Lookups {
 
     /// The lookup that `client` waited for before it connected to `address`. Each is given once.
     pub fn claim(&mut self, client: IpAddr, address: IpAddr, now: Timestamp) -> Option<Resolution> {
-        let index = [Some(client), None].into_iter().find_map(|client| self.find(Key::Address { client, address }))?;
-        let waited = |lookup: &Lookup| Some(Resolution { asked: *lookup.tries.first()?, answered: lookup.response? });
+        let index = [Some(client), None]
+            .into_iter()
+            .find_map(|client| self.find(Key::Address { client, address }))?;
+        let waited =
+            |lookup: &Lookup| Some(Resolution { asked: *lookup.tries.first()?, answered: lookup.response? });
         let lookup = &self.open[index];
         let mut resolution = waited(lookup).filter(|_| !lookup.is_claimed)?;
         // Resolvers ask for both kinds of address together, and most wait for both.
         let other_kind = if lookup.kind == names::A { names::AAAA } else { names::A };
-        let twin = self.find(Key::Question { client: Some(lookup.client), question: digest(&lookup.name, other_kind) });
+        let twin = self
+            .find(Key::Question { client: Some(lookup.client), question: digest(&lookup.name, other_kind) });
         let is_together = |twin: &Resolution| {
-            twin.asked.time - resolution.answered.time < QUICKEST_RETRY && resolution.asked.time - twin.answered.time < QUICKEST_RETRY
+            twin.asked.time - resolution.answered.time < QUICKEST_RETRY
+                && resolution.asked.time - twin.answered.time < QUICKEST_RETRY
         };
         if let Some(twin) = twin.and_then(|twin| waited(&self.open[twin])).filter(is_together) {
             resolution.asked = std::cmp::min_by_key(resolution.asked, twin.asked, |at| at.time);

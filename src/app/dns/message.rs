@@ -86,7 +86,11 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     pub fn address(&self) -> Option<IpAddr> {
         // dns-parser refuses a whole message for one unknown record, so it is given one record at a time.
-        match RData::parse(Type::parse(self.kind).ok().filter(|kind| matches!(kind, Type::A | Type::AAAA))?, self.data.bytes(), self.data.whole()) {
+        match RData::parse(
+            Type::parse(self.kind).ok().filter(|kind| matches!(kind, Type::A | Type::AAAA))?,
+            self.data.bytes(),
+            self.data.whole(),
+        ) {
             Ok(RData::A(record)) => Some(record.0.into()),
             Ok(RData::AAAA(record)) => Some(record.0.into()),
             _ => None,
@@ -122,7 +126,8 @@ impl<'a> Message<'a> {
 
     /// With the upper bits that EDNS adds (RFC 6891 section 6.1.3).
     pub fn rcode(&self) -> u16 {
-        let opt = (self.counts[3] > 0).then(|| self.entries().find(|entry| entry.kind == names::OPT)).flatten();
+        let opt =
+            (self.counts[3] > 0).then(|| self.entries().find(|entry| entry.kind == names::OPT)).flatten();
         opt.map_or(0, |opt| (opt.ttl >> 24) as u16) << 4 | self.flags & 0xf
     }
 
@@ -138,7 +143,10 @@ impl<'a> Message<'a> {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> + use<'a> {
         let mut reader = Reader::within(self.bytes, HEADER_LEN..usize::MAX);
         let sections = [Section::Question, Section::Answer, Section::Authority, Section::Additional];
-        let sections = sections.into_iter().zip(self.counts).flat_map(|(section, count)| std::iter::repeat_n(section, count.into()));
+        let sections = sections
+            .into_iter()
+            .zip(self.counts)
+            .flat_map(|(section, count)| std::iter::repeat_n(section, count.into()));
         sections.map_while(move |section| {
             let (start, name) = (reader.at(), Name::read(&mut reader)?);
             let (kind_at, kind, class) = (reader.at(), reader.u16()?, reader.u16()?);

@@ -89,7 +89,9 @@ pub fn parts<'a>(entry: &Entry<'a>) -> Option<Vec<Part<'a>>> {
                 Shape::Uint(width) => Datum::Uint(reader.uint(width)?),
                 Shape::Type => Datum::Uint(reader.uint(2)?),
                 Shape::Time => Datum::Uint(reader.uint(4)?),
-                Shape::Text | Shape::Texts | Shape::Word | Shape::Salt | Shape::Hash => Datum::Bytes(reader.sized(1)?.bytes()),
+                Shape::Text | Shape::Texts | Shape::Word | Shape::Salt | Shape::Hash => {
+                    Datum::Bytes(reader.sized(1)?.bytes())
+                }
                 Shape::ServiceParams | Shape::Options => Datum::Keyed(reader.u16()?, reader.sized(2)?),
                 _ => Datum::Bytes(reader.take_up_to(usize::MAX).bytes()),
             };
@@ -111,7 +113,9 @@ fn types_in(bitmap: &[u8]) -> String {
     let mut reader = Reader::new(bitmap);
     let windows = std::iter::from_fn(move || Some((u16::from(reader.u8()?), reader.sized(1)?.bytes())));
     let types = windows.flat_map(|(window, bits)| {
-        (0..bits.len().min(32) * 8).filter(|bit| bits[bit / 8] & 0x80 >> (bit % 8) != 0).map(move |bit| window << 8 | bit as u16)
+        (0..bits.len().min(32) * 8)
+            .filter(|bit| bits[bit / 8] & 0x80 >> (bit % 8) != 0)
+            .map(move |bit| window << 8 | bit as u16)
     });
     joined(types.map(type_name), " ")
 }
@@ -120,7 +124,10 @@ fn types_in(bitmap: &[u8]) -> String {
 fn service_value(key: u16, mut value: Reader) -> String {
     let bytes = value.bytes();
     match key {
-        0 => joined(bytes.chunks_exact(2).map(|key| mnemonic(names::SERVICE_KEYS, "key", uint(key) as u16)), ","),
+        0 => joined(
+            bytes.chunks_exact(2).map(|key| mnemonic(names::SERVICE_KEYS, "key", uint(key) as u16)),
+            ",",
+        ),
         1 => joined(std::iter::from_fn(|| value.sized(1)).map(|id| String::from_utf8_lossy(id.bytes())), ","),
         3 => uint(bytes).to_string(),
         4 => joined(bytes.chunks(4).filter_map(|address| ipv4(address, 0)), ","),
@@ -137,9 +144,10 @@ impl Display for Part<'_> {
             (Datum::Address(address), _) => address.fmt(f),
             (Datum::Name(name), _) => name.fmt(f),
             (Datum::Uint(kind), Shape::Type) => type_name(*kind as u16).fmt(f),
-            (Datum::Uint(secs), Shape::Time) => {
-                jiff::Timestamp::from_second(*secs as i64).map_err(|_| fmt::Error)?.strftime("%Y%m%d%H%M%S").fmt(f)
-            }
+            (Datum::Uint(secs), Shape::Time) => jiff::Timestamp::from_second(*secs as i64)
+                .map_err(|_| fmt::Error)?
+                .strftime("%Y%m%d%H%M%S")
+                .fmt(f),
             (Datum::Uint(number), _) => number.fmt(f),
             (Datum::Bytes([]), Shape::Salt) => f.write_str("-"),
             (Datum::Bytes(bytes), Shape::Salt | Shape::Hex) => HEXUPPER.encode_display(bytes).fmt(f),
@@ -147,9 +155,16 @@ impl Display for Part<'_> {
             (Datum::Bytes(bytes), Shape::Base64) => BASE64.encode_display(bytes).fmt(f),
             (Datum::Bytes(bytes), Shape::TypeBitmap) => types_in(bytes).fmt(f),
             (Datum::Bytes(bytes), Shape::Word) => bytes.escape_ascii().fmt(f),
-            (Datum::Bytes(bytes), _) => write!(f, "\"{}\"", String::from_utf8_lossy(bytes).replace('\\', "\\\\").replace('"', "\\\"")),
+            (Datum::Bytes(bytes), _) => {
+                write!(f, "\"{}\"", String::from_utf8_lossy(bytes).replace('\\', "\\\\").replace('"', "\\\""))
+            }
             (Datum::Keyed(code, value), Shape::Options) => {
-                write!(f, "{}={}", mnemonic(names::EDNS_OPTIONS, "option", *code), HEXUPPER.encode_display(value.bytes()))
+                write!(
+                    f,
+                    "{}={}",
+                    mnemonic(names::EDNS_OPTIONS, "option", *code),
+                    HEXUPPER.encode_display(value.bytes())
+                )
             }
             (Datum::Keyed(key, value), _) => {
                 mnemonic(names::SERVICE_KEYS, "key", *key).fmt(f)?;
@@ -166,6 +181,8 @@ pub fn text(entry: &Entry) -> String {
     }
     match parts(entry) {
         Some(parts) => joined(parts.iter(), " "),
-        None => format!("\\# {} {}", entry.data.bytes().len(), HEXUPPER.encode_display(entry.data.bytes())).trim_end().to_owned(),
+        None => format!("\\# {} {}", entry.data.bytes().len(), HEXUPPER.encode_display(entry.data.bytes()))
+            .trim_end()
+            .to_owned(),
     }
 }

@@ -31,7 +31,14 @@ impl StreamReader {
             };
             client = Some(if message.is_response() { !from } else { from });
             let (src, dst) = (cx.ends[from], cx.ends[!from]);
-            let origin = Origin { flow: cx.flow, src, dst, at: chunk.ready, protocol: AppProtocol::Dns, over_tcp: true };
+            let origin = Origin {
+                flow: cx.flow,
+                src,
+                dst,
+                at: chunk.ready,
+                protocol: AppProtocol::Dns,
+                over_tcp: true,
+            };
             let (reply, repeats) = cx.lookups.observe(&message, &origin, cx.outlet);
             cx.outlet.note(Kind::Dns { reply, repeats, has_length: true }, &gather, 0..gather.bytes.len());
         }

@@ -4,13 +4,23 @@ use crate::flow::stream::Chunk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
-    Length { left: u64 },
+    Length {
+        left: u64,
+    },
     UntilClose,
-    ChunkSize { size: u64, digits: u8, in_extension: bool },
-    ChunkData { left: u64 },
+    ChunkSize {
+        size: u64,
+        digits: u8,
+        in_extension: bool,
+    },
+    ChunkData {
+        left: u64,
+    },
     /// The line ending after a chunk's data.
     ChunkEnd,
-    Trailer { is_line_empty: bool },
+    Trailer {
+        is_line_empty: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,18 +77,24 @@ impl Framing {
         *self = match (*self, byte) {
             (_, b'\r') => *self,
             (Framing::ChunkEnd, b'\n') => Framing::CHUNKED,
-            (Framing::ChunkSize { digits: 1.., size: 0, .. }, b'\n') => Framing::Trailer { is_line_empty: true },
+            (Framing::ChunkSize { digits: 1.., size: 0, .. }, b'\n') => {
+                Framing::Trailer { is_line_empty: true }
+            }
             (Framing::ChunkSize { digits: 1.., size, .. }, b'\n') => Framing::ChunkData { left: size },
             (Framing::ChunkSize { in_extension: true, .. }, _) => *self,
             (Framing::ChunkSize { size, digits: digits @ 1.., .. }, b';' | b' ' | b'\t') => {
                 Framing::ChunkSize { size, digits, in_extension: true }
             }
-            (Framing::ChunkSize { size, digits, .. }, _) => match (char::from(byte).to_digit(16), size.checked_mul(16)) {
-                (Some(digit), Some(size)) => {
-                    Framing::ChunkSize { size: size + u64::from(digit), digits: digits.saturating_add(1), in_extension: false }
+            (Framing::ChunkSize { size, digits, .. }, _) => {
+                match (char::from(byte).to_digit(16), size.checked_mul(16)) {
+                    (Some(digit), Some(size)) => Framing::ChunkSize {
+                        size: size + u64::from(digit),
+                        digits: digits.saturating_add(1),
+                        in_extension: false,
+                    },
+                    _ => return Progress::Lost,
                 }
-                _ => return Progress::Lost,
-            },
+            }
             (Framing::Trailer { is_line_empty: true }, b'\n') => return Progress::Done,
             (Framing::Trailer { .. }, _) => Framing::Trailer { is_line_empty: byte == b'\n' },
             _ => return Progress::Lost,

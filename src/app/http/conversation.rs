@@ -62,7 +62,13 @@ impl Conversation {
 
     /// Consumes `chunk`, except for what follows a switch of protocols.
     #[inline]
-    pub fn read(&mut self, from: Side, chunk: &mut Chunk, cx: &mut Context, done: &mut Vec<Exchange>) -> Option<Switch> {
+    pub fn read(
+        &mut self,
+        from: Side,
+        chunk: &mut Chunk,
+        cx: &mut Context,
+        done: &mut Vec<Exchange>,
+    ) -> Option<Switch> {
         while chunk.wire_len() > 0 {
             match &mut self.states[from] {
                 State::Body(framing) => {
@@ -76,7 +82,8 @@ impl Conversation {
                 State::Head(head) => {
                     let (gather, extent) = &mut **head;
                     let (end, before) = (end_within(&gather.bytes, chunk.bytes), *chunk);
-                    let had_line = memchr::memchr(b'\n', &gather.bytes[..gather.bytes.len().min(256)]).is_some();
+                    let had_line =
+                        memchr::memchr(b'\n', &gather.bytes[..gather.bytes.len().min(256)]).is_some();
                     gather.take(chunk, end.map_or(u64::MAX, |end| end as u64));
                     extent.cover(&before, chunk.offset);
                     if end.is_some() || gather.is_cut() || gather.bytes.len() > MAX_HEAD_BYTES {
@@ -109,7 +116,9 @@ impl Conversation {
         if chunk.offset > before.offset {
             if !is_client {
                 self.take_unframed(from, &before, chunk.offset, cx, done);
-            } else if let Some(last) = self.open.back_mut().filter(|last| self.is_requesting && last.turn.response.is_none()) {
+            } else if let Some(last) =
+                self.open.back_mut().filter(|last| self.is_requesting && last.turn.response.is_none())
+            {
                 last.turn.request.iter_mut().for_each(|request| request.cover(&before, chunk.offset));
             }
         }
@@ -119,7 +128,14 @@ impl Conversation {
     }
 
     /// Gives bytes from the server that have no visible head to the exchange that they must belong to.
-    fn take_unframed(&mut self, server: Side, chunk: &Chunk, end: i64, cx: &mut Context, done: &mut Vec<Exchange>) {
+    fn take_unframed(
+        &mut self,
+        server: Side,
+        chunk: &Chunk,
+        end: i64,
+        cx: &mut Context,
+        done: &mut Vec<Exchange>,
+    ) {
         self.lost_track = true;
         self.pass_answered(chunk.offset, done);
         let is_latest = self.open.len() == 1;
@@ -129,7 +145,8 @@ impl Conversation {
         }
         if let Some(response) = &mut exchange.turn.response {
             response.cover(chunk, end);
-            exchange.missing_bytes += if end - chunk.offset > chunk.bytes.len() as i64 { chunk.missing } else { 0 };
+            exchange.missing_bytes +=
+                if end - chunk.offset > chunk.bytes.len() as i64 { chunk.missing } else { 0 };
         }
     }
 
@@ -147,7 +164,9 @@ impl Conversation {
         let Some(mut exchange) = self.open.pop_front() else { return };
         self.is_requesting &= !self.open.is_empty();
         let response = exchange.turn.response.as_ref();
-        if let Some(stated) = exchange.stated_length.filter(|&stated| response.is_some_and(|sent| sent.len() > stated)) {
+        if let Some(stated) =
+            exchange.stated_length.filter(|&stated| response.is_some_and(|sent| sent.len() > stated))
+        {
             (exchange.body_bytes, exchange.is_complete) = (Some(stated), true);
         }
         exchange.turn.previous_end = self.previous_end;
@@ -160,7 +179,13 @@ impl Conversation {
         }
     }
 
-    fn finish_head(&mut self, from: Side, is_whole: bool, cx: &mut Context, done: &mut Vec<Exchange>) -> Option<Switch> {
+    fn finish_head(
+        &mut self,
+        from: Side,
+        is_whole: bool,
+        cx: &mut Context,
+        done: &mut Vec<Exchange>,
+    ) -> Option<Switch> {
         let State::Head(state) = std::mem::replace(&mut self.states[from], State::Lost) else { return None };
         let (gather, extent) = *state;
         let head = Head::parse(&gather.bytes)?;
@@ -190,7 +215,8 @@ impl Conversation {
         exchange.turn.respond(extent, from, cx.tcp, is_latest);
         exchange.response_ack = ack;
         exchange.missing_bytes += gather.wire_len - gather.bytes.len() as u64;
-        let framing = if exchange.has_no_body() { Framing::Length { left: 0 } } else { declared.framing(false) };
+        let framing =
+            if exchange.has_no_body() { Framing::Length { left: 0 } } else { declared.framing(false) };
         let switch = if declared.upgrades_to_websocket { Switch::WebSocket } else { Switch::Tunnel };
         let switch = exchange.opens_tunnel().then_some(switch);
         if framing == (Framing::Length { left: 0 }) {
@@ -206,9 +232,18 @@ impl Conversation {
         switch
     }
 
-    fn take_request(&mut self, from: Side, head: &Head, (extent, ack): (Extent, Option<i64>), is_whole: bool, done: &mut Vec<Exchange>) {
+    fn take_request(
+        &mut self,
+        from: Side,
+        head: &Head,
+        (extent, ack): (Extent, Option<i64>),
+        is_whole: bool,
+        done: &mut Vec<Exchange>,
+    ) {
         // Records out of order can put a response before its request.
-        let answers_this = |exchange: &Exchange| exchange.turn.request.is_none() && exchange.response_ack > Some(extent.bytes.start);
+        let answers_this = |exchange: &Exchange| {
+            exchange.turn.request.is_none() && exchange.response_ack > Some(extent.bytes.start)
+        };
         let mut finished = self.orphan.take_if(|orphan| answers_this(orphan));
         if finished.is_none() && !self.open.back().is_some_and(answers_this) {
             if self.open.len() == MAX_PENDING {
@@ -223,7 +258,8 @@ impl Conversation {
         if is_whole {
             exchange.request_body_bytes = Some(0);
             self.is_requesting &= framing != Framing::Length { left: 0 };
-            self.states[from] = if framing == (Framing::Length { left: 0 }) { State::Idle } else { State::Body(framing) };
+            self.states[from] =
+                if framing == (Framing::Length { left: 0 }) { State::Idle } else { State::Body(framing) };
         }
         done.extend(finished.map(|exchange| *exchange));
     }
@@ -237,21 +273,35 @@ impl Conversation {
             self.pass_answered(offset, done);
         }
         let had_arrived = |request: &Extent| ack.is_none_or(|ack| request.bytes.start < ack);
-        if !self.open.front().is_some_and(|exchange| exchange.turn.request.as_ref().is_some_and(had_arrived)) {
+        if !self.open.front().is_some_and(|exchange| exchange.turn.request.as_ref().is_some_and(had_arrived))
+        {
             self.open.push_front(Exchange::default());
         }
         self.open.len() == 1
     }
 
     #[inline]
-    fn read_body(&mut self, from: Side, mut framing: Framing, chunk: &mut Chunk, cx: &mut Context, done: &mut Vec<Exchange>) {
+    fn read_body(
+        &mut self,
+        from: Side,
+        mut framing: Framing,
+        chunk: &mut Chunk,
+        cx: &mut Context,
+        done: &mut Vec<Exchange>,
+    ) {
         let is_client = self.client == Some(from);
-        let exchange = if is_client { self.open.back_mut().filter(|_| self.is_requesting) } else { self.open.front_mut() };
+        let exchange = if is_client {
+            self.open.back_mut().filter(|_| self.is_requesting)
+        } else {
+            self.open.front_mut()
+        };
         // With its request unseen, a response to HEAD shows itself by the next response starting at once.
-        let is_bare = |exchange: &Exchange| !is_client && exchange.method.is_none() && exchange.body_bytes == Some(0);
+        let is_bare =
+            |exchange: &Exchange| !is_client && exchange.method.is_none() && exchange.body_bytes == Some(0);
         let was_head = exchange.as_deref().is_some_and(is_bare) && chunk.bytes.starts_with(b"HTTP/1.");
         let (before, mut content_bytes) = (*chunk, 0);
-        let progress = if was_head { Progress::Done } else { framing.read(chunk, |_, count| content_bytes += count) };
+        let progress =
+            if was_head { Progress::Done } else { framing.read(chunk, |_, count| content_bytes += count) };
         self.states[from] = match progress {
             Progress::More => State::Body(framing),
             Progress::Done => State::Idle,
@@ -271,7 +321,11 @@ impl Conversation {
         }
         if progress == Progress::Done {
             if extent.segments > 1 && !was_head {
-                let end = Kind::HttpEnd { head: extent.first.frame, body_bytes: *body_bytes, segments: extent.segments };
+                let end = Kind::HttpEnd {
+                    head: extent.first.frame,
+                    body_bytes: *body_bytes,
+                    segments: extent.segments,
+                };
                 cx.outlet.note_in_payload(end, 0..0);
             }
             if is_client {
@@ -285,7 +339,9 @@ impl Conversation {
 
     pub fn end(&mut self, from: Side, cx: &mut Context, done: &mut Vec<Exchange>) {
         self.finish_cut_head(from, cx, done);
-        if let (State::Body(Framing::UntilClose), Some(exchange)) = (&self.states[from], self.open.front_mut()) {
+        if let (State::Body(Framing::UntilClose), Some(exchange)) =
+            (&self.states[from], self.open.front_mut())
+        {
             exchange.is_complete = true;
             self.states[from] = State::Idle;
             self.retire(done);

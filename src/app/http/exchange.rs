@@ -71,7 +71,9 @@ impl Exchange {
                 _ if header.is("transfer-encoding") && !header.value.eq_ignore_ascii_case(b"identity") => {
                     declared.chunked = Some(header.value.to_ascii_lowercase().ends_with(b"chunked"));
                 }
-                _ if header.is("upgrade") => declared.upgrades_to_websocket = header.value.eq_ignore_ascii_case(b"websocket"),
+                _ if header.is("upgrade") => {
+                    declared.upgrades_to_websocket = header.value.eq_ignore_ascii_case(b"websocket")
+                }
                 _ if is_request && header.is("host") => self.host = text(),
                 _ if !is_request && header.is("content-type") => self.content_type = text(),
                 _ if !is_request && header.is("content-encoding") => self.content_encoding = text(),
@@ -82,10 +84,13 @@ impl Exchange {
     }
 
     pub(super) fn opens_tunnel(&self) -> bool {
-        self.status == Some(101) || (self.method.as_deref() == Some("CONNECT") && matches!(self.status, Some(200..300)))
+        self.status == Some(101)
+            || (self.method.as_deref() == Some("CONNECT") && matches!(self.status, Some(200..300)))
     }
 
     pub(super) fn has_no_body(&self) -> bool {
-        self.opens_tunnel() || matches!(self.status, Some(204 | 304)) || self.method.as_deref() == Some("HEAD")
+        self.opens_tunnel()
+            || matches!(self.status, Some(204 | 304))
+            || self.method.as_deref() == Some("HEAD")
     }
 }

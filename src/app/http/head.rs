@@ -8,7 +8,8 @@ use memchr::{memchr, memrchr};
 
 const VERSION_PREFIX: &[u8] = b"HTTP/1.";
 /// Methods that are believed even when the end of their line was not captured.
-const COMMON_METHODS: [&[u8]; 9] = [b"GET", b"POST", b"HEAD", b"PUT", b"DELETE", b"OPTIONS", b"CONNECT", b"PATCH", b"TRACE"];
+const COMMON_METHODS: [&[u8]; 9] =
+    [b"GET", b"POST", b"HEAD", b"PUT", b"DELETE", b"OPTIONS", b"CONNECT", b"PATCH", b"TRACE"];
 /// The longest registered method has 17 letters.
 const MAX_METHOD_LEN: usize = 24;
 
@@ -45,9 +46,12 @@ pub fn could_start(bytes: &[u8]) -> bool {
     match bytes.get(method) {
         _ if method == 0 => false,
         None => true,
-        Some(b'/') if bytes.len() < b"HTTP/1.1 200".len() => bytes.iter().zip(VERSION_PREFIX).all(|(a, b)| a == b),
+        Some(b'/') if bytes.len() < b"HTTP/1.1 200".len() => {
+            bytes.iter().zip(VERSION_PREFIX).all(|(a, b)| a == b)
+        }
         Some(b' ') if memchr(b'\n', bytes).is_none() => {
-            COMMON_METHODS.contains(&&bytes[..method]) || bytes.get(method + 1).is_none_or(|&first| first == b'/')
+            COMMON_METHODS.contains(&&bytes[..method])
+                || bytes.get(method + 1).is_none_or(|&first| first == b'/')
         }
         Some(b' ' | b'/') => Head::parse(bytes).is_some(),
         Some(_) => false,
@@ -63,7 +67,12 @@ impl<'a> Head<'a> {
             let at = line.len() - line[version.end..].trim_ascii_start().len();
             let code = line.get(at..at + 3).filter(|code| code.iter().all(u8::is_ascii_digit))?;
             let status = code.iter().fold(0, |status, digit| status * 10 + u16::from(digit - b'0'));
-            StartLine::Response { version, status, code: at..at + 3, reason: line.len().min(at + 4)..line.len() }
+            StartLine::Response {
+                version,
+                status,
+                code: at..at + 3,
+                reason: line.len().min(at + 4)..line.len(),
+            }
         } else {
             let method = 0..method_len(line);
             (method.end > 0 && line.get(method.end) == Some(&b' ')).then_some(())?;

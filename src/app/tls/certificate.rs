@@ -19,10 +19,11 @@ impl Certificate {
         let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
         let time = |time: x509_parser::time::ASN1Time| Timestamp(0) + Span::secs(time.timestamp());
         let alternatives = certificate.subject_alternative_name().ok().flatten();
-        let dns_names = alternatives.iter().flat_map(|names| &names.value.general_names).filter_map(|name| match name {
-            GeneralName::DNSName(name) => Some((*name).to_owned()),
-            _ => None,
-        });
+        let dns_names =
+            alternatives.iter().flat_map(|names| &names.value.general_names).filter_map(|name| match name {
+                GeneralName::DNSName(name) => Some((*name).to_owned()),
+                _ => None,
+            });
         Some(Certificate {
             subject: certificate.subject().to_string(),
             issuer: certificate.issuer().to_string(),

@@ -88,11 +88,17 @@ impl Conversation {
                         self.handshake.cover(is_client, &before, chunk.offset);
                     }
                     if half.to_skip == 0 {
-                        cx.outlet.note(Kind::TlsRecord { is_encrypted: true }, &half.record, 0..RecordHeader::LEN);
+                        cx.outlet.note(
+                            Kind::TlsRecord { is_encrypted: true },
+                            &half.record,
+                            0..RecordHeader::LEN,
+                        );
                         half.end_record();
                     }
                 }
-                Some(header) if half.record.fill_to(&mut chunk, header.total_len()) => self.take_clear_record(from, header, chunk.ready, cx),
+                Some(header) if half.record.fill_to(&mut chunk, header.total_len()) => {
+                    self.take_clear_record(from, header, chunk.ready, cx)
+                }
                 Some(_) => return,
             }
         }
@@ -107,7 +113,8 @@ impl Conversation {
             return;
         };
         self.is_confirmed = true;
-        let is_clear = header.kind == CHANGE_CIPHER_SPEC || (header.kind != APPLICATION_DATA && !half.is_encrypting);
+        let is_clear =
+            header.kind == CHANGE_CIPHER_SPEC || (header.kind != APPLICATION_DATA && !half.is_encrypting);
         if header.len == 0 {
             return half.end_record();
         } else if is_clear {
@@ -117,7 +124,9 @@ impl Conversation {
         let (handshake, is_client) = (&mut self.handshake, self.client == Some(from));
         let is_finished_message = match () {
             // In TLS 1.3 it looks like data. What the client sends before the ServerHello is early data.
-            _ if handshake.is_tls13() => is_client && !half.has_sent_finished && handshake.server_hello.is_some(),
+            _ if handshake.is_tls13() => {
+                is_client && !half.has_sent_finished && handshake.server_hello.is_some()
+            }
             _ => header.kind == HANDSHAKE && !half.has_sent_finished,
         };
         if is_finished_message {
@@ -125,7 +134,10 @@ impl Conversation {
             if handshake.is_tls13() || peer.has_sent_finished {
                 handshake.finished.get_or_insert(chunk.ready);
             }
-        } else if header.kind == APPLICATION_DATA && self.client.is_some() && (half.has_sent_finished || peer.has_sent_finished) {
+        } else if header.kind == APPLICATION_DATA
+            && self.client.is_some()
+            && (half.has_sent_finished || peer.has_sent_finished)
+        {
             // With False Start, the client's data does not wait for the server's Finished.
             handshake.finished.get_or_insert(chunk.ready);
             half.is_in_turn = handshake.begin_record(header.len, (from, is_client), chunk, cx.tcp);
@@ -140,16 +152,31 @@ impl Conversation {
         // In a capture that starts late, only the content shows that a record is encrypted.
         let is_encrypted = match header.kind {
             ALERT => header.len != 2,
-            HANDSHAKE => half.message.wire_len == 0 && content.first_chunk().is_some_and(|[kind, high]| *kind > 25 || *high > 3),
+            HANDSHAKE => {
+                half.message.wire_len == 0
+                    && content.first_chunk().is_some_and(|[kind, high]| *kind > 25 || *high > 3)
+            }
             _ => false,
         };
-        cx.outlet.note(Kind::TlsRecord { is_encrypted }, &record, 0..if header.kind == HANDSHAKE { RecordHeader::LEN } else { record.bytes.len() });
+        cx.outlet.note(
+            Kind::TlsRecord { is_encrypted },
+            &record,
+            0..if header.kind == HANDSHAKE { RecordHeader::LEN } else { record.bytes.len() },
+        );
         match (header.kind, content) {
             _ if is_encrypted => {}
             // TLS 1.3 sends one only to look like 1.2, perhaps before a second ClientHello.
-            (CHANGE_CIPHER_SPEC, _) => half.is_encrypting = !self.handshake.is_tls13() && (self.handshake.server_hello.is_some() || self.client != Some(from)),
+            (CHANGE_CIPHER_SPEC, _) => {
+                half.is_encrypting = !self.handshake.is_tls13()
+                    && (self.handshake.server_hello.is_some() || self.client != Some(from))
+            }
             (ALERT, &[level, description]) if self.handshake.alerts.len() < MAX_ALERTS => {
-                self.handshake.alerts.push(Alert { from_client: self.client == Some(from), is_fatal: level == 2, description, at });
+                self.handshake.alerts.push(Alert {
+                    from_client: self.client == Some(from),
+                    is_fatal: level == 2,
+                    description,
+                    at,
+                });
             }
             (HANDSHAKE, _) => self.take_handshake_record(from, record, at, cx),
             _ => {}
@@ -178,7 +205,11 @@ impl Conversation {
                 return;
             }
             let range = start..end.min(gather.bytes.len());
-            self.take_message(from, &gather.bytes[range.clone()], gather.first.map_or(at, |source| source.at));
+            self.take_message(
+                from,
+                &gather.bytes[range.clone()],
+                gather.first.map_or(at, |source| source.at),
+            );
             cx.outlet.note(Kind::TlsHandshake { is_tls13: self.handshake.is_tls13() }, &gather, range);
             start = end;
         }

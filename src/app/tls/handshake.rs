@@ -54,7 +54,8 @@ impl Handshake {
             self.session_id = hello.session_id.bytes().to_vec();
             return;
         }
-        (self.version, self.cipher_suite) = (hello.negotiated_version(), be16(hello.cipher_suites.bytes(), 0));
+        (self.version, self.cipher_suite) =
+            (hello.negotiated_version(), be16(hello.cipher_suites.bytes(), 0));
         if hello.is_retry_request() {
             self.was_retried = true;
             return;
@@ -63,7 +64,9 @@ impl Handshake {
         self.resumed = match () {
             _ if hello.is_cut => None,
             _ if self.is_tls13() => Some(hello.extension(hello::PRE_SHARED_KEY).is_some()),
-            _ => self.client_hello.map(|_| !self.session_id.is_empty() && self.session_id == hello.session_id.bytes()),
+            _ => self
+                .client_hello
+                .map(|_| !self.session_id.is_empty() && self.session_id == hello.session_id.bytes()),
         };
     }
 

@@ -33,15 +33,26 @@ impl<'a> Hello<'a> {
     /// `message` starts at the handshake message's type.
     pub fn parse(message: &'a [u8]) -> Option<Hello<'a>> {
         let mut reader = Reader::new(message);
-        let is_client = reader.u8().filter(|kind| matches!(*kind, CLIENT_HELLO | SERVER_HELLO))? == CLIENT_HELLO;
+        let is_client =
+            reader.u8().filter(|kind| matches!(*kind, CLIENT_HELLO | SERVER_HELLO))? == CLIENT_HELLO;
         let is_cut = reader.uint(3)? > reader.bytes().len() as u64;
         let legacy_version = reader.u16().filter(|version| matches!(version >> 8, 3 | 0x7f))?;
         let random = reader.take_up_to(32);
-        let list = |reader: &mut Reader<'a>, width| reader.sized_or_cut(width).unwrap_or_else(|| reader.take_up_to(0));
+        let list = |reader: &mut Reader<'a>, width| {
+            reader.sized_or_cut(width).unwrap_or_else(|| reader.take_up_to(0))
+        };
         let session_id = list(&mut reader, 1);
         let cipher_suites = if is_client { list(&mut reader, 2) } else { reader.take_up_to(2) };
         let _compression = if is_client { list(&mut reader, 1) } else { reader.take_up_to(1) };
-        Some(Hello { is_client, legacy_version, random, session_id, cipher_suites, extensions: list(&mut reader, 2), is_cut })
+        Some(Hello {
+            is_client,
+            legacy_version,
+            random,
+            session_id,
+            cipher_suites,
+            extensions: list(&mut reader, 2),
+            is_cut,
+        })
     }
 
     /// Each one's type and data.

@@ -18,7 +18,13 @@ const LARGEST_PREAMBLE: u64 = 1400;
 
 impl Handshake {
     /// Files a record of application data, of which `chunk` is the start. Returns whether it is part of a turn.
-    pub(super) fn begin_record(&mut self, len: u16, (from, is_client): (Side, bool), chunk: &Chunk, tcp: &Connection) -> bool {
+    pub(super) fn begin_record(
+        &mut self,
+        len: u16,
+        (from, is_client): (Side, bool),
+        chunk: &Chunk,
+        tcp: &Connection,
+    ) -> bool {
         let (is_first, last) = (self.turns.len() == 1, self.turns.last_mut());
         let quiet_for = |extent: &Extent| chunk.due - extent.last.time;
         let pause = tcp.path.rtt().unwrap_or_default().max(Span::millis(1));
@@ -27,8 +33,13 @@ impl Handshake {
                 return false;
             }
             if last.as_ref().is_none_or(|turn| turn.response.is_some()) {
-                let previous_end = last.and_then(|turn| turn.response.as_ref()).map(|response| response.last.time);
-                self.turns.push(Turn { request: Some(Extent::starting_with(chunk)), previous_end, ..Turn::default() });
+                let previous_end =
+                    last.and_then(|turn| turn.response.as_ref()).map(|response| response.last.time);
+                self.turns.push(Turn {
+                    request: Some(Extent::starting_with(chunk)),
+                    previous_end,
+                    ..Turn::default()
+                });
             }
             self.turns.truncate(MAX_TURNS + 1);
             return self.turns.len() <= MAX_TURNS;
@@ -38,7 +49,11 @@ impl Handshake {
         if len <= LARGEST_CONTROL_RECORD && is_late {
             return false;
         }
-        if turn.response.as_ref().is_none_or(|response| is_first && is_late && response.len() <= LARGEST_PREAMBLE) {
+        if turn
+            .response
+            .as_ref()
+            .is_none_or(|response| is_first && is_late && response.len() <= LARGEST_PREAMBLE)
+        {
             turn.respond(Extent::starting_with(chunk), from, tcp, true);
         }
         self.turns.len() <= MAX_TURNS

@@ -3,13 +3,17 @@
 const KEYWORDS: [&str; 9] = ["host", "net", "port", "portrange", "src", "dst", "ether", "greater", "less"];
 
 pub fn resembles(text: &str) -> bool {
-    text.split_whitespace().any(|word| KEYWORDS.contains(&word)) || text.contains("tcpflags") || text.contains("icmptype")
+    text.split_whitespace().any(|word| KEYWORDS.contains(&word))
+        || text.contains("tcpflags")
+        || text.contains("icmptype")
 }
 
 /// One primitive, such as `tcp dst port 80`.
 fn primitive(words: &[&str]) -> Option<String> {
     let (protocol, words) = match words {
-        [protocol @ ("tcp" | "udp" | "ip" | "ip6" | "ether"), rest @ ..] if !rest.is_empty() => (Some(*protocol), rest),
+        [protocol @ ("tcp" | "udp" | "ip" | "ip6" | "ether"), rest @ ..] if !rest.is_empty() => {
+            (Some(*protocol), rest)
+        }
         _ => (None, words),
     };
     let (side, words) = match words {
@@ -21,7 +25,13 @@ fn primitive(words: &[&str]) -> Option<String> {
         (_, side) => format!("(tcp.{side}port {test} or udp.{side}port {test})"),
     };
     let address = |address: &str| {
-        let family = if protocol == Some("ether") { "eth" } else if address.contains(':') { "ipv6" } else { "ip" };
+        let family = if protocol == Some("ether") {
+            "eth"
+        } else if address.contains(':') {
+            "ipv6"
+        } else {
+            "ip"
+        };
         format!("{family}.{} == {address}", side.unwrap_or("addr"))
     };
     Some(match words {
@@ -44,6 +54,7 @@ pub fn translate(text: &str) -> Option<String> {
     let words: Vec<_> = spaced.split_whitespace().collect();
     let is_glue = |word: &str| matches!(word, "and" | "or" | "not" | "&&" | "||" | "!" | "(" | ")");
     let runs = words.chunk_by(|a, b| !is_glue(a) && !is_glue(b));
-    let parts: Option<Vec<_>> = runs.map(|run| if is_glue(run[0]) { Some(run[0].to_owned()) } else { primitive(run) }).collect();
+    let parts: Option<Vec<_>> =
+        runs.map(|run| if is_glue(run[0]) { Some(run[0].to_owned()) } else { primitive(run) }).collect();
     Some(parts?.join(" ").replace("( ", "(").replace(" )", ")"))
 }

@@ -19,7 +19,11 @@ fn bytes<'v>(value: &'v Value) -> Option<Cow<'v, [u8]>> {
 }
 
 fn order(a: &Value, b: &Value) -> Option<Ordering> {
-    if std::mem::discriminant(a) == std::mem::discriminant(b) { a.partial_cmp(b) } else { Some(bytes(a)?.cmp(&bytes(b)?)) }
+    if std::mem::discriminant(a) == std::mem::discriminant(b) {
+        a.partial_cmp(b)
+    } else {
+        Some(bytes(a)?.cmp(&bytes(b)?))
+    }
 }
 
 fn slice(value: &Value, pieces: &[(i64, Stop)]) -> Option<Value<'static>> {
@@ -58,8 +62,12 @@ impl Operand {
             Operand::Field { slot, layer: None } => found.values(*slot).into(),
             Operand::Field { slot, layer: Some(layer) } => found.values_in_layer(*slot, *layer).into(),
             Operand::Literal(value) => std::slice::from_ref(value).into(),
-            Operand::Slice(of, pieces) => of.values(found).iter().filter_map(|value| slice(value, pieces)).collect(),
-            Operand::Call(Function::Count, of) => Some(of.values(found).len()).filter(|&count| count > 0).map(Value::from).into_iter().collect(),
+            Operand::Slice(of, pieces) => {
+                of.values(found).iter().filter_map(|value| slice(value, pieces)).collect()
+            }
+            Operand::Call(Function::Count, of) => {
+                Some(of.values(found).len()).filter(|&count| count > 0).map(Value::from).into_iter().collect()
+            }
             Operand::Call(function, of) => {
                 let apply = |bytes: Cow<[u8]>| match function {
                     Function::Lower => Value::Bytes(bytes.to_ascii_lowercase().into()),
@@ -70,7 +78,10 @@ impl Operand {
             }
             Operand::Arithmetic(left, operator, right) => {
                 let (left, right) = (left.values(found), right.values(found));
-                left.iter().flat_map(|a| right.iter().filter_map(|b| calculate(a, *operator, b))).take(MAX_RESULTS).collect()
+                left.iter()
+                    .flat_map(|a| right.iter().filter_map(|b| calculate(a, *operator, b)))
+                    .take(MAX_RESULTS)
+                    .collect()
             }
         }
     }
@@ -96,15 +107,20 @@ fn quantify(values: &[Value], of_all: bool, passes: impl FnMut(&Value) -> bool) 
 impl Check {
     fn passes(&self, value: &Value, of_all: bool, found: &Wanted) -> bool {
         match self {
-            Check::Compare(comparison, other) => {
-                quantify(&other.values(found), of_all, |other| order(value, other).is_some_and(|order| comparison.holds(order)))
-            }
+            Check::Compare(comparison, other) => quantify(&other.values(found), of_all, |other| {
+                order(value, other).is_some_and(|order| comparison.holds(order))
+            }),
             Check::Contains(needle) => quantify(&needle.values(found), of_all, |needle| {
-                bytes(value).zip(bytes(needle)).is_some_and(|(haystack, needle)| memchr::memmem::find(&haystack, &needle).is_some())
+                bytes(value)
+                    .zip(bytes(needle))
+                    .is_some_and(|(haystack, needle)| memchr::memmem::find(&haystack, &needle).is_some())
             }),
             Check::Matches(regex) => bytes(value).is_some_and(|bytes| regex.is_match(&bytes)),
             Check::In { ranges, is_negated } => {
-                let is_within = |(low, high): &(Value, Value)| order(value, low).is_some_and(Ordering::is_ge) && order(value, high).is_some_and(Ordering::is_le);
+                let is_within = |(low, high): &(Value, Value)| {
+                    order(value, low).is_some_and(Ordering::is_ge)
+                        && order(value, high).is_some_and(Ordering::is_le)
+                };
                 ranges.iter().any(is_within) != *is_negated
             }
         }
@@ -120,10 +136,14 @@ impl Test {
             Test::Not(test) => !test.holds(found),
             Test::Exists(operand) => !operand.values(found).is_empty(),
             Test::NonZero(operand) => {
-                let is_set = |value: &Value| bytes(value).map_or(*value != Value::Int(0), |bytes| bytes.iter().any(|&byte| byte != 0));
+                let is_set = |value: &Value| {
+                    bytes(value).map_or(*value != Value::Int(0), |bytes| bytes.iter().any(|&byte| byte != 0))
+                };
                 operand.values(found).iter().any(is_set)
             }
-            Test::Check { operand, of_all, check } => quantify(&operand.values(found), *of_all, |value| check.passes(value, *of_all, found)),
+            Test::Check { operand, of_all, check } => {
+                quantify(&operand.values(found), *of_all, |value| check.passes(value, *of_all, found))
+            }
         }
     }
 }

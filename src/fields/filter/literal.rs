@@ -25,7 +25,8 @@ fn bytes(word: &str) -> Option<Vec<u8>> {
         return u8::try_from(integer(word)?).ok().map(|byte| vec![byte]);
     }
     let groups = word.trim_start_matches(':').split([':', '-', '.']);
-    let digits: String = groups.map(|group| if group.len() == 1 { format!("0{group}") } else { group.to_owned() }).collect();
+    let digits: String =
+        groups.map(|group| if group.len() == 1 { format!("0{group}") } else { group.to_owned() }).collect();
     HEXLOWER_PERMISSIVE.decode(digits.as_bytes()).ok().filter(|bytes| !bytes.is_empty())
 }
 
@@ -40,7 +41,8 @@ fn seconds(word: &str) -> Option<Span> {
 fn date(text: &str) -> Option<Timestamp> {
     let civil = || {
         let text = text.trim_end_matches(" UTC");
-        let time = text.parse().or_else(|_| jiff::civil::DateTime::strptime("%b %e, %Y %H:%M:%S%.f", text)).ok()?;
+        let time =
+            text.parse().or_else(|_| jiff::civil::DateTime::strptime("%b %e, %Y %H:%M:%S%.f", text)).ok()?;
         jiff::tz::Offset::UTC.to_timestamp(time).ok()
     };
     text.parse::<jiff::Timestamp>().ok().or_else(civil)?.as_nanosecond().try_into().ok().map(Timestamp)
@@ -72,10 +74,14 @@ pub fn value(lexeme: &Lexeme, kind: Kind, names: Names) -> Result<Value<'static>
         Lexeme::Quoted(bytes) => (String::from_utf8_lossy(bytes), Some(bytes)),
         _ => return Err("a value"),
     };
-    let by_name = || names.iter().find(|(_, name)| name.eq_ignore_ascii_case(&text)).map(|(number, _)| i64::from(*number));
+    let by_name = || {
+        names.iter().find(|(_, name)| name.eq_ignore_ascii_case(&text)).map(|(number, _)| i64::from(*number))
+    };
     let character = || quoted.filter(|bytes| bytes.len() == 1).map(|bytes| i64::from(bytes[0]));
     match kind {
-        Kind::Dec | Kind::Hex(_) => by_name().or_else(|| integer(&text)).or_else(character).map(Value::Int).ok_or("a whole number"),
+        Kind::Dec | Kind::Hex(_) => {
+            by_name().or_else(|| integer(&text)).or_else(character).map(Value::Int).ok_or("a whole number")
+        }
         Kind::Bool => match text.to_ascii_lowercase().as_str() {
             "true" | "yes" => Ok(Value::Int(1)),
             "false" | "no" => Ok(Value::Int(0)),
@@ -84,16 +90,26 @@ pub fn value(lexeme: &Lexeme, kind: Kind, names: Names) -> Result<Value<'static>
         Kind::Float => text.parse().map(Value::Float).map_err(|_| "a number"),
         Kind::Seconds => seconds(&text).map(Value::Span).ok_or("a number of seconds, such as 0.25"),
         Kind::Date => date(&text).map(Value::Date).ok_or("a time in quotes, such as \"2026-01-31 14:00:00\""),
-        Kind::Ipv4 => text.parse::<Ipv4Addr>().map(|v4| Value::Ip(v4.into())).map_err(|_| match text.parse::<Ipv6Addr>() {
-            Ok(_) => "an IPv4 address; for IPv6 use ipv6.addr",
-            Err(_) => "an IPv4 address or network, such as 192.0.2.0/24; names are not looked up",
+        Kind::Ipv4 => text.parse::<Ipv4Addr>().map(|v4| Value::Ip(v4.into())).map_err(|_| {
+            match text.parse::<Ipv6Addr>() {
+                Ok(_) => "an IPv4 address; for IPv6 use ipv6.addr",
+                Err(_) => "an IPv4 address or network, such as 192.0.2.0/24; names are not looked up",
+            }
         }),
-        Kind::Ipv6 => text.parse::<Ipv6Addr>().map(|v6| Value::Ip(v6.into())).map_err(|_| "an IPv6 address or network, such as 2001:db8::/32"),
-        Kind::Mac => bytes(&text).and_then(|bytes| bytes.try_into().ok()).map(Value::Mac).ok_or("a MAC address, such as 02:00:00:00:00:01"),
+        Kind::Ipv6 => text
+            .parse::<Ipv6Addr>()
+            .map(|v6| Value::Ip(v6.into()))
+            .map_err(|_| "an IPv6 address or network, such as 2001:db8::/32"),
+        Kind::Mac => bytes(&text)
+            .and_then(|bytes| bytes.try_into().ok())
+            .map(Value::Mac)
+            .ok_or("a MAC address, such as 02:00:00:00:00:01"),
         Kind::Text => Ok(Value::Text(text.into_owned().into())),
-        Kind::Bytes | Kind::Protocol => {
-            quoted.cloned().or_else(|| bytes(&text)).map(|bytes| Value::Bytes(bytes.into())).ok_or("bytes such as 47:45:54, or text in quotes")
-        }
+        Kind::Bytes | Kind::Protocol => quoted
+            .cloned()
+            .or_else(|| bytes(&text))
+            .map(|bytes| Value::Bytes(bytes.into()))
+            .ok_or("bytes such as 47:45:54, or text in quotes"),
         Kind::Mark => Err("nothing: this field has no value, so test it by its name alone"),
     }
 }

@@ -35,7 +35,8 @@ impl Mistake {
     pub fn pointed_at<'a>(&'a self, text: &'a str) -> impl fmt::Display + 'a {
         fmt::from_fn(move |f| {
             let width = |range: Range<usize>| printable(text.get(range).unwrap_or_default()).width();
-            let (indent, underline) = (" ".repeat(width(0..self.range.start)), "^".repeat(width(self.range.clone()).max(1)));
+            let (indent, underline) =
+                (" ".repeat(width(0..self.range.start)), "^".repeat(width(self.range.clone()).max(1)));
             write!(f, "{}\n  {}\n  {indent}{underline}", self.message, printable(text))
         })
     }

@@ -14,7 +14,11 @@ pub enum Test {
     Exists(Operand),
     NonZero(Operand),
     /// False if the operand has no value; otherwise whether any, or all, of its values pass.
-    Check { operand: Operand, of_all: bool, check: Check },
+    Check {
+        operand: Operand,
+        of_all: bool,
+        check: Check,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -23,7 +27,10 @@ pub enum Check {
     Contains(Operand),
     Matches(Regex),
     /// Inclusive ranges; a single value or a network is one too.
-    In { ranges: Vec<(Value<'static>, Value<'static>)>, is_negated: bool },
+    In {
+        ranges: Vec<(Value<'static>, Value<'static>)>,
+        is_negated: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +45,10 @@ pub enum Comparison {
 
 #[derive(Clone, Debug)]
 pub enum Operand {
-    Field { slot: usize, layer: Option<i64> },
+    Field {
+        slot: usize,
+        layer: Option<i64>,
+    },
     Literal(Value<'static>),
     /// Each piece is a start, negative from the end, and where it stops.
     Slice(Box<Operand>, Vec<(i64, Stop)>),

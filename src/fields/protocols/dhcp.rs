@@ -87,7 +87,11 @@ pub fn walk(out: &mut Out) {
     let mut out = out.open(&DHCP, 0..message.len(), format_args!("DHCP {}", step(message)));
     out.fixed(HEADER);
     for (field, area) in [(&HOST, SERVER_NAME), (&FILE, BOOT_FILE)] {
-        let len = Reader::within(message, area.clone()).bytes().iter().take_while(|byte| byte.is_ascii_graphic()).count();
+        let len = Reader::within(message, area.clone())
+            .bytes()
+            .iter()
+            .take_while(|byte| byte.is_ascii_graphic())
+            .count();
         if len > 1 {
             out.read(field, area.start..area.start + len);
         }
@@ -100,5 +104,7 @@ pub fn walk(out: &mut Out) {
 
 pub fn describe(info: &mut String, message: &[u8]) -> fmt::Result {
     write!(info, "{}, transaction {:#010x}", step(message), be32(message, 4).unwrap_or(0))?;
-    ipv4(message, 16).filter(|address| !address.is_unspecified()).map_or(Ok(()), |address| write!(info, ", address {address}"))
+    ipv4(message, 16)
+        .filter(|address| !address.is_unspecified())
+        .map_or(Ok(()), |address| write!(info, ", address {address}"))
 }

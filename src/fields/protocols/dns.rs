@@ -82,7 +82,8 @@ fn entry(out: &mut Out, entry: &Entry, is_mdns: bool) {
         return out.add(&QRY_CLASS, at + 2..at + 4, class);
     }
     let data = fmt::from_fn(|f| f.write_str(&rdata::text(entry)));
-    let mut out = out.open(&RECORD, entry.range.clone(), format_args!("{:?}: {name} {kind} {data}", entry.section));
+    let mut out =
+        out.open(&RECORD, entry.range.clone(), format_args!("{:?}: {name} {kind} {data}", entry.section));
     out.add(&NAME, name_range, name);
     out.read(&TYPE, at..at + 2);
     if entry.kind == names::OPT {
@@ -125,12 +126,21 @@ pub fn walk(out: &mut Out, app: Option<AppProtocol>, kind: Option<&Kind>, answer
     out.derived(&REPEATS, repeats);
 }
 
-pub fn describe(info: &mut String, bytes: &[u8], reply: Option<Reply>, repeats: Option<FrameNo>) -> fmt::Result {
+pub fn describe(
+    info: &mut String,
+    bytes: &[u8],
+    reply: Option<Reply>,
+    repeats: Option<FrameNo>,
+) -> fmt::Result {
     let Some(message) = Message::parse(bytes) else { return Ok(()) };
     if let Some(earlier) = repeats {
         write!(info, "[Repeats {earlier}] ")?;
     }
-    info.push_str(if message.is_response() { "Answer" } else { name_of(OPCODES, message.opcode()).unwrap_or("Request") });
+    info.push_str(if message.is_response() {
+        "Answer"
+    } else {
+        name_of(OPCODES, message.opcode()).unwrap_or("Request")
+    });
     if let Some(question) = message.question() {
         write!(info, " {} {}", type_name(question.kind), question.name)?;
     }
@@ -142,7 +152,12 @@ pub fn describe(info: &mut String, bytes: &[u8], reply: Option<Reply>, repeats: 
         match answer.address() {
             _ if index == SHOWN_ANSWERS => info.push_str(" …"),
             Some(address) => write!(info, " {address}")?,
-            None => write!(info, " {} {}", type_name(answer.kind), crate::text::shorten(&rdata::text(&answer), 60))?,
+            None => write!(
+                info,
+                " {} {}",
+                type_name(answer.kind),
+                crate::text::shorten(&rdata::text(&answer), 60)
+            )?,
         }
     }
     match message.rcode() {

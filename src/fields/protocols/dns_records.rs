@@ -139,13 +139,18 @@ fn field_of(kind: u16, index: usize) -> Option<&'static Field> {
 fn part(out: &mut Out, field: &'static Field, part: &Part) {
     let value = match &part.datum {
         Datum::Address(address) => Value::Ip(*address),
-        Datum::Name(name) => Some(name.to_string()).filter(|name| name != ".").map_or("<Root>".into(), Value::from),
+        Datum::Name(name) => {
+            Some(name.to_string()).filter(|name| name != ".").map_or("<Root>".into(), Value::from)
+        }
         Datum::Uint(secs) if field.kind == Date => Value::Date(Timestamp(0) + Span::secs(*secs as i64)),
         Datum::Uint(number) => Value::from(*number),
         Datum::Bytes(_) if field == &NSEC_TYPES || field == &NSEC3_TYPES => part.to_string().into(),
         Datum::Bytes(bytes) if field.kind == Text => String::from_utf8_lossy(bytes).into(),
         Datum::Bytes(bytes) => Value::Bytes((*bytes).into()),
-        Datum::Keyed(key, _) => return drop(out.shown(field, part.range.clone(), *key, format_args!("{}: {part}", field.label))),
+        Datum::Keyed(key, _) => {
+            out.shown(field, part.range.clone(), *key, format_args!("{}: {part}", field.label));
+            return;
+        }
     };
     out.add(field, part.range.clone(), value);
 }

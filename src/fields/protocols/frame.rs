@@ -6,9 +6,10 @@ use crate::decode::checksum::Verdict;
 use crate::decode::names::Names;
 use crate::decode::{Fault, Packet, Proto};
 use crate::fields::{Summary, View};
-use crate::units::{Span, Timestamp};
+use crate::units::Timestamp;
 
-pub const CHECKSUM_STATUS: Names = &[(0, "Bad"), (1, "Good"), (2, "Not checked"), (5, "Left for the network card")];
+pub const CHECKSUM_STATUS: Names =
+    &[(0, "Bad"), (1, "Good"), (2, "Not checked"), (5, "Left for the network card")];
 
 pub fn checksum_status(verdict: Verdict) -> u8 {
     match verdict {
@@ -27,6 +28,7 @@ fields! {
         EPOCH = field("frame.time_epoch", "Epoch time", Seconds, "The arrival in seconds since 1970.");
         RELATIVE = field("frame.time_relative", "Since the first frame", Seconds, "Time since the capture's first frame.");
         DELTA = field("frame.time_delta", "Since the previous frame", Seconds, "Time since the frame before, shown or not.");
+        DELTA_SHOWN = field("frame.time_delta_displayed", "Since the previous frame shown", Seconds, "In a column, time since the last frame that passed the filter.");
         LEN = field("frame.len", "Length on the wire", Dec, "The frame's length before any snap length cut it.");
         CAP_LEN = field("frame.cap_len", "Length captured", Dec, "How many of the frame's bytes the capture kept.");
         INTERFACE = field("frame.interface_id", "Interface", Dec, "Which of the capture's interfaces saw the frame.");
@@ -53,6 +55,7 @@ pub fn filter_name(proto: Proto) -> &'static str {
     match proto {
         Proto::Ethernet => "eth",
         Proto::Vlan => "vlan",
+        Proto::ServiceVlan => "ieee8021ad",
         Proto::Llc => "llc",
         Proto::Sll | Proto::Sll2 => "sll",
         Proto::Null => "null",
@@ -69,7 +72,9 @@ pub fn filter_name(proto: Proto) -> &'static str {
         Proto::Geneve => "geneve",
         Proto::Arp => "arp",
         Proto::Ipv4 => "ip",
-        Proto::Ipv6 | Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => "ipv6",
+        Proto::Ipv6 | Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => {
+            "ipv6"
+        }
         Proto::Ah => "ah",
         Proto::Icmp => "icmp",
         Proto::Icmpv6 => "icmpv6",
@@ -79,7 +84,10 @@ pub fn filter_name(proto: Proto) -> &'static str {
 }
 
 pub fn is_extension(proto: Proto) -> bool {
-    matches!(proto, Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions | Proto::Ah)
+    matches!(
+        proto,
+        Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions | Proto::Ah
+    )
 }
 
 pub fn protocol_of(message: &Kind, app: Option<AppProtocol>) -> &'static str {
@@ -94,27 +102,40 @@ pub fn walk(out: &mut Out, view: View, packet: &Packet, whole: Option<&Packet>) 
     let View { frame, notes } = view;
     if out.wants("_ws") {
         let Summary { source, destination, protocol, info } = Summary::of(view);
-        [(&SOURCE, source), (&DESTINATION, destination), (&PROTOCOL, protocol.into()), (&INFO, info)].into_iter().for_each(|(field, text)| out.hidden(field, text));
+        [(&SOURCE, source), (&DESTINATION, destination), (&PROTOCOL, protocol.into()), (&INFO, info)]
+            .into_iter()
+            .for_each(|(field, text)| out.hidden(field, text));
     }
     if !out.wants("frame") {
         return;
     }
     let (wire_len, captured) = (frame.meta.wire_len, frame.data.len());
-    let cut = fmt::from_fn(|f| if captured < wire_len as usize { write!(f, ", {captured} captured") } else { Ok(()) });
-    let mut out = out.open(&FRAME, 0..captured, format_args!("Frame {}: {wire_len} bytes{cut}", notes.number));
+    let cut =
+        fmt::from_fn(
+            |f| if captured < wire_len as usize { write!(f, ", {captured} captured") } else { Ok(()) },
+        );
+    let mut out =
+        out.open(&FRAME, 0..captured, format_args!("Frame {}: {wire_len} bytes{cut}", notes.number));
     out.hidden(&NUMBER, notes.number);
     if let Some(time) = frame.meta.time {
         out.add(&TIME, 0..0, Value::Date(time));
         out.hidden(&EPOCH, time - Timestamp::default());
-        [(&RELATIVE, notes.since_first), (&DELTA, notes.since_previous)].into_iter().for_each(|(field, span): (_, Span)| out.add(field, 0..0, span));
+        out.add(&RELATIVE, 0..0, notes.since_first);
+        out.add(&DELTA, 0..0, notes.since_previous);
+        out.hidden(&DELTA_SHOWN, notes.since_previous);
     }
     out.add(&LEN, 0..0, wire_len);
     out.add(&CAP_LEN, 0..0, captured);
     out.add(&INTERFACE, 0..0, frame.meta.interface);
     if out.wants_field(&PROTOCOLS) {
-        let layers = packet.layers.iter().chain(whole.into_iter().flat_map(|whole| &whole.layers)).map(|layer| filter_name(layer.proto));
+        let layers = packet
+            .layers
+            .iter()
+            .chain(whole.into_iter().flat_map(|whole| &whole.layers))
+            .map(|layer| filter_name(layer.proto));
         let app = notes.flow.and_then(|flow| flow.app);
-        let mut names: Vec<_> = layers.chain(notes.messages.first().map(|message| protocol_of(&message.kind, app))).collect();
+        let mut names: Vec<_> =
+            layers.chain(notes.messages.first().map(|message| protocol_of(&message.kind, app))).collect();
         names.extend((app == Some(AppProtocol::Dhcp) && packet.quoted_ip.is_none()).then_some("dhcp"));
         out.add(&PROTOCOLS, 0..0, names.join(":"));
     }
@@ -127,7 +148,9 @@ pub fn walk(out: &mut Out, view: View, packet: &Packet, whole: Option<&Packet>) 
 pub fn data(out: &mut Out, packet: &Packet, app: Option<AppProtocol>) {
     let (len, captured) = (packet.payload().len(), 0..out.data.len());
     if len > 0 && packet.fault.is_none() && out.wants("data") {
-        let name = app.filter(|_| packet.quoted_ip.is_none()).map_or_else(|| packet.next.name(), |app| format!("{} data", app.name()).into());
+        let name = app
+            .filter(|_| packet.quoted_ip.is_none())
+            .map_or_else(|| packet.next.name(), |app| format!("{} data", app.name()).into());
         let mut out = out.open(&DATA, captured.clone(), format_args!("{name}: {len} bytes"));
         out.read(&DATA_BYTES, captured);
         out.add(&DATA_LEN, 0..0, len);

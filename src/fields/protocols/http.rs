@@ -58,11 +58,17 @@ pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>) {
     let (first, whole) = (0..head.fields_at, 0..head.bytes.len());
     let line = head.text(&first);
     let mut out = out.open(&HTTP, whole, format_args!("HTTP, {}", line.trim_end()));
-    let (role, header_line) = if matches!(head.start, StartLine::Request { .. }) { (&REQUEST, &REQUEST_LINE) } else { (&RESPONSE, &RESPONSE_LINE) };
+    let (role, header_line) = if matches!(head.start, StartLine::Request { .. }) {
+        (&REQUEST, &REQUEST_LINE)
+    } else {
+        (&RESPONSE, &RESPONSE_LINE)
+    };
     let mut parts = out.shown(role, first.clone(), true, format_args!("{}", line.trim_end()));
     match head.start.clone() {
         StartLine::Request { method, target, version } => {
-            [(&METHOD, method), (&URI, target), (&REQUEST_VERSION, version)].into_iter().for_each(|(field, range)| parts.read(field, range));
+            [(&METHOD, method), (&URI, target), (&REQUEST_VERSION, version)]
+                .into_iter()
+                .for_each(|(field, range)| parts.read(field, range));
         }
         StartLine::Response { version, status, code, reason } => {
             parts.read(&RESPONSE_VERSION, version);
@@ -77,13 +83,18 @@ pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>) {
                 out.add(field, header.line.clone(), &*value);
                 out.hidden(header_line, &*text);
             }
-            None => drop(out.shown(header_line, header.line.clone(), &*text, format_args!("{}", text.trim_end()))),
+            None => {
+                out.shown(header_line, header.line.clone(), &*text, format_args!("{}", text.trim_end()));
+            }
         }
         match (&head.start, header.number()) {
             (_, Some(length)) if header.is("content-length") => out.hidden(&CONTENT_LENGTH, length),
             (StartLine::Request { target, .. }, _) if header.is("host") => {
                 let target = head.text(target);
-                out.hidden(&FULL_URI, if target.starts_with('/') { format!("http://{value}{target}").into() } else { target });
+                out.hidden(
+                    &FULL_URI,
+                    if target.starts_with('/') { format!("http://{value}{target}").into() } else { target },
+                );
             }
             _ => {}
         }
@@ -103,7 +114,10 @@ pub fn end(out: &mut Out, head: FrameNo, body_bytes: Option<u64>, segments: u32)
 pub fn describe(info: &mut String, bytes: &[u8]) -> fmt::Result {
     let Some(head) = Head::parse(bytes) else { return Ok(()) };
     info.push_str(head.text(&(0..head.fields_at)).trim_end());
-    let kind = head.headers().find(|header| header.is("content-type")).and_then(|header| header.value.split(|&byte| byte == b';').next());
+    let kind = head
+        .headers()
+        .find(|header| header.is("content-type"))
+        .and_then(|header| header.value.split(|&byte| byte == b';').next());
     kind.map_or(Ok(()), |kind| write!(info, " ({})", String::from_utf8_lossy(kind)))
 }
 

@@ -30,7 +30,15 @@ const V6_TYPES: Names = &[
     (135, "Neighbour solicitation"), (136, "Neighbour advertisement"), (137, "Redirect"),
     (143, "Multicast listener report v2"),
 ];
-const V6_UNREACHABLE: Names = &[(0, "no route"), (1, "prohibited"), (2, "beyond scope"), (3, "address"), (4, "port"), (5, "policy"), (6, "reject route")];
+const V6_UNREACHABLE: Names = &[
+    (0, "no route"),
+    (1, "prohibited"),
+    (2, "beyond scope"),
+    (3, "address"),
+    (4, "port"),
+    (5, "policy"),
+    (6, "reject route"),
+];
 #[rustfmt::skip]
 const ND_OPTIONS: Names = &[
     (1, "Source link address"), (2, "Target link address"), (3, "Prefix"), (4, "Redirected header"), (5, "MTU"),
@@ -113,7 +121,8 @@ fn neighbour_discovery(out: &mut Out, kind: u8) {
 
 pub fn walk(out: &mut Out, layer: &Layer, notes: Option<&Notes>, ip: Option<&Ip>) {
     let (is_v6, data) = (layer.proto == Proto::Icmpv6, out.data);
-    let (field, header, echo, analysis) = if is_v6 { (&ICMPV6, V6_HEADER, V6_ECHO, V6_ANALYSIS) } else { (&ICMP, HEADER, ECHO, ANALYSIS) };
+    let (field, header, echo, analysis) =
+        if is_v6 { (&ICMPV6, V6_HEADER, V6_ECHO, V6_ANALYSIS) } else { (&ICMP, HEADER, ECHO, ANALYSIS) };
     let name = data.first().and_then(|&kind| name_of(header[0].names, kind)).unwrap_or("other");
     let mut out = out.open(field, 0..8, format_args!("{}, {name}", field.label));
     out.fixed(header);
@@ -145,7 +154,11 @@ pub fn describe(info: &mut String, icmp: &Icmp, packet: &Packet, reply: Option<R
         }
         Meaning::TooBig { mtu } => write!(info, " (MTU {mtu})")?,
         Meaning::Unreachable | Meaning::PortUnreachable => {
-            write!(info, " ({})", name_of(if icmp.is_v6 { V6_UNREACHABLE } else { UNREACHABLE }, icmp.code).unwrap_or("other"))?;
+            write!(
+                info,
+                " ({})",
+                name_of(if icmp.is_v6 { V6_UNREACHABLE } else { UNREACHABLE }, icmp.code).unwrap_or("other")
+            )?;
         }
         _ => {}
     }

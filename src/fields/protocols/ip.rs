@@ -14,7 +14,14 @@ const V4_OPTIONS: Names = &[
     (0, "End of options"), (1, "No operation"), (7, "Record route"), (68, "Timestamp"), (130, "Security"),
     (131, "Loose source route"), (137, "Strict source route"), (148, "Router alert"),
 ];
-const V6_OPTIONS: Names = &[(0, "Pad1"), (1, "PadN"), (4, "Tunnel limit"), (5, "Router alert"), (0xc2, "Jumbo payload"), (0xc9, "Home address")];
+const V6_OPTIONS: Names = &[
+    (0, "Pad1"),
+    (1, "PadN"),
+    (4, "Tunnel limit"),
+    (5, "Router alert"),
+    (0xc2, "Jumbo payload"),
+    (0xc9, "Home address"),
+];
 const ROUTING_TYPES: Names = &[(0, "Source route"), (2, "Mobile IPv6"), (3, "RPL"), (4, "Segment routing")];
 
 fields! {
@@ -118,7 +125,11 @@ pub fn v4(out: &mut Out, layer: &Layer, notes: Option<&Notes>) {
     let (data, len) = (out.data, layer.header().len());
     let mut out = out.open(&IP, 0..len, format_args!("IPv4{}", route(ipv4(data, 12).zip(ipv4(data, 16)))));
     out.fixed(V4_CLASS);
-    let Some(stated_len) = data.first().filter(|&first| first >> 4 == 4).map(|first| usize::from(first & 0x0f) * 4) else { return };
+    let Some(stated_len) =
+        data.first().filter(|&first| first >> 4 == 4).map(|first| usize::from(first & 0x0f) * 4)
+    else {
+        return;
+    };
     out.add(&HDR_LEN, 0..1, stated_len);
     out.fixed(V4_IDENTITY);
     out.derived(&STATUS, data.get(..stated_len).map(|header| checksum_status(checksum::ipv4_header(header))));
@@ -127,7 +138,9 @@ pub fn v4(out: &mut Out, layer: &Layer, notes: Option<&Notes>) {
         let range = 20 + option.range.start..20 + option.range.end;
         out.add(&OPTION, range.clone(), option.kind);
         if matches!(option.kind, 7 | 131 | 137) {
-            (range.start + 3..range.end.saturating_sub(3)).step_by(4).for_each(|at| out.under().read(&ROUTE, at..at + 4));
+            (range.start + 3..range.end.saturating_sub(3))
+                .step_by(4)
+                .for_each(|at| out.under().read(&ROUTE, at..at + 4));
         }
     }
     reassembly(&mut out, notes, [&PIECE, &WHOLE_LEN, &REASSEMBLED_IN]);

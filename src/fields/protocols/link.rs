@@ -8,10 +8,19 @@ use crate::decode::{Layer, Packet, Proto};
 use crate::fields::value::Mac as Address;
 
 const ARP_OPCODES: Names = &[(1, "Request"), (2, "Reply"), (3, "Reverse request"), (4, "Reverse reply")];
-const HARDWARE: Names = &[(1, "Ethernet"), (512, "PPP"), (768, "IP tunnel"), (772, "Loopback"), (778, "GRE"), (65534, "None")];
-const PACKET_TYPES: Names = &[(0, "To this host"), (1, "Broadcast"), (2, "Multicast"), (3, "To another host"), (4, "From this host")];
+const HARDWARE: Names =
+    &[(1, "Ethernet"), (512, "PPP"), (768, "IP tunnel"), (772, "Loopback"), (778, "GRE"), (65534, "None")];
+const PACKET_TYPES: Names =
+    &[(0, "To this host"), (1, "Broadcast"), (2, "Multicast"), (3, "To another host"), (4, "From this host")];
 const FAMILIES: Names = &[(2, "IPv4"), (10, "IPv6"), (23, "IPv6"), (24, "IPv6"), (28, "IPv6"), (30, "IPv6")];
-const PPPOE_CODES: Names = &[(0, "Session data"), (0x07, "Offer"), (0x09, "Initiation"), (0x19, "Request"), (0x65, "Confirmation"), (0xa7, "Termination")];
+const PPPOE_CODES: Names = &[
+    (0, "Session data"),
+    (0x07, "Offer"),
+    (0x09, "Initiation"),
+    (0x19, "Request"),
+    (0x65, "Confirmation"),
+    (0xa7, "Termination"),
+];
 const WLAN_TYPES: Names = &[(0, "Management"), (1, "Control"), (2, "Data")];
 /// Ethernet's shortest frame, without its checksum.
 const MIN_FRAME: usize = 60;
@@ -20,6 +29,7 @@ fields! {
     LAYERS {
         ETH = field("eth", "Ethernet", Protocol, "Carries a packet across one link, from one network card to the next.");
         VLAN = field("vlan", "VLAN tag", Protocol, "Says which of the virtual networks on a shared link the frame belongs to.");
+        SERVICE_VLAN = field("ieee8021ad", "Service VLAN tag", Protocol, "A provider's tag, put outside any that its customer uses.");
         LLC = field("llc", "Logical Link Control", Protocol, "Names the payload on links whose own header does not.");
         SLL = field("sll", "Linux cooked capture", Protocol, "Put by Linux in place of the real link header; it was not on the wire.");
         NULL = field("null", "Loopback", Protocol, "Put by the host before a packet that never left it.");
@@ -40,6 +50,11 @@ fields! {
         PRIORITY = field("vlan.priority", "Priority", Dec, "The class by which switches queue the frame.").bits(0, 2, 0xe000);
         DEI = field("vlan.dei", "Drop eligible", Bool, "The frame may be dropped first under congestion.").bits(0, 2, 0x1000);
         VLAN_ID = field("vlan.id", "ID", Dec, "The virtual network's number.").bits(0, 2, 0x0fff);
+    }
+    SERVICE_VLAN_HEADER {
+        SERVICE_PRIORITY = field("ieee8021ad.priority", "Priority", Dec, "The class by which switches queue the frame.").bits(0, 2, 0xe000);
+        SERVICE_ID = field("ieee8021ad.id", "ID", Dec, "The provider's number for the customer's network.").bits(0, 2, 0x0fff);
+        SERVICE_TYPE = field("ieee8021ad.etype", "Type", Hex(4), "Names the protocol in the payload.").at(2, 2).next(ETHER_TYPES);
     }
     LLC_HEADER {
         DSAP = field("llc.dsap", "Destination SAP", Hex(2), "The protocol that should get the payload.").at(0, 1).named(SAPS);
@@ -99,12 +114,16 @@ fields! {
 }
 
 fn type_or_length(out: &mut Out, at: usize, [kind, length]: [&'static Field; 2]) {
-    out.read(if be16(out.data, at).is_some_and(|value| (1..=1500).contains(&value)) { length } else { kind }, at..at + 2);
+    out.read(
+        if be16(out.data, at).is_some_and(|value| (1..=1500).contains(&value)) { length } else { kind },
+        at..at + 2,
+    );
 }
 
 /// What follows the packet in the outermost frame.
 fn trailer(out: &mut Out, packet: &Packet) {
-    let (start, mut end) = (packet.layers.iter().map(|layer| layer.end as usize).min().unwrap_or(0), out.data.len());
+    let (start, mut end) =
+        (packet.layers.iter().map(|layer| layer.end as usize).min().unwrap_or(0), out.data.len());
     let is_fcs = |at: usize| {
         let mut crc = flate2::Crc::new();
         crc.update(&out.data[..at]);
@@ -119,7 +138,8 @@ fn trailer(out: &mut Out, packet: &Packet) {
 }
 
 fn cooked(out: &mut Out, is_v2: bool) {
-    let (packet_type, hardware, address_len, address, protocol) = if is_v2 { (10..11, 8, 11, 12, 0) } else { (0..2, 2, 5, 6, 14) };
+    let (packet_type, hardware, address_len, address, protocol) =
+        if is_v2 { (10..11, 8, 11, 12, 0) } else { (0..2, 2, 5, 6, 14) };
     out.read(&PACKET_TYPE, packet_type);
     out.read(&SLL_HARDWARE, hardware..hardware + 2);
     if is_v2 {
@@ -136,12 +156,19 @@ pub fn walk(out: &mut Out, layer: &Layer, packet: &Packet) {
     let part = |at: usize, len: usize| Reader::within(data, at..at + len).bytes();
     let field = match layer.proto {
         Proto::Ethernet => {
-            let mut out = out.open(&ETH, 0..len, format_args!("Ethernet, {} → {}", Address(part(6, 6)), Address(part(0, 6))));
+            let mut out = out.open(
+                &ETH,
+                0..len,
+                format_args!("Ethernet, {} → {}", Address(part(6, 6)), Address(part(0, 6))),
+            );
             out.fixed(ETHERNET_HEADER);
             type_or_length(&mut out, 12, [&TYPE, &LEN]);
-            return if layer.start == 0 { trailer(&mut out, packet) };
+            return if layer.start == 0 {
+                trailer(&mut out, packet)
+            };
         }
         Proto::Vlan => &VLAN,
+        Proto::ServiceVlan => &SERVICE_VLAN,
         Proto::Llc => &LLC,
         Proto::Sll | Proto::Sll2 => &SLL,
         Proto::Null => &NULL,
@@ -160,6 +187,7 @@ pub fn walk(out: &mut Out, layer: &Layer, packet: &Packet) {
             out.fixed(VLAN_HEADER);
             type_or_length(out, 2, [&VLAN_TYPE, &VLAN_LEN]);
         }
+        Proto::ServiceVlan => out.fixed(SERVICE_VLAN_HEADER),
         Proto::Llc => out.fixed(LLC_HEADER),
         Proto::Sll | Proto::Sll2 => cooked(out, layer.proto == Proto::Sll2),
         Proto::Null => out.add(&FAMILY, 0..4, part(0, 4).iter().copied().max().unwrap_or(0)),
@@ -194,7 +222,9 @@ pub fn addresses<'a>(packet: &Packet<'a>) -> (&'a [u8], &'a [u8]) {
 pub fn describe_arp(info: &mut String, header: &[u8]) -> fmt::Result {
     let Some(Arp { opcode, sender_mac, sender_ip, target_ip }) = Arp::parse(header) else { return Ok(()) };
     match opcode {
-        1 if sender_ip == target_ip => write!(info, "Announcement: {sender_ip} is at {}", Address(&sender_mac)),
+        1 if sender_ip == target_ip => {
+            write!(info, "Announcement: {sender_ip} is at {}", Address(&sender_mac))
+        }
         1 if sender_ip.is_unspecified() => write!(info, "Probe: does anyone have {target_ip}?"),
         1 => write!(info, "Who has {target_ip}? Tell {sender_ip}"),
         2 => write!(info, "{sender_ip} is at {}", Address(&sender_mac)),

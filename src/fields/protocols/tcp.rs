@@ -91,7 +91,14 @@ fields! {
 fn option(out: &mut Out, RawOption { kind, data, .. }: RawOption, tcp: &Tcp, ack_base: u32) {
     let whole = 0..out.data.len();
     let name = name_of(OPTION_NAMES, kind).unwrap_or("Unknown option");
-    if matches!((kind, data.len()), (kind::MSS, 2) | (kind::WINDOW_SCALE, 1) | (kind::SACK_PERMITTED, 0) | (kind::TIMESTAMPS, 8) | (kind::SACK, _)) {
+    if matches!(
+        (kind, data.len()),
+        (kind::MSS, 2)
+            | (kind::WINDOW_SCALE, 1)
+            | (kind::SACK_PERMITTED, 0)
+            | (kind::TIMESTAMPS, 8)
+            | (kind::SACK, _)
+    ) {
         out.hidden(&KIND, kind);
     }
     if kind > kind::NOP {
@@ -103,7 +110,7 @@ fn option(out: &mut Out, RawOption { kind, data, .. }: RawOption, tcp: &Tcp, ack
             out.read(&SHIFT, 2..3);
             out.under().add(&MULTIPLIER, 0..0, 1u32 << shift.min(&14));
         }
-        (kind::SACK_PERMITTED, []) => drop(out.open(&SACK_PERM, whole, format_args!("{name}"))),
+        (kind::SACK_PERMITTED, []) => _ = out.open(&SACK_PERM, whole, format_args!("{name}")),
         (kind::TIMESTAMPS, [_, _, _, _, _, _, _, _]) => {
             let mut out = out.open(&TIMESTAMP, whole, format_args!("{name}"));
             out.read(&TSVAL, 2..6);
@@ -111,7 +118,9 @@ fn option(out: &mut Out, RawOption { kind, data, .. }: RawOption, tcp: &Tcp, ack
         }
         (kind::SACK, _) => {
             let mut out = out.open(&SACK, whole, format_args!("{name}"));
-            for (at, field) in (0..data.len() / 8 * 8).step_by(4).zip([&SACK_LE, &SACK_RE].into_iter().cycle()) {
+            for (at, field) in
+                (0..data.len() / 8 * 8).step_by(4).zip([&SACK_LE, &SACK_RE].into_iter().cycle())
+            {
                 out.add(field, at + 2..at + 6, be32(data, at).unwrap_or(0).wrapping_sub(ack_base));
             }
             out.hidden(&SACK_COUNT, data.len() / 8);
@@ -141,9 +150,17 @@ fn numbers(out: &mut Out, tcp: &Tcp, notes: Option<&TcpNotes>) {
     out.add(&SEQ, 4..8, seq);
     out.add(&SEQ_RAW, 4..8, tcp.seq.0);
     if notes.is_some() {
-        out.add(&NXTSEQ, 0..0, seq.wrapping_add(tcp.payload_len).wrapping_add(tcp.has(Flags::SYN | Flags::FIN).into()));
+        out.add(
+            &NXTSEQ,
+            0..0,
+            seq.wrapping_add(tcp.payload_len).wrapping_add(tcp.has(Flags::SYN | Flags::FIN).into()),
+        );
     }
-    out.add(&ACK, 8..12, tcp.ack.0.wrapping_sub(notes.filter(|_| tcp.has(Flags::ACK)).map_or(0, |notes| notes.ack_base.0)));
+    out.add(
+        &ACK,
+        8..12,
+        tcp.ack.0.wrapping_sub(notes.filter(|_| tcp.has(Flags::ACK)).map_or(0, |notes| notes.ack_base.0)),
+    );
     out.add(&ACK_RAW, 8..12, tcp.ack.0);
     out.add(&HDR_LEN, 12..13, tcp.header_len);
     let flags = crate::decode::reader::be16(out.data, 12).unwrap_or(0) & 0x0fff;
@@ -151,14 +168,19 @@ fn numbers(out: &mut Out, tcp: &Tcp, notes: Option<&TcpNotes>) {
     out.add(&WINDOW_VALUE, 14..16, tcp.window);
     let shift = notes.and_then(|notes| notes.window_shift).filter(|_| !tcp.has(Flags::SYN));
     out.add(&WINDOW, 0..0, u32::from(tcp.window) << shift.unwrap_or(0));
-    out.derived(&SCALE, notes.filter(|_| !tcp.has(Flags::SYN)).map(|_| shift.map_or(-1, |shift| 1i64 << shift)));
+    out.derived(
+        &SCALE,
+        notes.filter(|_| !tcp.has(Flags::SYN)).map(|_| shift.map_or(-1, |shift| 1i64 << shift)),
+    );
 }
 
 pub fn walk(out: &mut Out, layer: &Layer, notes: Option<&Notes>, ip: Option<&Ip>) {
     let (data, header_len) = (out.data, layer.header().len());
     let parsed = Tcp::parse(data, (layer.end - layer.start) as usize);
     let (flow, tracked) = (notes.and_then(|notes| notes.flow), notes.and_then(|notes| notes.tcp.as_ref()));
-    let more = fmt::from_fn(|f| parsed.as_ref().map_or(Ok(()), |tcp| write!(f, " [{}], {} bytes", tcp.flags, tcp.payload_len)));
+    let more = fmt::from_fn(|f| {
+        parsed.as_ref().map_or(Ok(()), |tcp| write!(f, " [{}], {} bytes", tcp.flags, tcp.payload_len))
+    });
     let mut out = out.open(&TCP, 0..header_len, format_args!("TCP{}{more}", ports(data)));
     out.fixed(PORTS);
     let Ok(tcp) = &parsed else { return out.read(&SEQ, 4..8) };
@@ -171,7 +193,11 @@ pub fn walk(out: &mut Out, layer: &Layer, notes: Option<&Notes>, ip: Option<&Ip>
     }
     out.read(&URGENT, 18..20);
     if header_len > FIXED_LEN {
-        let mut out = out.open(&OPTIONS, FIXED_LEN..header_len, format_args!("Options: {} bytes", header_len - FIXED_LEN));
+        let mut out = out.open(
+            &OPTIONS,
+            FIXED_LEN..header_len,
+            format_args!("Options: {} bytes", header_len - FIXED_LEN),
+        );
         let mut out = out.within(FIXED_LEN..header_len);
         for raw in walk_options(out.data) {
             option(&mut out.within(raw.range.clone()), raw, tcp, tracked.map_or(0, |notes| notes.ack_base.0));
@@ -188,7 +214,11 @@ pub fn walk(out: &mut Out, layer: &Layer, notes: Option<&Notes>, ip: Option<&Ip>
 /// `out` holds a message that was put together from `frames`.
 pub fn reassembly(out: &mut Out, frames: &[FrameNo]) {
     let len = out.data.len();
-    let mut out = out.open(&SEGMENTS, 0..len, format_args!("Reassembled from {}", crate::text::counted(frames.len() as u64, "segment")));
+    let mut out = out.open(
+        &SEGMENTS,
+        0..len,
+        format_args!("Reassembled from {}", crate::text::counted(frames.len() as u64, "segment")),
+    );
     frames.iter().for_each(|&frame| out.add(&SEGMENT, 0..0, frame));
     out.hidden(&SEGMENT_COUNT, frames.len());
 }

@@ -3,7 +3,9 @@
 use super::prelude::*;
 use crate::app::tls::certificate::{self, Certificate};
 use crate::app::tls::hello::{self, Hello};
-use crate::app::tls::names::{ALERT_LEVELS, ALERTS, CIPHER_SUITES, CONTENT_TYPES, EXTENSIONS, GROUPS, HANDSHAKE_TYPES, VERSIONS, or_hex};
+use crate::app::tls::names::{
+    ALERT_LEVELS, ALERTS, CIPHER_SUITES, CONTENT_TYPES, EXTENSIONS, GROUPS, HANDSHAKE_TYPES, VERSIONS, or_hex,
+};
 use crate::app::tls::{RecordHeader, record};
 use crate::decode::names::name_of;
 use crate::decode::reader::Reader;
@@ -52,8 +54,13 @@ fields! {
 
 pub fn record(out: &mut Out, is_encrypted: bool) {
     let Some(header) = RecordHeader::parse(out.data) else { return };
-    let (name, secrecy) = (or_hex(CONTENT_TYPES, header.kind.into()), if is_encrypted { " encrypted" } else { "" });
-    let mut out = out.open(&TLS, 0..RecordHeader::LEN, format_args!("TLS record, {name}, {}{secrecy} bytes", header.len));
+    let (name, secrecy) =
+        (or_hex(CONTENT_TYPES, header.kind.into()), if is_encrypted { " encrypted" } else { "" });
+    let mut out = out.open(
+        &TLS,
+        0..RecordHeader::LEN,
+        format_args!("TLS record, {name}, {}{secrecy} bytes", header.len),
+    );
     out.hidden(&RECORD, Value::Present);
     out.fixed(RECORD_HEADER);
     match header.kind {
@@ -76,9 +83,13 @@ fn each(out: &mut Out, field: &'static Field, list: Option<Reader>) {
 
 fn extension(out: &mut Out, kind: u16, mut data: Reader, is_client: bool) {
     match kind {
-        hello::SERVER_NAME => hello::server_name(data).into_iter().for_each(|name| out.read(&SERVER_NAME, name.range())),
+        hello::SERVER_NAME => {
+            hello::server_name(data).into_iter().for_each(|name| out.read(&SERVER_NAME, name.range()))
+        }
         hello::ALPN => hello::protocols(data).for_each(|name| out.read(&ALPN, name.range())),
-        hello::SUPPORTED_VERSIONS => each(out, &SUPPORTED_VERSION, if is_client { data.sized(1) } else { Some(data) }),
+        hello::SUPPORTED_VERSIONS => {
+            each(out, &SUPPORTED_VERSION, if is_client { data.sized(1) } else { Some(data) })
+        }
         10 => each(out, &GROUP, data.sized(2)),
         13 => each(out, &SIGNATURE, data.sized(2)),
         51 => {
@@ -97,7 +108,15 @@ fn hello_fields(out: &mut Out, hello: &Hello) {
     }
     let suites = hello.cipher_suites;
     if hello.is_client {
-        each(&mut out.open(&SUITES, suites.range(), format_args!("Cipher suites: {}", suites.bytes().len() / 2)), &SUITE, Some(suites));
+        each(
+            &mut out.open(
+                &SUITES,
+                suites.range(),
+                format_args!("Cipher suites: {}", suites.bytes().len() / 2),
+            ),
+            &SUITE,
+            Some(suites),
+        );
     } else {
         each(out, &SUITE, Some(suites));
     }
@@ -121,12 +140,23 @@ pub fn handshake(out: &mut Out, is_tls13: bool) {
     if let Some(hello) = Hello::parse(message) {
         hello_fields(&mut out, &hello);
     } else if message.first() == Some(&hello::CERTIFICATE) {
-        for (der, parsed) in certificate::chain(message, is_tls13).map(|der| (der, Certificate::parse(der.bytes()))) {
+        for (der, parsed) in
+            certificate::chain(message, is_tls13).map(|der| (der, Certificate::parse(der.bytes())))
+        {
             let subject = parsed.as_ref().map_or("unreadable", |parsed| &parsed.subject);
             let mut out = out.open(&CERTIFICATE, der.range(), format_args!("Certificate: {subject}"));
-            let Some(Certificate { subject, issuer, not_before, not_after, dns_names }) = parsed else { continue };
-            let facts = [(&SUBJECT, subject.into()), (&ISSUER, issuer.into()), (&NOT_BEFORE, Value::Date(not_before)), (&NOT_AFTER, Value::Date(not_after))];
-            for (field, value) in facts.into_iter().chain(dns_names.into_iter().map(|name| (&DNS_NAME, name.into()))) {
+            let Some(Certificate { subject, issuer, not_before, not_after, dns_names }) = parsed else {
+                continue;
+            };
+            let facts = [
+                (&SUBJECT, subject.into()),
+                (&ISSUER, issuer.into()),
+                (&NOT_BEFORE, Value::Date(not_before)),
+                (&NOT_AFTER, Value::Date(not_after)),
+            ];
+            for (field, value) in
+                facts.into_iter().chain(dns_names.into_iter().map(|name| (&DNS_NAME, name.into())))
+            {
                 out.add(field, der.range(), value);
             }
         }
@@ -137,7 +167,9 @@ pub fn handshake(out: &mut Out, is_tls13: bool) {
 pub fn describe_record(info: &mut String, bytes: &[u8], is_encrypted: bool) -> fmt::Result {
     match (RecordHeader::parse(bytes).map(|header| header.kind), bytes.get(6)) {
         (Some(record::HANDSHAKE), _) => info.write_str(if is_encrypted { "Encrypted Handshake" } else { "" }),
-        (Some(record::ALERT), Some(&description)) if !is_encrypted => write!(info, "Alert: {}", or_hex(ALERTS, description.into())),
+        (Some(record::ALERT), Some(&description)) if !is_encrypted => {
+            write!(info, "Alert: {}", or_hex(ALERTS, description.into()))
+        }
         (Some(record::ALERT), _) => info.write_str("Encrypted Alert"),
         (kind, _) => info.write_str(&or_hex(CONTENT_TYPES, kind.unwrap_or(0).into())),
     }
@@ -147,7 +179,10 @@ pub fn describe_handshake(info: &mut String, message: &[u8]) -> fmt::Result {
     info.push_str(message_name(message));
     let Some(hello) = Hello::parse(message) else { return Ok(()) };
     let detail = match hello.is_client {
-        true => hello.extension(hello::SERVER_NAME).and_then(hello::server_name).map(|name| String::from_utf8_lossy(name.bytes())),
+        true => hello
+            .extension(hello::SERVER_NAME)
+            .and_then(hello::server_name)
+            .map(|name| String::from_utf8_lossy(name.bytes())),
         false => hello.negotiated_version().map(|version| or_hex(VERSIONS, version)),
     };
     detail.map_or(Ok(()), |detail| write!(info, " ({detail})"))

@@ -25,7 +25,9 @@ fields! {
 }
 
 pub fn ports(data: &[u8]) -> impl fmt::Display {
-    fmt::from_fn(move |f| be16(data, 0).zip(be16(data, 2)).map_or(Ok(()), |(src, dst)| write!(f, ", {src} → {dst}")))
+    fmt::from_fn(move |f| {
+        be16(data, 0).zip(be16(data, 2)).map_or(Ok(()), |(src, dst)| write!(f, ", {src} → {dst}"))
+    })
 }
 
 pub fn walk(out: &mut Out, notes: Option<&Notes>, ip: Option<&Ip>) {

@@ -33,7 +33,12 @@ pub struct Timed {
 
 impl Sender {
     #[inline]
-    pub(super) fn acknowledge(&mut self, ack: &Ack, marks: &mut Marks, revisions: &mut Vec<Revision>) -> Option<Timed> {
+    pub(super) fn acknowledge(
+        &mut self,
+        ack: &Ack,
+        marks: &mut Marks,
+        revisions: &mut Vec<Revision>,
+    ) -> Option<Timed> {
         if ack.offset - self.next.max(self.acked.unwrap_or(0)) > MAX_WINDOW {
             return None;
         }
@@ -47,7 +52,8 @@ impl Sender {
             self.duplicate_acks += 1;
             if !ack.uses_sack {
                 let unit = i64::from(self.sizes.unit());
-                self.delivered = (self.delivered.max(ack.offset + unit) + unit).min(self.next.max(ack.offset));
+                self.delivered =
+                    (self.delivered.max(ack.offset + unit) + unit).min(self.next.max(ack.offset));
             }
         }
         if ack.tcp.options.sack_blocks().next().is_some() {
@@ -68,13 +74,15 @@ impl Sender {
                 *marks |= Marks::ACKS_UNSEEN;
             }
         }
-        self.acked_lone_byte = self.acked == Some(ack.offset - 1) && self.flight.is_empty() && ack.offset > self.next;
+        self.acked_lone_byte =
+            self.acked == Some(ack.offset - 1) && self.flight.is_empty() && ack.offset > self.next;
         if before < self.fin.unwrap_or(i64::MAX) && ack.offset > 1 && !self.acked_lone_byte {
             self.last_progress = Some(ack.at);
         }
         // Karn's rule, and its kin: an ACK that had to wait for a hole to be filled times nothing.
         let mut is_ambiguous = self.duplicate_acks > 0;
-        (self.acked, self.delivered, self.duplicate_acks) = (Some(ack.offset), self.delivered.max(ack.offset), 0);
+        (self.acked, self.delivered, self.duplicate_acks) =
+            (Some(ack.offset), self.delivered.max(ack.offset), 0);
         if self.repair.as_ref().is_some_and(|repair| before < repair.high) {
             is_ambiguous = true;
             self.judge_resends(before, ack, revisions);
@@ -87,11 +95,19 @@ impl Sender {
         }
         // Part of an offloaded frame is a whole segment on the wire.
         let partly = self.flight.front().filter(|sent| sent.start < ack.offset).copied();
-        let sent = partly.or(newest).filter(|sent| !is_ambiguous && !sent.resent && !sent.sacked && sent.end() >= ack.offset)?;
+        let sent = partly
+            .or(newest)
+            .filter(|sent| !is_ambiguous && !sent.resent && !sent.sacked && sent.end() >= ack.offset)?;
         let after = ack.at.time - sent.at.time;
-        if after >= *ACK_DELAYS.start() && ack.tcp.payload_len == 0 && ack.offset == self.next && sent.len < self.sizes.mss().unwrap_or(1400) {
+        if after >= *ACK_DELAYS.start()
+            && ack.tcp.payload_len == 0
+            && ack.offset == self.next
+            && sent.len < self.sizes.mss().unwrap_or(1400)
+        {
             let delay = ack.path.leg(ack.from).map(|leg| after - leg);
-            if delay.is_some_and(|delay| ACK_DELAYS.contains(&delay)) && ack.offset - before < 2 * i64::from(self.sizes.unit()) {
+            if delay.is_some_and(|delay| ACK_DELAYS.contains(&delay))
+                && ack.offset - before < 2 * i64::from(self.sizes.unit())
+            {
                 self.repair().delayed_ack = Some((sent.at, ack.at));
             }
         }
@@ -104,11 +120,14 @@ impl Sender {
         let is_at_receiver = ahead.zip(behind).is_some_and(|(ahead, behind)| ahead * 10 < behind);
         let quickest_answer = ahead.filter(|_| !is_at_receiver).map(|ahead| ahead * 3 / 4);
         let repair = self.repair();
-        for (start, resend) in repair.resends.starting_in(before..ack.offset).filter(|(_, resend)| resend.end <= ack.offset) {
+        for (start, resend) in
+            repair.resends.starting_in(before..ack.offset).filter(|(_, resend)| resend.end <= ack.offset)
+        {
             let too_soon = quickest_answer.is_some_and(|quickest| ack.at.time - resend.at.time < quickest);
             // The echo is of the segment that moved the left edge (RFC 3522).
             let stamps = ack.tcp.options.stamps.zip(resend.postmark.stamps).filter(|_| start == before);
-            let echoes_earlier = stamps.is_some_and(|(ack, resend)| (ack.echo.wrapping_sub(resend.value) as i32) < 0);
+            let echoes_earlier =
+                stamps.is_some_and(|(ack, resend)| (ack.echo.wrapping_sub(resend.value) as i32) < 0);
             // With no D-SACK to wait for, data seen twice beside a receiver that never asked for it had arrived.
             let seen_arriving = is_at_receiver && !ack.uses_sack && !resend.was_requested;
             if too_soon || (resend.replaces.is_some() && (echoes_earlier || seen_arriving)) {
@@ -134,10 +153,16 @@ impl Sender {
             let is_newest = index == 0 && right > self.delivered;
             self.delivered = self.delivered.max(right);
             let below = self.flight_index(right);
-            for sent in self.flight.range_mut(..below).rev().take_while(|sent| !sent.sacked && sent.start >= left) {
+            for sent in
+                self.flight.range_mut(..below).rev().take_while(|sent| !sent.sacked && sent.start >= left)
+            {
                 sent.sacked = true;
                 if is_newest && sent.end() == right && !sent.resent {
-                    timed = Some(Timed { frame: sent.at.frame, after: ack.at.time - sent.at.time, is_exact: false });
+                    timed = Some(Timed {
+                        frame: sent.at.frame,
+                        after: ack.at.time - sent.at.time,
+                        is_exact: false,
+                    });
                 }
             }
         }

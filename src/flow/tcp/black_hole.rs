@@ -19,7 +19,14 @@ pub struct Stuck {
 }
 
 impl Sender {
-    pub(super) fn note_timeout(&mut self, start: i64, len: u32, replaces: Option<FrameNo>, due: Timestamp, at: Moment) {
+    pub(super) fn note_timeout(
+        &mut self,
+        start: i64,
+        len: u32,
+        replaces: Option<FrameNo>,
+        due: Timestamp,
+        at: Moment,
+    ) {
         let is_unproven = len > self.largest_acked.max(SMALL_PAYLOAD);
         let repair = self.repair();
         match &mut repair.stuck {
@@ -30,7 +37,8 @@ impl Sender {
             }
             None if is_unproven && replaces.is_some() => {
                 let frames = replaces.into_iter().chain([at.frame]).collect();
-                repair.stuck = Some(Stuck { start, len, frames, since: due, waited: at.time - due, passed_at: None });
+                repair.stuck =
+                    Some(Stuck { start, len, frames, since: due, waited: at.time - due, passed_at: None });
             }
             _ => {}
         }

@@ -85,12 +85,14 @@ impl Sender {
         let is_tail_resend = self.account_for_ids(piece, gap);
         let mut marks = Marks::empty();
         if gap > 0 {
-            let (start, hole) = (self.next, Hole { end: piece.start, revealed: piece.at, revealer: piece.postmark });
+            let (start, hole) =
+                (self.next, Hole { end: piece.start, revealed: piece.at, revealer: piece.postmark });
             self.repair().holes.open(start, hole, acked);
             self.next = piece.start;
             marks |= Marks::AFTER_GAP;
         }
-        let early_ack = self.repair.as_ref().and_then(|repair| repair.early_ack).filter(|_| acked > piece.start);
+        let early_ack =
+            self.repair.as_ref().and_then(|repair| repair.early_ack).filter(|_| acked > piece.start);
         match early_ack {
             _ if piece.data_len == 0 => {}
             Some(ack) if piece.at.time - ack.time > MIN_RTO => {
@@ -102,7 +104,11 @@ impl Sender {
             }
             None if is_tail_resend => {
                 let due = self.last_data.map_or(piece.at.time, |last| last.time);
-                marks |= self.count_resend(piece, Original { frame: None, due, segments: 0, arrived: false }, revisions);
+                marks |= self.count_resend(
+                    piece,
+                    Original { frame: None, due, segments: 0, arrived: false },
+                    revisions,
+                );
             }
             _ => {}
         }
@@ -115,13 +121,18 @@ impl Sender {
     /// while the sender had nothing to acknowledge.
     fn account_for_ids(&mut self, piece: &Piece, gap: i64) -> bool {
         let unexplained = i64::from(piece.skipped_ids) - i64::from(self.sizes.segments_in(gap));
-        if unexplained <= 0 || !piece.owes_no_ack || piece.data_len == 0 || gap % i64::from(self.sizes.unit()) != 0 {
+        if unexplained <= 0
+            || !piece.owes_no_ack
+            || piece.data_len == 0
+            || gap % i64::from(self.sizes.unit()) != 0
+        {
             return false;
         }
         let acked = self.acked.unwrap_or(i64::MAX);
         let is_recovering = self.repair.as_ref().is_some_and(|repair| repair.holes.any_beyond(acked));
         let silence = self.last_data.map(|last| piece.at.time - last.time);
-        let follows_timer = silence.zip(piece.path.base_rtt()).is_some_and(|(silence, rtt)| silence > rtt * 2);
+        let follows_timer =
+            silence.zip(piece.path.base_rtt()).is_some_and(|(silence, rtt)| silence > rtt * 2);
         if !is_recovering && !follows_timer && gap == 0 {
             self.ids.note_stray_skip();
             return false;
@@ -162,7 +173,11 @@ impl Sender {
             Some((_, hole)) if !self.was_sent_after(piece, &hole) => {
                 // Records out of time order, or an ACK ahead of its data, are the capture's doing.
                 if piece.at.time < hole.revealed.time || is_acked {
-                    revisions.push(Revision { frame: hole.revealed.frame, mark: Marks::AFTER_GAP, holds: false });
+                    revisions.push(Revision {
+                        frame: hole.revealed.frame,
+                        mark: Marks::AFTER_GAP,
+                        holds: false,
+                    });
                     Marks::empty()
                 } else {
                     self.repair().trouble.out_of_order.add((piece.data_len > 0).into(), [piece.at.frame]);
@@ -172,11 +187,19 @@ impl Sender {
             _ if piece.data_len == 0 => Marks::RETRANSMISSION,
             Some((bytes, hole)) => {
                 let segments = self.sizes.segments_in(bytes as i64);
-                self.count_resend(piece, Original { frame: None, due: hole.revealed.time, segments, arrived: is_acked }, revisions)
+                self.count_resend(
+                    piece,
+                    Original { frame: None, due: hole.revealed.time, segments, arrived: is_acked },
+                    revisions,
+                )
             }
             None => {
                 let original = self.original_of(piece);
-                self.count_resend(piece, Original { arrived: original.arrived || is_acked, ..original }, revisions)
+                self.count_resend(
+                    piece,
+                    Original { arrived: original.arrived || is_acked, ..original },
+                    revisions,
+                )
             }
         };
         self.advance(piece, true);
@@ -189,7 +212,8 @@ impl Sender {
             return true;
         }
         let is_requested = self.acked == Some(piece.start) && self.delivered > piece.end;
-        !is_requested && after < piece.path.base_rtt().map_or(BLIND_REORDER_WINDOW, |rtt| rtt / 2).min(MIN_RTO)
+        !is_requested
+            && after < piece.path.base_rtt().map_or(BLIND_REORDER_WINDOW, |rtt| rtt / 2).min(MIN_RTO)
     }
 
     /// Whether a segment that fills `hole` left the sender after the one that revealed it.
@@ -214,17 +238,22 @@ impl Sender {
         let first = self.flight_index(piece.start);
         for sent in self.flight.range_mut(first..).take_while(|sent| sent.start < end).take(256) {
             // A resend may join or split segments, so the loss is the first sends that begin inside it.
-            let starts_below = |offset: i64| ((offset - sent.start).clamp(0, sent.len.into()) + unit - 1) / unit;
-            original.segments += if sent.sacked { 0 } else { (starts_below(end) - starts_below(piece.start)) as u32 };
+            let starts_below =
+                |offset: i64| ((offset - sent.start).clamp(0, sent.len.into()) + unit - 1) / unit;
+            original.segments +=
+                if sent.sacked { 0 } else { (starts_below(end) - starts_below(piece.start)) as u32 };
             if original.frame.is_none() {
-                (original.frame, original.due, original.arrived) = (Some(sent.at.frame), sent.at.time, sent.sacked);
+                (original.frame, original.due, original.arrived) =
+                    (Some(sent.at.frame), sent.at.time, sent.sacked);
             }
             sent.resent = true;
         }
         if original.frame.is_none() {
             original.segments = self.sizes.segments_in(end - piece.start);
         }
-        if let Some((_, last)) = self.repair().resends.overlapping(piece.start..piece.start + 1).max_by_key(|(_, r)| r.at.frame) {
+        if let Some((_, last)) =
+            self.repair().resends.overlapping(piece.start..piece.start + 1).max_by_key(|(_, r)| r.at.frame)
+        {
             (original.frame, original.due) = (Some(last.at.frame), last.at.time);
         }
         original
@@ -286,9 +315,13 @@ impl Sender {
     pub(super) fn note_release(&mut self, piece: &Piece) {
         let Some(repair) = self.repair.as_mut() else { return };
         let Some((data, ack)) = repair.delayed_ack.take() else { return };
-        let Some((own_leg, peer_leg)) = piece.path.leg(piece.from).zip(piece.path.leg(!piece.from)) else { return };
+        let Some((own_leg, peer_leg)) = piece.path.leg(piece.from).zip(piece.path.leg(!piece.from)) else {
+            return;
+        };
         // Nagle's algorithm holds back only what is less than a full segment.
-        if piece.at.time - ack.time <= own_leg + own_leg / 8 + Span::millis(1) && piece.data_len < self.sizes.mss().unwrap_or(1400) {
+        if piece.at.time - ack.time <= own_leg + own_leg / 8 + Span::millis(1)
+            && piece.data_len < self.sizes.mss().unwrap_or(1400)
+        {
             repair.trouble.ack_stalls.add(1, [data.frame, ack.frame, piece.at.frame]);
             repair.trouble.ack_stall_time += ack.time - data.time - peer_leg;
         }

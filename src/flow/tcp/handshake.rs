@@ -87,7 +87,8 @@ impl Handshake {
             timestamps: options.stamps.is_some(),
             cut: options.cut,
         });
-        let (this_try, is_retry) = ((at, options.stamps.map(|stamps| stamps.value)), self.first[from].is_some());
+        let (this_try, is_retry) =
+            ((at, options.stamps.map(|stamps| stamps.value)), self.first[from].is_some());
         if !is_retry {
             self.first[from] = Some(this_try);
         } else if self.completed.is_none() && self.retries[from].len() < MAX_KEPT_TRIES {
@@ -135,7 +136,8 @@ impl Handshake {
     /// The shift of the windows that `side` advertises; both sides must offer one (RFC 7323 section 2.2).
     #[inline]
     pub fn window_shift(&self, side: Side) -> Option<u8> {
-        let declined = |offer: &Option<Offer>| offer.is_some_and(|offer| offer.window_shift.is_none() && !offer.cut);
+        let declined =
+            |offer: &Option<Offer>| offer.is_some_and(|offer| offer.window_shift.is_none() && !offer.cut);
         if self.offers.0.iter().any(declined) { Some(0) } else { self.offers[side]?.window_shift }
     }
 

@@ -34,7 +34,10 @@ impl Holes {
         self.open.insert(start, hole);
         while self.open.len() > KEPT_ACKED {
             let is_full = self.open.len() > MAX_HOLES;
-            let Some(oldest) = self.open.first_entry().filter(|oldest| is_full || oldest.get().end <= acked) else { break };
+            let Some(oldest) = self.open.first_entry().filter(|oldest| is_full || oldest.get().end <= acked)
+            else {
+                break;
+            };
             let (start, hole) = oldest.remove_entry();
             if hole.end <= acked {
                 self.missed.add((hole.end - start) as u64, [hole.revealed.frame]);
@@ -47,7 +50,9 @@ impl Holes {
     /// Takes `range` out of the holes. Gives the bytes that were new, and the first hole they were in.
     pub fn fill(&mut self, range: Range<i64>) -> Option<(u64, Hole)> {
         let mut filled = None;
-        while let Some((&start, &hole)) = self.open.range(..range.end).next_back().filter(|(_, hole)| hole.end > range.start) {
+        while let Some((&start, &hole)) =
+            self.open.range(..range.end).next_back().filter(|(_, hole)| hole.end > range.start)
+        {
             self.open.remove(&start);
             if start < range.start {
                 self.open.insert(start, Hole { end: range.start, ..hole });

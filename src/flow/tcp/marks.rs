@@ -73,7 +73,9 @@ impl Marks {
             (Marks::REUSED_PORTS, "Ports reused"),
             (Marks::DUPLICATED, "Duplicated"),
         ];
-        resend.into_iter().chain(OTHERS.into_iter().filter(move |(mark, _)| self.contains(*mark)).map(|(_, label)| label))
+        resend
+            .into_iter()
+            .chain(OTHERS.into_iter().filter(move |(mark, _)| self.contains(*mark)).map(|(_, label)| label))
     }
 }
 

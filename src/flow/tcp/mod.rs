@@ -123,7 +123,12 @@ impl Connection {
             self.shake_hands(from, tcp, at, repeat_after, &mut verdict);
         }
         if let Some(stamps) = tcp.options.stamps.filter(|_| ack.is_some()) {
-            self.path.note_stamps(from, stamps, tcp.payload_len == 0 && !tcp.has(Flags::SYN | Flags::FIN), at.time);
+            self.path.note_stamps(
+                from,
+                stamps,
+                tcp.payload_len == 0 && !tcp.has(Flags::SYN | Flags::FIN),
+                at.time,
+            );
         }
         self.take_data(from, (ip, tcp), at, repeat_after, &mut verdict, revisions);
         if let Some(offset) = ack {
@@ -157,7 +162,14 @@ impl Connection {
         self.voices[from].ttl = ip.ttl;
     }
 
-    fn shake_hands(&mut self, from: Side, tcp: &Tcp, at: Moment, repeat_after: Option<Span>, verdict: &mut Verdict) {
+    fn shake_hands(
+        &mut self,
+        from: Side,
+        tcp: &Tcp,
+        at: Moment,
+        repeat_after: Option<Span>,
+        verdict: &mut Verdict,
+    ) {
         let step = if !tcp.has(Flags::SYN) {
             let Some(ack) = verdict.ack else { return };
             self.handshake.note_ack(from, tcp, ack == 1 && verdict.start == self.senders[from].next, at)
@@ -216,7 +228,8 @@ impl Connection {
             return;
         }
         let (len, offers) = (tcp.payload_len, &self.handshake.offers);
-        let segments = if len > 0 { own.sizes.observe(tcp, ip, offers[from], offers[!from], at.frame) } else { 1 };
+        let segments =
+            if len > 0 { own.sizes.observe(tcp, ip, offers[from], offers[!from], at.frame) } else { 1 };
         let data_end = verdict.start + i64::from(len);
         let piece = Piece {
             from,
@@ -254,7 +267,9 @@ impl Connection {
     /// Names a segment that has no data by how it differs from the one before it.
     #[inline]
     fn judge_bare_ack(&self, from: Side, tcp: &Tcp) -> Marks {
-        let Some(last) = self.voices[from].last.filter(|last| last.ack == tcp.ack) else { return Marks::empty() };
+        let Some(last) = self.voices[from].last.filter(|last| last.ack == tcp.ack) else {
+            return Marks::empty();
+        };
         let provoked_by = self.voices[!from].last.map_or(Marks::empty(), |last| last.marks);
         let has_sack = tcp.options.sack_blocks().next().is_some();
         match () {
@@ -267,9 +282,20 @@ impl Connection {
     }
 
     #[inline]
-    fn take_ack(&mut self, from: Side, tcp: &Tcp, offset: i64, at: Moment, verdict: &mut Verdict, revisions: &mut Vec<Revision>) {
+    fn take_ack(
+        &mut self,
+        from: Side,
+        tcp: &Tcp,
+        offset: i64,
+        at: Moment,
+        verdict: &mut Verdict,
+        revisions: &mut Vec<Revision>,
+    ) {
         let is_control = tcp.has(Flags::SYN | Flags::FIN);
-        if tcp.payload_len == 0 && !is_control && !verdict.marks.intersects(Marks::KEEP_ALIVE | Marks::WINDOW_PROBE) {
+        if tcp.payload_len == 0
+            && !is_control
+            && !verdict.marks.intersects(Marks::KEEP_ALIVE | Marks::WINDOW_PROBE)
+        {
             verdict.marks |= self.judge_bare_ack(from, tcp);
         }
         verdict.marks.set(Marks::ZERO_WINDOW, tcp.window == 0 && !is_control);
@@ -278,14 +304,17 @@ impl Connection {
         let voice = &mut self.voices[from];
         let same_ack = voice.last.filter(|last| last.ack == tcp.ack);
         let frame = same_ack.map_or(at.frame, |last| last.frame);
-        voice.duplicates = if same_ack.is_some() { voice.duplicates.saturating_add(is_duplicate.into()) } else { 0 };
+        voice.duplicates =
+            if same_ack.is_some() { voice.duplicates.saturating_add(is_duplicate.into()) } else { 0 };
         verdict.duplicate_ack = is_duplicate.then_some((voice.duplicates, frame));
         voice.last = Some(Spoken { ack: tcp.ack, window: tcp.window, marks: verdict.marks, frame });
         voice.uses_sack |= tcp.options.sack_blocks().next().is_some();
         let shift = if tcp.has(Flags::SYN) { Some(0) } else { self.handshake.window_shift(from) };
         let window = shift.map(|shift| u32::from(tcp.window) << shift);
         if let Some(window) = window {
-            voice.windows = Some(voice.windows.map_or((window, window), |(low, high)| (low.min(window), high.max(window))));
+            voice.windows = Some(
+                voice.windows.map_or((window, window), |(low, high)| (low.min(window), high.max(window))),
+            );
         }
 
         let uses_sack = voice.uses_sack || self.handshake.agreed(|offer| offer.sack) == Some(true);
@@ -299,7 +328,8 @@ impl Connection {
         if let Some(timed) = peer.acknowledge(&ack, &mut verdict.marks, revisions) {
             self.path.note_leg(from, timed.after);
             verdict.timed = Some(timed);
-            let other_leg = self.path.leg_now(!from, at.time).or_else(|| self.is_beside(!from).then_some(Span::ZERO));
+            let other_leg =
+                self.path.leg_now(!from, at.time).or_else(|| self.is_beside(!from).then_some(Span::ZERO));
             verdict.round_trip = verdict.round_trip.or(other_leg.map(|other| other + timed.after));
         }
     }

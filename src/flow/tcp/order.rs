@@ -69,6 +69,9 @@ impl IpIds {
             let usable = self.are_rising() && a.ip_id != b.ip_id && a.ip_id != 0 && b.ip_id != 0;
             usable.then(|| (a.ip_id.wrapping_sub(b.ip_id) as i16).cmp(&0))
         };
-        stamps.and_then(|(a, b)| clock(a.value, b.value)).or_else(by_id).or_else(|| stamps.and_then(|(a, b)| clock(a.echo, b.echo)))
+        stamps
+            .and_then(|(a, b)| clock(a.value, b.value))
+            .or_else(by_id)
+            .or_else(|| stamps.and_then(|(a, b)| clock(a.echo, b.echo)))
     }
 }

@@ -86,7 +86,8 @@ impl Path {
             }
         }
 
-        while let Some((value, sent)) = own.unechoed.pop_front_if(|(value, _)| !is_newer(*value, stamps.echo)) {
+        while let Some((value, sent)) = own.unechoed.pop_front_if(|(value, _)| !is_newer(*value, stamps.echo))
+        {
             let sample = now - sent;
             if value != stamps.echo || sample < Span::ZERO {
                 continue;
@@ -96,7 +97,9 @@ impl Path {
             if idle_at_most.is_some_and(|idle| idle <= sample / 4) {
                 own.recent = Some((sample, now));
                 own.min = Some(own.min.map_or(sample, |min| min.min(sample)));
-            } else if own.min.is_some_and(|min| sample < min) || (own.min.is_none() && sample < Span::millis(1)) {
+            } else if own.min.is_some_and(|min| sample < min)
+                || (own.min.is_none() && sample < Span::millis(1))
+            {
                 own.min = Some(sample);
             } else if let Some(recent) = own.recent.as_mut().filter(|(recent, _)| sample < *recent) {
                 *recent = (sample, now);

@@ -64,7 +64,8 @@ impl Resends {
         if resend.needless {
             trouble.needless.add(1, [resend.at.frame]);
         } else {
-            let losses = if resend.replaces.is_some() { &mut trouble.lost_after } else { &mut trouble.lost_before };
+            let losses =
+                if resend.replaces.is_some() { &mut trouble.lost_after } else { &mut trouble.lost_before };
             losses.add(resend.lost.into(), resend.replaces.into_iter().chain([resend.at.frame]));
             resend.cost = (resend.at.time - due.max(self.waited_until)).at_least_zero();
             self.waited_until = resend.at.time;
@@ -84,11 +85,19 @@ impl Resends {
 
     /// Resends that start in `range`, which must not be empty.
     pub fn starting_in(&mut self, range: Range<i64>) -> impl Iterator<Item = (i64, &mut Resend)> {
-        self.by_start.range_mut((range.start, FrameNo(0))..(range.end, FrameNo(0))).map(|((start, _), resend)| (*start, resend))
+        self.by_start
+            .range_mut((range.start, FrameNo(0))..(range.end, FrameNo(0)))
+            .map(|((start, _), resend)| (*start, resend))
     }
 
     /// A D-SACK: the receiver got `range` twice, so one resend of each byte in it was needless.
-    pub fn reported_twice(&mut self, range: Range<i64>, mss: u32, trouble: &mut Trouble, revisions: &mut Vec<Revision>) {
+    pub fn reported_twice(
+        &mut self,
+        range: Range<i64>,
+        mss: u32,
+        trouble: &mut Trouble,
+        revisions: &mut Vec<Revision>,
+    ) {
         let mut unexplained_to = range.end;
         for (start, resend) in self.overlapping(range.clone()) {
             let from = start.max(range.start);

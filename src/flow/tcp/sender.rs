@@ -160,7 +160,9 @@ impl Sender {
         }
         // A hole that the receiver keeps asking for is a loss, though the capture ends before its repair.
         let asked_for = self.acked.filter(|_| self.duplicate_acks >= 3);
-        if let Some((start, hole)) = asked_for.and_then(|acked| Some((acked, repair.holes.starting_at(acked)?))) {
+        if let Some((start, hole)) =
+            asked_for.and_then(|acked| Some((acked, repair.holes.starting_at(acked)?)))
+        {
             trouble.lost_before.add(self.sizes.segments_in(hole.end - start).into(), [hole.revealed.frame]);
         }
         if let Some(closed) = repair.window_closed {
@@ -172,7 +174,9 @@ impl Sender {
     /// Segments counted as lost so far.
     #[inline]
     pub fn losses(&self) -> u64 {
-        self.repair.as_ref().map_or(0, |repair| repair.trouble.lost_before.count + repair.trouble.lost_after.count)
+        self.repair
+            .as_ref()
+            .map_or(0, |repair| repair.trouble.lost_before.count + repair.trouble.lost_after.count)
     }
 
     #[inline]

@@ -41,7 +41,14 @@ impl Sizes {
 
     /// Counts a data segment, and gives the segments on the wire that it stands for.
     #[inline]
-    pub fn observe(&mut self, tcp: &Tcp, ip: &Ip, own: Option<Offer>, peer: Option<Offer>, frame: FrameNo) -> u32 {
+    pub fn observe(
+        &mut self,
+        tcp: &Tcp,
+        ip: &Ip,
+        own: Option<Offer>,
+        peer: Option<Offer>,
+        frame: FrameNo,
+    ) -> u32 {
         let len = tcp.payload_len;
         self.smallest = if self.largest == 0 { len } else { self.smallest.min(len) };
         self.largest = self.largest.max(len);
@@ -68,7 +75,8 @@ impl Sizes {
             // Without a handshake, a frame is taken for several only if no link could carry it, or if it
             // divides into Ethernet-sized segments.
             let unit = ETHERNET_MTU - if ip.src.is_ipv4() { 20 } else { 40 } - header_len;
-            let unit = Some(self.largest_plain).filter(|&seen| seen > unit / 2 && len % seen == 0).unwrap_or(unit);
+            let unit =
+                Some(self.largest_plain).filter(|&seen| seen > unit / 2 && len % seen == 0).unwrap_or(unit);
             let is_multiple = len > ETHERNET_MSS && len % unit == 0 && unit < ETHERNET_MTU;
             let is_loopback = ip.src.is_loopback() || ip.src == ip.dst;
             if !is_loopback && (is_multiple || len > LARGEST_JUMBO_MTU) {

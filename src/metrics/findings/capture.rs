@@ -10,19 +10,25 @@ const GAP_ADVICE: &str = "Capture with a larger buffer (-B), a snap length (-s) 
 
 impl Findings {
     pub(super) fn examine_capture_of(&mut self, flow: &FlowRecord) {
-        let (id, case) = (flow.id, |kind, size, frames| Case { flow: Some(flow.id), size, ..Case::new(kind, frames) });
+        let (id, case) =
+            (flow.id, |kind, size, frames| Case { flow: Some(flow.id), size, ..Case::new(kind, frames) });
         let ends = [flow.first_frame, flow.last_frame];
         for (direction, from, to) in flow.directions() {
             let missed = direction.missed_bytes.unwrap_or(0);
             // The other side's ACKs, or a finished handshake, prove that this side spoke.
-            let has_spoken = missed > 0 || (flow.packets() > 2 && matches!(flow.state, Some(State::Open | State::Closed)) && flow.lost_segments() == Some(0));
+            let has_spoken = missed > 0
+                || (flow.packets() > 2
+                    && matches!(flow.state, Some(State::Open | State::Closed))
+                    && flow.lost_segments() == Some(0));
             if direction.volume.packets == 0 && flow.protocol == Protocol::Tcp && has_spoken {
                 self.add(case(Kind::OneDirection, flow.bytes(), &ends), || {
                     let text = format!("Flow {id} has no packets from {from}, though {to} is answering it. Figures for that direction are missing, and RTT and loss may be.");
                     (text, "Capture on one of the two hosts: the way back takes another route, or a filter dropped it.")
                 });
             }
-            let Some(evidence) = direction.evidence.as_ref().filter(|_| direction.volume.packets > 0) else { continue };
+            let Some(evidence) = direction.evidence.as_ref().filter(|_| direction.volume.packets > 0) else {
+                continue;
+            };
             if missed > 0 {
                 self.add(case(Kind::CaptureGap, missed, &evidence.missed.frames), || {
                     let text = format!("{} from {from} in flow {id} were acknowledged but are not in the capture. That is not network loss; segment counts are low, and messages there may be incomplete.", bytes(missed));
@@ -49,14 +55,21 @@ impl Findings {
         }
         if events.hit_cap {
             self.add(case(Kind::AnalysisLimit, 0, &ends), || {
-                (format!("Flow {id} had more holes than are tracked, so its loss and missed bytes may be low."), GAP_ADVICE)
+                (
+                    format!(
+                        "Flow {id} had more holes than are tracked, so its loss and missed bytes may be low."
+                    ),
+                    GAP_ADVICE,
+                )
             });
         }
     }
 
     /// `dropped` is the kernel's count, where the capture tool recorded one.
     pub fn examine_totals(&mut self, totals: &Totals, dropped: Option<u64>) {
-        let of_all = |count: u64| format!("{} ({})", counted(count, "frame"), percent(count as f64 / totals.packets as f64));
+        let of_all = |count: u64| {
+            format!("{} ({})", counted(count, "frame"), percent(count as f64 / totals.packets as f64))
+        };
         if totals.duplicates.count > 0 {
             self.add(Case::new(Kind::CaptureDuplicates, &totals.duplicates.frames), || {
                 let text = format!("The capture holds extra copies: {}. They count toward the capture's packets and bytes, and toward no flow, so they are not taken for resends.", of_all(totals.duplicates.count));
@@ -71,7 +84,13 @@ impl Findings {
         }
         if let Some(dropped @ 1..) = dropped {
             self.add(Case { size: u64::MAX, ..Case::new(Kind::CaptureGap, &[]) }, || {
-                (format!("The capturing host dropped {}. Counts are low, and messages may be incomplete.", counted(dropped, "packet")), GAP_ADVICE)
+                (
+                    format!(
+                        "The capturing host dropped {}. Counts are low, and messages may be incomplete.",
+                        counted(dropped, "packet")
+                    ),
+                    GAP_ADVICE,
+                )
             });
         }
         if totals.evicted_flows > 0 {
@@ -83,7 +102,13 @@ impl Findings {
         }
         if totals.malformed.count > 0 {
             self.add(Case::new(Kind::Malformed, &totals.malformed.frames), || {
-                (format!("A header is impossible in {}; layers below it were still read.", of_all(totals.malformed.count)), "`wirelab explain` on one of them says which header.")
+                (
+                    format!(
+                        "A header is impossible in {}; layers below it were still read.",
+                        of_all(totals.malformed.count)
+                    ),
+                    "`wirelab explain` on one of them says which header.",
+                )
             });
         }
     }

@@ -11,13 +11,21 @@ impl Findings {
     pub(super) fn examine_opening(&mut self, flow: &FlowRecord) {
         let Some(events) = flow.events.as_ref().filter(|events| !events.is_probe) else { return };
         let (client, server) = (flow.client.ip, &flow.server);
-        let error = events.icmp_error.filter(|error| error.about_client && flow.server_to_client.volume.packets == 0);
-        let error = error.filter(|error| matches!(error.meaning, Meaning::PortUnreachable | Meaning::Unreachable));
+        let error =
+            events.icmp_error.filter(|error| error.about_client && flow.server_to_client.volume.packets == 0);
+        let error =
+            error.filter(|error| matches!(error.meaning, Meaning::PortUnreachable | Meaning::Unreachable));
         let moments = events.syns.iter().chain(&events.syn_acks).chain(&events.settled);
         let mut frames: Vec<FrameNo> = moments.map(|at| at.frame).collect();
         frames.extend(error.into_iter().flat_map(|error| [flow.first_frame, error.at.frame]));
         let case = |kind| Case { server: Some(server.ip), flow: Some(flow.id), ..Case::new(kind, &frames) };
-        let retried_for = |tries: &[crate::units::Moment]| tries.first().zip(tries.last()).map(|(first, last)| last.time - first.time).filter(|_| tries.len() > 1);
+        let retried_for = |tries: &[crate::units::Moment]| {
+            tries
+                .first()
+                .zip(tries.last())
+                .map(|(first, last)| last.time - first.time)
+                .filter(|_| tries.len() > 1)
+        };
 
         if let Some(error) = error {
             let is_port = error.meaning == Meaning::PortUnreachable;
@@ -43,7 +51,9 @@ impl Findings {
                 let text = format!("{client} sent {} to {server}{over} and no answer is in the capture. It cannot show whether the SYN or the answer was dropped.", counted(events.syns.len() as u64, "SYN"));
                 (text, "Capture at the server too. Look for a firewall that drops, a host that is down, or a full listen queue.")
             });
-        } else if let Some(cost) = retried_for(&events.syns).max(retried_for(&events.syn_acks)).filter(|_| events.settled.is_some()) {
+        } else if let Some(cost) =
+            retried_for(&events.syns).max(retried_for(&events.syn_acks)).filter(|_| events.settled.is_some())
+        {
             let settled = events.settled.zip(events.syns.first()).map(|(end, first)| end.time - first.time);
             // A path slower than the first timeout makes a resend that costs nothing.
             let cost = settled.zip(flow.handshake_rtt).map_or(cost, |(whole, rtt)| cost.min(whole - rtt));
@@ -61,10 +71,18 @@ impl Findings {
         if ping.lost == 0 {
             return;
         }
-        let case = Case { server: Some(ping.server), size: ping.lost, ..Case::new(Kind::PingLoss, &ping.unanswered_frames) };
+        let case = Case {
+            server: Some(ping.server),
+            size: ping.lost,
+            ..Case::new(Kind::PingLoss, &ping.unanswered_frames)
+        };
         self.add(case, || {
-            let (sent, share) = (counted(ping.sent, "echo request"), percent(ping.lost as f64 / ping.sent as f64));
-            let text = format!("{} of {sent} from {} to {} ({share}) got no reply in the capture.", ping.lost, ping.client, ping.server);
+            let (sent, share) =
+                (counted(ping.sent, "echo request"), percent(ping.lost as f64 / ping.sent as f64));
+            let text = format!(
+                "{} of {sent} from {} to {} ({share}) got no reply in the capture.",
+                ping.lost, ping.client, ping.server
+            );
             (text, "Hosts may filter or ration ICMP, so check with TCP before blaming the path.")
         });
     }

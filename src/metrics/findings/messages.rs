@@ -22,7 +22,8 @@ impl Findings {
             return;
         }
         let DnsRecord { name, kind, server, .. } = lookup;
-        let case = |kind| Case { server: Some(*server), flow: Some(lookup.flow), ..Case::new(kind, &lookup.frames) };
+        let case =
+            |kind| Case { server: Some(*server), flow: Some(lookup.flow), ..Case::new(kind, &lookup.frames) };
         let timeouts = lookup.retries - u32::from(lookup.truncated).min(lookup.retries);
         let tries = || counted(u64::from(lookup.retries) + 1, "try");
         match lookup.rcode.as_deref() {
@@ -34,10 +35,16 @@ impl Findings {
             }
             None | Some("NOERROR") => {}
             Some("NXDOMAIN") => self.add(Case { severity: Severity::Note, ..case(Kind::DnsFailure) }, || {
-                (format!("{server} answered that {name} does not exist (NXDOMAIN)."), "Check the spelling and the resolver's search domains.")
+                (
+                    format!("{server} answered that {name} does not exist (NXDOMAIN)."),
+                    "Check the spelling and the resolver's search domains.",
+                )
             }),
             Some(rcode) => self.add(Case { cost: lookup.latency, ..case(Kind::DnsFailure) }, || {
-                (format!("{server} answered the lookup of {name} ({kind}) with {rcode}."), "Ask another resolver, and check the zone with dig +trace.")
+                (
+                    format!("{server} answered the lookup of {name} ({kind}) with {rcode}."),
+                    "Ask another resolver, and check the zone with dig +trace.",
+                )
             }),
         }
         if let Some(latency) = lookup.latency.filter(|_| timeouts > 0) {
@@ -48,21 +55,39 @@ impl Findings {
         }
     }
 
-    fn examine_wait(&mut self, wait: Option<Wait>, (flow, server): (FlowId, SocketAddr), opening: impl FnOnce(String) -> String) {
+    fn examine_wait(
+        &mut self,
+        wait: Option<Wait>,
+        (flow, server): (FlowId, SocketAddr),
+        opening: impl FnOnce(String) -> String,
+    ) {
         let is_slow = |wait: &Wait| wait.server >= NOTICEABLE.max(wait.rtt) && wait.server * 4 >= wait.turn;
         let Some(wait) = wait.filter(is_slow) else { return };
-        let case = Case { server: Some(server.ip()), flow: Some(flow), cost: Some(wait.server), ..Case::new(Kind::SlowServer, &wait.frames) };
+        let case = Case {
+            server: Some(server.ip()),
+            flow: Some(flow),
+            cost: Some(wait.server),
+            ..Case::new(Kind::SlowServer, &wait.frames)
+        };
         self.add(case, || {
-            let text = format!("{} That is on top of the network's round trip of {}.", opening(duration(wait.server)), duration(wait.rtt));
+            let text = format!(
+                "{} That is on top of the network's round trip of {}.",
+                opening(duration(wait.server)),
+                duration(wait.rtt)
+            );
             (text, "Look at the server's logs and what it waits for. A long poll looks the same.")
         });
     }
 
     pub(super) fn examine_exchange(&mut self, exchange: &HttpRecord) {
-        let request = || format!("{} {}", exchange.method.as_deref().unwrap_or("?"), shorten(&exchange.url(), URL_COLUMNS));
-        self.examine_wait(exchange.wait.filter(|_| exchange.status.is_some()), (exchange.flow, exchange.server), |time| {
-            format!("The server took {time} to start answering {}.", request())
-        });
+        let request = || {
+            format!("{} {}", exchange.method.as_deref().unwrap_or("?"), shorten(&exchange.url(), URL_COLUMNS))
+        };
+        self.examine_wait(
+            exchange.wait.filter(|_| exchange.status.is_some()),
+            (exchange.flow, exchange.server),
+            |time| format!("The server took {time} to start answering {}.", request()),
+        );
         let timing = &exchange.timing;
         if timing.client >= NOTICEABLE_PAUSE && timing.client * 2 > timing.total {
             let case = Case::new(Kind::SlowClient, &exchange.frames[..1]);
@@ -74,12 +99,24 @@ impl Findings {
     }
 
     pub(super) fn examine_handshake(&mut self, handshake: &TlsRecord) {
-        self.examine_wait(handshake.wait.filter(|_| !handshake.decrypted), (handshake.flow, handshake.server), |time| {
-            format!("{} took {time} to start answering, judging by the turns of encrypted flow {}.", handshake.peer(), handshake.flow)
-        });
+        self.examine_wait(
+            handshake.wait.filter(|_| !handshake.decrypted),
+            (handshake.flow, handshake.server),
+            |time| {
+                format!(
+                    "{} took {time} to start answering, judging by the turns of encrypted flow {}.",
+                    handshake.peer(),
+                    handshake.flow
+                )
+            },
+        );
         let Some(alert) = handshake.alerts.iter().find(|alert| alert.fatal) else { return };
         let frames = [alert.frame];
-        let case = Case { server: Some(handshake.server.ip()), flow: Some(handshake.flow), ..Case::new(Kind::TlsAlert, &frames) };
+        let case = Case {
+            server: Some(handshake.server.ip()),
+            flow: Some(handshake.flow),
+            ..Case::new(Kind::TlsAlert, &frames)
+        };
         self.add(case, || {
             let advice = match &*alert.description {
                 "unknown_ca" | "bad_certificate" | "certificate_unknown" => "Check that the server sends its whole chain, and that the other side trusts its root.",

@@ -23,7 +23,7 @@ use crate::units::{FlowId, FrameNo, Span};
 
 /// Servers past this many share one group for each kind.
 const MAX_GROUPS: usize = 4096;
-/// Groups of one kind that are listed; the last takes in the rest.
+/// A kind that concerns more servers than this is not about any one of them, and is listed once.
 const LISTED_PER_KIND: usize = 3;
 const MAX_FRAMES: usize = 24;
 const MAX_FLOWS: usize = 24;
@@ -84,7 +84,8 @@ impl Finding {
     fn with_repeats(mut self) -> Finding {
         if self.count > 1 {
             let others = text::counted(self.count - 1, &format!("other {}", self.kind.subject()));
-            let cost = self.cost.map(|cost| format!(", for {} in all", text::duration(cost))).unwrap_or_default();
+            let cost =
+                self.cost.map(|cost| format!(", for {} in all", text::duration(cost))).unwrap_or_default();
             self.text = format!("{} The same goes for {others}{cost}.", self.text);
         }
         self
@@ -111,14 +112,28 @@ impl Findings {
     }
 
     fn add(&mut self, case: Case, words: impl FnOnce() -> (String, &'static str)) {
-        let server = case.server.filter(|&server| self.groups.len() < MAX_GROUPS || self.groups.contains_key(&(case.kind, Some(server))));
-        let (group, rank) = (self.groups.get_mut(&(case.kind, server)), (case.severity, case.cost, case.size));
-        let (text, advice) = if group.as_ref().is_none_or(|group| rank > group.rank) { words() } else { Default::default() };
+        let server = case.server.filter(|&server| {
+            self.groups.len() < MAX_GROUPS || self.groups.contains_key(&(case.kind, Some(server)))
+        });
+        let (group, rank) =
+            (self.groups.get_mut(&(case.kind, server)), (case.severity, case.cost, case.size));
+        let (text, advice) =
+            if group.as_ref().is_none_or(|group| rank > group.rank) { words() } else { Default::default() };
         let mut frames = case.frames.to_vec();
         frames.sort_unstable();
         frames.dedup();
         let Case { kind, severity, cost, .. } = case;
-        let finding = Finding { kind, severity, text, advice, cost, count: 1, frames, flows: case.flow.into_iter().collect(), rank };
+        let finding = Finding {
+            kind,
+            severity,
+            text,
+            advice,
+            cost,
+            count: 1,
+            frames,
+            flows: case.flow.into_iter().collect(),
+            rank,
+        };
         match group {
             Some(group) => group.absorb(finding),
             None => drop(self.groups.insert((kind, server), finding)),
@@ -128,15 +143,26 @@ impl Findings {
     /// Findings about the capture first, then the rest by the time that they cost.
     pub fn ranked(self) -> Vec<Finding> {
         let order = |finding: &Finding| {
-            let weight = (finding.kind.is_about_capture(), finding.cost.is_none() && finding.severity == Severity::Error, finding.cost, finding.severity);
+            let weight = (
+                finding.kind.is_about_capture(),
+                finding.cost.is_none() && finding.severity == Severity::Error,
+                finding.cost,
+                finding.severity,
+            );
             (std::cmp::Reverse(weight), finding.kind as u8, finding.frames.first().copied())
         };
         let mut groups: Vec<_> = self.groups.into_values().collect();
         groups.sort_by_key(order);
         let mut listed: Vec<Finding> = Vec::new();
+        let is_widespread =
+            |kind: &&Kind| groups.iter().filter(|group| group.kind == **kind).count() > LISTED_PER_KIND;
+        let widespread: Vec<_> = Kind::ALL.iter().filter(is_widespread).collect();
         for group in groups {
-            match listed.iter_mut().filter(|finding| finding.kind == group.kind).nth(LISTED_PER_KIND - 1) {
-                Some(last) => last.absorb(group),
+            match listed
+                .iter_mut()
+                .find(|finding| finding.kind == group.kind && widespread.contains(&&group.kind))
+            {
+                Some(first) => first.absorb(group),
                 None => listed.push(group),
             }
         }

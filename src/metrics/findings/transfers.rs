@@ -22,7 +22,13 @@ struct Stream<'a> {
 
 impl Stream<'_> {
     fn case<'f>(&self, kind: Kind, cost: Option<Span>, size: u64, frames: &'f [FrameNo]) -> Case<'f> {
-        Case { server: Some(self.flow.server.ip), flow: Some(self.flow.id), cost, size, ..Case::new(kind, frames) }
+        Case {
+            server: Some(self.flow.server.ip),
+            flow: Some(self.flow.id),
+            cost,
+            size,
+            ..Case::new(kind, frames)
+        }
     }
 
     fn route(&self) -> String {
@@ -57,7 +63,9 @@ impl Findings {
 
     fn examine_black_hole(&mut self, stream: Stream) -> bool {
         let stuck = stream.direction.evidence.as_ref().and_then(|evidence| evidence.black_hole.as_ref());
-        let Some(stuck) = stuck.filter(|_| stream.flow.directions().iter().all(|(direction, ..)| direction.volume.packets > 0)) else {
+        let Some(stuck) = stuck
+            .filter(|_| stream.flow.directions().iter().all(|(direction, ..)| direction.volume.packets > 0))
+        else {
             return false;
         };
         let error = stream.flow.events.as_ref().and_then(|events| events.icmp_error);
@@ -110,23 +118,40 @@ impl Findings {
 
     fn examine_order(&mut self, stream: Stream, trouble: &Trouble) {
         let (late, needless, twice) = (&trouble.out_of_order, &trouble.needless, &trouble.duplicated);
-        let of_all = |events: u64| format!("{} of {}", count(events), counted(stream.direction.volume.data_segments, "segment"));
+        let of_all = |events: u64| {
+            format!("{} of {}", count(events), counted(stream.direction.volume.data_segments, "segment"))
+        };
         if late.count > 0 {
             self.add(stream.case(Kind::Reordering, None, late.count, &late.frames), || {
-                let text = format!("{} {} arrived after later ones. They were overtaken, not lost.", of_all(late.count), stream.route());
-                (text, "Harmless unless it causes resends. Look for per-packet load balancing or bonded links.")
+                let text = format!(
+                    "{} {} arrived after later ones. They were overtaken, not lost.",
+                    of_all(late.count),
+                    stream.route()
+                );
+                (
+                    text,
+                    "Harmless unless it causes resends. Look for per-packet load balancing or bonded links.",
+                )
             });
         }
         // A stray tail probe is routine.
         if needless.count >= 3 && needless.count * 100 >= stream.direction.volume.data_segments {
             self.add(stream.case(Kind::NeedlessResends, None, needless.count, &needless.frames), || {
-                let text = format!("{} {} were resends of data that had arrived, so they are not counted as loss.", of_all(needless.count), stream.route());
+                let text = format!(
+                    "{} {} were resends of data that had arrived, so they are not counted as loss.",
+                    of_all(needless.count),
+                    stream.route()
+                );
                 (text, "Look for lost or late ACKs, reordering, or sudden jumps in delay.")
             });
         }
         if twice.count > 0 {
             self.add(stream.case(Kind::Duplication, None, twice.count, &twice.frames), || {
-                let text = format!("{} {} were copies made by the network, not resends.", of_all(twice.count), stream.route());
+                let text = format!(
+                    "{} {} were copies made by the network, not resends.",
+                    of_all(twice.count),
+                    stream.route()
+                );
                 (text, "Look for a bridging loop, broadcast bonding, or link-layer retries.")
             });
         }
@@ -152,7 +177,10 @@ impl Findings {
 
     fn examine_limits(&mut self, stream: Stream) {
         let (flow, direction) = (stream.flow, stream.direction);
-        let (Some(base), Some(median), Some(goodput)) = (flow.rtt.min, flow.rtt.p50, direction.goodput_bps) else { return };
+        let (Some(base), Some(median), Some(goodput)) = (flow.rtt.min, flow.rtt.p50, direction.goodput_bps)
+        else {
+            return;
+        };
         let queue = median - base;
         let has_closed = direction.trouble.as_ref().is_some_and(|trouble| trouble.zero_windows.count > 0);
         match direction.limited_by {
@@ -164,8 +192,12 @@ impl Findings {
                     (text, "Use fq_codel or CAKE at the bottleneck, or BBR at the sender.")
                 });
             }
-            Some(Limit::Receiver) if !has_closed && stream.time_under(Limit::Receiver) > Some(base.max(NOTICEABLE_QUEUE) * 5) => {
-                let (cost, frames) = (stream.time_lost_to(Limit::Receiver), [flow.first_frame, flow.last_frame]);
+            Some(Limit::Receiver)
+                if !has_closed
+                    && stream.time_under(Limit::Receiver) > Some(base.max(NOTICEABLE_QUEUE) * 5) =>
+            {
+                let (cost, frames) =
+                    (stream.time_lost_to(Limit::Receiver), [flow.first_frame, flow.last_frame]);
                 self.add(stream.case(Kind::SmallWindow, cost, 0, &frames), || {
                     let window = bytes(direction.sizes.and_then(|sizes| sizes.window_max).unwrap_or(0).into());
                     let text = format!("The receive window, at most {window}, held the transfer {} to {} at an RTT of {}.", stream.route(), rate(goodput as f64), duration(median));

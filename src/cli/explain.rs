@@ -1,0 +1,43 @@
+//! `wirelab explain`: one frame, layer by layer.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use clap::Args;
+
+use super::{frames, terminal};
+use crate::capture::Source;
+use crate::fields::View;
+use crate::listing::explain;
+use crate::text::counted;
+
+/// Take one frame apart, layer by layer
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wirelab packets web.pcap -Y http.request    find a frame's number
+  wirelab explain web.pcap 4")]
+pub struct ExplainArgs {
+    /// A capture; - for standard input
+    file: PathBuf,
+
+    /// The frame's number, from 1
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    frame: u32,
+}
+
+pub fn run(args: ExplainArgs) -> anyhow::Result<()> {
+    let (mut page, mut last) = (terminal::page(), 0);
+    frames::stream(&mut Source::open(&[args.file])?, &mut |view: View| {
+        last = view.notes.number.0;
+        if last < args.frame {
+            return Ok(ControlFlow::Continue(()));
+        }
+        explain(&mut page, view);
+        Ok(ControlFlow::Break(()))
+    })?;
+    if last < args.frame {
+        bail!("there is no frame {}; this capture has {}", args.frame, counted(last.into(), "frame"));
+    }
+    Ok(terminal::print(page)?)
+}

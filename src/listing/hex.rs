@@ -1,0 +1,24 @@
+//! Bytes as offset, hex and ASCII, sixteen to a line.
+
+use std::io::{self, Write};
+
+const PER_LINE: usize = 16;
+
+/// The character that stands for a byte beside its hex.
+pub fn glyph(byte: u8) -> char {
+    if byte.is_ascii_graphic() || byte == b' ' { byte.into() } else { '.' }
+}
+
+/// In tshark's layout, which text2pcap reads.
+pub fn write(out: &mut impl Write, bytes: &[u8], first_offset: u64) -> io::Result<()> {
+    for (offset, row) in (first_offset..).step_by(PER_LINE).zip(bytes.chunks(PER_LINE)) {
+        let mut digits = [b' '; 3 * PER_LINE];
+        for (byte, place) in row.iter().zip(digits.chunks_mut(3)) {
+            data_encoding::HEXLOWER.encode_mut(&[*byte], &mut place[..2]);
+        }
+        write!(out, "{offset:04x}  ")?;
+        out.write_all(&digits)?;
+        writeln!(out, "  {}", row.iter().copied().map(glyph).collect::<String>())?;
+    }
+    Ok(())
+}

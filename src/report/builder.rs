@@ -1,0 +1,236 @@
+//! Folds records into a report. With [`Keep::Top`], its memory does not grow with the capture.
+
+use std::cmp::Reverse;
+use std::net::{IpAddr, SocketAddr};
+
+use foldhash::HashMap;
+
+use super::{CaptureFacts, Counts, ProtocolShare, Report, Service, Talker};
+use crate::analysis::Conclusion;
+use crate::capture::SourceInfo;
+use crate::metrics::findings::Findings;
+use crate::metrics::flow::{FlowRecord, Protocol};
+use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
+use crate::metrics::{Distribution, Record};
+use crate::units::{FlowId, Span};
+
+const MAX_SERVICES: usize = 1024;
+const MAX_TALKERS: usize = 65_536;
+const LISTED_TALKERS: usize = 20;
+
+/// Which records a report lists. Its totals and findings cover all of them, except with [`Keep::Flow`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    All,
+    /// This many of the largest flows, and of the slowest lookups, exchanges and handshakes.
+    Top(usize),
+    Flow(FlowId),
+}
+
+#[derive(Clone)]
+pub struct Builder {
+    keep: Keep,
+    lists: Report,
+    counts: Counts,
+    findings: Findings,
+    services: HashMap<(&'static str, SocketAddr), (Option<String>, Distribution)>,
+    talkers: HashMap<IpAddr, Talker>,
+}
+
+fn flow_weight(flow: &FlowRecord) -> i64 {
+    flow.bytes() as i64
+}
+
+/// What failed outweighs what was slow.
+fn dns_weight(lookup: &DnsRecord) -> i64 {
+    match lookup.rcode.as_deref() {
+        _ if !lookup.is_unicast => -1,
+        Some("NOERROR" | "NXDOMAIN") => lookup.latency.map_or(0, |latency| latency.0),
+        _ => i64::MAX,
+    }
+}
+
+fn http_weight(exchange: &HttpRecord) -> i64 {
+    exchange.timing.total.0
+}
+
+fn tls_weight(handshake: &TlsRecord) -> i64 {
+    if handshake.alerts.iter().any(|alert| alert.fatal) {
+        i64::MAX
+    } else {
+        handshake.handshake.unwrap_or(handshake.timing.tls).0
+    }
+}
+
+impl Keep {
+    /// `slack` lets the list grow to a multiple of its size first, so that sorting is rare.
+    fn trim<T>(self, list: &mut Vec<Box<T>>, weight: fn(&T) -> i64, slack: usize) {
+        match self {
+            Keep::Top(count) if list.len() > count * slack => {
+                list.sort_by_key(|item| Reverse(weight(item)));
+                list.truncate(count);
+            }
+            _ => {}
+        }
+    }
+
+    fn push<T>(self, list: &mut Vec<Box<T>>, item: Box<T>, weight: fn(&T) -> i64) {
+        list.push(item);
+        self.trim(list, weight, 4);
+    }
+}
+
+impl Builder {
+    pub fn new(keep: Keep) -> Builder {
+        let (lists, counts, findings) = Default::default();
+        Builder { keep, lists, counts, findings, services: HashMap::default(), talkers: HashMap::default() }
+    }
+
+    fn time(&mut self, service: (&'static str, SocketAddr), name: Option<&String>, latency: Option<Span>) {
+        if let Some(latency) =
+            latency.filter(|_| self.services.len() < MAX_SERVICES || self.services.contains_key(&service))
+        {
+            self.services
+                .entry(service)
+                .or_insert_with(|| (name.cloned(), Distribution::default()))
+                .1
+                .record(latency);
+        }
+    }
+
+    fn count_flow(&mut self, flow: &FlowRecord) {
+        let is_tcp = flow.protocol == Protocol::Tcp;
+        *(if is_tcp { &mut self.counts.tcp_flows } else { &mut self.counts.udp_flows }) += 1;
+        let [up, down] = flow.directions();
+        for ((sent, host, _), (received, ..)) in [(up, down), (down, up)] {
+            self.counts.wire_segments += if is_tcp { sent.wire_segments } else { 0 };
+            self.counts.retransmissions += sent.retransmissions.unwrap_or(0);
+            self.counts.lost_segments += sent.lost_segments.unwrap_or(0);
+            let new = || Talker { ip: host.ip, name: host.name.clone(), sent_bytes: 0, received_bytes: 0 };
+            let talker = self.talkers.entry(host.ip).or_insert_with(new);
+            talker.sent_bytes += sent.volume.bytes;
+            talker.received_bytes += received.volume.bytes;
+        }
+        if self.talkers.len() > MAX_TALKERS {
+            self.talkers = busiest(std::mem::take(&mut self.talkers), MAX_TALKERS / 2)
+                .into_iter()
+                .map(|talker| (talker.ip, talker))
+                .collect();
+        }
+    }
+
+    pub fn add(&mut self, record: Record) {
+        let keep = self.keep;
+        if matches!(keep, Keep::Flow(wanted) if wanted != record.flow()) {
+            if let Record::Flow(flow) = &record {
+                self.count_flow(flow);
+            }
+            return;
+        }
+        self.findings.examine(&record);
+        match record {
+            Record::Flow(flow) => {
+                self.count_flow(&flow);
+                keep.push(&mut self.lists.flows, flow, flow_weight);
+            }
+            Record::Dns(lookup) => {
+                self.counts.dns_lookups += 1;
+                self.time(
+                    ("DNS", SocketAddr::new(lookup.server, 53)),
+                    None,
+                    lookup.latency.filter(|_| lookup.is_unicast),
+                );
+                keep.push(&mut self.lists.dns, lookup, dns_weight);
+            }
+            Record::Http(exchange) => {
+                self.counts.http_exchanges += 1;
+                self.time(
+                    ("HTTP", exchange.server),
+                    exchange.host.as_ref(),
+                    exchange.latency.filter(|_| exchange.complete),
+                );
+                keep.push(&mut self.lists.http, exchange, http_weight);
+            }
+            Record::Tls(handshake) => {
+                self.counts.tls_handshakes += 1;
+                self.time(("TLS", handshake.server), handshake.sni.as_ref(), handshake.handshake);
+                keep.push(&mut self.lists.tls, handshake, tls_weight);
+            }
+        }
+    }
+
+    pub fn finish(mut self, conclusion: Conclusion, source: &SourceInfo) -> Report {
+        let (Conclusion { totals, pings, traces }, keep, mut report) = (conclusion, self.keep, self.lists);
+        self.findings.examine_totals(&totals, source.dropped);
+        if !matches!(keep, Keep::Flow(_)) {
+            pings.iter().for_each(|ping| self.findings.examine_ping(ping));
+            (report.pings, report.traceroutes) = (pings, traces);
+        }
+        report.findings = self.findings.ranked();
+
+        keep.trim(&mut report.flows, flow_weight, 1);
+        keep.trim(&mut report.dns, dns_weight, 1);
+        keep.trim(&mut report.http, http_weight, 1);
+        keep.trim(&mut report.tls, tls_weight, 1);
+        report.flows.sort_by_cached_key(|flow| flow.id);
+        report.dns.sort_by_cached_key(|lookup| lookup.frames.first().copied());
+        report.http.sort_by_cached_key(|exchange| exchange.frames.first().copied());
+        report.tls.sort_by_cached_key(|handshake| handshake.frames.first().copied());
+
+        let services = self.services.into_iter();
+        report.services = services
+            .map(|((protocol, server), (name, times))| Service {
+                protocol,
+                server,
+                name,
+                latency: times.summary(),
+            })
+            .collect();
+        report
+            .services
+            .sort_by_key(|service| (Reverse(service.latency.samples), service.server, service.protocol));
+        report.talkers = busiest(self.talkers, LISTED_TALKERS);
+
+        let mut protocols: Vec<ProtocolShare> = Vec::new();
+        for &(top, packets, bytes) in &totals.protocols {
+            match protocols.iter_mut().find(|share| share.name == top.name()) {
+                Some(share) => (share.packets, share.bytes) = (share.packets + packets, share.bytes + bytes),
+                None => protocols.push(ProtocolShare { name: top.name(), packets, bytes }),
+            }
+        }
+        protocols.sort_by_key(|share| Reverse(share.bytes));
+        let mut links: Vec<_> =
+            source.interfaces.iter().map(|interface| interface.link.to_string()).collect();
+        links.sort();
+        links.dedup();
+        report.capture = CaptureFacts {
+            files: source.names.clone(),
+            format: source.format.clone(),
+            links,
+            comments: source.comments.clone(),
+            packets: totals.packets,
+            bytes: totals.bytes,
+            start: totals.extremes.map(|(earliest, _)| earliest),
+            duration: totals.duration(),
+            truncated: source.truncated,
+            duplicate_frames: totals.duplicates.count,
+            snapped_frames: totals.snapped.count,
+            malformed_frames: totals.malformed.count,
+            incomplete_datagrams: totals.incomplete_datagrams,
+            kernel_drops: source.dropped,
+            counts: self.counts,
+            protocols,
+            rtt: totals.rtt.summary(),
+            rtt_samples: totals.rtt,
+            throughput: totals.series,
+        };
+        report
+    }
+}
+
+fn busiest(talkers: HashMap<IpAddr, Talker>, count: usize) -> Vec<Talker> {
+    let mut talkers: Vec<_> = talkers.into_values().collect();
+    talkers.sort_by_key(|talker| (Reverse(talker.sent_bytes + talker.received_bytes), talker.ip));
+    talkers.truncate(count);
+    talkers
+}

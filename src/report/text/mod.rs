@@ -1,0 +1,245 @@
+//! The report for a person: about one screen, findings first.
+
+mod flow;
+mod messages;
+mod waterfall;
+
+pub use waterfall::waterfall;
+
+use super::Report;
+use crate::metrics::findings::{Finding, Severity};
+use crate::metrics::flow::{FlowRecord, State};
+use crate::page::Column::{Left, Right, Shrinking};
+use crate::page::{ACCENT, BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, WARN, or_unknown, sparkline, styled};
+use crate::text::{bytes, count, counted, duration, percent, rate};
+use crate::units::FrameNo;
+
+/// Rows in each table of the summary.
+pub const ROWS: usize = 5;
+const SHOWN_PROTOCOLS: usize = 6;
+const SHOWN_FRAMES: usize = 6;
+const SHOWN_FINDINGS: usize = 8;
+/// Below this many packets a rate over time is only noise.
+const PACKETS_FOR_A_CHART: u64 = 100;
+
+/// The whole capture. `report` should have kept [`ROWS`] of each list.
+pub fn summary(page: &mut Page, report: &Report) {
+    capture(page, report);
+    if report.capture.packets == 0 {
+        return;
+    }
+    findings(page, report);
+    flows(page, report);
+    messages::all(page, report);
+    if let Some(slowest) = report
+        .http
+        .iter()
+        .filter(|exchange| exchange.method.is_some() && exchange.status.is_some())
+        .max_by_key(|exchange| exchange.timing.total)
+    {
+        page.heading(
+            "Where the time went",
+            crate::text::shorten(&slowest.url(), page.width.saturating_sub(22)),
+        );
+        waterfall(page, &slowest.timing);
+    } else if let Some(slowest) = report
+        .tls
+        .iter()
+        .filter(|handshake| handshake.turns > 0)
+        .max_by_key(|handshake| handshake.timing.total)
+    {
+        page.heading(
+            "Where the time went",
+            format_args!("flow {}, judged by its encrypted turns", slowest.flow),
+        );
+        waterfall(page, &slowest.timing);
+    }
+    messages::probes(page, report);
+}
+
+/// One flow. `report` should have kept only that.
+pub fn one_flow(page: &mut Page, report: &Report, record: &FlowRecord) {
+    flow::details(page, record);
+    findings(page, report);
+    flow::directions(page, record);
+    messages::all(page, report);
+    for exchange in report.http.iter().take(ROWS) {
+        page.heading(
+            "Where the time went",
+            crate::text::shorten(&exchange.url(), page.width.saturating_sub(22)),
+        );
+        waterfall(page, &exchange.timing);
+    }
+    for handshake in report.tls.iter().filter(|_| report.http.is_empty()) {
+        page.heading(
+            "Where the time went",
+            format_args!("judged by {}", counted(handshake.turns as u64, "encrypted turn")),
+        );
+        waterfall(page, &handshake.timing);
+    }
+}
+
+fn capture(page: &mut Page, report: &Report) {
+    let facts = &report.capture;
+    let name = match &facts.files[..] {
+        [first, rest @ ..] if !rest.is_empty() => {
+            format!("{first} and {}", counted(rest.len() as u64, "other file"))
+        }
+        files => files.concat(),
+    };
+    page.paragraph(0, BOLD, &name);
+    let over = facts
+        .duration
+        .zip(facts.start)
+        .map(|(time, start)| format!(" in {}, from {}", duration(time), start.to_the_second()));
+    let kind = [facts.format.as_str()]
+        .into_iter()
+        .chain(facts.links.iter().map(String::as_str))
+        .filter(|part| !part.is_empty());
+    let cut = if facts.truncated { ", cut short" } else { "" };
+    let (packets, size, kind) =
+        (counted(facts.packets, "packet"), bytes(facts.bytes), kind.collect::<Vec<_>>().join(", "));
+    page.paragraph(2, PLAIN, &format!("{packets}, {size}{} ({kind}{cut})", over.unwrap_or_default()));
+
+    let total: u64 = facts.protocols.iter().map(|share| share.bytes).sum();
+    let shares = facts
+        .protocols
+        .iter()
+        .take(SHOWN_PROTOCOLS)
+        .map(|share| format!("{} {}", share.name, percent(share.bytes as f64 / total as f64)));
+    let others =
+        facts.protocols.len().checked_sub(SHOWN_PROTOCOLS + 1).map(|more| format!("{} more", more + 1));
+    if total > 0 {
+        page.paragraph(
+            2,
+            PLAIN,
+            &format!("By bytes: {}", shares.chain(others).collect::<Vec<_>>().join(", ")),
+        );
+    }
+    let mean = facts
+        .duration
+        .and_then(|time| time.bits_per_sec(facts.bytes))
+        .filter(|_| facts.packets >= PACKETS_FOR_A_CHART);
+    if let Some((series, mean)) = facts.throughput.as_ref().zip(mean) {
+        let chart = sparkline(&series.bits_per_sec().collect::<Vec<_>>(), 48);
+        page.line(["  ".into(), styled(ACCENT, chart), format!("  {} on average", rate(mean)).into()]);
+    }
+}
+
+/// "frames 4, 9, 12, …"
+pub fn frame_list(frames: &[FrameNo]) -> String {
+    let mut numbers: Vec<_> = frames.iter().take(SHOWN_FRAMES).map(FrameNo::to_string).collect();
+    numbers.extend((frames.len() > SHOWN_FRAMES).then(|| "…".to_owned()));
+    format!("frame{} {}", if frames.len() == 1 { "" } else { "s" }, numbers.join(", "))
+}
+
+fn finding(page: &mut Page, finding: &Finding) {
+    let (sign, style) = match finding.severity {
+        Severity::Error => ("x", BAD),
+        Severity::Warning => ("!", WARN),
+        Severity::Note => ("i", ACCENT),
+    };
+    let cost = finding.cost.map(|cost| format!("cost {}", duration(cost)));
+    let evidence = cost.into_iter().chain((!finding.frames.is_empty()).then(|| frame_list(&finding.frames)));
+    let title = styled(style.bold(), format_args!("{sign} {}", finding.kind.title()));
+    page.line([
+        "  ".into(),
+        title,
+        styled(DIM, format_args!("  {}", evidence.collect::<Vec<_>>().join(", "))),
+    ]);
+    page.paragraph(4, PLAIN, &finding.text);
+    if finding.severity != Severity::Note {
+        page.paragraph(4, DIM, &format!("Next: {}", finding.advice));
+    }
+}
+
+pub fn findings(page: &mut Page, report: &Report) {
+    page.heading("Findings", "");
+    let (of_capture, of_network): (Vec<_>, Vec<_>) =
+        report.findings.iter().partition(|finding| finding.kind.is_about_capture());
+    of_capture.iter().for_each(|one| finding(page, one));
+    if report.is_healthy() {
+        let is_partial = of_capture.iter().any(|finding| finding.severity > Severity::Note);
+        let verdict = if is_partial { "Healthy as far as the capture shows" } else { "Healthy" };
+        let reason = if of_network.is_empty() {
+            "no loss, stalls, failures or slow answers."
+        } else {
+            "nothing below cost much time."
+        };
+        page.paragraph(2, GOOD, &format!("{verdict}: {reason}"));
+    }
+    of_network.iter().take(SHOWN_FINDINGS).for_each(|one| finding(page, one));
+    if let Some(more @ 1..) = of_network.len().checked_sub(SHOWN_FINDINGS) {
+        page.paragraph(2, DIM, &format!("{} in --json.", counted(more as u64, "lesser finding")));
+    }
+}
+
+/// "3" when all are listed, and otherwise "the 5 largest of 1,200".
+fn listed(shown: usize, total: u64, superlative: &str) -> String {
+    if shown as u64 >= total {
+        count(total)
+    } else {
+        format!("the {shown} {superlative} of {}", count(total))
+    }
+}
+
+fn loss_cell(flow: &FlowRecord) -> Cell {
+    let worst = flow
+        .directions()
+        .into_iter()
+        .map(|(direction, ..)| direction)
+        .max_by_key(|direction| direction.lost_segments);
+    match worst.and_then(|direction| direction.loss_share()) {
+        Some(share) if share > 0.0 => styled(WARN, percent(share)),
+        _ if flow.main_direction().loss_share().is_some() => "0%".into(),
+        _ => "".into(),
+    }
+}
+
+fn flows(page: &mut Page, report: &Report) {
+    let counts = report.capture.counts;
+    if report.flows.is_empty() {
+        return;
+    }
+    let more = if page.width >= 70 { "; --flow N details one" } else { "" };
+    page.heading(
+        "Flows",
+        format_args!("{}{more}", listed(report.flows.len(), counts.tcp_flows + counts.udp_flows, "largest")),
+    );
+    let is_wide = page.width >= 100;
+    let mut flows: Vec<_> = report.flows.iter().collect();
+    flows.sort_by_key(|flow| std::cmp::Reverse(flow.bytes()));
+    let rows = flows.into_iter().map(|flow| {
+        let main = flow.main_direction();
+        // A rate over a single flight says more about the capture point than about the transfer.
+        let speed = main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10);
+        let note = match (flow.state, main.limited_by) {
+            (Some(State::Refused), _) => styled(BAD, "refused"),
+            (Some(State::Unanswered), _) => styled(BAD, "no answer"),
+            (_, limit) => limit.map(|limit| limit.name().replace('_', " ")).unwrap_or_default().into(),
+        };
+        vec![
+            flow.id.into(),
+            if is_wide { flow.client.to_string().into() } else { flow.client.ip.into() },
+            (&flow.server).into(),
+            flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned).into(),
+            bytes(flow.bytes()).into(),
+            if flow.state.is_some() { or_unknown(flow.rtt.p50, duration) } else { String::new() }.into(),
+            speed.map(|speed| rate(speed as f64)).unwrap_or_default().into(),
+            loss_cell(flow),
+            note,
+        ]
+    });
+    let columns = [
+        Right("N"),
+        Shrinking("Client"),
+        Shrinking("Server"),
+        Left("Proto"),
+        Right("Bytes"),
+        Right("RTT"),
+        Right("Rate"),
+        Right("Loss"),
+        Left("Limit"),
+    ];
+    page.table(&columns, rows);
+}

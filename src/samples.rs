@@ -1,0 +1,21 @@
+//! Captures that are built into the binary, so that there is always something to open.
+
+use crate::capture::{Error, Source};
+
+pub struct Sample {
+    pub name: &'static str,
+    pub about: &'static str,
+    bytes: &'static [u8],
+}
+
+pub const SAMPLES: &[Sample] = &[Sample {
+    name: "slow-download",
+    about: "A lookup, a download from a slow server over a lossy link, and an HTTPS fetch",
+    bytes: include_bytes!("../captures/slow-download.pcapng"),
+}];
+
+impl Sample {
+    pub fn open(&self) -> Result<Source, Error> {
+        Source::from_bytes(self.name, self.bytes.into())
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads stored frames back, in runs, with one read of each file for a run.
+
+use std::io;
+use std::ops::{ControlFlow, Range};
+use std::os::unix::fs::FileExt;
+
+use super::{Entry, Error, Record, Store};
+use crate::analysis::Notes;
+use crate::capture::{Frame, FrameMeta};
+use crate::fields::View;
+use crate::units::FrameNo;
+
+/// A run ends at this many bytes of frames.
+const RUN_BYTES: u64 = 512 << 10;
+const RUN_FRAMES: usize = 2048;
+
+/// One frame, owned.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub meta: FrameMeta,
+    pub data: Vec<u8>,
+    pub comments: Vec<String>,
+    pub notes: Notes,
+}
+
+impl Stored {
+    pub fn with_view<T>(&self, show: impl FnOnce(View) -> T) -> T {
+        let frame = Frame { meta: self.meta, data: &self.data, comments: &self.comments, file_offset: None };
+        show(View { frame: &frame, notes: &self.notes })
+    }
+}
+
+fn damaged() -> Error {
+    Error::Spool(io::ErrorKind::InvalidData.into())
+}
+
+/// The record at the start of `bytes` with hindsight applied, and the bytes after it.
+fn unpack<'a>(bytes: &'a [u8], entry: &Entry) -> Result<(Record<'static>, &'a [u8]), Error> {
+    let (mut record, rest): (Record, _) = postcard::take_from_bytes(bytes).map_err(|_| damaged())?;
+    let (notes, known) = (record.notes.to_mut(), |frame: FrameNo| (frame.0 > 0).then_some(frame));
+    (notes.answered_in, notes.reassembled_in) = (known(entry.answered_in), known(entry.reassembled_in));
+    notes.tcp.iter_mut().for_each(|tcp| tcp.marks = entry.marks);
+    Ok((record, rest))
+}
+
+impl Store {
+    pub fn get(&self, frame: FrameNo) -> Result<Stored, Error> {
+        let mut stored = None;
+        self.read(frame.0..frame.0.saturating_add(1), |View { frame, notes }| {
+            stored = Some(Stored {
+                meta: frame.meta,
+                data: frame.data.to_vec(),
+                comments: frame.comments.to_vec(),
+                notes: notes.clone(),
+            });
+            ControlFlow::<()>::Continue(())
+        })?;
+        stored.ok_or(Error::NoFrame(frame))
+    }
+
+    /// Visits the frames of `range` that are held, in order, until `visit` breaks.
+    pub fn read<B>(
+        &self,
+        range: Range<u32>,
+        mut visit: impl FnMut(View) -> ControlFlow<B>,
+    ) -> Result<Option<B>, Error> {
+        let (mut next, mut spooled, mut captured) = (range.start, Vec::new(), Vec::new());
+        loop {
+            next = next.max(self.frames().start);
+            let entries = self.load(next..range.end, &mut spooled)?;
+            if entries.is_empty() {
+                return Ok(None);
+            }
+            next += entries.len() as u32;
+
+            let (mut rest, mut records) = (&spooled[..], Vec::with_capacity(entries.len()));
+            for entry in &entries {
+                let (record, after) = unpack(rest, entry)?;
+                let own_len = if record.file_offset.is_some() { 0 } else { record.captured_len as usize };
+                let own;
+                (own, rest) = after.split_at_checked(own_len).ok_or_else(damaged)?;
+                records.push((record, own));
+            }
+            let place = |record: &Record| {
+                record.file_offset.map(|offset| offset..offset + u64::from(record.captured_len))
+            };
+            let span = records
+                .iter()
+                .filter_map(|(record, _)| place(record))
+                .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+            if let Some((span, capture)) = span.as_ref().zip(self.capture.as_ref()) {
+                captured.resize((span.end - span.start) as usize, 0);
+                capture.read_exact_at(&mut captured, span.start).map_err(Error::FileChanged)?;
+            }
+            for (record, own) in &records {
+                let in_capture = place(record)
+                    .zip(span.as_ref())
+                    .map(|(at, span)| (at.start - span.start) as usize..(at.end - span.start) as usize);
+                let data = in_capture.map_or(*own, |at| &captured[at]);
+                let frame = Frame {
+                    meta: record.meta,
+                    data,
+                    comments: &record.comments,
+                    file_offset: record.file_offset,
+                };
+                if let ControlFlow::Break(result) = visit(View { frame: &frame, notes: &record.notes }) {
+                    return Ok(Some(result));
+                }
+            }
+        }
+    }
+
+    /// Visits `frames`, which are in order, reading neighbours together.
+    pub fn read_each<B>(
+        &self,
+        frames: &[FrameNo],
+        mut visit: impl FnMut(View) -> ControlFlow<B>,
+    ) -> Result<Option<B>, Error> {
+        for run in frames.chunk_by(|a, b| a.0 + 1 == b.0) {
+            if let Some(result) = self.read(run[0].0..run[0].0 + run.len() as u32, &mut visit)? {
+                return Ok(Some(result));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads the records of the first run of `range` into `spooled`, and gives their entries.
+    fn load(&self, range: Range<u32>, spooled: &mut Vec<u8>) -> Result<Vec<Entry>, Error> {
+        let index = self.index();
+        let Some((segment, place)) = index.locate(FrameNo(range.start)) else { return Ok(Vec::new()) };
+        let (segment, mut bytes) = (&index.segments[segment], 0);
+        let mut entries = Vec::new();
+        for entry in segment.entries[place..].iter().take(range.len().min(RUN_FRAMES)) {
+            entries.push(*entry);
+            bytes += u64::from(entry.wire_len);
+            if bytes >= RUN_BYTES {
+                break;
+            }
+        }
+        let (file, start) =
+            (segment.file.clone(), place.checked_sub(1).map_or(0, |before| segment.entries[before].end));
+        drop(index);
+        spooled.resize(entries.last().map_or(0, |last| last.end - start) as usize, 0);
+        file.read_exact_at(spooled, start.into()).map_err(Error::Spool)?;
+        Ok(entries)
+    }
+}

@@ -1,0 +1,128 @@
+//! Appends frames to a store, and corrects earlier ones with hindsight.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::{Arc, PoisonError};
+
+use super::{Entry, Error, Record, Segment, Store};
+use crate::analysis::{Analysis, Hindsight};
+use crate::capture::Frame;
+use crate::units::FrameNo;
+
+const SEGMENT_BYTES: u64 = 256 << 20;
+const SEGMENT_FRAMES: usize = 1 << 19;
+/// A bounded store lets this share of itself go at a time.
+const SEGMENTS_IN_BOUND: u64 = 8;
+
+pub struct Writer {
+    store: Store,
+    segment_bytes: u64,
+    max_segments: usize,
+    /// The file being filled, with the bytes and frames that are in it.
+    open: Option<(Arc<File>, u64, usize)>,
+    next_frame: u32,
+    /// Appended, and not yet committed.
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+    hindsight: Vec<(FrameNo, Hindsight)>,
+}
+
+impl Writer {
+    /// `capture` is the source's plain file, if it has one.
+    pub fn new(capture: Option<File>) -> Writer {
+        Writer {
+            store: Store { index: Arc::default(), capture: capture.map(Arc::new) },
+            segment_bytes: SEGMENT_BYTES,
+            max_segments: usize::MAX,
+            open: None,
+            next_frame: 1,
+            bytes: Vec::new(),
+            entries: Vec::new(),
+            hindsight: Vec::new(),
+        }
+    }
+
+    /// A store for live input, which lets its oldest frames go to stay near `disk_bytes`, and within four
+    /// million frames.
+    pub fn bounded(disk_bytes: u64) -> Writer {
+        let segment_bytes = (disk_bytes / SEGMENTS_IN_BOUND).min(SEGMENT_BYTES);
+        Writer { segment_bytes, max_segments: SEGMENTS_IN_BOUND as usize, ..Writer::new(None) }
+    }
+
+    pub fn store(&self) -> Store {
+        self.store.clone()
+    }
+
+    /// Adds the frame that `analysis`, made [`Analysis::with_notes`], has just observed.
+    pub fn append(&mut self, frame: &Frame, analysis: &Analysis) -> Result<(), Error> {
+        let (notes, file_offset) =
+            (analysis.notes(), frame.file_offset.filter(|_| self.store.capture.is_some()));
+        let record = Record {
+            meta: frame.meta,
+            captured_len: frame.data.len() as u32,
+            file_offset,
+            comments: frame.comments.into(),
+            notes: std::borrow::Cow::Borrowed(notes),
+        };
+        postcard::to_io(&record, &mut self.bytes).map_err(|error| Error::Spool(io::Error::other(error)))?;
+        if file_offset.is_none() {
+            self.bytes.extend_from_slice(frame.data);
+        }
+        let (written, held) = self.open.as_ref().map_or((0, 0), |&(_, bytes, frames)| (bytes, frames));
+        let end = written + self.bytes.len() as u64;
+        self.entries.push(Entry {
+            time: frame.meta.time.unwrap_or_default(),
+            marks: notes.tcp.map(|tcp| tcp.marks).unwrap_or_default(),
+            wire_len: frame.meta.wire_len,
+            flow: notes.flow.map_or(u32::MAX, |flow| flow.id.0),
+            end: end as u32,
+            answered_in: FrameNo(0),
+            reassembled_in: FrameNo(0),
+        });
+        self.hindsight.extend(analysis.hindsight());
+        if end >= self.segment_bytes || held + self.entries.len() >= SEGMENT_FRAMES {
+            self.commit()?;
+            self.open = None;
+        }
+        Ok(())
+    }
+
+    /// Shows readers what has been appended.
+    pub fn commit(&mut self) -> Result<(), Error> {
+        if self.entries.is_empty() {
+            return Ok(());
+        }
+        let (file, written, held) = match &mut self.open {
+            Some(open) => open,
+            none => none.insert((Arc::new(tempfile::tempfile().map_err(Error::Spool)?), 0, 0)),
+        };
+        file.as_ref().write_all(&self.bytes).map_err(Error::Spool)?;
+
+        let mut index = self.store.index.write().unwrap_or_else(PoisonError::into_inner);
+        if *held == 0 {
+            index.segments.back_mut().into_iter().for_each(|full| full.entries.shrink_to_fit());
+            index.segments.push_back(Segment {
+                first: self.next_frame,
+                entries: Vec::new(),
+                file: file.clone(),
+            });
+            if index.segments.len() > self.max_segments {
+                index.segments.pop_front();
+            }
+        }
+        (*written, *held) = (*written + self.bytes.len() as u64, *held + self.entries.len());
+        self.next_frame = self.next_frame.saturating_add(self.entries.len() as u32);
+        self.bytes.clear();
+        index.segments.back_mut().into_iter().for_each(|last| last.entries.append(&mut self.entries));
+        for (frame, hindsight) in self.hindsight.drain(..) {
+            let Some((segment, place)) = index.locate(frame) else { continue };
+            let entry = &mut index.segments[segment].entries[place];
+            match hindsight {
+                Hindsight::Mark { mark, holds } => entry.marks.set(mark, holds),
+                Hindsight::AnsweredIn(answer) => entry.answered_in = answer,
+                Hindsight::ReassembledIn(last) => entry.reassembled_in = last,
+            }
+        }
+        Ok(())
+    }
+}
