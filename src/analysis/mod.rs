@@ -13,8 +13,8 @@ pub use notes::{FlowNotes, Hindsight, Notes, TcpNotes};
 
 use self::flow::Flow;
 use self::tcp::Shared;
-use crate::app::{AppProtocol, Kind, dns};
-use crate::capture::Frame;
+use crate::app::{AppProtocol, Kind, Plaintext, dns};
+use crate::capture::{Batch, Frame};
 use crate::decode::icmp::Icmp;
 use crate::decode::reader::be16;
 use crate::decode::tcp::{Flags, Tcp};
@@ -72,6 +72,12 @@ impl Analysis {
         Analysis { keeps_notes: true, ..Analysis::default() }
     }
 
+    /// Takes the TLS secrets that came with `batch`. Call it before observing the batch's frames.
+    pub fn take_keys(&mut self, batch: &Batch) {
+        self.shared.keys.add(&batch.tls_secrets);
+        self.shared.keys.may_grow = batch.expects_secrets;
+    }
+
     /// The notes on the frame last observed.
     pub fn notes(&self) -> &Notes {
         &self.notes
@@ -121,11 +127,13 @@ impl Analysis {
             self.shared.outlet.messages = std::mem::take(&mut self.notes.messages);
             self.shared.outlet.messages.clear();
             self.shared.outlet.frame = Some(at.frame);
+            self.shared.outlet.plaintext = Some(Plaintext::default());
             self.notes = Notes { number: at.frame, since_first, since_previous, ..Notes::default() };
         }
         self.route(&packet, frame);
         if self.keeps_notes {
             self.notes.messages = std::mem::take(&mut self.shared.outlet.messages);
+            self.notes.plaintext = self.shared.outlet.plaintext.take().unwrap_or_default();
         }
     }
 
@@ -329,13 +337,12 @@ impl Analysis {
         let (start, client) = (self.totals.start.unwrap_or_default(), flow.client());
         if let Some(tcp) = &mut flow.tcp {
             tcp.close((flow.id, &flow.ends), client, flow.last, &mut self.shared);
-            let handshake = tcp.session.take_tls();
+            let handshakes = tcp.session.take_tls();
             take_exchanges(&mut flow, start, &mut self.records);
-            let handshake = handshake.zip(setting(&flow, start));
-            self.records.extend(
-                handshake
-                    .map(|(handshake, setting)| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)))),
-            );
+            if let Some(setting) = setting(&flow, start) {
+                let record = |handshake| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)));
+                self.records.extend(handshakes.into_iter().map(record));
+            }
         }
         let (record, copies) = flow.record(&self.shared.lookups.host_names, start, self.at.time);
         self.totals.duplicates.add(copies.count, copies.frames);
@@ -367,6 +374,7 @@ impl Analysis {
         let shared = Shared {
             lookups: self.shared.lookups.clone(),
             held_bytes: self.shared.held_bytes,
+            keys: self.shared.keys.clone(),
             ..Shared::default()
         };
         let (totals, flows, probes) = (self.totals.clone(), self.flows.clone(), self.probes.clone());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::app::{AppProtocol, Message, Reply};
+use crate::app::{AppProtocol, Message, Plaintext, Reply};
 use crate::decode::tcp::Seq;
 use crate::flow::Side;
 use crate::flow::fragments::Datagram;
@@ -23,6 +23,7 @@ pub struct Notes {
     /// The echo request that this answers.
     pub echo: Option<Reply>,
     pub messages: Vec<Message>,
+    pub plaintext: Plaintext,
     /// These two are known only once later frames have been seen.
     pub answered_in: Option<FrameNo>,
     pub reassembled_in: Option<FrameNo>,

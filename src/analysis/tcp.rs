@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::notes::TcpNotes;
 use crate::app::dns::{Lookups, Resolution};
-use crate::app::{Context, Outlet, Reply, Session};
+use crate::app::{Context, Keys, Outlet, Reply, Session};
 use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::stream::{Chunk, Segment, Stream};
 use crate::flow::tcp::{Connection, Events, Verdict};
@@ -19,6 +19,7 @@ pub struct Shared {
     pub lookups: Lookups,
     pub outlet: Outlet,
     pub held_bytes: usize,
+    pub keys: Keys,
 }
 
 #[derive(Clone, Default)]
@@ -71,9 +72,9 @@ impl TcpFlow {
         if !verdict.has_data && !has_fin {
             return;
         }
-        let Shared { lookups, outlet, held_bytes } = shared;
+        let Shared { lookups, outlet, held_bytes, keys } = shared;
         let (tcp, session) = (&self.connection, &mut self.session);
-        let mut cx = Context { flow, ends, tcp, lookups, outlet };
+        let mut cx = Context { flow, ends, tcp, lookups, outlet, keys };
         let acked = |side: Side| tcp.senders[side].acked.unwrap_or(i64::MIN);
         let (own, peer) = self.streams.split(from);
         if peer.is_waiting() {
@@ -115,8 +116,14 @@ impl TcpFlow {
         shared: &mut Shared,
     ) {
         let mut outlet = Outlet::default();
-        let mut cx =
-            Context { flow, ends, tcp: &self.connection, lookups: &mut shared.lookups, outlet: &mut outlet };
+        let mut cx = Context {
+            flow,
+            ends,
+            tcp: &self.connection,
+            lookups: &mut shared.lookups,
+            outlet: &mut outlet,
+            keys: &shared.keys,
+        };
         for side in [client, !client] {
             let (stream, sender) = (&mut self.streams[side], &self.connection.senders[side]);
             let mut read = |chunk: Chunk| self.session.read(side, chunk, &mut cx);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::gather::Gather;
+use crate::flow::Side;
 use crate::units::{FrameNo, Moment, Span};
 
 /// What ties an answer to its question.
@@ -44,12 +45,18 @@ pub enum Kind {
     TlsHandshake {
         is_tls13: bool,
     },
+    /// The content of the record before it, whose real type is `kind`.
+    TlsDecrypted {
+        kind: u8,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
     /// A range of this frame's TCP or UDP payload.
     InPayload(Range<u32>),
+    /// A range of this frame's [`Plaintext`].
+    InPlaintext(Range<u32>),
     /// Put together from these frames.
     Joined { bytes: Vec<u8>, frames: Vec<FrameNo> },
 }
@@ -58,6 +65,25 @@ pub enum Content {
 pub struct Message {
     pub kind: Kind,
     pub content: Content,
+}
+
+/// What a frame let us decrypt.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plaintext {
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// The parts that are a TLS connection's application data, in the order of their streams.
+    pub runs: Vec<Run>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub from: Side,
+    /// 1, or 2 for TLS inside TLS.
+    pub depth: u8,
+    pub range: Range<usize>,
+    /// Bytes after these that could not be read.
+    pub missing: u64,
 }
 
 /// Where readers leave what is worth showing about the current frame.
@@ -70,31 +96,66 @@ pub struct Outlet {
     pub answered: Vec<(FrameNo, FrameNo)>,
     /// A held-back frame that starts with a message, and so was read by itself when it was seen.
     previewed: FrameNo,
+    /// `None` when nobody will show it.
+    pub plaintext: Option<Plaintext>,
+    /// The part of `plaintext` that is being read in place of the frame's payload.
+    reading: Option<Range<usize>>,
+}
+
+fn narrow(start: usize, range: &Range<usize>) -> Range<u32> {
+    (start + range.start) as u32..(start + range.end) as u32
 }
 
 impl Outlet {
+    /// Notes `plain` as a message, and looks for later ones in it. Gives what [`Outlet::leave_plaintext`] needs.
+    pub(super) fn enter_plaintext(&mut self, kind: Kind, plain: &[u8]) -> Option<Range<usize>> {
+        let bytes = &mut self.plaintext.as_mut()?.bytes;
+        bytes.extend_from_slice(plain);
+        let outer = self.reading.replace(bytes.len() - plain.len()..bytes.len());
+        self.note_in_payload(kind, 0..plain.len());
+        outer
+    }
+
+    pub(super) fn leave_plaintext(&mut self, outer: Option<Range<usize>>) {
+        self.reading = outer;
+    }
+
+    /// The last `len` bytes of the plaintext are application data.
+    pub(super) fn note_application_data(&mut self, from: Side, depth: u8, len: usize, missing: u64) {
+        if let Some(Plaintext { bytes, runs }) = &mut self.plaintext {
+            runs.push(Run { from, depth, range: bytes.len() - len..bytes.len(), missing });
+        }
+    }
+
     pub(super) fn note(&mut self, kind: Kind, gather: &Gather, range: Range<usize>) {
         let Some(frame) = self.frame else { return };
+        let bytes = gather.bytes.get(range.clone()).unwrap_or_default();
+        let joined = || Content::Joined { bytes: bytes.to_vec(), frames: gather.frames().collect() };
+        if let Some((record, plaintext)) = self.reading.as_ref().zip(self.plaintext.as_ref()) {
+            // It may have begun in an earlier record.
+            let start = record.start + gather.first.map_or(0, |source| source.payload_offset);
+            let is_here = plaintext.bytes.get(start + range.start..start + range.end) == Some(bytes);
+            let content = if is_here { Content::InPlaintext(narrow(start, &range)) } else { joined() };
+            return self.messages.push(Message { kind, content });
+        }
         let content = match gather.first.filter(|_| gather.later_frames.is_empty()) {
-            Some(only) if only.at.frame == frame => Content::InPayload(
-                (only.payload_offset + range.start) as u32..(only.payload_offset + range.end) as u32,
-            ),
+            Some(only) if only.at.frame == frame => Content::InPayload(narrow(only.payload_offset, &range)),
             Some(held) if held.payload_offset == 0 || held.at.frame == self.previewed => {
                 self.previewed = held.at.frame;
                 return;
             }
-            _ => Content::Joined {
-                bytes: gather.bytes.get(range).unwrap_or_default().to_vec(),
-                frames: gather.frames().collect(),
-            },
+            _ => joined(),
         };
         self.messages.push(Message { kind, content });
     }
 
     pub fn note_in_payload(&mut self, kind: Kind, range: Range<usize>) {
         if self.frame.is_some() {
-            self.messages
-                .push(Message { kind, content: Content::InPayload(range.start as u32..range.end as u32) });
+            let content = match &self.reading {
+                Some(record) => Content::InPlaintext(narrow(record.start, &range)),
+                None => Content::InPayload(narrow(0, &range)),
+            };
+            self.messages.push(Message { kind, content });
         }
     }
 

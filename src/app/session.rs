@@ -5,11 +5,13 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::message::Outlet;
-use super::{dns, http, tls};
+use super::{Keys, dns, http, tls};
 use crate::flow::stream::Chunk;
 use crate::flow::tcp::Connection;
 use crate::flow::{Pair, Side};
-use crate::units::FlowId;
+use crate::units::{FlowId, Timestamp};
+
+const DNS_OVER_TLS_PORT: u16 = 853;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AppProtocol {
@@ -43,6 +45,7 @@ pub struct Context<'a> {
     pub tcp: &'a Connection,
     pub lookups: &'a mut dns::Lookups,
     pub outlet: &'a mut Outlet,
+    pub keys: &'a Keys,
 }
 
 #[derive(Clone, Default)]
@@ -64,6 +67,10 @@ pub struct Session {
     pub client: Option<Side>,
     /// Exchanges that are over, for the caller to take.
     pub exchanges: Vec<http::Exchange>,
+    /// How many TLS connections its bytes came out of.
+    depth: u8,
+    /// When the exchange that opened a tunnel ended. That one has counted the connection's set-up.
+    tunnel_opened: Option<Timestamp>,
 }
 
 /// The length of the header that a load balancer puts before a stream (HAProxy's PROXY protocol).
@@ -76,6 +83,34 @@ fn proxy_header_len(bytes: &[u8]) -> Option<usize> {
 }
 
 impl Session {
+    pub(super) fn at_depth(depth: u8) -> Session {
+        Session { depth, ..Session::default() }
+    }
+
+    pub(super) fn depth(&self) -> u8 {
+        self.depth
+    }
+
+    /// Takes the protocol that ALPN settled.
+    pub(super) fn expect(&mut self, _alpn: Option<&str>) {}
+
+    /// Bytes of `from` are about to be reported missing, and their number is only a guess.
+    pub(super) fn lose_place(&mut self, from: Side) {
+        if let Reader::Http(http) = &mut self.reader {
+            http.lose_place(from);
+        }
+    }
+
+    /// Marks the exchanges from `start` on as later than the one that opened their tunnel.
+    #[inline]
+    fn place_in_tunnel(&mut self, start: usize) {
+        if let Some(opened) = self.tunnel_opened {
+            for exchange in &mut self.exchanges[start..] {
+                exchange.turn.previous_end.get_or_insert(opened);
+            }
+        }
+    }
+
     fn recognise(&mut self, chunk: &mut Chunk, cx: &Context) {
         if chunk.offset == 1 {
             chunk.advance(proxy_header_len(chunk.bytes).unwrap_or(0) as u64);
@@ -83,9 +118,11 @@ impl Session {
         self.reader = if http::could_start(chunk.bytes) {
             Reader::Http(Box::default())
         } else if tls::could_start(chunk.bytes) {
-            Reader::Tls(Box::default())
+            Reader::Tls(Box::new(tls::Conversation::at_depth(self.depth)))
         } else if let Some(protocol) = dns::protocol_on(cx.ends.0.map(|end| end.port())) {
             self.protocol = Some(protocol);
+            Reader::Dns(Box::default())
+        } else if self.depth > 0 && cx.ends.0.iter().any(|end| end.port() == DNS_OVER_TLS_PORT) {
             Reader::Dns(Box::default())
         } else {
             Reader::Unknown
@@ -97,11 +134,13 @@ impl Session {
         if matches!(self.reader, Reader::Unknown) {
             self.recognise(&mut chunk, cx);
         }
+        let finished = self.exchanges.len();
         match &mut self.reader {
             Reader::Unknown | Reader::Opaque => {}
             Reader::Dns(readers) => self.client = readers[from].read(from, chunk, cx).or(self.client),
             Reader::Tls(tls) => {
                 tls.read(from, chunk, cx);
+                tls.take_exchanges(&mut self.exchanges);
                 if tls.is_confirmed() {
                     (self.protocol, self.client) = (Some(AppProtocol::Tls), self.client.or(tls.client()));
                 } else if tls.is_lost(from) {
@@ -117,35 +156,54 @@ impl Session {
                 }
                 if let Some(switch) = switch {
                     self.close(cx);
-                    self.reader = Reader::Unknown;
+                    self.place_in_tunnel(finished);
+                    (self.reader, self.tunnel_opened) = (Reader::Unknown, Some(chunk.ready.time));
                     if switch == http::Switch::WebSocket {
                         (self.reader, self.protocol) = (Reader::Opaque, Some(AppProtocol::WebSocket));
                     } else if chunk.wire_len() > 0 {
                         self.read(from, chunk, cx);
                     }
+                    return;
                 }
             }
         }
+        self.place_in_tunnel(finished);
     }
 
     /// `from` has closed its stream, and all of it has been read.
     pub fn end(&mut self, from: Side, cx: &mut Context) {
-        if let Reader::Http(http) = &mut self.reader {
-            http.end(from, cx, &mut self.exchanges);
+        let finished = self.exchanges.len();
+        match &mut self.reader {
+            Reader::Http(http) => http.end(from, cx, &mut self.exchanges),
+            Reader::Tls(tls) => {
+                tls.end(from, cx);
+                tls.take_exchanges(&mut self.exchanges);
+            }
+            _ => {}
         }
+        self.place_in_tunnel(finished);
     }
 
     /// No more bytes will come: whatever is unfinished is over.
     pub fn close(&mut self, cx: &mut Context) {
-        if let Reader::Http(http) = &mut self.reader {
-            http.close(cx, &mut self.exchanges);
+        let finished = self.exchanges.len();
+        match &mut self.reader {
+            Reader::Http(http) => http.close(cx, &mut self.exchanges),
+            Reader::Tls(tls) => {
+                tls.close(cx);
+                tls.take_exchanges(&mut self.exchanges);
+            }
+            _ => {}
         }
+        self.place_in_tunnel(finished);
     }
 
-    pub fn take_tls(&mut self) -> Option<tls::Handshake> {
-        match std::mem::take(&mut self.reader) {
-            Reader::Tls(tls) => tls.into_handshake(),
-            _ => None,
+    /// The connection's handshake, and then that of a connection tunnelled in it.
+    pub fn take_tls(&mut self) -> Vec<tls::Handshake> {
+        let mut handshakes = Vec::new();
+        if let Reader::Tls(tls) = std::mem::take(&mut self.reader) {
+            tls.take_handshakes(&mut handshakes);
         }
+        handshakes
     }
 }

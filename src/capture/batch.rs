@@ -47,6 +47,10 @@ impl Contents {
 /// Consecutive frames of a source.
 #[derive(Debug, Default)]
 pub struct Batch {
+    /// Lines of key logs and secrets blocks that are new since the last batch.
+    pub tls_secrets: Vec<u8>,
+    /// Later batches may bring the secrets for these frames.
+    pub expects_secrets: bool,
     /// Keeps its length between uses, so that it is zeroed only once.
     pub(super) buffer: Vec<u8>,
     pub(super) contents: Contents,

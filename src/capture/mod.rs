@@ -10,6 +10,7 @@ mod foreign;
 mod frame;
 mod info;
 mod input;
+pub mod keylog;
 mod live;
 mod merge;
 mod output;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
@@ -12,6 +12,7 @@ use std::{io, mem, thread};
 use super::batch::{BATCH_BYTES, Batch, Producer};
 use super::info::{Ledger, Note};
 use super::input::{ByteCount, Input};
+use super::keylog::{self, KeyLog};
 use super::merge::Merge;
 use super::reader::Reader;
 use super::{Error, SourceInfo};
@@ -78,6 +79,11 @@ pub struct Source {
     stopper: Stopper,
     /// How long to go on once stopped. An interface has none: it drains the kernel's buffer and ends itself.
     grace: Option<Duration>,
+    /// The key log of live input, which grows with it.
+    keylog: Option<KeyLog>,
+    /// Key log lines for the next batch, and how much of the embedded secrets has been handed on.
+    new_secrets: Vec<u8>,
+    embedded_secrets_given: usize,
 }
 
 impl Source {
@@ -153,18 +159,50 @@ impl Source {
             plain_file,
             stopper,
             grace: None,
+            keylog: None,
+            new_secrets: Vec::new(),
+            embedded_secrets_given: 0,
         })
+    }
+
+    /// Hands on the secrets in a key log with the batches. For live input, also those added to it later.
+    pub fn add_keylog(&mut self, path: &Path) -> Result<(), Error> {
+        let info = &mut self.ledger.info;
+        let (log, lines) = KeyLog::open(path, info.is_live, &mut info.warnings)?;
+        self.keylog = info.is_live.then_some(log);
+        self.add_tls_secrets(&lines);
+        Ok(())
+    }
+
+    /// Hands on these lines of a key log with the next batch.
+    pub fn add_tls_secrets(&mut self, lines: &[u8]) {
+        self.new_secrets.extend(keylog::ascii(lines).chain([b'\n']));
     }
 
     /// The next frames, or `None` at the end. A failure comes after the frames read before it.
     ///
     /// While no frames arrive, an empty batch comes every 100 ms so that the caller can flush or redraw.
     pub fn next_batch(&mut self) -> Result<Option<&Batch>, Error> {
+        let has_batch = self.advance()?;
+        let (info, mut secrets) = (&mut self.ledger.info, mem::take(&mut self.new_secrets));
+        secrets.extend(keylog::ascii(&info.tls_secrets[self.embedded_secrets_given..]));
+        self.embedded_secrets_given = info.tls_secrets.len();
+        // A log that is being replaced is absent for a moment, and is tried again with the next batch.
+        secrets.extend(
+            self.keylog.as_mut().and_then(|log| log.poll(&mut info.warnings).ok()).unwrap_or_default(),
+        );
+        self.current.expects_secrets = self.keylog.is_some() || self.embedded_secrets_given > 0;
+        self.current.tls_secrets = secrets;
+        Ok((has_batch || !self.current.tls_secrets.is_empty()).then_some(&self.current))
+    }
+
+    /// Fills `current`, and returns whether the source had not yet ended.
+    fn advance(&mut self) -> Result<bool, Error> {
         self.current.clear();
         let tick = Instant::now() + IDLE_TICK;
         while self.current.is_empty() {
             if !matches!(self.has_more, Ok(true)) {
-                return mem::replace(&mut self.has_more, Ok(false)).map(|_| None);
+                return mem::replace(&mut self.has_more, Ok(false));
             }
             if self.grace.is_some_and(|grace| self.stopper.stopped_for() >= Some(grace)) {
                 let names = self.info().names.join(", ");
@@ -182,7 +220,7 @@ impl Source {
                 }
             }
         }
-        Ok(Some(&self.current))
+        Ok(true)
     }
 
     fn accept(&mut self, mut delivery: Delivery) {

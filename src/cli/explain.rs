@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::bail;
 use clap::Args;
 
+use super::input::KeyArgs;
 use super::{frames, terminal};
-use crate::capture::Source;
 use crate::fields::View;
 use crate::listing::explain;
 use crate::text::counted;
@@ -24,11 +24,14 @@ pub struct ExplainArgs {
     /// The frame's number, from 1
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     frame: u32,
+
+    #[command(flatten)]
+    keys: KeyArgs,
 }
 
 pub fn run(args: ExplainArgs) -> anyhow::Result<()> {
     let (mut page, mut last) = (terminal::page(), 0);
-    frames::stream(&mut Source::open(&[args.file])?, &mut |view: View| {
+    frames::stream(&mut args.keys.open(&args.file)?, &mut |view: View| {
         last = view.notes.number.0;
         if last < args.frame {
             return Ok(ControlFlow::Continue(()));

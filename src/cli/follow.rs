@@ -8,8 +8,8 @@ use anstyle::AnsiColor;
 use anyhow::bail;
 use clap::{Args, ValueEnum};
 
+use super::input::KeyArgs;
 use super::{UsageError, frames, tell};
-use crate::capture::Source;
 use crate::fields::View;
 use crate::flow::Side;
 use crate::listing::follow::{Follower, Piece, as_text};
@@ -28,6 +28,7 @@ enum Party {
 #[command(after_help = "Examples:
   wirelab follow web.pcap 0
   wirelab follow web.pcap 3 --hex
+  wirelab follow https.pcap 0 --keylog keys.log
   wirelab follow web.pcap 3 --from server --raw > response.bin")]
 pub struct FollowArgs {
     /// A capture; - for standard input
@@ -47,6 +48,13 @@ pub struct FollowArgs {
     /// Write the exact bytes and nothing else, to a file or a pipe
     #[arg(long, conflicts_with = "hex")]
     raw: bool,
+
+    /// Show TLS as it was on the wire, even where there are keys for it
+    #[arg(long)]
+    ciphertext: bool,
+
+    #[command(flatten)]
+    keys: KeyArgs,
 }
 
 struct Printer<'a, W> {
@@ -111,8 +119,9 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
     let out = io::BufWriter::new(anstream::AutoStream::new(io::stdout().lock(), choice));
     let mut printer =
         Printer { args: &args, out, client: None, speaking: None, is_mid_line: false, missing: 0 };
-    let (mut follower, mut last_flow, mut outcome) = (Follower::default(), None, Ok(()));
-    frames::stream(&mut Source::open(std::slice::from_ref(&args.file))?, &mut |view: View| {
+    let mut follower = if args.ciphertext { Follower::of_ciphertext() } else { Follower::default() };
+    let (mut last_flow, mut outcome) = (None, Ok(()));
+    frames::stream(&mut args.keys.open(&args.file)?, &mut |view: View| {
         last_flow = last_flow.max(view.notes.flow.map(|flow| flow.id.0));
         if let Some(flow) = view.notes.flow.filter(|flow| flow.id.0 == args.flow) {
             if printer.speaking.is_none() {

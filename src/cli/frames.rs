@@ -29,6 +29,7 @@ pub fn stream(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result
     let mut analysis = Analysis::with_notes();
     visitor.pause(source.info())?;
     'reading: while let Some(batch) = source.next_batch()? {
+        analysis.take_keys(batch);
         for frame in batch.frames() {
             analysis.observe(&frame);
             if visitor.frame(View { frame: &frame, notes: analysis.notes() })?.is_break() {
@@ -47,6 +48,7 @@ pub fn with_hindsight(source: &mut Source, visitor: &mut impl Visitor) -> anyhow
     let (mut analysis, mut writer, mut progress) =
         (Analysis::with_notes(), Writer::new(source.plain_file()), Progress::start());
     while let Some(batch) = source.next_batch()? {
+        analysis.take_keys(batch);
         for frame in batch.frames() {
             analysis.observe(&frame);
             writer.append(&frame, &analysis)?;

@@ -17,10 +17,33 @@ use crate::text;
 /// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
 const INSISTENCE: Duration = Duration::from_secs(1);
 
-/// The flags for live input, to flatten into a command beside its own list of files.
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct KeyArgs {
+    /// Decrypt TLS with this key log, which browsers and curl write when SSLKEYLOGFILE names it
+    #[arg(long, value_name = "FILE")]
+    pub keylog: Option<PathBuf>,
+}
+
+impl KeyArgs {
+    pub fn add_to(&self, mut source: Source) -> anyhow::Result<Source> {
+        self.keylog.iter().try_for_each(|path| source.add_keylog(path))?;
+        Ok(source)
+    }
+
+    /// For a command that reads one file.
+    pub fn open(&self, file: &PathBuf) -> anyhow::Result<Source> {
+        self.add_to(Source::open(std::slice::from_ref(file))?)
+    }
+}
+
+/// The flags for keys and live input, to flatten into a command beside its own list of files.
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
 pub struct InputArgs {
+    #[command(flatten)]
+    pub keys: KeyArgs,
+
     /// Capture on this interface; `wirelab interfaces` lists them
     #[arg(short, long, value_name = "IFACE", help_heading = "Live capture")]
     pub interface: Option<String>,
@@ -64,7 +87,7 @@ impl InputArgs {
         let wrong = |message: &str| Err(UsageError(message.to_owned()).into());
         match (self.live_settings(), files) {
             (None, []) => wrong("name a capture file, - for standard input, or an interface with -i"),
-            (Some(settings), []) => Ok(Source::live(&settings)?),
+            (Some(settings), []) => self.keys.add_to(Source::live(&settings)?),
             (Some(_), _) => {
                 wrong("give either files or -i, not both. A capture filter goes in quotes after -f")
             }
@@ -77,7 +100,7 @@ impl InputArgs {
                     Some(duration) => source.stopper().stop_after(duration),
                     None => {}
                 }
-                Ok(source)
+                self.keys.add_to(source)
             }
         }
     }

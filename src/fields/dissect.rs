@@ -59,14 +59,14 @@ fn layers(out: &mut Out, view: View, packet: &Packet) {
     }
 }
 
-/// A message's bytes; `payload` is its frame's.
-pub fn bytes_of<'a>(message: &'a Message, payload: &'a [u8]) -> &'a [u8] {
-    match &message.content {
-        Content::InPayload(range) => {
-            payload.get(range.start as usize..range.end as usize).unwrap_or_default()
-        }
-        Content::Joined { bytes, .. } => bytes,
-    }
+/// A message's bytes; `payload` and `plaintext` are its frame's.
+pub fn bytes_of<'a>(message: &'a Message, payload: &'a [u8], plaintext: &'a [u8]) -> &'a [u8] {
+    let (whole, range) = match &message.content {
+        Content::InPayload(range) => (payload, range),
+        Content::InPlaintext(range) => (plaintext, range),
+        Content::Joined { bytes, .. } => return bytes,
+    };
+    whole.get(range.start as usize..range.end as usize).unwrap_or_default()
 }
 
 /// The protocol of a UDP payload that needs no analysis to be read.
@@ -84,6 +84,8 @@ pub fn plain_protocol(packet: &Packet) -> Option<AppProtocol> {
 fn contents(out: &mut Out, view: View, packet: &Packet) {
     let (notes, app) = (view.notes, view.notes.flow.and_then(|flow| flow.app));
     let mut payload = out.within(packet.payload());
+    let plaintext = &notes.plaintext.bytes[..];
+    let decrypted = if plaintext.is_empty() { 0 } else { payload.add_buffer("Decrypted", plaintext) };
     for message in &notes.messages {
         let protocol = frame::protocol_of(&message.kind, app);
         let is_joined = matches!(message.content, Content::Joined { .. });
@@ -93,7 +95,12 @@ fn contents(out: &mut Out, view: View, packet: &Packet) {
         {
             continue;
         }
+        let mut whole;
         let mut out = match &message.content {
+            Content::InPlaintext(range) => {
+                whole = payload.in_buffer(decrypted, plaintext);
+                whole.within(range.start as usize..range.end as usize)
+            }
             Content::InPayload(range) => payload.within(range.start as usize..range.end as usize),
             Content::Joined { bytes, frames } => {
                 let mut out = payload.elsewhere("Reassembled", bytes);
@@ -103,11 +110,14 @@ fn contents(out: &mut Out, view: View, packet: &Packet) {
         };
         match &message.kind {
             Kind::Dns { .. } => dns::walk(&mut out, app, Some(&message.kind), notes.answered_in),
-            Kind::HttpHead { reply } => http::head(&mut out, *reply, notes.answered_in),
+            Kind::HttpHead { reply } => {
+                http::head(&mut out, *reply, notes.answered_in, !plaintext.is_empty())
+            }
             Kind::HttpEnd { head, body_bytes, segments } => {
                 http::end(&mut out, *head, *body_bytes, *segments)
             }
             Kind::TlsRecord { is_encrypted } => tls::record(&mut out, *is_encrypted),
+            Kind::TlsDecrypted { kind } => tls::decrypted(&mut out, *kind),
             Kind::TlsHandshake { is_tls13 } => tls::handshake(&mut out, *is_tls13),
         }
     }

@@ -59,7 +59,16 @@ impl<'s, 'a> Out<'s, 'a> {
     }
 
     pub fn elsewhere<'b>(&mut self, name: &'static str, data: &'b [u8]) -> Out<'_, 'b> {
-        let buffer = self.sink.add_buffer(name, data);
+        let buffer = self.add_buffer(name, data);
+        self.in_buffer(buffer, data)
+    }
+
+    /// For bytes that several messages share; see [`Out::in_buffer`].
+    pub fn add_buffer(&mut self, name: &'static str, data: &[u8]) -> usize {
+        self.sink.add_buffer(name, data)
+    }
+
+    pub fn in_buffer<'b>(&mut self, buffer: usize, data: &'b [u8]) -> Out<'_, 'b> {
         Out { sink: self.sink, data, buffer, base: 0, depth: self.depth }
     }
 

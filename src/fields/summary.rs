@@ -107,8 +107,20 @@ impl Summary {
     fn describe_messages(&mut self, view: View, payload: &[u8]) -> fmt::Result {
         let (info, app) = (&mut self.info, view.notes.flow.and_then(|flow| flow.app));
         let (start, mut previous) = (info.len(), 0..0);
-        for message in &view.notes.messages {
-            let (bytes, before) = (bytes_of(message, payload), info.len());
+        let (messages, mut is_above_tls) = (&view.notes.messages, false);
+        for (index, message) in messages.iter().enumerate() {
+            // A decrypted record is described by its content, and that by the messages in it.
+            let is_told_by_next = match (&message.kind, messages.get(index + 1).map(|next| &next.kind)) {
+                (Kind::TlsRecord { .. }, next) => matches!(next, Some(Kind::TlsDecrypted { .. })),
+                (Kind::TlsDecrypted { .. }, Some(next)) => {
+                    !matches!(next, Kind::TlsRecord { .. } | Kind::TlsDecrypted { .. })
+                }
+                _ => false,
+            };
+            if is_told_by_next {
+                continue;
+            }
+            let (bytes, before) = (bytes_of(message, payload, &view.notes.plaintext.bytes), info.len());
             info.push_str(if before > start { ", " } else { "" });
             let from = info.len();
             let protocol = match &message.kind {
@@ -128,11 +140,16 @@ impl Summary {
                 Kind::TlsRecord { is_encrypted } => {
                     tls::describe_record(info, bytes, *is_encrypted).map(|()| AppProtocol::Tls)?
                 }
+                Kind::TlsDecrypted { kind } => {
+                    tls::describe_decrypted(info, *kind, bytes).map(|()| AppProtocol::Tls)?
+                }
                 Kind::TlsHandshake { .. } => {
                     tls::describe_handshake(info, bytes).map(|()| AppProtocol::Tls)?
                 }
             };
-            self.protocol = protocol.name().into();
+            if protocol != AppProtocol::Tls || !is_above_tls {
+                (self.protocol, is_above_tls) = (protocol.name().into(), protocol != AppProtocol::Tls);
+            }
             if info.len() == from || info[previous.clone()] == info[from..] {
                 info.truncate(before);
             } else {

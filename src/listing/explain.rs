@@ -127,7 +127,11 @@ pub fn explain(page: &mut Page, view: View) {
         let place = match layer.buffer {
             _ if layer.range.is_empty() => String::new(),
             0 => format!("bytes {}", offsets(layer)),
-            _ => format!("{} bytes reassembled", layer.range.len()),
+            _ => format!(
+                "{} bytes {}",
+                layer.range.len(),
+                tree.buffers[layer.buffer].name.replace("Datagram", "Reassembled").to_lowercase()
+            ),
         };
         boxes.enter(colour(role), &layer.text, &place);
         boxes.text(0, DIM, layer.field.meaning);

@@ -1,5 +1,7 @@
 //! A flow's bytes in the order that its programs read them: each once, whatever was resent or overtaken.
+//! TLS that the analysis decrypted is given as plaintext.
 
+use crate::app::{AppProtocol, tls};
 use crate::decode::tcp::Flags;
 use crate::decode::{Transport, decode};
 use crate::fields::{View, whole_datagram};
@@ -7,6 +9,9 @@ use crate::flow::stream::{Chunk, Segment, Stream};
 use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
 use crate::units::{FrameNo, Moment};
+
+/// How much of a TLS connection is held back to see whether it will be decrypted.
+const MAX_UNDECIDED_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Piece<'a> {
@@ -22,6 +27,93 @@ pub struct Piece<'a> {
 
 #[derive(Default)]
 pub struct Follower {
+    wire: Wire,
+    keeps_ciphertext: bool,
+    /// How many layers of TLS have been seen through.
+    depth: u8,
+    given: Pair<u64>,
+    /// A handshake's bytes, which are left out if plaintext follows them.
+    undecided: Vec<(Piece<'static>, Vec<u8>)>,
+    undecided_bytes: usize,
+}
+
+impl Follower {
+    /// Gives TLS as it was on the wire, even where it was decrypted.
+    pub fn of_ciphertext() -> Follower {
+        Follower { keeps_ciphertext: true, ..Follower::default() }
+    }
+
+    /// Whether the pieces so far include decrypted ones.
+    pub fn is_decrypted(&self) -> bool {
+        self.depth > 0
+    }
+
+    /// Takes the next frame of the flow.
+    pub fn take(&mut self, view: View, read: &mut impl FnMut(Piece)) {
+        let (notes, plaintext) = (view.notes, &view.notes.plaintext);
+        if self.keeps_ciphertext {
+            return self.wire.take(view, read);
+        }
+        if self.depth == 0 && plaintext.runs.is_empty() {
+            let is_tls = notes.flow.is_some_and(|flow| flow.app == Some(AppProtocol::Tls));
+            let mut wire = std::mem::take(&mut self.wire);
+            wire.take(view, &mut |piece| self.offer(piece, is_tls, read));
+            self.wire = wire;
+        }
+        for run in &plaintext.runs {
+            let bytes = plaintext.bytes.get(run.range.clone()).unwrap_or_default();
+            if run.depth > self.depth {
+                (self.depth, self.undecided, self.undecided_bytes) = (run.depth, Vec::new(), 0);
+            }
+            if run.depth == self.depth {
+                let frame = (!bytes.is_empty()).then_some(notes.number);
+                self.offer(
+                    Piece { from: run.from, offset: 0, bytes, missing: run.missing, frame },
+                    false,
+                    read,
+                );
+            }
+        }
+    }
+
+    fn offer(&mut self, piece: Piece, is_tls: bool, read: &mut impl FnMut(Piece)) {
+        let starts_tls =
+            || piece.bytes.first() == Some(&tls::record::HANDSHAKE) && tls::could_start(piece.bytes);
+        if self.undecided_bytes <= MAX_UNDECIDED_BYTES
+            && (is_tls || !self.undecided.is_empty() || starts_tls())
+        {
+            let Piece { from, offset, missing, frame, bytes } = piece;
+            self.undecided.push((Piece { from, offset, missing, frame, bytes: &[] }, bytes.to_vec()));
+            self.undecided_bytes += bytes.len() + size_of::<Piece>();
+        } else {
+            self.release(read);
+            self.give(piece, read);
+        }
+    }
+
+    fn give(&mut self, piece: Piece, read: &mut impl FnMut(Piece)) {
+        read(Piece { offset: self.given[piece.from], ..piece });
+        self.given[piece.from] += piece.bytes.len() as u64 + piece.missing;
+    }
+
+    fn release(&mut self, read: &mut impl FnMut(Piece)) {
+        for (piece, bytes) in std::mem::take(&mut self.undecided) {
+            self.give(Piece { bytes: &bytes, ..piece }, read);
+        }
+    }
+
+    /// Gives what is still held back.
+    pub fn finish(mut self, read: &mut impl FnMut(Piece)) {
+        self.release(read);
+        if self.depth == 0 {
+            self.wire.finish(read);
+        }
+    }
+}
+
+/// The bytes as TCP or UDP carried them.
+#[derive(Default)]
+struct Wire {
     streams: Pair<Stream>,
     given: Pair<u64>,
     acked: Pair<Option<i64>>,
@@ -36,9 +128,8 @@ fn pass(from: Side, given: &mut u64, read: &mut impl FnMut(Piece)) -> impl FnMut
     }
 }
 
-impl Follower {
-    /// Takes the next frame of the flow.
-    pub fn take(&mut self, view: View, read: &mut impl FnMut(Piece)) {
+impl Wire {
+    fn take(&mut self, view: View, read: &mut impl FnMut(Piece)) {
         let (notes, packet) = (view.notes, decode(view.frame));
         let Some(from) = notes.flow.filter(|_| notes.copy_of.is_none()).map(|flow| flow.from) else { return };
         let at = Moment { frame: notes.number, time: view.frame.meta.time.unwrap_or_default() };
@@ -83,7 +174,7 @@ impl Follower {
     }
 
     /// Gives what is still held behind holes.
-    pub fn finish(mut self, read: &mut impl FnMut(Piece)) {
+    fn finish(mut self, read: &mut impl FnMut(Piece)) {
         for side in Side::BOTH {
             self.streams[side].flush(&mut self.held_bytes, &mut pass(side, &mut self.given[side], read));
         }

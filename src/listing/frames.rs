@@ -111,6 +111,10 @@ impl Listing {
                 if hex {
                     out.write_all(b"\n")?;
                     hex::write(out, view.frame.data, 0)?;
+                    if let plaintext @ [_, ..] = &view.notes.plaintext.bytes[..] {
+                        writeln!(out, "Decrypted ({} bytes):", plaintext.len())?;
+                        hex::write(out, plaintext, 0)?;
+                    }
                 }
                 out.write_all(if tree || hex { b"\n" } else { b"" })
             }

@@ -135,6 +135,8 @@ impl Setting {
 pub struct HttpRecord {
     pub flow: FlowId,
     pub server: SocketAddr,
+    /// It was decrypted from TLS.
+    pub tls: bool,
     pub method: Option<String>,
     pub uri: Option<String>,
     pub host: Option<String>,
@@ -179,7 +181,15 @@ impl HttpRecord {
         let mut frames: Vec<_> =
             extents().flat_map(|extent| [extent.first.frame, extent.last.frame]).collect();
         frames.dedup();
+        let first_due = extents().next().map(|extent| extent.due);
+        // Early data does not wait for the handshake's end.
+        let tls = exchange
+            .tls
+            .zip(turn.request.as_ref())
+            .map(|((start, end), request)| (start, end.min(request.due)));
+        let setup = Setup { tls, ..if is_first { setting.setup } else { Setup::default() } };
         HttpRecord {
+            tls: exchange.is_secure,
             flow: setting.flow,
             server: setting.server,
             method: exchange.method,
@@ -193,13 +203,13 @@ impl HttpRecord {
             segments: turn.response.as_ref().map(|response| response.segments),
             missing_bytes: exchange.missing_bytes,
             complete: exchange.is_complete,
-            start: setting.start(extents().next().map(|extent| extent.due), is_first),
+            start: setting.start(tls.map(|(start, _)| start).or(first_due), is_first),
             latency: turn
                 .request
                 .as_ref()
                 .zip(turn.response.as_ref())
                 .map(|(request, response)| response.last.time - request.due),
-            timing: Timing::new(if is_first { setting.setup } else { Setup::default() }, &turn),
+            timing: Timing::new(setup, &turn),
             frames,
             wait: Wait::of(&turn, setting.rtt),
             turn,
@@ -246,6 +256,8 @@ pub struct TlsRecord {
     pub alpn_offered: Vec<String>,
     pub resumed: Option<bool>,
     pub decrypted: bool,
+    /// Why nothing was decrypted or, beside `decrypted`, why a part was not.
+    pub undecrypted_reason: Option<tls::Obstacle>,
     pub certificate: Option<Box<CertificateRecord>>,
     pub alerts: Vec<AlertRecord>,
     #[serde(rename = "start_s", serialize_with = "secs")]
@@ -271,7 +283,7 @@ impl TlsRecord {
         let times = |first: Option<Moment>, last: Option<Moment>| {
             first.zip(last).map(|(first, last)| (first.time, last.time))
         };
-        let setup = Setup { tls: times(moments().next(), moments().last()), ..setting.setup };
+        let setup = Setup { tls: handshake.span(), ..setting.setup };
         let later = handshake.turns.iter().skip(1).map(|turn| {
             let idle = turn
                 .request
@@ -298,7 +310,8 @@ impl TlsRecord {
                 .cipher_suite
                 .map(|suite| tls::names::or_hex(tls::names::CIPHER_SUITES, suite)),
             resumed: handshake.resumed,
-            decrypted: false,
+            decrypted: handshake.is_decrypted(),
+            undecrypted_reason: handshake.obstacle(),
             alerts: alerts.collect(),
             start: setting.start(setup.tls.map(|(start, _)| start), true),
             handshake: times(handshake.client_hello, handshake.finished).map(|(start, end)| end - start),

@@ -33,6 +33,7 @@ pub fn analyze(
 ) -> Result<Report, capture::Error> {
     let (mut analysis, mut builder) = (Analysis::default(), Builder::new(keep));
     while let Some(batch) = source.next_batch()? {
+        analysis.take_keys(batch);
         batch.frames().for_each(|frame| analysis.observe(&frame));
         analysis.records().for_each(|record| builder.add(record));
         progress(source.info());

@@ -60,6 +60,24 @@ impl Conversation {
         matches!(self.states[side], State::Lost)
     }
 
+    /// Stops trusting the framing of the body that `from` is sending.
+    pub fn lose_place(&mut self, from: Side) {
+        let State::Body(framing) = self.states[from] else { return };
+        self.states[from] = State::Lost;
+        if self.client == Some(from) {
+            self.open
+                .back_mut()
+                .filter(|_| self.is_requesting)
+                .into_iter()
+                .for_each(|last| last.request_body_bytes = None);
+        } else if let Some(exchange) = self.open.front_mut() {
+            let seen = exchange.body_bytes.take();
+            if let Framing::Length { left } = framing {
+                exchange.stated_length = seen.map(|seen| seen.saturating_add(left));
+            }
+        }
+    }
+
     /// Consumes `chunk`, except for what follows a switch of protocols.
     #[inline]
     pub fn read(

@@ -3,6 +3,7 @@
 use super::body::Framing;
 use super::head::{Head, StartLine};
 use crate::app::Turn;
+use crate::units::Timestamp;
 
 /// Either half may be absent from the capture.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,10 @@ pub struct Exchange {
     /// The response was seen to end.
     pub is_complete: bool,
     pub turn: Turn,
+    /// It was decrypted from TLS.
+    pub is_secure: bool,
+    /// The handshake that it had to wait for, if it is its connection's first.
+    pub tls: Option<(Timestamp, Timestamp)>,
     /// How much of the server's stream the client had when it sent the request.
     pub(super) request_ack: Option<i64>,
     /// How much of the client's stream the server had when it answered.

@@ -1,7 +1,13 @@
 //! Who a certificate is for, who signed it, and when it is valid. Nothing here verifies it.
 
+use std::borrow::Cow;
+use std::io::Read;
+
 use x509_parser::extensions::GeneralName;
 
+use super::content::MAX_MESSAGE_BYTES;
+use super::hello::{CERTIFICATE, COMPRESSED_CERTIFICATE};
+use crate::app::coding::Coding;
 use crate::decode::reader::Reader;
 use crate::units::{Span, Timestamp};
 
@@ -32,6 +38,21 @@ impl Certificate {
             dns_names: dns_names.collect(),
         })
     }
+}
+
+/// The Certificate message that a handshake message is, or holds compressed (RFC 8879).
+pub fn message(message: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let (coding, packed) = match message {
+        [CERTIFICATE, ..] => return Some(message.into()),
+        [COMPRESSED_CERTIFICATE, _, _, _, 0, 1, rest @ ..] => (Coding::Deflate, rest),
+        [COMPRESSED_CERTIFICATE, _, _, _, 0, 2, rest @ ..] => (Coding::Brotli, rest),
+        [COMPRESSED_CERTIFICATE, _, _, _, 0, 3, rest @ ..] => (Coding::Zstd, rest),
+        _ => return None,
+    };
+    // The lengths after and before compression come first.
+    let mut whole = [&[CERTIFICATE], packed.get(..3)?].concat();
+    coding.decoder(packed.get(6..)?).ok()?.take(MAX_MESSAGE_BYTES as u64).read_to_end(&mut whole).ok()?;
+    Some(whole.into())
 }
 
 /// The DER certificates of a Certificate message, the sender's own first.

@@ -1,23 +1,19 @@
-//! Both directions of a TLS connection: records out of the stream, and handshake messages out of the records.
+//! Both directions of a TLS connection: records out of the stream.
 //!
-//! Ciphertext is skipped by its length and never copied.
+//! Without the connection's keys, ciphertext is skipped by its length and never copied.
 
-use super::handshake::{Alert, Handshake};
-use super::hello::{self, Hello};
+use super::decryption::Decryption;
+use super::handshake::Handshake;
 use super::record::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, RecordHeader};
 use crate::app::gather::Gather;
+use crate::app::http::Exchange;
 use crate::app::{Context, Kind};
-use crate::decode::reader::uint;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::units::Moment;
 
-/// Browsers refuse certificate chains, the largest messages, well below this.
-const MAX_MESSAGE_BYTES: usize = 256 << 10;
-const MAX_ALERTS: usize = 8;
-
 #[derive(Clone, Default)]
-struct Half {
+pub(super) struct Half {
     /// The record being read: its header and, if it is in the clear, its content.
     record: Gather,
     header: Option<RecordHeader>,
@@ -26,7 +22,7 @@ struct Half {
     /// The record belongs to a request or a response.
     is_in_turn: bool,
     /// A handshake message that spans records.
-    message: Gather,
+    pub(super) message: Gather,
     is_encrypting: bool,
     has_sent_finished: bool,
     is_lost: bool,
@@ -34,18 +30,21 @@ struct Half {
 
 #[derive(Clone, Default)]
 pub struct Conversation {
-    halves: Pair<Half>,
-    client: Option<Side>,
+    pub(super) halves: Pair<Half>,
+    pub(super) client: Option<Side>,
     is_confirmed: bool,
-    handshake: Handshake,
-}
-
-/// The length of the handshake message at the start of `bytes`, with its header.
-fn message_len(bytes: &[u8]) -> Option<usize> {
-    bytes.get(1..4).map(|len| 4 + uint(len) as usize)
+    /// How many TLS connections this one lies inside.
+    pub(super) depth: u8,
+    pub(super) handshake: Handshake,
+    /// Only while there are keys for it, or may yet be.
+    pub(super) decryption: Option<Box<Decryption>>,
 }
 
 impl Conversation {
+    pub fn at_depth(depth: u8) -> Conversation {
+        Conversation { depth, ..Conversation::default() }
+    }
+
     pub fn client(&self) -> Option<Side> {
         self.client
     }
@@ -58,26 +57,77 @@ impl Conversation {
         self.halves[side].is_lost
     }
 
-    /// `None` unless a hello was seen.
-    pub fn into_handshake(self) -> Option<Handshake> {
-        self.client.map(|_| self.handshake)
+    /// Adds its handshake if a hello was seen, and that of a connection inside it.
+    pub fn take_handshakes(self, handshakes: &mut Vec<Handshake>) {
+        handshakes.extend(self.client.map(|_| self.handshake));
+        if let Some(mut decryption) = self.decryption {
+            handshakes.extend(decryption.inner.take_tls());
+        }
+    }
+
+    /// Moves the exchanges that are over inside it to `done`.
+    #[inline]
+    pub fn take_exchanges(&mut self, done: &mut Vec<Exchange>) {
+        let Some(decryption) = &mut self.decryption else { return };
+        for mut exchange in decryption.inner.exchanges.drain(..) {
+            if !std::mem::replace(&mut exchange.is_secure, true) && exchange.turn.previous_end.is_none() {
+                exchange.tls = self.handshake.span();
+            }
+            done.push(exchange);
+        }
+    }
+
+    /// Where the next record starts in `chunk`, after the place was lost. Ciphertext can look like a header, so
+    /// inside a segment one is believed only where decrypting will check it.
+    fn find_record(&self, chunk: &Chunk) -> Option<usize> {
+        let starts_at = |&at: &usize| RecordHeader::parse(&chunk.bytes[at..]).is_some();
+        let inside = || memchr::memmem::find_iter(chunk.bytes, &[APPLICATION_DATA, 3, 3]).find(starts_at);
+        let at_start = chunk.starts_segment().then_some(0).filter(starts_at);
+        at_start.or_else(|| self.decryption.as_ref().and_then(|_| inside()))
+    }
+
+    /// Keeps what `before` had below `end` for decrypting.
+    #[inline]
+    fn collect(&mut self, from: Side, before: &Chunk, end: i64) {
+        if let Some(decryption) = &mut self.decryption {
+            decryption.collect(from, before, (end - before.offset) as u64);
+        }
+    }
+
+    #[inline]
+    fn seal(&mut self, from: Side, is_record: bool, cx: &mut Context) {
+        let Some(decryption) = &mut self.decryption else { return };
+        decryption.seal(from, is_record);
+        self.decrypt(from, cx);
+        if !self.handshake.has_opened {
+            self.decryption.take_if(|decryption| decryption.is_hopeless(cx));
+        }
     }
 
     #[inline]
     pub fn read(&mut self, from: Side, mut chunk: Chunk, cx: &mut Context) {
-        let is_client = self.client == Some(from);
         while chunk.wire_len() > 0 {
-            let (half, before) = (&mut self.halves[from], chunk);
-            if half.is_lost && !(chunk.starts_segment() && RecordHeader::parse(chunk.bytes).is_some()) {
-                if half.is_in_turn {
-                    self.handshake.cover(is_client, &chunk, chunk.offset + chunk.wire_len() as i64);
+            let (is_client, before) = (self.client == Some(from), chunk);
+            if self.halves[from].is_lost {
+                let found = self.find_record(&chunk);
+                chunk.advance(found.map_or(u64::MAX, |at| at as u64));
+                if self.halves[from].is_in_turn && chunk.offset > before.offset {
+                    self.handshake.cover(is_client, &before, chunk.offset);
                 }
-                return;
+                self.collect(from, &before, chunk.offset);
+                self.seal(from, false, cx);
+                self.halves[from].is_lost = found.is_none();
+                continue;
             }
-            half.is_lost = false;
+            let half = &mut self.halves[from];
             match half.header {
-                None if !half.record.fill_to(&mut chunk, RecordHeader::LEN as u64) => return,
-                None => self.begin_record(from, &before, cx),
+                None => {
+                    let is_whole = half.record.fill_to(&mut chunk, RecordHeader::LEN as u64);
+                    self.collect(from, &before, chunk.offset);
+                    if is_whole {
+                        self.begin_record(from, &before, cx);
+                    }
+                }
                 Some(_) if half.to_skip > 0 => {
                     chunk.advance(half.to_skip);
                     half.to_skip -= (chunk.offset - before.offset) as u64;
@@ -87,6 +137,8 @@ impl Conversation {
                     if half.is_in_turn {
                         self.handshake.cover(is_client, &before, chunk.offset);
                     }
+                    self.collect(from, &before, chunk.offset);
+                    let half = &mut self.halves[from];
                     if half.to_skip == 0 {
                         cx.outlet.note(
                             Kind::TlsRecord { is_encrypted: true },
@@ -94,6 +146,7 @@ impl Conversation {
                             0..RecordHeader::LEN,
                         );
                         half.end_record();
+                        self.seal(from, true, cx);
                     }
                 }
                 Some(header) if half.record.fill_to(&mut chunk, header.total_len()) => {
@@ -104,17 +157,42 @@ impl Conversation {
         }
     }
 
+    /// `from` has closed its stream, and all of it has been read.
+    pub fn end(&mut self, from: Side, cx: &mut Context) {
+        if let Some(decryption) = &mut self.decryption {
+            decryption.seal(from, false);
+            decryption.end(from);
+            self.decrypt(from, cx);
+        }
+    }
+
+    pub fn close(&mut self, cx: &mut Context) {
+        let Some(decryption) = &mut self.decryption else { return };
+        decryption.stops_waiting = true;
+        Side::BOTH.into_iter().for_each(|side| decryption.seal(side, false));
+        self.decrypt(Side::First, cx);
+        if let Some(decryption) = &mut self.decryption {
+            if !cx.keys.knows(&decryption.terms.client_random) {
+                self.handshake.obstacle = Some(super::Obstacle::NoKey);
+            }
+            decryption.close(cx);
+        }
+    }
+
     fn begin_record(&mut self, from: Side, chunk: &Chunk, cx: &mut Context) {
         let (half, peer) = self.halves.split(from);
         half.header = RecordHeader::parse(&half.record.bytes);
         let Some(header) = half.header else {
             half.end_record();
             (half.is_lost, half.message) = (true, Gather::default());
-            return;
+            return self.seal(from, false, cx);
         };
         self.is_confirmed = true;
         let is_clear =
             header.kind == CHANGE_CIPHER_SPEC || (header.kind != APPLICATION_DATA && !half.is_encrypting);
+        if let Some(decryption) = self.decryption.as_mut().filter(|_| is_clear || header.len == 0) {
+            decryption.discard(from);
+        }
         if header.len == 0 {
             return half.end_record();
         } else if is_clear {
@@ -170,57 +248,11 @@ impl Conversation {
                 half.is_encrypting = !self.handshake.is_tls13()
                     && (self.handshake.server_hello.is_some() || self.client != Some(from))
             }
-            (ALERT, &[level, description]) if self.handshake.alerts.len() < MAX_ALERTS => {
-                self.handshake.alerts.push(Alert {
-                    from_client: self.client == Some(from),
-                    is_fatal: level == 2,
-                    description,
-                    at,
-                });
+            (ALERT, &[level, description]) => {
+                self.handshake.take_alert(self.client == Some(from), [level, description], at)
             }
-            (HANDSHAKE, _) => self.take_handshake_record(from, record, at, cx),
+            (HANDSHAKE, _) => self.take_handshake_record(from, (record, RecordHeader::LEN), (at, false), cx),
             _ => {}
-        }
-    }
-
-    fn take_handshake_record(&mut self, from: Side, record: Gather, at: Moment, cx: &mut Context) {
-        let is_cut = record.is_cut();
-        let mut pending = std::mem::take(&mut self.halves[from].message);
-        let (mut gather, mut start) = (record, RecordHeader::LEN);
-        if pending.wire_len > 0 {
-            pending.bytes.extend_from_slice(&gather.bytes[start..]);
-            gather.frames().for_each(|frame| pending.note_frame(frame));
-            // Record headers lie between its parts, so it is no run of any one frame.
-            if pending.later_frames.is_empty() {
-                pending.later_frames.push(at.frame);
-            }
-            (gather, start) = (pending, 0);
-        }
-        while start < gather.bytes.len() {
-            let end = start + message_len(&gather.bytes[start..]).unwrap_or(4);
-            if end > gather.bytes.len() && !is_cut && end - start <= MAX_MESSAGE_BYTES {
-                gather.bytes.drain(..start);
-                gather.wire_len = gather.bytes.len() as u64;
-                self.halves[from].message = gather;
-                return;
-            }
-            let range = start..end.min(gather.bytes.len());
-            self.take_message(
-                from,
-                &gather.bytes[range.clone()],
-                gather.first.map_or(at, |source| source.at),
-            );
-            cx.outlet.note(Kind::TlsHandshake { is_tls13: self.handshake.is_tls13() }, &gather, range);
-            start = end;
-        }
-    }
-
-    fn take_message(&mut self, from: Side, message: &[u8], at: Moment) {
-        if let Some(hello) = Hello::parse(message) {
-            self.client.get_or_insert(if hello.is_client { from } else { !from });
-            self.handshake.take_hello(&hello, at);
-        } else if message.first() == Some(&hello::CERTIFICATE) && self.client == Some(!from) {
-            self.handshake.take_certificate(message);
         }
     }
 }

@@ -1,10 +1,68 @@
 //! What a connection's handshake showed.
 
+use serde::Serialize;
+
 use super::certificate::{self, Certificate};
+use super::cipher::Suite;
 use super::hello::{self, Hello};
 use crate::app::Turn;
-use crate::decode::reader::{Reader, be16};
-use crate::units::Moment;
+use crate::decode::reader::{Reader, uint};
+use crate::units::{Moment, Timestamp};
+
+const MAX_ALERTS: usize = 8;
+
+/// Why records could not be decrypted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    NoKey,
+    WrongKey,
+    UnsupportedCipher,
+    Gap,
+    SnapLength,
+    Damaged,
+    NothingEncrypted,
+}
+
+impl Obstacle {
+    /// A few words for a table.
+    pub fn label(self) -> &'static str {
+        match self {
+            Obstacle::NoKey => "no key",
+            Obstacle::WrongKey => "wrong key",
+            Obstacle::UnsupportedCipher => "unsupported cipher",
+            Obstacle::Gap => "gap",
+            Obstacle::SnapLength => "snap length",
+            Obstacle::Damaged => "damaged",
+            Obstacle::NothingEncrypted => "nothing encrypted",
+        }
+    }
+
+    /// The cause and the remedy.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Obstacle::NoKey => {
+                "Run the client with SSLKEYLOGFILE=keys.log while capturing, then add --keylog keys.log."
+            }
+            Obstacle::WrongKey => {
+                "The key log names the session, but its secret opens no record. Was the log edited?"
+            }
+            Obstacle::UnsupportedCipher => {
+                "Only TLS 1.2 and 1.3 with AES-GCM, ChaCha20-Poly1305 or AES-CBC are decrypted."
+            }
+            Obstacle::Gap => {
+                "The capture lacks part of the stream. A record needs all its bytes, and the hellos before it."
+            }
+            Obstacle::SnapLength => {
+                "Frames were cut short, and a record needs all its bytes. Capture without -s."
+            }
+            Obstacle::Damaged => "A record failed its integrity check under keys that opened earlier ones.",
+            Obstacle::NothingEncrypted => {
+                "The connection or the capture ended before the first encrypted record."
+            }
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Alert {
@@ -33,6 +91,15 @@ pub struct Handshake {
     /// Requests and responses, as far as the sizes and times of encrypted records show them.
     pub turns: Vec<Turn>,
     session_id: Vec<u8>,
+    /// The first thing that kept a record from being read.
+    pub(in crate::app) obstacle: Option<Obstacle>,
+    pub(in crate::app) has_opened: bool,
+    pub(super) has_opened_data: bool,
+}
+
+/// The length of the handshake message at the start of `bytes`, with its header.
+pub fn message_len(bytes: &[u8]) -> Option<usize> {
+    bytes.get(1..4).map(|len| 4 + uint(len) as usize)
 }
 
 fn text(reader: Reader) -> String {
@@ -45,7 +112,43 @@ impl Handshake {
         self.version >= Some(hello::TLS_1_3)
     }
 
-    pub(super) fn take_hello(&mut self, hello: &Hello, at: Moment) {
+    pub(super) fn has_unsupported_cipher(&self) -> bool {
+        self.version.is_some_and(|version| version < hello::TLS_1_2)
+            || self.cipher_suite.is_some_and(|suite| Suite::of(suite).is_none())
+    }
+
+    /// Whether what the connection carried could be read, at least in part.
+    pub fn is_decrypted(&self) -> bool {
+        self.has_opened_data || (self.has_opened && self.obstacle.is_none())
+    }
+
+    /// `None` if every record was decrypted.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        match () {
+            _ if self.has_unsupported_cipher() => Some(Obstacle::UnsupportedCipher),
+            _ if self.client_hello.is_none() => Some(Obstacle::Gap),
+            _ => self.obstacle.or((!self.has_opened).then_some(Obstacle::NothingEncrypted)),
+        }
+    }
+
+    /// From the first hello to the last step that was seen.
+    pub fn span(&self) -> Option<(Timestamp, Timestamp)> {
+        let first = self.client_hello.or(self.server_hello)?;
+        Some((first.time, self.finished.or(self.server_hello).unwrap_or(first).time))
+    }
+
+    pub(in crate::app) fn take_alert(
+        &mut self,
+        from_client: bool,
+        [level, description]: [u8; 2],
+        at: Moment,
+    ) {
+        if self.alerts.len() < MAX_ALERTS {
+            self.alerts.push(Alert { from_client, is_fatal: level == 2, description, at });
+        }
+    }
+
+    pub(in crate::app) fn take_hello(&mut self, hello: &Hello, at: Moment) {
         let mut protocols = hello.extension(hello::ALPN).into_iter().flat_map(hello::protocols).map(text);
         if hello.is_client {
             self.client_hello.get_or_insert(at);
@@ -54,8 +157,7 @@ impl Handshake {
             self.session_id = hello.session_id.bytes().to_vec();
             return;
         }
-        (self.version, self.cipher_suite) =
-            (hello.negotiated_version(), be16(hello.cipher_suites.bytes(), 0));
+        (self.version, self.cipher_suite) = (hello.negotiated_version(), hello.chosen_suite());
         if hello.is_retry_request() {
             self.was_retried = true;
             return;
@@ -70,8 +172,16 @@ impl Handshake {
         };
     }
 
-    pub(super) fn take_certificate(&mut self, message: &[u8]) {
-        let own = certificate::chain(message, self.is_tls13()).next();
-        self.certificate = own.and_then(|der| Certificate::parse(der.bytes())).map(Box::new);
+    /// Takes a message of the server's other than its hello.
+    pub(in crate::app) fn take_server_message(&mut self, message: &[u8]) {
+        if let Some(mut extensions) = hello::encrypted_extensions(message) {
+            let chosen = extensions.find(|(kind, _)| *kind == hello::ALPN);
+            self.alpn = chosen.and_then(|(_, data)| hello::protocols(data).next()).map(text);
+        } else if self.certificate.is_none()
+            && let Some(message) = certificate::message(message)
+        {
+            let own = certificate::chain(&message, self.is_tls13()).next();
+            self.certificate = own.and_then(|der| Certificate::parse(der.bytes())).map(Box::new);
+        }
     }
 }

@@ -4,11 +4,16 @@ use crate::decode::reader::Reader;
 
 pub const CLIENT_HELLO: u8 = 1;
 pub const SERVER_HELLO: u8 = 2;
+pub const ENCRYPTED_EXTENSIONS: u8 = 8;
 pub const CERTIFICATE: u8 = 11;
+pub const FINISHED: u8 = 20;
+pub const COMPRESSED_CERTIFICATE: u8 = 25;
 
 pub const SERVER_NAME: u16 = 0;
 pub const ALPN: u16 = 16;
+pub const ENCRYPT_THEN_MAC: u16 = 22;
 pub const PRE_SHARED_KEY: u16 = 41;
+pub const EARLY_DATA: u16 = 42;
 pub const SUPPORTED_VERSIONS: u16 = 43;
 
 pub const TLS_1_2: u16 = 0x0303;
@@ -57,8 +62,12 @@ impl<'a> Hello<'a> {
 
     /// Each one's type and data.
     pub fn extensions(&self) -> impl Iterator<Item = (u16, Reader<'a>)> + use<'a> {
-        let mut reader = self.extensions;
-        std::iter::from_fn(move || Some((reader.u16()?, reader.sized(2)?)))
+        extensions(self.extensions)
+    }
+
+    /// Of a ServerHello.
+    pub fn chosen_suite(&self) -> Option<u16> {
+        { self.cipher_suites }.u16()
     }
 
     pub fn extension(&self, wanted: u16) -> Option<Reader<'a>> {
@@ -79,6 +88,16 @@ impl<'a> Hello<'a> {
             None => (self.cipher_suites.bytes().len() == 2).then_some(TLS_1_2),
         }
     }
+}
+
+fn extensions(mut list: Reader<'_>) -> impl Iterator<Item = (u16, Reader<'_>)> {
+    std::iter::from_fn(move || Some((list.u16()?, list.sized(2)?)))
+}
+
+/// The server's extensions in TLS 1.3, if `message` is the one that holds them.
+pub fn encrypted_extensions(message: &[u8]) -> Option<impl Iterator<Item = (u16, Reader<'_>)>> {
+    (message.first() == Some(&ENCRYPTED_EXTENSIONS))
+        .then(|| extensions(Reader::within(message, 6..usize::MAX)))
 }
 
 /// The host name in a server_name extension (RFC 6066 section 3).

@@ -1,13 +1,18 @@
 //! TLS records and handshakes (RFC 5246, RFC 8446).
 
 pub mod certificate;
+pub(super) mod cipher;
+mod content;
 mod conversation;
+mod decryption;
 mod handshake;
 pub mod hello;
 pub mod names;
 pub mod record;
+mod schedule;
+mod sealed;
 mod turns;
 
 pub use conversation::Conversation;
-pub use handshake::{Alert, Handshake};
+pub use handshake::{Alert, Handshake, Obstacle, message_len};
 pub use record::{RecordHeader, could_start};

@@ -94,7 +94,7 @@ pub fn protocol_of(message: &Kind, app: Option<AppProtocol>) -> &'static str {
     match message {
         Kind::Dns { .. } => super::dns::protocol(app).name,
         Kind::HttpHead { .. } | Kind::HttpEnd { .. } => "http",
-        Kind::TlsRecord { .. } | Kind::TlsHandshake { .. } => "tls",
+        Kind::TlsRecord { .. } | Kind::TlsHandshake { .. } | Kind::TlsDecrypted { .. } => "tls",
     }
 }
 
@@ -134,8 +134,10 @@ pub fn walk(out: &mut Out, view: View, packet: &Packet, whole: Option<&Packet>) 
             .chain(whole.into_iter().flat_map(|whole| &whole.layers))
             .map(|layer| filter_name(layer.proto));
         let app = notes.flow.and_then(|flow| flow.app);
-        let mut names: Vec<_> =
-            layers.chain(notes.messages.first().map(|message| protocol_of(&message.kind, app))).collect();
+        let mut names: Vec<_> = layers.collect();
+        for name in notes.messages.iter().map(|message| protocol_of(&message.kind, app)) {
+            names.extend((!names.contains(&name)).then_some(name));
+        }
         names.extend((app == Some(AppProtocol::Dhcp) && packet.quoted_ip.is_none()).then_some("dhcp"));
         out.add(&PROTOCOLS, 0..0, names.join(":"));
     }

@@ -13,7 +13,7 @@ fields! {
         ACCEPT = field("http.accept", "Accept", Text, "The kinds of content that the client takes.");
         ACCEPT_ENCODING = field("http.accept_encoding", "Accept-Encoding", Text, "The compressions that the client can undo.");
         ACCEPT_LANGUAGE = field("http.accept_language", "Accept-Language", Text, "The languages that the user prefers.");
-        AUTHORIZATION = field("http.authorization", "Authorization", Text, "The user's credentials, which anyone on the path can read.");
+        AUTHORIZATION = field("http.authorization", "Authorization", Text, "The user's credentials. Without TLS, anyone on the path can read them.");
         CACHE_CONTROL = field("http.cache_control", "Cache-Control", Text, "Whether and for how long caches may keep the response.");
         CONNECTION = field("http.connection", "Connection", Text, "Whether the connection stays open for another request.");
         CONTENT_ENCODING = field("http.content_encoding", "Content-Encoding", Text, "How the body is compressed.");
@@ -53,7 +53,8 @@ fields! {
     }
 }
 
-pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>) {
+pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>, is_secure: bool) {
+    let scheme = if is_secure { "https" } else { "http" };
     let Some(head) = Head::parse(out.data) else { return };
     let (first, whole) = (0..head.fields_at, 0..head.bytes.len());
     let line = head.text(&first);
@@ -93,7 +94,11 @@ pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>) {
                 let target = head.text(target);
                 out.hidden(
                     &FULL_URI,
-                    if target.starts_with('/') { format!("http://{value}{target}").into() } else { target },
+                    if target.starts_with('/') {
+                        format!("{scheme}://{value}{target}").into()
+                    } else {
+                        target
+                    },
                 );
             }
             _ => {}

@@ -28,6 +28,7 @@ fields! {
         TLS = field("tls", "TLS", Protocol, "Encrypts a stream and proves who the server is. Sizes and times stay visible.");
         RECORD = field("tls.record", "Record", Mark, "The unit that TLS encrypts and sends.");
         APP_DATA = field("tls.app_data", "Encrypted data", Mark, "The record holds application data, or what looks like it.");
+        DECRYPTED = field("tls.decrypted", "Decrypted content", Bytes, "What the record holds, read with a key from the key log.");
         ALERT = field("tls.alert_message", "Alert", Mark, "The record holds an alert, in the clear or not.");
         CHANGE_CIPHER_SPEC = field("tls.change_cipher_spec", "Change cipher spec", Mark, "Up to TLS 1.2, what follows is encrypted; in 1.3 it means nothing.");
         HANDSHAKE = field("tls.handshake", "Handshake message", Protocol, "A step in agreeing on keys.");
@@ -72,6 +73,27 @@ pub fn record(out: &mut Out, is_encrypted: bool) {
         }
         record::HANDSHAKE if is_encrypted => out.hidden(&HANDSHAKE, Value::Present),
         _ => {}
+    }
+}
+
+/// The content of a record, whose real type is `kind`.
+pub fn decrypted(out: &mut Out, kind: u8) {
+    let (len, name) = (out.data.len(), or_hex(CONTENT_TYPES, kind.into()));
+    let mut out = out.open(&DECRYPTED, 0..len, format_args!("TLS decrypted, {name}, {len} bytes"));
+    if kind != record::APPLICATION_DATA {
+        out.hidden(&CONTENT_TYPE, kind);
+    }
+    if kind == record::ALERT {
+        out.hidden(&ALERT, Value::Present);
+        out.read(&LEVEL, 0..1);
+        out.read(&DESCRIPTION, 1..2);
+    }
+}
+
+pub fn describe_decrypted(info: &mut String, kind: u8, content: &[u8]) -> fmt::Result {
+    match (kind, content) {
+        (record::ALERT, &[_, description]) => write!(info, "Alert: {}", or_hex(ALERTS, description.into())),
+        _ => write!(info, "Decrypted {}", or_hex(CONTENT_TYPES, kind.into())),
     }
 }
 
@@ -120,9 +142,13 @@ fn hello_fields(out: &mut Out, hello: &Hello) {
     } else {
         each(out, &SUITE, Some(suites));
     }
-    for (kind, data) in hello.extensions() {
+    extensions(out, hello.extensions(), hello.is_client);
+}
+
+fn extensions<'a>(out: &mut Out, list: impl Iterator<Item = (u16, Reader<'a>)>, is_client: bool) {
+    for (kind, data) in list {
         out.add(&EXTENSION, data.at() - 4..data.range().end, kind);
-        extension(&mut out.under(), kind, data, hello.is_client);
+        extension(&mut out.under(), kind, data, is_client);
     }
 }
 
@@ -139,9 +165,14 @@ pub fn handshake(out: &mut Out, is_tls13: bool) {
     out.fixed(MESSAGE_HEADER);
     if let Some(hello) = Hello::parse(message) {
         hello_fields(&mut out, &hello);
-    } else if message.first() == Some(&hello::CERTIFICATE) {
+    } else if let Some(list) = hello::encrypted_extensions(message) {
+        extensions(&mut out, list, false);
+    } else if let Some(message) = certificate::message(message) {
+        let is_packed = matches!(message, std::borrow::Cow::Owned(_));
+        let mut out =
+            if is_packed { out.elsewhere("Decompressed", &message) } else { out.within(0..message.len()) };
         for (der, parsed) in
-            certificate::chain(message, is_tls13).map(|der| (der, Certificate::parse(der.bytes())))
+            certificate::chain(&message, is_tls13).map(|der| (der, Certificate::parse(der.bytes())))
         {
             let subject = parsed.as_ref().map_or("unreadable", |parsed| &parsed.subject);
             let mut out = out.open(&CERTIFICATE, der.range(), format_args!("Certificate: {subject}"));

@@ -67,6 +67,11 @@ fn handshake_row(handshake: &TlsRecord) -> Vec<Cell> {
         outcome,
         handshake.alpn.as_deref().unwrap_or_default().into(),
         or_unknown(handshake.handshake, duration).into(),
+        match handshake.undecrypted_reason {
+            None => "yes".into(),
+            Some(reason) if handshake.decrypted => styled(WARN, format!("part: {}", reason.label())),
+            Some(reason) => styled(DIM, reason.label()),
+        },
     ]
 }
 
@@ -100,8 +105,16 @@ pub fn all(page: &mut Page, report: &Report) {
             Shrinking("Cipher"),
             Shrinking("ALPN"),
             Right("Handshake"),
+            Shrinking("Decrypted"),
         ];
         page.table(&columns, report.tls.iter().map(|handshake| handshake_row(handshake)));
+        let mut told = Vec::new();
+        for reason in report.tls.iter().filter_map(|handshake| handshake.undecrypted_reason) {
+            if !told.contains(&reason) {
+                told.push(reason);
+                page.paragraph(2, DIM, &format!("Not decrypted ({}): {}", reason.label(), reason.advice()));
+            }
+        }
         if let [only] = &report.tls[..]
             && let Some(certificate) = &only.certificate
         {
