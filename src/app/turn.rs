@@ -10,6 +10,9 @@ use crate::units::{Moment, Span, Timestamp};
 /// Stacks delay an ACK by up to 200 ms. One that is later still was slowed by the network.
 const LONGEST_ACK_DELAY: Span = Span::millis(250);
 
+/// A handshake that was slowed only by ARP is over sooner than this.
+const PROXIED: Span = Span::millis(5);
+
 /// Where a message lies in its stream and in time.
 #[derive(Clone, Debug)]
 pub struct Extent {
@@ -80,9 +83,16 @@ impl Turn {
         self.resent_at = client.last_data.filter(|_| client.losses() > 0).and_then(in_wait);
         let sent = self.resent_at.unwrap_or(request.last.time);
         let acked_after = client.last_progress.and_then(in_wait).map(|acked| acked - sent);
-        self.network = tcp
+        // A proxy that acknowledges data by itself, but had to reach the server to connect, hides the real path.
+        let handshake = tcp
+            .handshake
+            .answered
+            .map(|answer| answer.after)
+            .filter(|&after| after > PROXIED && after * 9 / 10 < due - sent);
+        let leg = tcp
             .path
             .leg_now(server, due)
-            .map(|leg| acked_after.filter(|&ack| ack - leg > LONGEST_ACK_DELAY).unwrap_or(leg));
+            .map(|leg| handshake.filter(|&handshake| handshake > leg * 10).unwrap_or(leg));
+        self.network = leg.map(|leg| acked_after.filter(|&ack| ack - leg > LONGEST_ACK_DELAY).unwrap_or(leg));
     }
 }

@@ -97,7 +97,7 @@ pub struct Sizes {
 pub struct Bulk {
     #[serde(rename = "limit_shares")]
     pub limits: Limits,
-    /// In payload bits, like goodput.
+    /// In payload bits, like goodput. Unless the link was the limit, a sender that paces makes it a lower bound.
     pub bottleneck_bps: Option<u64>,
     pub series: Timeline,
 }

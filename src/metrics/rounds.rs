@@ -90,6 +90,8 @@ pub(super) struct Round {
     pub sent: u64,
     pub delivered: u64,
     pub filled_window: bool,
+    /// The window that it filled had shrunk, so unread data was piling up. A receiver then also delays its ACKs.
+    pub squeezed: bool,
     /// Segments lost from the start of the transfer to the end of the round.
     pub losses: u64,
     least_rtt: Option<Span>,
@@ -111,7 +113,7 @@ impl Round {
     fn had_standing_queue(&self, base_rtt: Span, unit: u32) -> bool {
         let queue =
             self.least_rtt.filter(|_| self.rtt_samples >= 3).map_or(Span::ZERO, |least| least - base_rtt);
-        queue > base_rtt / 4 && queue.as_secs() * self.rate() / 8.0 >= 3.0 * f64::from(unit)
+        !self.squeezed && queue > base_rtt / 4 && queue.as_secs() * self.rate() / 8.0 >= 3.0 * f64::from(unit)
     }
 }
 
@@ -138,11 +140,14 @@ impl Judge {
         self.trains.extend(rate.filter(|_| self.trains.len() < MAX_TRAINS));
     }
 
-    /// Pauses slow some trains and bunched ACKs speed a few, so the rate is read near the top.
-    fn train_rate(&self) -> Option<f64> {
+    /// Pauses slow some trains and bunched ACKs speed a few, so the rate is read near the top. Also gives whether
+    /// many trains agree on it.
+    fn train_rate(&self) -> Option<(f64, bool)> {
         let mut rates = self.trains.clone();
         let rank = Some(rates.len() * 4 / 5).filter(|_| rates.len() >= 5)?;
-        Some(*rates.select_nth_unstable_by(rank, f64::total_cmp).1)
+        let rate = *rates.select_nth_unstable_by(rank, f64::total_cmp).1;
+        let agreeing = rates.iter().filter(|&other| (other / rate - 1.0).abs() < 0.08).count();
+        Some((rate, agreeing >= (rates.len() / 6).max(4)))
     }
 
     pub fn take(&mut self, rounds: &[Round], from: Side, tcp: &Connection) {
@@ -151,7 +156,7 @@ impl Judge {
         for round in rounds.iter().filter(|round| round.had_standing_queue(base_rtt, unit)) {
             self.queued = (self.queued.0 + round.delivered, self.queued.1 + round.duration);
         }
-        let capacity = self.queued.1.bits_per_sec(self.queued.0).or_else(|| self.train_rate());
+        let capacity = self.queued.1.bits_per_sec(self.queued.0).or_else(|| Some(self.train_rate()?.0));
         for round in rounds {
             let grew = round.sent >= self.largest_round + u64::from(unit);
             self.rounds_since_growth = if grew { 0 } else { self.rounds_since_growth + 1 };
@@ -165,13 +170,13 @@ impl Judge {
             let limit = match () {
                 _ if round.had_standing_queue(base_rtt, unit) => Limit::Link,
                 _ if round.starved * 2 > round.duration => Limit::Sender,
-                _ if round.window_closed > Span::ZERO => Limit::Receiver,
+                _ if round.filled_window || round.window_closed > Span::ZERO => Limit::Receiver,
                 _ if self.rounds > 0 && capacity.is_some_and(|capacity| round.rate() >= BUSY * capacity) => {
                     Limit::Link
                 }
-                _ if round.filled_window => Limit::Receiver,
+
                 _ if has_lost && (is_growing || self.rounds_since_loss < ROUNDS_TO_RECOVER) => Limit::Loss,
-                _ if is_growing => Limit::SlowStart,
+                _ if self.rounds_since_growth <= 1 => Limit::SlowStart,
                 _ => Limit::Sender,
             };
             if limit == Limit::Link {
@@ -209,7 +214,10 @@ impl Judge {
             .or(self.busy.1.bits_per_sec(self.busy.0))
             .filter(|_| was_mostly_busy);
         // A sender that never sent a burst never probed the link.
-        let probed = self.train_rate().filter(|_| self.limits.main() != Limit::Sender);
+        let probed = self
+            .train_rate()
+            .filter(|&(_, is_agreed)| is_agreed && self.limits.main() != Limit::Sender)
+            .map(|(rate, _)| rate);
         (Some(self.limits).filter(|limits| limits.total() > Span::ZERO), sustained.or(probed))
     }
 }

@@ -24,6 +24,7 @@ struct Ack {
     seen: Timestamp,
     acked: i64,
     window_edge: Option<i64>,
+    has_hole: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +55,7 @@ impl Transfer {
         let sender = &tcp.senders[from];
         Transfer {
             en_route: VecDeque::new(),
-            known: Ack { seen: now, acked: 0, window_edge: None },
+            known: Ack::default(),
             round: Round::default(),
             marker: sender.next - sender.unique_bytes as i64,
             delivered: sender.delivered,
@@ -115,11 +116,15 @@ impl Transfer {
         let (len, unit) = (segment.payload_len, sender.sizes.unit());
         // Senders hold back rather than fill the last sliver of a window.
         let is_full = |edge: i64| edge - sender.next < i64::from(unit).max((edge - self.known.acked) / 16);
-        let fills_window = self.known.window_edge.is_some_and(is_full);
+        // While a hole pins the window's left edge, a full window is the loss's doing.
+        let fills_window = self.known.window_edge.is_some_and(is_full) && !self.known.has_hole;
+        let largest_window = tcp.voices[!from].windows.map_or(0, |(_, largest)| i64::from(largest));
+        self.round.squeezed |=
+            fills_window && self.known.window_edge < Some(self.known.acked + largest_window * 2 / 3);
         self.round.sent += u64::from(len);
         self.round.filled_window |= fills_window;
         if !is_resend {
-            self.ended_write = len != unit && len % unit != 0 && segment.has(Flags::PSH) && !fills_window;
+            self.ended_write = !sender.sizes.was_last_full && segment.has(Flags::PSH) && !fills_window;
         }
     }
 
@@ -130,7 +135,12 @@ impl Transfer {
         self.peer_spoke |= verdict.has_data;
         self.window_closed |= sender.is_window_closed();
         if let Some(acked) = sender.acked.filter(|_| self.en_route.len() < MAX_ACKS_EN_ROUTE) {
-            self.en_route.push_back(Ack { seen: now, acked, window_edge: sender.window_edge });
+            self.en_route.push_back(Ack {
+                seen: now,
+                acked,
+                window_edge: sender.window_edge,
+                has_hole: sender.delivered > acked,
+            });
         }
         if let Some(rtt) = verdict.round_trip {
             self.round.note_rtt(rtt);

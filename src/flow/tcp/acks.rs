@@ -1,5 +1,7 @@
 //! What an acknowledgment says about the data in the other direction.
 
+use std::ops::Range;
+
 use super::marks::{Marks, Revision};
 use super::path::Path;
 use super::sender::Sender;
@@ -49,7 +51,7 @@ impl Sender {
         if Some(ack.offset) > self.acked {
             timed = self.advance_to(ack, marks, revisions);
         } else if ack.is_duplicate {
-            self.duplicate_acks += 1;
+            (self.duplicate_acks, self.held_below) = (self.duplicate_acks.saturating_add(1), self.next);
             if !ack.uses_sack {
                 let unit = i64::from(self.sizes.unit());
                 self.delivered =
@@ -119,7 +121,19 @@ impl Sender {
         let (ahead, behind) = (ack.path.leg(ack.from), ack.path.leg(!ack.from));
         let is_at_receiver = ahead.zip(behind).is_some_and(|(ahead, behind)| ahead * 10 < behind);
         let quickest_answer = ahead.filter(|_| !is_at_receiver).map(|ahead| ahead * 3 / 4);
+        let unit = self.sizes.unit();
+        // With nothing held beyond a hole, ACKs are delayed as usual and cover two segments, or one more if lost.
+        let is_jump = before < self.held_below || ack.offset - before > 4 * i64::from(unit);
         let repair = self.repair();
+        if !ack.uses_sack && is_jump {
+            // A receiver acknowledges each segment that fills a hole at once, so it already had all but the first.
+            repair.resends.jumped_over(
+                before + i64::from(unit)..ack.offset,
+                unit,
+                &mut repair.trouble,
+                revisions,
+            );
+        }
         for (start, resend) in
             repair.resends.starting_in(before..ack.offset).filter(|(_, resend)| resend.end <= ack.offset)
         {
@@ -136,17 +150,29 @@ impl Sender {
         }
     }
 
+    /// The data that a D-SACK reports.
+    fn duplicate_range(&self, ack: &Ack) -> Option<Range<i64>> {
+        let (left, right) = ack.tcp.options.sack_blocks().next()?;
+        // A middlebox that shifts sequence numbers may forget the SACKs. With nothing outstanding, a block can
+        // still only be about the latest data.
+        if (self.offset(right) - ack.offset).abs() > MAX_WINDOW / 64 && self.is_all_acked() {
+            return Some(ack.offset - right.since(left)..ack.offset);
+        }
+        ack.tcp.duplicate_sack().map(|(left, right)| self.offset(left)..self.offset(right))
+    }
+
     fn take_sacks(&mut self, ack: &Ack, revisions: &mut Vec<Revision>) -> Option<Timed> {
-        if let Some((left, right)) = ack.tcp.duplicate_sack() {
-            let (range, mss) = (self.offset(left)..self.offset(right), self.sizes.unit());
+        if let Some(range) = self.duplicate_range(ack) {
+            let mss = self.sizes.unit();
             let repair = self.repair();
             repair.trouble.saw_duplicate_sack = true;
-            repair.resends.reported_twice(range, mss, &mut repair.trouble, revisions);
+            if repair.last_duplicate.take_if(|start| *start == range.start).is_none() {
+                repair.resends.reported_twice(range, mss, &mut repair.trouble, revisions);
+            }
         }
         let mut timed = None;
         for (index, (left, right)) in ack.tcp.options.sack_blocks().enumerate() {
             let (left, right) = (self.offset(left), self.offset(right));
-            // A middlebox that shifts sequence numbers may forget the SACKs.
             if right > self.next {
                 continue;
             }

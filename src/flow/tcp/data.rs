@@ -15,8 +15,6 @@ use crate::units::{FrameNo, Moment, Span, Timestamp};
 const MIN_RTO: Span = Span::millis(190);
 /// With no round trip to go by, reordering is taken to be over in this time. Wireshark uses the same.
 const BLIND_REORDER_WINDOW: Span = Span::millis(3);
-/// The coarsest timestamp clock in common use.
-const SLOW_TICK: Span = Span::millis(10);
 
 /// A segment's claim on sequence space. A FIN takes the last place in it.
 pub(super) struct Piece<'a> {
@@ -32,6 +30,8 @@ pub(super) struct Piece<'a> {
     pub skipped_ids: i32,
     /// The peer has sent nothing that this side had to acknowledge since this side's last packet.
     pub owes_no_ack: bool,
+    /// Since this side's last packet.
+    pub silence: Option<Span>,
     pub path: &'a Path,
 }
 
@@ -54,6 +54,15 @@ impl Sender {
             self.delivered = self.delivered.max(piece.start);
         }
         if piece.start == self.next && piece.skipped_ids == 0 && self.acked <= Some(piece.start) {
+            if let Some(repair) =
+                self.repair.as_mut().filter(|repair| repair.tail_left > 0 && piece.data_len > 0)
+            {
+                repair.tail_left -= 1;
+                repair.trouble.retransmissions += 1;
+                repair.trouble.timeouts += 1;
+                self.advance(piece, true);
+                return Marks::RETRANSMISSION | Marks::TIMEOUT;
+            }
             self.advance(piece, false);
             return Marks::empty();
         }
@@ -66,7 +75,7 @@ impl Sender {
             _ => self.extend(piece, revisions),
         };
         if piece.skipped_ids < 0 && marks.contains(Marks::RETRANSMISSION) {
-            self.repair().silent_losses.retract(1, &[]);
+            self.repair().skipped_ids.retract(1, &[]);
         }
         marks
     }
@@ -85,8 +94,16 @@ impl Sender {
         let is_tail_resend = self.account_for_ids(piece, gap);
         let mut marks = Marks::empty();
         if gap > 0 {
-            let (start, hole) =
-                (self.next, Hole { end: piece.start, revealed: piece.at, revealer: piece.postmark });
+            let (start, hole) = (
+                self.next,
+                Hole {
+                    end: piece.start,
+                    revealed: piece.at,
+                    revealer: piece.postmark,
+                    last_sent: piece.at.time,
+                    was_first: !self.repair().holes.any_beyond(acked),
+                },
+            );
             self.repair().holes.open(start, hole, acked);
             self.next = piece.start;
             marks |= Marks::AFTER_GAP;
@@ -103,7 +120,8 @@ impl Sender {
                 revisions.push(Revision { frame: ack.frame, mark: Marks::ACKS_UNSEEN, holds: false });
             }
             None if is_tail_resend => {
-                let due = self.last_data.map_or(piece.at.time, |last| last.time);
+                let timer = piece.path.rtt().unwrap_or_default() + MIN_RTO;
+                let due = piece.at.time - piece.silence.map_or(timer, |silence| silence.min(timer));
                 marks |= self.count_resend(
                     piece,
                     Original { frame: None, due, segments: 0, arrived: false },
@@ -116,31 +134,6 @@ impl Sender {
         marks
     }
 
-    /// Skipped IP ids beyond those of a new hole were resends, or the end of a flight, dropped before the capture
-    /// point. Returns whether this segment must itself be a resend. Lost bare ACKs would fool it, so it counts only
-    /// while the sender had nothing to acknowledge.
-    fn account_for_ids(&mut self, piece: &Piece, gap: i64) -> bool {
-        let unexplained = i64::from(piece.skipped_ids) - i64::from(self.sizes.segments_in(gap));
-        if unexplained <= 0
-            || !piece.owes_no_ack
-            || piece.data_len == 0
-            || gap % i64::from(self.sizes.unit()) != 0
-        {
-            return false;
-        }
-        let acked = self.acked.unwrap_or(i64::MAX);
-        let is_recovering = self.repair.as_ref().is_some_and(|repair| repair.holes.any_beyond(acked));
-        let silence = self.last_data.map(|last| piece.at.time - last.time);
-        let follows_timer =
-            silence.zip(piece.path.base_rtt()).is_some_and(|(silence, rtt)| silence > rtt * 2);
-        if !is_recovering && !follows_timer && gap == 0 {
-            self.ids.note_stray_skip();
-            return false;
-        }
-        self.repair().silent_losses.add(unexplained as u64, [piece.at.frame]);
-        follows_timer && !is_recovering && self.ids.count_packets()
-    }
-
     /// A segment that starts below the highest byte seen.
     fn revisit(&mut self, piece: &Piece, revisions: &mut Vec<Revision>) -> Marks {
         let is_duplicate = piece.repeat_after.is_some_and(|after| self.is_network_duplicate(piece, after));
@@ -150,6 +143,7 @@ impl Sender {
         if is_duplicate {
             repair.trouble.duplicated.add((piece.data_len > 0).into(), [piece.at.frame]);
             repair.trouble.duplicated_bytes += u64::from(piece.data_len);
+            repair.last_duplicate = Some(piece.start);
             return Marks::DUPLICATED;
         }
         let filled = repair.holes.fill(piece.start..piece.end);
@@ -186,6 +180,7 @@ impl Sender {
             }
             _ if piece.data_len == 0 => Marks::RETRANSMISSION,
             Some((bytes, hole)) => {
+                self.account_for_order(piece, &hole);
                 let segments = self.sizes.segments_in(bytes as i64);
                 self.count_resend(
                     piece,
@@ -223,9 +218,11 @@ impl Sender {
         }
         // The sender learns of a hole, and its resend arrives, one round trip after the hole is seen.
         let delay = piece.at.time - hole.revealed.time;
-        let same_tick = piece.postmark.stamps.is_some() && hole.revealer.stamps.is_some();
+        // So two that left in one tick of a clock quicker than that were both first sends.
+        let shared = piece.postmark.stamps.filter(|_| hole.revealer.stamps.is_some());
+        let tick = shared.and_then(|stamps| piece.path.tick(piece.from, stamps.value, hole.revealed.time));
         match piece.path.base_rtt() {
-            Some(rtt) => delay >= rtt * 9 / 10 && !(same_tick && rtt > SLOW_TICK && delay < MIN_RTO),
+            Some(rtt) => delay >= rtt * 4 / 5 && tick.is_none_or(|tick| rtt < tick * 5 / 4),
             None => delay > BLIND_REORDER_WINDOW,
         }
     }
@@ -240,13 +237,14 @@ impl Sender {
             // A resend may join or split segments, so the loss is the first sends that begin inside it.
             let starts_below =
                 |offset: i64| ((offset - sent.start).clamp(0, sent.len.into()) + unit - 1) / unit;
-            original.segments +=
-                if sent.sacked { 0 } else { (starts_below(end) - starts_below(piece.start)) as u32 };
-            if original.frame.is_none() {
+            let is_spared = sent.sacked || (sent.overran && !sent.resent);
+            let segments = if is_spared { 0 } else { (starts_below(end) - starts_below(piece.start)) as u32 };
+            if original.frame.is_none() || (original.segments == 0 && segments > 0) {
                 (original.frame, original.due, original.arrived) =
                     (Some(sent.at.frame), sent.at.time, sent.sacked);
             }
-            sent.resent = true;
+            original.segments += segments;
+            sent.resent |= sent.end() <= end || !sent.overran;
         }
         if original.frame.is_none() {
             original.segments = self.sizes.segments_in(end - piece.start);
@@ -306,7 +304,11 @@ impl Sender {
         if arrived {
             return Marks::RETRANSMISSION | Marks::NEEDLESS | kind;
         }
-        revisions.extend(frame.map(|frame| Revision { frame, mark: Marks::LOST, holds: true }));
+        revisions.extend(frame.filter(|_| segments > 0).map(|frame| Revision {
+            frame,
+            mark: Marks::LOST,
+            holds: true,
+        }));
         Marks::RETRANSMISSION | kind
     }
 

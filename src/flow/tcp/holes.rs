@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::order::Postmark;
 use super::tally::Events;
-use crate::units::Moment;
+use crate::units::{Moment, Timestamp};
 
 /// A full window of 1,448-byte segments at 10 Gbit/s and 300 ms, every other one missing.
 const MAX_HOLES: usize = 1 << 17;
@@ -18,6 +18,10 @@ pub struct Hole {
     /// The first segment seen beyond it.
     pub revealed: Moment,
     pub revealer: Postmark,
+    /// When its latest copy should have been seen.
+    pub last_sent: Timestamp,
+    /// No other hole was open when it was revealed.
+    pub was_first: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,12 +62,34 @@ impl Holes {
                 self.open.insert(start, Hole { end: range.start, ..hole });
             }
             if hole.end > range.end {
-                self.open.insert(range.end, hole);
+                self.open.insert(range.end, Hole { was_first: false, ..hole });
             }
             let bytes = (hole.end.min(range.end) - start.max(range.start)) as u64;
             filled = Some((filled.map_or(0, |(sum, _)| sum) + bytes, hole));
         }
         filled
+    }
+
+    /// Counts the segments of the holes below `offset` that were due no later than `due`, and makes them due `now`.
+    pub fn pass_over(
+        &mut self,
+        (acked, offset): (i64, i64),
+        due: Timestamp,
+        now: Timestamp,
+        mss: u32,
+    ) -> u64 {
+        let passed = self
+            .open
+            .range_mut(..offset)
+            .rev()
+            .take(KEPT_ACKED)
+            .filter(|(_, hole)| hole.last_sent <= due && hole.end > acked);
+        passed
+            .map(|(start, hole)| {
+                hole.last_sent = now;
+                ((hole.end - start) as u64).div_ceil(mss.into())
+            })
+            .sum()
     }
 
     pub fn any_beyond(&self, offset: i64) -> bool {

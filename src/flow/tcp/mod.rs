@@ -15,6 +15,7 @@ mod resends;
 mod sender;
 mod sizes;
 mod tally;
+mod unseen;
 
 pub use acks::Timed;
 pub use black_hole::Stuck;
@@ -30,7 +31,7 @@ use self::order::Postmark;
 use super::{Pair, Side};
 use crate::decode::Ip;
 use crate::decode::tcp::{Flags, Seq, Tcp};
-use crate::units::{FrameNo, Moment, Span};
+use crate::units::{FrameNo, Moment, Span, Timestamp};
 
 /// What a segment meant.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +57,7 @@ pub struct Voice {
     duplicates: u32,
     /// The peer's `next` when this side last spoke.
     heard_to: i64,
+    last_time: Option<Timestamp>,
     /// The smallest and largest, in bytes, where the scale is known.
     pub windows: Option<(u32, u32)>,
     pub ttl: u8,
@@ -123,12 +125,8 @@ impl Connection {
             self.shake_hands(from, tcp, at, repeat_after, &mut verdict);
         }
         if let Some(stamps) = tcp.options.stamps.filter(|_| ack.is_some()) {
-            self.path.note_stamps(
-                from,
-                stamps,
-                tcp.payload_len == 0 && !tcp.has(Flags::SYN | Flags::FIN),
-                at.time,
-            );
+            let is_bare_ack = tcp.payload_len == 0 && !tcp.has(Flags::SYN | Flags::FIN);
+            self.path.note_stamps(from, stamps, is_bare_ack, self.senders[from].sizes.was_last_full, at.time);
         }
         self.take_data(from, (ip, tcp), at, repeat_after, &mut verdict, revisions);
         if let Some(offset) = ack {
@@ -153,6 +151,7 @@ impl Connection {
             peer.base.get_or_insert(tcp.ack.plus(-1));
         }
         if is_syn {
+            own.ids.is_linux_server = tcp.has(Flags::ACK) && ip.id == 0 && ip.src.is_ipv4();
             // The answer to a SYN starts the other stream too, whether or not it is captured.
             for sender in [own, peer].into_iter().filter(|sender| sender.floor.is_none()) {
                 (sender.floor, sender.next, sender.delivered) = (Some(1), 1, 1);
@@ -218,7 +217,9 @@ impl Connection {
     ) {
         let probe = self.probe_kind(from, tcp, verdict.start);
         let (own, peer) = self.senders.split(from);
-        let owes_no_ack = std::mem::replace(&mut self.voices[from].heard_to, peer.next) == peer.next;
+        let voice = &mut self.voices[from];
+        let owes_no_ack = std::mem::replace(&mut voice.heard_to, peer.next) == peer.next;
+        let silence = voice.last_time.replace(at.time).map(|last| at.time - last);
         if let Some(probe) = probe {
             own.ids.observe(ip.id, 1);
             verdict.marks |= probe;
@@ -242,6 +243,7 @@ impl Connection {
             skipped_ids: own.ids.observe(ip.id, segments),
             // Windows, which starts from a TTL of 128, may share one counter among connections.
             owes_no_ack: owes_no_ack && ip.ttl <= 64,
+            silence,
             path: &self.path,
         };
         if tcp.has(Flags::FIN) {
@@ -330,6 +332,10 @@ impl Connection {
             verdict.timed = Some(timed);
             let other_leg =
                 self.path.leg_now(!from, at.time).or_else(|| self.is_beside(!from).then_some(Span::ZERO));
+            let own_leg = self.path.leg(from).unwrap_or_default();
+            // Without timestamps the other leg is an old reading, which makes no new sample if it is most of the path.
+            let other_leg = other_leg
+                .filter(|&other| tcp.options.stamps.is_some() || other <= own_leg.max(Span::micros(50)) * 4);
             verdict.round_trip = verdict.round_trip.or(other_leg.map(|other| other + timed.after));
         }
     }

@@ -20,10 +20,12 @@ const STEPS_TO_TRUST: u32 = 8;
 pub struct IpIds {
     /// The id after the highest seen.
     expected: Option<u16>,
-    small_steps: u32,
+    pub small_steps: u32,
     wild_steps: u32,
     /// Skips that no loss could explain: the counter is shared with other traffic.
     stray_skips: u32,
+    /// Its SYN-ACK had id 0, as Linux's has, so it counts each connection's packets apart.
+    pub is_linux_server: bool,
 }
 
 impl IpIds {
@@ -58,7 +60,9 @@ impl IpIds {
 
     /// Whether the sender numbers this connection's packets one by one, as Linux does.
     pub fn count_packets(&self) -> bool {
-        self.small_steps >= STEPS_TO_TRUST && self.are_rising() && self.stray_skips <= self.small_steps / 200
+        (self.is_linux_server || self.small_steps >= STEPS_TO_TRUST)
+            && self.are_rising()
+            && self.stray_skips <= self.small_steps / 200
     }
 
     /// `Greater` if `a` was sent after `b`; `None` when nothing tells.

@@ -21,6 +21,8 @@ struct Leg {
     /// The first sighting of each timestamp on its way to this leg's host in a bare ACK.
     unechoed: VecDeque<(u32, Timestamp)>,
     last_value: Option<u32>,
+    /// The first timestamp that this leg's host sent, and when.
+    clock_start: Option<(u32, Timestamp)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -65,15 +67,32 @@ impl Path {
         self.smoothed
     }
 
+    /// How long a tick of `host`'s timestamp clock lasts at most, given that it reads `value` now.
+    pub fn tick(&self, host: Side, value: u32, now: Timestamp) -> Option<Span> {
+        let (first, since) = self.legs[host].clock_start?;
+        Some(i64::from(value.wrapping_sub(first)) - 1)
+            .filter(|&ticks| ticks > 0)
+            .map(|ticks| (now - since) / ticks)
+    }
+
     /// RFC 6298 section 2.
     #[inline]
     pub fn note_round_trip(&mut self, sample: Span) {
         self.smoothed = Some(self.smoothed.map_or(sample, |srtt| srtt + (sample - srtt) / 8));
     }
 
+    /// `was_busy`: the sender's last segment was full, so it probably had more waiting for an ACK.
     #[inline]
-    pub fn note_stamps(&mut self, from: Side, stamps: Stamps, is_bare_ack: bool, now: Timestamp) {
+    pub fn note_stamps(
+        &mut self,
+        from: Side,
+        stamps: Stamps,
+        is_bare_ack: bool,
+        was_busy: bool,
+        now: Timestamp,
+    ) {
         let (own, toward_peer) = self.legs.split(from);
+        own.clock_start.get_or_insert((stamps.value, now));
         let is_newer = |value: u32, than: u32| value.wrapping_sub(than) as i32 > 0;
         match toward_peer.last_value {
             Some(last) if !is_newer(stamps.value, last) => {}
@@ -94,7 +113,7 @@ impl Path {
             }
             // The host may have idled before it sent the echo, but only until the next timestamp reached it.
             let idle_at_most = own.unechoed.front().map(|&(_, next)| next - sent);
-            if idle_at_most.is_some_and(|idle| idle <= sample / 4) {
+            if idle_at_most.is_some_and(|idle| idle <= sample / if was_busy { 3 } else { 32 }) {
                 own.recent = Some((sample, now));
                 own.min = Some(own.min.map_or(sample, |min| min.min(sample)));
             } else if own.min.is_some_and(|min| sample < min)

@@ -12,6 +12,8 @@ use crate::units::{FrameNo, Moment, Span, Timestamp};
 const MAX_KEPT: usize = 1 << 14;
 /// One ACK or SACK block is matched against at most this many.
 const MAX_MATCHED: usize = 64;
+const MAX_JUMPED: usize = 1024;
+const LARGEST_FRAME: i64 = 1 << 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Resend {
@@ -63,7 +65,7 @@ impl Resends {
         trouble.retransmissions += 1;
         if resend.needless {
             trouble.needless.add(1, [resend.at.frame]);
-        } else {
+        } else if resend.lost > 0 || resend.replaces.is_none() {
             let losses =
                 if resend.replaces.is_some() { &mut trouble.lost_after } else { &mut trouble.lost_before };
             losses.add(resend.lost.into(), resend.replaces.into_iter().chain([resend.at.frame]));
@@ -88,6 +90,29 @@ impl Resends {
         self.by_start
             .range_mut((range.start, FrameNo(0))..(range.end, FrameNo(0)))
             .map(|((start, _), resend)| (*start, resend))
+    }
+
+    /// An ACK has covered `range`, which the receiver had before any resend of it came.
+    pub fn jumped_over(
+        &mut self,
+        range: Range<i64>,
+        mss: u32,
+        trouble: &mut Trouble,
+        revisions: &mut Vec<Revision>,
+    ) {
+        let overlapping = self
+            .by_start
+            .range_mut(..(range.end, FrameNo(0)))
+            .rev()
+            .take_while(|((start, _), _)| start + LARGEST_FRAME > range.start);
+        for (&(start, _), resend) in
+            overlapping.take(MAX_JUMPED).filter(|(_, resend)| resend.replaces.is_some())
+        {
+            let overlap = resend.end.min(range.end) - start.max(range.start);
+            if overlap > 0 {
+                resend.excuse((overlap as u64).div_ceil(mss.into()) as u32, trouble, revisions);
+            }
+        }
     }
 
     /// A D-SACK: the receiver got `range` twice, so one resend of each byte in it was needless.

@@ -24,6 +24,8 @@ pub(super) struct Sent {
     pub at: Moment,
     pub resent: bool,
     pub sacked: bool,
+    /// It ran past the receiver's window, so the receiver would discard it.
+    pub overran: bool,
 }
 
 impl Sent {
@@ -42,10 +44,15 @@ pub(super) struct Repair {
     pub high: i64,
     /// Resends below this follow from a timeout.
     pub timed_out_to: i64,
-    /// Packets dropped before the capture point that left no hole, as skipped IP ids show.
-    pub silent_losses: Events,
+    /// Two counts of the packets dropped before the capture point that left no hole.
+    pub skipped_ids: Events,
+    pub passed_over: Events,
     /// The lowest byte seen of those sent before the capture began.
     pub earliest: Option<i64>,
+    /// Segments of a lost tail that are still to be resent.
+    pub tail_left: u32,
+    /// Where the network last made a copy, which a D-SACK will report.
+    pub last_duplicate: Option<i64>,
     pub stuck: Option<Stuck>,
     pub window_closed: Option<Moment>,
     /// An ACK of data that has not been seen.
@@ -75,6 +82,8 @@ pub struct Sender {
     pub(super) acked_lone_byte: bool,
     /// Duplicate ACKs received in a row.
     pub(super) duplicate_acks: u32,
+    /// What had been sent at the last duplicate ACK. The receiver may hold any of it beyond a hole.
+    pub(super) held_below: i64,
     /// In order of `start`.
     pub(super) flight: VecDeque<Sent>,
     pub(super) ids: IpIds,
@@ -115,7 +124,8 @@ impl Sender {
         if self.flight.len() == MAX_IN_FLIGHT {
             self.flight.pop_front();
         }
-        self.flight.push_back(Sent { start, len: (end - start) as u32, at, resent, sacked: false });
+        let overran = self.window_edge.is_some_and(|edge| end > edge + 1);
+        self.flight.push_back(Sent { start, len: (end - start) as u32, at, resent, sacked: false, overran });
         self.next = end;
     }
 
@@ -155,9 +165,8 @@ impl Sender {
     pub fn trouble(&self, now: Timestamp) -> Option<Trouble> {
         let repair = self.repair.as_ref()?;
         let mut trouble = repair.trouble.clone();
-        if self.ids.count_packets() {
-            trouble.lost_before.add(repair.silent_losses.count, repair.silent_losses.frames.iter().copied());
-        }
+        let unseen = if self.ids.count_packets() { &repair.skipped_ids } else { &repair.passed_over };
+        trouble.lost_before.add(unseen.count, unseen.frames.iter().copied());
         // A hole that the receiver keeps asking for is a loss, though the capture ends before its repair.
         let asked_for = self.acked.filter(|_| self.duplicate_acks >= 3);
         if let Some((start, hole)) =

@@ -19,6 +19,7 @@ pub struct Sizes {
     pub smallest: u32,
     pub largest: u32,
     pub wire_segments: u64,
+    pub was_last_full: bool,
     pub offloaded: Events,
 }
 
@@ -58,6 +59,7 @@ impl Sizes {
         } else {
             self.largest_plain = self.largest_plain.max(len);
         }
+        self.was_last_full = len == self.unit() * segments;
         self.wire_segments += u64::from(segments);
         segments
     }

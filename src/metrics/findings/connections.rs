@@ -68,7 +68,7 @@ impl Findings {
     }
 
     pub fn examine_ping(&mut self, ping: &PingRecord) {
-        if ping.lost == 0 {
+        if ping.lost == 0 || ping.sent < 2 {
             return;
         }
         let case = Case {

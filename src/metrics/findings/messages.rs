@@ -9,7 +9,7 @@ use crate::units::{FlowId, Span};
 
 /// A wait shorter than this feels instant (Miller, 1968), however short the path.
 const NOTICEABLE: Span = Span::millis(100);
-/// Browsers open connections before they need them, so only a longer pause is worth a word.
+/// A pause this long breaks a train of thought (Miller, 1968).
 const NOTICEABLE_PAUSE: Span = Span::secs(1);
 /// Most resolvers have tried again by now.
 const DNS_GIVEN_UP: Span = Span::secs(2);
@@ -75,7 +75,7 @@ impl Findings {
                 opening(duration(wait.server)),
                 duration(wait.rtt)
             );
-            (text, "Look at the server's logs and what it waits for. A long poll looks the same.")
+            (text, "Look at the server's logs and what it waits for. A long poll, or a proxy's wait for its origin, looks the same.")
         });
     }
 
@@ -89,11 +89,19 @@ impl Findings {
             |time| format!("The server took {time} to start answering {}.", request()),
         );
         let timing = &exchange.timing;
+        self.first_exchanges += u64::from(timing.connect > Span::ZERO);
         if timing.client >= NOTICEABLE_PAUSE && timing.client * 2 > timing.total {
             let case = Case::new(Kind::SlowClient, &exchange.frames[..1]);
-            self.add(Case { severity: Severity::Note, flow: Some(exchange.flow), cost: Some(timing.client), ..case }, || {
-                let text = format!("The client waited {} before it sent {}, on a connection that was ready.", duration(timing.client), request());
-                (text, "Look at the client program. If it opened the connection in advance, nobody was waiting.")
+            self.add(Case { flow: Some(exchange.flow), cost: Some(timing.client), ..case }, || {
+                let text = format!(
+                    "The client waited {} before it sent {}, on a connection that was ready.",
+                    duration(timing.client),
+                    request()
+                );
+                (
+                    text,
+                    "Look at the client program. If it opened the connection in advance, nobody was waiting.",
+                )
             });
         }
     }

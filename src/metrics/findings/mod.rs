@@ -83,10 +83,12 @@ impl Finding {
 
     fn with_repeats(mut self) -> Finding {
         if self.count > 1 {
-            let others = text::counted(self.count - 1, &format!("other {}", self.kind.subject()));
-            let cost =
-                self.cost.map(|cost| format!(", for {} in all", text::duration(cost))).unwrap_or_default();
-            self.text = format!("{} The same goes for {others}{cost}.", self.text);
+            let all = text::counted(self.count, &format!("such {}", self.kind.subject()));
+            let cost = self
+                .cost
+                .map(|cost| format!(", which cost {} in all", text::duration(cost)))
+                .unwrap_or_default();
+            self.text = format!("{} This is the worst of {all}{cost}.", self.text);
         }
         self
     }
@@ -94,7 +96,9 @@ impl Finding {
 
 #[derive(Clone, Default)]
 pub struct Findings {
-    groups: HashMap<(Kind, Option<IpAddr>), Finding>,
+    groups: HashMap<(Kind, Severity, Option<IpAddr>), Finding>,
+    /// Exchanges that were the first on a connection whose start was captured.
+    first_exchanges: u64,
 }
 
 impl Findings {
@@ -113,10 +117,11 @@ impl Findings {
 
     fn add(&mut self, case: Case, words: impl FnOnce() -> (String, &'static str)) {
         let server = case.server.filter(|&server| {
-            self.groups.len() < MAX_GROUPS || self.groups.contains_key(&(case.kind, Some(server)))
+            self.groups.len() < MAX_GROUPS
+                || self.groups.contains_key(&(case.kind, case.severity, Some(server)))
         });
         let (group, rank) =
-            (self.groups.get_mut(&(case.kind, server)), (case.severity, case.cost, case.size));
+            (self.groups.get_mut(&(case.kind, case.severity, server)), (case.severity, case.cost, case.size));
         let (text, advice) =
             if group.as_ref().is_none_or(|group| rank > group.rank) { words() } else { Default::default() };
         let mut frames = case.frames.to_vec();
@@ -136,7 +141,7 @@ impl Findings {
         };
         match group {
             Some(group) => group.absorb(finding),
-            None => drop(self.groups.insert((kind, server), finding)),
+            None => drop(self.groups.insert((kind, severity, server), finding)),
         }
     }
 
@@ -152,19 +157,16 @@ impl Findings {
             (std::cmp::Reverse(weight), finding.kind as u8, finding.frames.first().copied())
         };
         let mut groups: Vec<_> = self.groups.into_values().collect();
-        groups.sort_by_key(order);
-        let mut listed: Vec<Finding> = Vec::new();
-        let is_widespread =
-            |kind: &&Kind| groups.iter().filter(|group| group.kind == **kind).count() > LISTED_PER_KIND;
-        let widespread: Vec<_> = Kind::ALL.iter().filter(is_widespread).collect();
-        for group in groups {
-            match listed
-                .iter_mut()
-                .find(|finding| finding.kind == group.kind && widespread.contains(&&group.kind))
-            {
-                Some(first) => first.absorb(group),
-                None => listed.push(group),
+        // Browsers open spare connections before they need them, so a pause on only a few means nothing.
+        groups.retain(|group| group.kind != Kind::SlowClient || group.count * 2 > self.first_exchanges);
+        groups.sort_by_key(|group| (group.kind as u8, group.severity, order(group)));
+        let mut listed = Vec::new();
+        for alike in groups.chunk_by(|a, b| (a.kind, a.severity) == (b.kind, b.severity)) {
+            let mut alike = alike.to_vec();
+            if alike.len() > LISTED_PER_KIND {
+                alike.split_off(1).into_iter().for_each(|other| alike[0].absorb(other));
             }
+            listed.append(&mut alike);
         }
         listed.sort_by_key(order);
         listed.into_iter().map(Finding::with_repeats).collect()

@@ -11,6 +11,10 @@ use crate::units::{FrameNo, Span};
 /// A queue shorter than this goes unnoticed by people, however short the path.
 const NOTICEABLE_QUEUE: Span = Span::millis(20);
 
+fn times(count: u64) -> String {
+    if count == 1 { "once".to_owned() } else { counted(count, "time") }
+}
+
 /// One direction of a flow.
 #[derive(Clone, Copy)]
 struct Stream<'a> {
@@ -93,10 +97,10 @@ impl Findings {
         let is_link_full = direction.limited_by == Some(Limit::Link);
         let severity = if is_link_full && trouble.timeouts == 0 { Severity::Note } else { Severity::Warning };
         // A full link is busy with other data while a resend is on its way.
-        let cost = (severity == Severity::Warning).then_some(cost);
+        let cost = (severity == Severity::Warning && cost > Span::ZERO).then_some(cost);
         self.add(Case { severity, ..stream.case(Kind::PacketLoss, cost, before + after, &frames) }, || {
             if flow.directions().iter().any(|(direction, ..)| direction.volume.packets == 0) && before == 0 {
-                let text = format!("Data {} was resent {} over {}, and the capture holds nothing from the receiver. It cannot show whether the data or the ACKs were lost.", stream.route(), counted(trouble.retransmissions, "time"), duration(trouble.recovery));
+                let text = format!("Data {} was resent {} over {}, and the capture holds nothing from the receiver. It cannot show whether the data or the ACKs were lost.", stream.route(), times(trouble.retransmissions), duration(trouble.recovery));
                 return (text, "Capture at the receiver too, and check that it is up.");
             }
             let place = match (before, after) {
@@ -105,13 +109,17 @@ impl Findings {
                 _ => format!("({} before the capture point, {} after it)", count(before), count(after)),
             };
             let timeouts = if trouble.timeouts > 0 { format!(", with {} after a timeout", counted(trouble.timeouts, "resend")) } else { String::new() };
+            let wait = match trouble.retransmissions {
+                0 => "No resend is in the capture".to_owned(),
+                _ => format!("The stream waited {} for resends{timeouts}", duration(trouble.recovery)),
+            };
             let (effect, advice) = match (direction.limited_by, direction.goodput_bps) {
                 (Some(Limit::Link), _) => (" The link stayed full, so these drops cost little.".to_owned(), "A full queue drops packets by design. Only a faster link would speed this up."),
                 (Some(Limit::Loss), Some(goodput)) => (format!(" Loss held the transfer to {}.", rate(goodput as f64)), "Find the lossy hop (mtr, interface error counters), or try BBR, which tolerates random loss."),
                 _ => (String::new(), "Capture at both ends and run `wirelab compare` to confirm where packets go missing."),
             };
             let (sent, share) = (counted(direction.wire_segments + before, "segment"), percent(direction.loss_share().unwrap_or(0.0)));
-            let text = format!("The network dropped {} of {sent} ({share}) {} {place}. The stream waited {} for resends{timeouts}.{effect}", count(before + after), stream.route(), duration(trouble.recovery));
+            let text = format!("The network dropped {} of {sent} ({share}) {} {place}. {wait}.{effect}", count(before + after), stream.route());
             (text, advice)
         });
     }
@@ -161,14 +169,14 @@ impl Findings {
         let (closed, stalls, id) = (&trouble.zero_windows, &trouble.ack_stalls, stream.flow.id);
         if closed.count > 0 {
             self.add(stream.case(Kind::ZeroWindow, Some(trouble.zero_window_time), closed.count, &closed.frames), || {
-                let (times, time) = (counted(closed.count, "time"), duration(trouble.zero_window_time));
+                let (times, time) = (times(closed.count), duration(trouble.zero_window_time));
                 let text = format!("{} closed its window {times} in flow {id}, which stopped {} for {time}. The receiving program was not reading; the network is not at fault.", stream.to, stream.from);
                 (text, "Find what keeps the receiving program busy. A larger buffer only puts off the stall.")
             });
         }
         if stalls.count > 0 {
             self.add(stream.case(Kind::DelayedAckStall, Some(trouble.ack_stall_time), stalls.count, &stalls.frames), || {
-                let (times, time) = (counted(stalls.count, "time"), duration(trouble.ack_stall_time));
+                let (times, time) = (times(stalls.count), duration(trouble.ack_stall_time));
                 let text = format!("{} held back a small write until {} sent a delayed ACK, {times} in flow {id}, which cost {time}. Nagle's algorithm and the ACK timer waited for each other.", stream.from, stream.to);
                 (text, "Set TCP_NODELAY at the sender, or write each message in one call.")
             });

@@ -86,7 +86,10 @@ const TCP_ROWS: &[Row] = &[
     ("Full segment (MSS)", |d| d.sizes?.mss.map(|mss| format!("{mss} B"))),
     ("Receiver's window", |d| range(d.sizes?.window_min, d.sizes?.window_max)),
     ("Goodput", |d| d.goodput_bps.filter(|_| d.wire_segments > 1).map(|bps| rate(bps as f64))),
-    ("Bottleneck, estimated", |d| d.bulk.as_ref()?.bottleneck_bps.map(|bps| rate(bps as f64))),
+    ("Bottleneck", |d| {
+        let bound = if d.limited_by == Some(Limit::Link) { "about" } else { "at least" };
+        d.bulk.as_ref()?.bottleneck_bps.map(|bps| format!("{bound} {}", rate(bps as f64)))
+    }),
     ("Lost", |d| Some(format!("{} ({})", count(d.lost_segments?), percent(d.loss_share()?)))),
     ("  before the capture point", |d| events(d, |trouble| trouble.lost_before.count)),
     ("  after it", |d| events(d, |trouble| trouble.lost_after.count)),
