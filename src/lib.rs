@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod app;
 pub mod capture;
 pub mod cli;
+pub mod compare;
 pub mod decode;
 pub mod fields;
 pub mod flow;

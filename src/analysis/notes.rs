@@ -53,6 +53,8 @@ pub struct TcpNotes {
     pub seq_base: Seq,
     pub ack_base: Seq,
     pub window_shift: Option<u8>,
+    /// The payload of a full segment in this direction, as far as is known.
+    pub mss: u32,
     pub in_flight: Option<u32>,
     /// The segment that this is the first and certain ACK of.
     pub acks: Option<Reply>,

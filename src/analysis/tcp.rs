@@ -147,6 +147,7 @@ impl TcpFlow {
             seq_base: sender.base.unwrap_or(segment.seq),
             ack_base: tcp.senders[!from].base.unwrap_or_default(),
             window_shift: tcp.handshake.window_shift(from),
+            mss: sender.sizes.unit(),
             in_flight: sender
                 .in_flight()
                 .filter(|&bytes| verdict.has_data && bytes > 0)

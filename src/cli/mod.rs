@@ -2,6 +2,7 @@
 
 mod analyze;
 mod capture;
+mod compare;
 mod echo;
 mod explain;
 mod fields;
@@ -34,6 +35,7 @@ enum Command {
     Packets(Box<packets::PacketsArgs>),
     Explain(explain::ExplainArgs),
     Follow(follow::FollowArgs),
+    Compare(compare::CompareArgs),
     Fields(fields::FieldsArgs),
     Capture(Box<capture::CaptureArgs>),
     Interfaces(interfaces::InterfacesArgs),
@@ -52,6 +54,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Packets(args) => packets::run(*args),
         Command::Explain(args) => explain::run(args),
         Command::Follow(args) => follow::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Fields(args) => fields::run(args),
         Command::Capture(args) => capture::run(*args),
         Command::Interfaces(args) => interfaces::run(args),

@@ -151,7 +151,7 @@ impl Direction {
         let evidence = Evidence {
             missed: sender.missed(is_silent),
             offloaded: sizes.offloaded.clone(),
-            black_hole: sender.black_hole(),
+            black_hole: sender.black_hole(end),
         };
         let (limits, bottleneck) = transfer.map_or((None, None), |transfer| transfer.verdict(from, tcp, end));
         let acked_within = sender.first_data.zip(sender.last_progress).map(|(first, last)| last.time - first);

@@ -47,6 +47,9 @@ impl Sender {
         if self.acked.is_none() {
             self.first_ack = ack.offset;
         }
+        if let Some(repair) = &mut self.repair {
+            repair.trouble.unanswered = (0, Span::ZERO);
+        }
         let mut timed = None;
         if Some(ack.offset) > self.acked {
             timed = self.advance_to(ack, marks, revisions);

@@ -5,6 +5,8 @@ use crate::units::{FrameNo, Moment, Span, Timestamp};
 
 /// Every path carries this much (IPv4's minimum of 576 bytes, less headers).
 const SMALL_PAYLOAD: u32 = 536;
+/// By now a sender has resent a segment at least twice.
+const TWO_TIMEOUTS: Span = Span::secs(1);
 
 /// A large segment that keeps timing out, on a connection that has never had one acknowledged.
 #[derive(Clone, Debug)]
@@ -44,8 +46,27 @@ impl Sender {
         }
     }
 
+    /// Beyond the black hole no large segment is ever seen: only a small one, after a gap that stays open.
+    fn stuck_beside_receiver(&self, now: Timestamp) -> Option<Stuck> {
+        let (start, mss) = (self.acked?, self.sizes.mss()?);
+        let hole = self.repair.as_ref()?.holes.starting_at(start)?;
+        let (since, waited) = (hole.revealed.time, now - hole.revealed.time);
+        (self.sizes.largest < mss && hole.end - start >= mss.into() && waited > TWO_TIMEOUTS).then(|| Stuck {
+            start,
+            len: mss,
+            frames: vec![hole.revealed.frame],
+            since,
+            waited,
+            passed_at: None,
+        })
+    }
+
+    pub fn black_hole(&self, now: Timestamp) -> Option<Stuck> {
+        self.stuck_beside_sender().or_else(|| self.stuck_beside_receiver(now))
+    }
+
     /// The segment was sent at least three times at full size, and either never arrived or arrived when cut down.
-    pub fn black_hole(&self) -> Option<Stuck> {
+    fn stuck_beside_sender(&self) -> Option<Stuck> {
         let stuck = self.repair.as_ref()?.stuck.as_ref().filter(|stuck| stuck.frames.len() >= 3)?;
         let arrived = self.acked? > stuck.start;
         let sacked_large = self.flight.iter().any(|sent| sent.sacked && sent.len >= stuck.len);

@@ -295,7 +295,12 @@ impl Sender {
         };
         let repair = self.repair();
         repair.high = repair.high.max(piece.end);
+        let waited_before = repair.trouble.recovery;
         repair.resends.add(piece.start, resend, due, &mut repair.trouble);
+        if kind == Marks::TIMEOUT {
+            repair.trouble.unanswered.0 += 1;
+            repair.trouble.unanswered.1 += repair.trouble.recovery - waited_before;
+        }
         *match kind {
             Marks::TIMEOUT => &mut repair.trouble.timeouts,
             Marks::TAIL_PROBE => &mut repair.trouble.tail_probes,

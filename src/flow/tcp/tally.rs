@@ -37,6 +37,8 @@ pub struct Trouble {
     pub lost_after: Events,
     /// Time for which the stream waited for a resend.
     pub recovery: Span,
+    /// Timeouts since the receiver was last heard from, and the part of `recovery` that they took.
+    pub unanswered: (u64, Span),
     pub out_of_order: Events,
     pub duplicated: Events,
     pub duplicated_bytes: u64,

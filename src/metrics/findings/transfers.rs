@@ -11,6 +11,9 @@ use crate::units::{FrameNo, Span};
 /// A queue shorter than this goes unnoticed by people, however short the path.
 const NOTICEABLE_QUEUE: Span = Span::millis(20);
 
+/// A sender learns of a smaller MTU after its first flight (RFC 6928).
+const INITIAL_WINDOW: u64 = 10;
+
 fn times(count: u64) -> String {
     if count == 1 { "once".to_owned() } else { counted(count, "time") }
 }
@@ -80,7 +83,8 @@ impl Findings {
                 (None, Some(error)) => format!("{} said that it was too big, and the sender did not act on it", error.from),
                 (None, None) => "Small packets had passed, so the path probably drops large ones without saying so; a path that failed at that moment would look the same".to_owned(),
             };
-            let text = format!("A {}-byte segment {} was sent again and again for {} with no ACK. {outcome}.", stuck.len, stream.route(), duration(stuck.waited));
+            let what = if stuck.frames.len() > 1 { "was sent again and again with no ACK" } else { "stayed missing, though a later one came," };
+            let text = format!("A {}-byte segment {} {what} for {}. {outcome}.", stuck.len, stream.route(), duration(stuck.waited));
             (text, "Let ICMP \"too big\" errors through, or clamp the MSS at the tunnel. `ping -M do -s 1472` tests the path.")
         });
         true
@@ -98,11 +102,24 @@ impl Findings {
         let severity = if is_link_full && trouble.timeouts == 0 { Severity::Note } else { Severity::Warning };
         // A full link is busy with other data while a resend is on its way.
         let cost = (severity == Severity::Warning && cost > Span::ZERO).then_some(cost);
+        let (unanswered, silence) = trouble.unanswered;
+        if unanswered >= 2 && silence * 2 > trouble.recovery {
+            return self.add(Case { severity: Severity::Error, ..stream.case(Kind::PacketLoss, Some(silence), unanswered, &frames) }, || {
+                let text = format!("Data {} drew no ACK for {}, through {}. The capture cannot show whether the data or the ACKs were dropped, or the receiver went away.", stream.route(), duration(silence), counted(unanswered, "resend"));
+                (text, "Capture at the receiver too, and check that it is up.")
+            });
+        }
+        let error = flow.events.as_ref().and_then(|events| events.icmp_error);
+        if let Some((Meaning::TooBig { mtu }, router)) =
+            error.filter(|_| trouble.timeouts == 0).map(|error| (error.meaning, error.from))
+            && before + after <= INITIAL_WINDOW
+        {
+            return self.add(Case { severity: Severity::Note, ..stream.case(Kind::PacketLoss, Some(trouble.recovery), 0, &frames) }, || {
+                let text = format!("{router} dropped {} {} as too big for its MTU of {mtu}, and said so. The sender cut them down.", counted(before + after, "segment"), stream.route());
+                (text, "Nothing is needed: this is path MTU discovery at work.")
+            });
+        }
         self.add(Case { severity, ..stream.case(Kind::PacketLoss, cost, before + after, &frames) }, || {
-            if flow.directions().iter().any(|(direction, ..)| direction.volume.packets == 0) && before == 0 {
-                let text = format!("Data {} was resent {} over {}, and the capture holds nothing from the receiver. It cannot show whether the data or the ACKs were lost.", stream.route(), times(trouble.retransmissions), duration(trouble.recovery));
-                return (text, "Capture at the receiver too, and check that it is up.");
-            }
             let place = match (before, after) {
                 (_, 0) => "between the sender and the capture point".to_owned(),
                 (0, _) => "between the capture point and the receiver".to_owned(),

@@ -1,0 +1,56 @@
+//! `wirelab compare`: what happened to packets between two captures.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use clap::Args;
+
+use super::{UsageError, frames, terminal};
+use crate::capture::Source;
+use crate::compare::{Sightings, compare, text};
+use crate::fields::View;
+use crate::report::json::write_value;
+
+/// Match two captures of the same traffic, and report what was lost or delayed between them
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wirelab compare client.pcap server.pcap
+  wirelab compare client.pcap server.pcap --json")]
+pub struct CompareArgs {
+    /// A capture from one point on the path
+    a: PathBuf,
+
+    /// A capture from another, taken at the same time; the clocks need not agree
+    b: PathBuf,
+
+    /// Print everything as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn read(path: &Path) -> anyhow::Result<Sightings> {
+    let mut sightings = Sightings::default();
+    frames::stream(&mut Source::open(&[path.into()])?, &mut |view: View| {
+        sightings.add(view);
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(sightings)
+}
+
+pub fn run(args: CompareArgs) -> anyhow::Result<()> {
+    if args.a == args.b {
+        bail!(UsageError("name two different captures".to_owned()));
+    }
+    let comparison = compare(read(&args.a)?, read(&args.b)?)?;
+    if args.json {
+        let mut out = terminal::buffered_stdout();
+        write_value(&mut out, &comparison)?;
+        writeln!(out)?;
+        return Ok(out.flush()?);
+    }
+    let mut page = terminal::page();
+    text::write(&mut page, &comparison, [&args.a.to_string_lossy(), &args.b.to_string_lossy()]);
+    Ok(terminal::print(page)?)
+}

@@ -1,0 +1,208 @@
+//! Pairs the packets of two captures, one stream at a time.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::sightings::{Sighting, Sightings, Way};
+use super::{Comparison, Fate, Route, Stream};
+use crate::decode::Next;
+use crate::flow::tcp::Events;
+use crate::metrics::Distribution;
+use crate::units::{Span, Timestamp};
+
+const A: usize = 0;
+const B: usize = 1;
+
+/// A stream that both captures have, and what its unmistakable packets show.
+struct Shared {
+    way_in_b: u32,
+    /// The least and the most of B's time less A's.
+    lags: (Span, Span),
+    /// A's TTL less B's.
+    hops: i16,
+}
+
+/// Runs of sightings with the same digest, from each capture. Both must be sorted by digest.
+fn alike<'s>(
+    mut a: &'s [Sighting],
+    mut b: &'s [Sighting],
+) -> impl Iterator<Item = (&'s [Sighting], &'s [Sighting])> {
+    std::iter::from_fn(move || {
+        let digest = a.first().into_iter().chain(b.first()).map(|sighting| sighting.digest).min()?;
+        let [in_a, in_b] = [&mut a, &mut b].map(|rest| {
+            let run;
+            (run, *rest) =
+                rest.split_at(rest.iter().take_while(|sighting| sighting.digest == digest).count());
+            run
+        });
+        Some((in_a, in_b))
+    })
+}
+
+fn unique_pairs([a, b]: &[Sightings; 2]) -> impl Iterator<Item = (&Sighting, &Sighting)> {
+    alike(&a.all, &b.all).filter_map(|run| if let ([a], [b]) = run { Some((a, b)) } else { None })
+}
+
+/// By the stream's number in A.
+fn shared_streams(captures: &[Sightings; 2]) -> BTreeMap<u32, Shared> {
+    let mut shared = BTreeMap::new();
+    let mut note = |a: &Sighting, b: &Sighting| {
+        let (lag, hops) = (b.time - a.time, i16::from(a.ttl) - i16::from(b.ttl));
+        let stream = shared.entry(a.way).or_insert(Shared { way_in_b: b.way, lags: (lag, lag), hops });
+        if stream.way_in_b == b.way {
+            stream.lags = (stream.lags.0.min(lag), stream.lags.1.max(lag));
+        }
+    };
+    // A NAT rewrites one end of a flow, never both.
+    let share_an_end = |a: &Sighting, b: &Sighting| {
+        let (a, b) = (captures[A].ways[a.way as usize], captures[B].ways[b.way as usize]);
+        a.protocol == crate::decode::ip::TCP
+            || (a.from == b.from && a.to == b.to)
+            || (!a.to.ip().is_multicast() && a.from.port().min(a.to.port()) == b.from.port().min(b.to.port()))
+    };
+    let mut anchored = vec![false; captures[A].ways.len()];
+    for (a, b) in unique_pairs(captures).filter(|(a, b)| share_an_end(a, b)) {
+        anchored[a.way as usize] = true;
+        note(a, b);
+    }
+    // Where all of a stream's packets are alike, only their order can pair them.
+    let is_same_way =
+        |a: &Sighting, b: &Sighting| captures[A].ways[a.way as usize] == captures[B].ways[b.way as usize];
+    for (a, b) in alike(&captures[A].all, &captures[B].all)
+        .filter_map(|(a, b)| a.first().zip(b.first()))
+        .filter(|(a, b)| !anchored[a.way as usize] && is_same_way(a, b))
+    {
+        note(a, b);
+    }
+    shared
+}
+
+/// Follows one stream from the capture that saw it first. `least` is the far clock less the near, at best.
+fn trace(
+    near: &[Sighting],
+    far: &[Sighting],
+    least: Span,
+    ends: [(Timestamp, Timestamp); 2],
+) -> (Fate, Distribution, Events) {
+    let (mut fate, mut pairs, mut unmatched, mut strays) =
+        (Fate::default(), Vec::new(), Vec::new(), Vec::new());
+    for (sent, arrived) in alike(near, far) {
+        // Each arrival is of the oldest send left while there are enough arrivals, and otherwise of the latest that
+        // could have caused it.
+        let mut next = 0;
+        for (index, arrival) in arrived.iter().enumerate() {
+            let may_skip_to = sent.len().saturating_sub(arrived.len() - index);
+            while next < may_skip_to && arrival.time - sent[next + 1].time >= least {
+                unmatched.push(&sent[next]);
+                next += 1;
+            }
+            match sent.get(next) {
+                Some(send) => pairs.push((send, arrival)),
+                None if sent.is_empty() => strays.push(arrival),
+                None => fate.duplicated += 1,
+            }
+            next = sent.len().min(next + 1);
+        }
+        unmatched.extend(&sent[next..]);
+    }
+    let least = pairs.iter().map(|(send, arrival)| arrival.time - send.time).min().unwrap_or(least);
+    let (mut variation, mut lost) = (Distribution::default(), Events::default());
+    pairs.sort_by_key(|(_, arrival)| (arrival.time, arrival.frame));
+    let mut latest_send = None;
+    for (send, arrival) in &pairs {
+        variation.record(arrival.time - send.time - least);
+        fate.reordered += u64::from(Some((send.time, send.frame)) < latest_send);
+        latest_send = latest_send.max(Some((send.time, send.frame)));
+    }
+    unmatched.sort_by_key(|send| send.frame);
+    let usual = least + pairs.last().map_or(Span::ZERO, |(send, arrival)| arrival.time - send.time - least);
+    let [near_ends, far_ends] = ends;
+    for send in &unmatched {
+        let was_overtaken = Some((send.time, send.frame)) < latest_send;
+        if send.time + least >= far_ends.0 && (was_overtaken || send.time + usual <= far_ends.1) {
+            lost.add(1, [send.frame]);
+            fate.lost_with_data += u64::from(send.has_data);
+        } else {
+            fate.undecided += 1;
+        }
+    }
+    fate.uncaptured =
+        strays.iter().filter(|arrival| (near_ends.0..=near_ends.1).contains(&(arrival.time - usual))).count()
+            as u64;
+    (Fate { sent: near.len() as u64, lost: lost.count, ..fate }, variation, lost)
+}
+
+pub fn compare(mut captures: [Sightings; 2]) -> Option<Comparison> {
+    let ends = [captures[A].extremes?, captures[B].extremes?];
+    captures.iter_mut().for_each(|capture| capture.all.sort_by_key(|sighting| sighting.digest));
+    // Some firewalls rewrite IP ids, and offloaded frames hide them.
+    let rewritten =
+        unique_pairs(&captures).map(|(a, b)| if a.ip_id == b.ip_id { -1 } else { 4 }).sum::<i64>() > 0;
+    let trusts_ids = !rewritten && !captures.iter().any(|capture| capture.has_offload);
+    let trusts_payloads = !captures.iter().any(|capture| capture.has_cut_datagrams);
+    for capture in &mut captures {
+        for sighting in &mut capture.all {
+            sighting.digest ^= if trusts_ids { u64::from(sighting.ip_id) << 32 } else { 0 };
+            sighting.digest ^= if trusts_payloads { u64::from(sighting.payload_digest) } else { 0 };
+        }
+        capture.all.sort_by_key(|sighting| sighting.digest);
+    }
+    let shared = Some(shared_streams(&captures)).filter(|shared| !shared.is_empty())?;
+    captures.iter_mut().for_each(|capture| capture.all.sort_by_key(|sighting| sighting.way));
+    let of_way = |capture: usize, way: u32| {
+        let all = &captures[capture].all;
+        &all[all.partition_point(|sighting| sighting.way < way)
+            ..all.partition_point(|sighting| sighting.way <= way)]
+    };
+
+    // Whatever the clocks say, packets toward B reach it later, against A, than packets from it.
+    let mut least_lags: HashMap<_, Span> = HashMap::default();
+    for (&way, stream) in &shared {
+        let Way { from, to, .. } = captures[A].ways[way as usize];
+        least_lags
+            .entry((from.ip(), to.ip()))
+            .and_modify(|lag| *lag = stream.lags.0.min(*lag))
+            .or_insert(stream.lags.0);
+    }
+    let (mut comparison, mut least) = (Comparison::default(), [None::<Span>; 2]);
+    let [mut only_in_a, mut only_in_b] = [A, B].map(|capture| captures[capture].all.len() as u64);
+    for (&number, stream) in &shared {
+        let (way, in_a, in_b) =
+            (captures[A].ways[number as usize], of_way(A, number), of_way(B, stream.way_in_b));
+        let hosts = (way.from.ip(), way.to.ip());
+        let by_time = least_lags
+            .get(&hosts)
+            .zip(least_lags.get(&(hosts.1, hosts.0)))
+            .map(|(there, back)| there.cmp(back));
+        let order = stream
+            .hops
+            .cmp(&0)
+            .then(by_time.unwrap_or(std::cmp::Ordering::Equal))
+            .then(in_a.len().cmp(&in_b.len()));
+        let (direction, (fate, variation, lost)) = if order.is_ge() {
+            least[A] = Some(least[A].map_or(stream.lags.0, |lag| lag.min(stream.lags.0)));
+            (Route::AToB, trace(in_a, in_b, stream.lags.0, ends))
+        } else {
+            let lag = Span::ZERO - stream.lags.1;
+            least[B] = Some(least[B].map_or(lag, |least| least.min(lag)));
+            (Route::BToA, trace(in_b, in_a, lag, [ends[B], ends[A]]))
+        };
+        *(if direction == Route::AToB { &mut comparison.a_to_b } else { &mut comparison.b_to_a }) += fate;
+        (only_in_a, only_in_b) = (only_in_a - in_a.len() as u64, only_in_b.saturating_sub(in_b.len() as u64));
+        let (protocol, Way { from, to, .. }) = (Next::IpProtocol(way.protocol).name(), way);
+        comparison.streams.push(Stream {
+            protocol,
+            from,
+            to,
+            direction,
+            fate,
+            delay_variation: variation.summary(),
+            lost_frames: lost.frames,
+        });
+    }
+    let both = least[A].zip(least[B]);
+    let (clock_offset, round_trip) =
+        (both.map(|(there, back)| (there - back) / 2), both.map(|(there, back)| there + back));
+    Some(Comparison { clock_offset, round_trip, only_in_a, only_in_b, ..comparison })
+}
