@@ -44,7 +44,7 @@ tcp.port in {80, 443, 8000..8999}
 ip.ttl in {1..5, 255}
 ip.src in {10.0.0.0/8, 172.16.0.0/12}
 udp.port not in {53, 67..68}
-dns.qry.type in {"A", "AAAA"}
+dns.qry.type in {1, 0x1c}
 frame contains "HTTP/1.1"
 tcp.payload contains 0d:0a:0d:0a
 dns.qry.name contains "google"
