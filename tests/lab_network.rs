@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, geteuid};
-use wirelab::lab::link::{Direction, FrameKind, Packet, Protocol};
+use wirelab::lab::link::{self, Direction, FrameKind, Packet, Protocol, Totals};
 use wirelab::lab::outcome::Trace;
 use wirelab::lab::plan::TlsVersion;
 use wirelab::lab::{Error, Host, Outcome, Plan, Runner, StepResult};
@@ -101,7 +101,9 @@ fn link_kernel_and_captures_agree_on_a_bad_link() {
         );
         assert_eq!(step!(outcome, 0, Bulk).bytes, 600_000);
         assert!(outcome.truth.sockets.iter().all(|socket| socket.congestion == congestion));
-        assert_eq!(Outcome::from_bytes(&outcome.to_bytes().unwrap()).unwrap(), outcome);
+        let mut csv = Vec::new();
+        link::write_csv(&outcome.log, &mut csv).unwrap();
+        assert_eq!(Totals::of(&link::read_csv(&text(&csv)).unwrap()).flows[0].down.resent, link.resent);
     }
 }
 
@@ -359,7 +361,7 @@ fn no_process_outlives_a_killed_or_interrupted_lab() {
         out.read_to_string(&mut said).unwrap();
         lab.wait().unwrap();
         assert!(said.starts_with("ready") && !said.contains("survivor"), "{said}");
-        assert_eq!(said.contains("The link's truth"), signal == Signal::SIGINT);
+        assert_eq!(said.contains("Truth beside estimate"), signal == Signal::SIGINT);
     }
 }
 

@@ -5,12 +5,15 @@
 
 pub mod echo;
 mod folder;
+mod host;
+pub mod lesson;
 pub mod link;
 #[cfg(target_os = "linux")]
 mod live;
 pub mod outcome;
 pub mod plan;
 pub mod quantity;
+mod recording;
 pub mod settings;
 
 use std::ffi::OsString;
@@ -21,10 +24,12 @@ use std::sync::atomic::AtomicBool;
 use serde::{Deserialize, Serialize};
 
 pub use self::folder::Folder;
+pub use self::host::Host;
 #[cfg(target_os = "linux")]
 pub use self::live::serve_job;
-pub use self::outcome::{Host, Outcome, StepResult, Truth};
+pub use self::outcome::{Outcome, StepResult, Truth};
 pub use self::plan::{Plan, Step};
+pub use self::recording::Recording;
 pub use self::settings::{HostSettings, LinkSettings};
 
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]

@@ -1,14 +1,13 @@
 //! What a run leaves: two captures, and the truth that an analysis of them is held against.
 
-use std::io;
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::echo;
 use super::link::{Entry, Link, Totals};
 use super::plan::TlsVersion;
 use super::settings::Hosts;
+use super::{Host, echo};
 use crate::capture::{Frame, LinkType};
 use crate::text::{counted, duration};
 use crate::units::{Span, Timestamp};
@@ -25,17 +24,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// A compact recording. Its layout follows these types, so a change to them calls for new recordings.
-    pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
-        zstd::encode_all(&postcard::to_stdvec(self).map_err(io::Error::other)?[..], 15)
-    }
-
-    pub fn from_bytes(recording: &[u8]) -> io::Result<Outcome> {
-        postcard::from_bytes(&zstd::decode_all(recording)?).map_err(io::Error::other)
+    pub fn trace(&self, host: Host) -> &Trace {
+        if host == Host::Client { &self.client } else { &self.server }
     }
 }
 
 /// What the link, the kernel and the applications know. Spans and timestamps are in nanoseconds.
+///
+/// Users keep it as `truth.json`, so a field added here or below needs `#[serde(default)]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Truth {
     pub link: Link,
@@ -51,13 +47,6 @@ pub struct Truth {
     /// How the user's command ended, as a shell would give it.
     pub exit_code: Option<u8>,
     pub health: Health,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Host {
-    Client,
-    Server,
 }
 
 /// The kernel's TCP_INFO for one end of a connection, read once it has closed or the run has ended.

@@ -1,6 +1,8 @@
 //! Each frame's fate, and link.csv.
 
 use std::io::{self, Write};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +40,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn is_dropped(&self) -> bool {
+        !matches!(self.fate, Fate::Delivered { .. } | Fate::Stranded)
+    }
+
     pub fn arrival(&self) -> Option<Timestamp> {
         match self.fate {
             Fate::Delivered { arrival, .. } => Some(arrival),
@@ -80,4 +86,58 @@ pub fn write_csv(log: &[Entry], mut out: impl Write) -> io::Result<()> {
         }?;
     }
     out.flush()
+}
+
+fn read_row(row: &str) -> Option<Entry> {
+    fn or_default<T: FromStr + Default>(cell: &str) -> Option<T> {
+        if cell.is_empty() { Some(T::default()) } else { cell.parse().ok() }
+    }
+    // Later releases may add columns at the end.
+    let cells: Vec<_> = row.split(',').collect();
+    let [time, direction, len, protocol, source, source_port, destination, destination_port, rest @ ..] =
+        &cells[..]
+    else {
+        return None;
+    };
+    let [ip_id, payload_len, seq, ack, flags, fate, queued, delay, held, duplicated, ..] = rest else {
+        return None;
+    };
+    let end = |ip: &str, port| {
+        let ip = if ip.is_empty() { Ipv4Addr::UNSPECIFIED.into() } else { ip.parse().ok()? };
+        Some(SocketAddr::new(ip, or_default(port)?))
+    };
+    let millis = |cell: &str| Some(Span::from_secs_f64(cell.parse::<f64>().ok()? / 1e3));
+    let (secs, nanos) = time.split_once('.')?;
+    let time = Timestamp(nanos.parse().ok()?) + Span::secs(secs.parse().ok()?);
+    let packet = Packet {
+        len: len.parse().ok()?,
+        protocol: serde_json::from_value((*protocol).into()).ok()?,
+        source: end(source, source_port)?,
+        destination: end(destination, destination_port)?,
+        ip_id: ip_id.parse().ok(),
+        payload_len: payload_len.parse().ok()?,
+        seq: or_default(seq)?,
+        ack: or_default(ack)?,
+        tcp_flags: flags.strip_prefix("0x").map_or(Ok(0), |hex| u8::from_str_radix(hex, 16)).ok()?,
+    };
+    let fate = match *fate {
+        "delivered" => Fate::Delivered {
+            arrival: time + millis(delay)?,
+            queued: millis(queued)?,
+            held: held.parse().ok()?,
+            duplicated: duplicated.parse().ok()?,
+        },
+        "lost" => Fate::Lost,
+        "queue_full" => Fate::QueueFull,
+        "too_big" => Fate::TooBig,
+        "stranded" => Fate::Stranded,
+        "picked" => Fate::Picked,
+        _ => return None,
+    };
+    Some(Entry { time, direction: serde_json::from_value((*direction).into()).ok()?, packet, fate })
+}
+
+/// Reads what [`write_csv`] wrote, with delays to the microsecond. The error is the number of a wrong line.
+pub fn read_csv(text: &str) -> Result<Vec<Entry>, usize> {
+    (1..).zip(text.lines()).skip(1).map(|(number, row)| read_row(row).ok_or(number)).collect()
 }

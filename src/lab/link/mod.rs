@@ -13,7 +13,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::log::{Entry, Fate, write_csv};
+pub use self::log::{Entry, Fate, read_csv, write_csv};
 pub use self::offload::finish_offload;
 pub use self::packet::{Packet, Protocol};
 pub use self::pick::{FrameKind, Pick};

@@ -60,8 +60,8 @@ fn is_data(packet: &Packet) -> bool {
 }
 
 impl Counts {
-    fn add(&mut self, Entry { packet, fate, .. }: &Entry, standing: Standing) {
-        let dropped = u64::from(!matches!(fate, Fate::Delivered { .. } | Fate::Stranded));
+    fn add(&mut self, entry @ Entry { packet, fate, .. }: &Entry, standing: Standing) {
+        let dropped = u64::from(entry.is_dropped());
         self.frames += 1;
         self.bytes += u64::from(packet.len);
         self.frames_dropped += dropped;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use nix::sched::{CloneFlags, setns, unshare};
 
@@ -15,29 +15,13 @@ pub const HOST_INTERFACE: &str = "eth0";
 
 /// Addresses set aside for documentation: RFC 5737, RFC 3849 and RFC 7042.
 impl Host {
-    fn number(self) -> u8 {
-        self as u8 + 1
-    }
-
-    pub(super) fn ipv4(self) -> Ipv4Addr {
-        Ipv4Addr::new(192, 0, 2, self.number())
-    }
-
-    pub(super) fn ipv6(self) -> Ipv6Addr {
-        Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, self.number().into())
-    }
-
     fn addresses(self, ipv6: bool) -> impl Iterator<Item = IpAddr> {
         [self.ipv4().into()].into_iter().chain(ipv6.then(|| self.ipv6().into()))
     }
 
-    fn mac(self) -> [u8; 6] {
-        [0x00, 0x00, 0x5e, 0x00, 0x53, self.number()]
-    }
-
     /// The wire's interface that leads to this host.
     pub(super) fn port(self) -> &'static str {
-        if self == Host::Client { "client" } else { "server" }
+        self.name()
     }
 }
 

@@ -1,8 +1,10 @@
 //! `wirelab lab`: traffic on a private network whose link is known.
 
+mod run;
+
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,13 +13,16 @@ use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 use signal_hook::consts::SIGINT;
 
-use super::{UsageError, tell};
-use crate::lab::link::{Counts, Direction};
+use super::{UsageError, tell, terminal};
+use crate::lab::lesson::{self, Section, checks};
 use crate::lab::{
-    self, Commands, Folder, HostSettings, LinkSettings, Outcome, Plan, Runner, StepResult, Truth,
+    self, Commands, Folder, Host, HostSettings, LinkSettings, Outcome, Plan, Runner, StepResult,
 };
-use crate::text::{bytes, count, duration};
+use crate::page::Page;
+use crate::report::{self, Keep};
 
+const REPORT: &str = "report.txt";
+const REPORT_COLUMNS: usize = 100;
 const EXAMPLES: &str = "\
 Examples:
   wirelab lab exec --loss 2% -- curl -so /dev/null https://www.lab.test/bytes/1MB
@@ -26,7 +31,10 @@ Examples:
 
 /// Run real traffic between two private hosts, over a link that you set
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = "Examples:
+  wirelab lab list
+  wirelab lab run tcp-vs-udp --loss 5%
+  wirelab lab exec --preset mobile -- curl https://www.lab.test")]
 pub struct Lab {
     #[command(subcommand)]
     action: Action,
@@ -34,7 +42,12 @@ pub struct Lab {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Run your own client on the lab network
+    /// List the built-in labs, or print one's file
+    #[command(after_help = "Examples:\n  wirelab lab list\n  wirelab lab list dns > my-lab.toml")]
+    List { name: Option<String> },
+    /// Run a lab, and learn from what happened
+    Run(run::RunArgs),
+    /// Run your own client on the lab network, and analyze its traffic
     ///
     /// The server is www.lab.test (192.0.2.2). It answers HTTP, HTTPS, DNS and `wirelab echo run`.
     #[command(after_help = EXAMPLES)]
@@ -48,7 +61,7 @@ enum Action {
         #[command(flatten)]
         flags: RunFlags,
     },
-    /// Run a bare plan, in TOML or JSON, and print the link's truth
+    /// Run a bare plan, in TOML or JSON, and analyze its traffic
     #[command(
         hide = true,
         after_help = "Examples:\n  wirelab lab plan bulk.toml --loss 2% --seed 7 --out run7"
@@ -65,9 +78,9 @@ enum Action {
 }
 
 /// The flags of every command that runs a plan.
-#[derive(Args)]
+#[derive(Args, Default)]
 struct RunFlags {
-    /// Keep both captures, the link's log, the truth and the TLS keys in this folder
+    /// Keep both captures, the link's log, the truth, the TLS keys and the report in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Replace an earlier run's files there
@@ -98,45 +111,51 @@ impl RunFlags {
     fn run(self, plan: Plan, commands: Option<Commands>) -> anyhow::Result<Outcome> {
         let plan = Plan { link: self.link.laid_over(plan.link), hosts: self.hosts.over(plan.hosts), ..plan };
         plan.resolve().map_err(explain)?;
-        let folder = self.out.map(|path| Folder::prepare(&path, self.force)).transpose()?;
+        let folder = self.out.map(|path| Folder::prepare(&path, self.force, &[REPORT])).transpose()?;
         let outcome = Runner { commands, ..Runner::default() }.run(&plan).map_err(explain)?;
-        folder.map(|folder| folder.keep(&outcome)).transpose()?;
+        folder.as_ref().map(|folder| folder.keep(&plan, &outcome)).transpose()?;
         for warning in outcome.truth.health.warnings() {
             tell("warning", &warning);
         }
-        write_truth(&outcome.truth, io::stdout().lock())?;
+        let lay_out = analyze(&outcome)?;
+        folder
+            .map(|folder| folder.write(REPORT, |out| out.write_all(plain_text(&lay_out).as_bytes())))
+            .transpose()?;
+        let mut page = terminal::page();
+        page.line([]);
+        lay_out(&mut page);
+        terminal::print(page)?;
         Ok(outcome)
     }
 }
 
-fn write_truth(truth: &Truth, mut out: impl Write) -> io::Result<()> {
-    let mut row = |label: &str, cell: &dyn Fn(Direction) -> String| {
-        let [up, down] = Direction::BOTH.map(cell);
-        writeln!(out, "{label:<22}{up:>18}{down:>18}")
-    };
-    let totals = |direction| if direction == Direction::Up { truth.totals.up } else { truth.totals.down };
-    row("\nThe link's truth      ", &|way| {
-        ["client to server", "server to client"][way as usize].to_owned()
-    })?;
-    row("Delay", &|way| duration(truth.link.path(way).delay.0))?;
-    row("Rate", &|way| crate::text::rate(truth.link.path(way).rate.0 as f64))?;
-    row("Bytes", &|way| bytes(totals(way).bytes))?;
-    let mut counted = |label, pick: fn(Counts) -> u64| row(label, &|way| count(pick(totals(way))));
-    counted("Frames", |of| of.frames)?;
-    counted("  dropped", |of| of.frames_dropped)?;
-    counted("With TCP or UDP data", |of| of.data_segments)?;
-    counted("  dropped", |of| of.dropped)?;
-    counted("    by a full queue", |of| of.queue_dropped)?;
-    counted("  sent again", |of| of.resent)?;
-    counted("  reordered", |of| of.reordered)?;
-    counted("  duplicated", |of| of.duplicated)?;
-    let resent = [truth.client_retransmissions, truth.server_retransmissions];
-    row("Resent, by the kernel", &|way| resent[way as usize].map_or("unknown".to_owned(), count))
+/// A report for a file: without colour, and of one width wherever it was made.
+fn plain_text(lay_out: impl FnOnce(&mut Page)) -> String {
+    let mut page = Page::new(REPORT_COLUMNS);
+    lay_out(&mut page);
+    anstream::adapter::strip_str(&page.into_text()).to_string()
+}
+
+/// Gives what lays out the ordinary report on the client's capture, and then the truth beside it.
+fn analyze(outcome: &Outcome) -> anyhow::Result<impl Fn(&mut Page) + use<>> {
+    let all_flows =
+        |host| anyhow::Ok(report::analyze(&mut lesson::source(outcome, host)?, Keep::All, |_| {})?);
+    let (client, server) = (all_flows(Host::Client)?, all_flows(Host::Server)?);
+    let blocks = checks::blocks(outcome, &client, checks::compare(outcome, [&client, &server]));
+    let truth = [Section { title: checks::TITLE.to_owned(), blocks }];
+    let summary =
+        report::analyze(&mut lesson::decrypted_source(outcome)?, Keep::Top(report::text::ROWS), |_| {})?;
+    Ok(move |page: &mut Page| {
+        report::text::summary(page, &summary);
+        lesson::text::sections(page, &truth);
+    })
 }
 
 impl Lab {
     pub fn run(self) -> anyhow::Result<()> {
         match self.action {
+            Action::List { name } => run::list(name.as_deref())?,
+            Action::Run(args) => args.run()?,
             Action::Exec { server, command, flags } => {
                 // Ctrl-C ends the command, and the run then ends as usual.
                 catch_first_interrupt()?;

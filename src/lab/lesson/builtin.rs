@@ -1,0 +1,35 @@
+//! The labs that are built into the binary, each with its recording.
+
+use super::Lab;
+use crate::lab::Error;
+
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub file: &'static str,
+    /// A gzipped tar of the folder that `--out` keeps.
+    pub recording: &'static [u8],
+}
+
+macro_rules! labs {
+    ($($name:literal),*) => {
+        &[$(BuiltIn {
+            name: $name,
+            file: include_str!(concat!("../../../labs/", $name, ".toml")),
+            recording: include_bytes!(concat!("../../../captures/labs/", $name, ".tar.gz")),
+        }),*]
+    };
+}
+
+/// In the order in which they build on each other.
+pub const LABS: &[BuiltIn] =
+    labs!("encapsulation", "segmentation", "tcp-vs-udp", "dns", "http-vs-https", "measure");
+
+pub fn find(name: &str) -> Option<&'static BuiltIn> {
+    LABS.iter().find(|lab| lab.name.eq_ignore_ascii_case(name))
+}
+
+impl BuiltIn {
+    pub fn lab(&self) -> Result<Lab, Error> {
+        Lab::parse(self.name, self.file)
+    }
+}

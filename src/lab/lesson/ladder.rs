@@ -1,0 +1,86 @@
+//! A step's frames as a ladder between the hosts, with the link's drops marked from its log.
+
+use super::run::{StepView, sender, time_of};
+use super::{Block, Rung};
+use crate::fields::filter::Filter;
+use crate::fields::{Summary, View};
+use crate::lab::Host;
+use crate::lab::link::{Direction, Entry, Packet, Protocol};
+use crate::store;
+
+/// The frame's summary, less the ports and windows that would crowd a diagram.
+fn label(view: View) -> String {
+    let Summary { protocol, info, .. } = Summary::of(view);
+    let words: Vec<_> = info.split(' ').collect();
+    let ports = words.iter().position(|&word| word == "→").filter(|_| protocol == "TCP");
+    let is_kept = |&(index, word): &(usize, &&str)| {
+        ports.is_none_or(|arrow| {
+            index.abs_diff(arrow) > 1 && !["Win=", "WS=", "Len=0"].iter().any(|start| word.starts_with(start))
+        })
+    };
+    let kept: Vec<_> = words.iter().enumerate().filter(is_kept).map(|(_, word)| *word).collect();
+    let text = kept.join(" ");
+    if text.starts_with(&*protocol) { text } else { format!("{protocol} {text}") }
+}
+
+fn unseen_label(packet: &Packet) -> String {
+    let name = packet.protocol.name().to_uppercase();
+    match packet.protocol {
+        Protocol::Tcp if packet.tcp_flags & Packet::SYN != 0 => format!("{name} [SYN]"),
+        Protocol::Tcp if packet.payload_len == 0 && packet.tcp_flags & Packet::FIN != 0 => {
+            format!("{name} [FIN]")
+        }
+        Protocol::Tcp if packet.payload_len == 0 => format!("{name} [ACK]"),
+        Protocol::Tcp | Protocol::Udp => format!("{name} Len={}", packet.payload_len),
+        _ => name,
+    }
+}
+
+/// Frames that were dropped on their way to the capture have no fields, so they are shown only without a filter.
+pub(super) fn ladder(
+    step: &StepView,
+    mut filter: Option<Filter>,
+    rows: usize,
+) -> Result<Block, store::Error> {
+    let (mut rungs, mut more, mut sent) = (Vec::new(), 0, Vec::new());
+    step.each_frame(|view| {
+        let (frame, time, from) = (view.notes.number, time_of(view), sender(view));
+        sent.extend((from == step.at).then_some((time, frame)));
+        if filter.as_mut().is_some_and(|filter| !filter.matches(view)) {
+        } else if rungs.len() < rows {
+            rungs.push(Rung {
+                frame: Some(frame),
+                time: time - step.start,
+                from,
+                label: label(view),
+                dropped: false,
+            });
+        } else {
+            more += 1;
+        }
+    })?;
+    for Entry { time, direction, packet, .. } in step.log().filter(|entry| entry.is_dropped()) {
+        let from = if *direction == Direction::Up { Host::Client } else { Host::Server };
+        if from == step.at {
+            // A frame enters the link before its host's next one is captured.
+            let frame = sent[..sent.partition_point(|(at, _)| at <= time)].last().map(|(_, frame)| *frame);
+            rungs
+                .iter_mut()
+                .take(rows)
+                .filter(|rung| frame.is_some() && rung.frame == frame)
+                .for_each(|rung| rung.dropped = true);
+        } else if filter.is_none() {
+            rungs.push(Rung {
+                frame: None,
+                time: *time - step.start,
+                from,
+                label: unseen_label(packet),
+                dropped: true,
+            });
+        }
+    }
+    rungs.sort_by_key(|rung| rung.time);
+    more += rungs.len().saturating_sub(rows);
+    rungs.truncate(rows);
+    Ok(Block::Ladder { at: step.at, rungs, more })
+}
