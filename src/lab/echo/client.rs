@@ -141,15 +141,18 @@ impl Exchange<'_> {
     fn receive_all(&self, mut socket: &Socket, is_sending: impl Fn() -> bool) -> io::Result<()> {
         let (mut splitter, mut buffer) = (Splitter::default(), vec![0; 1 << 16]);
         let (mut answered, mut highest, mut slowest, mut active) = (0, 0, Span::ZERO, Instant::now());
+        // Silence counts up to the last read, not to now: replies may be waiting if this thread was held up.
+        let mut looked = active;
         loop {
             if is_sending() {
                 active = Instant::now();
             } else if answered == self.run().messages.len() {
                 return Ok(());
-            } else if active.elapsed() > self.patience(slowest) {
+            } else if looked.saturating_duration_since(active) > self.patience(slowest) {
                 let is_stalled = self.transport == Transport::Tcp;
                 return if is_stalled { Err(io::Error::other("the connection stalled")) } else { Ok(()) };
             }
+            looked = Instant::now();
             let len = match socket.read(&mut buffer) {
                 Err(error) if is_timeout(&error) || self.is_passing(&error) => continue,
                 result => result?,
