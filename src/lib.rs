@@ -16,4 +16,6 @@ pub mod report;
 pub mod samples;
 pub mod store;
 pub mod text;
+pub mod trace;
+pub mod tui;
 pub mod units;

@@ -14,6 +14,7 @@ mod lab;
 mod packets;
 mod terminal;
 mod tshark;
+mod ui;
 
 use std::io;
 use std::process::ExitCode;
@@ -23,10 +24,13 @@ use clap::{Parser, Subcommand};
 use crate::text::printable;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, args_conflicts_with_subcommands = true, after_help = ui::EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+
+    #[command(flatten)]
+    ui: ui::UiArgs,
 }
 
 #[derive(Subcommand)]
@@ -49,7 +53,8 @@ enum Command {
 pub struct UsageError(pub String);
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    match cli.command {
+    let Some(command) = cli.command else { return ui::run(cli.ui) };
+    match command {
         Command::Analyze(args) => analyze::run(*args),
         Command::Packets(args) => packets::run(*args),
         Command::Explain(args) => explain::run(args),
@@ -78,7 +83,7 @@ fn tell(label: &str, message: &str) {
 }
 
 pub fn main() -> ExitCode {
-    let refuse = |error: clap::Error| match tshark::advice(&error) {
+    let refuse = |error: clap::Error| match tshark::advice(&error).or_else(ui::misspelling) {
         Some(advice) => Err(UsageError(advice).into()),
         None => error.exit(),
     };

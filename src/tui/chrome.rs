@@ -1,0 +1,176 @@
+//! What surrounds every view: the tabs, the capture's state, the key bar, notices and the help.
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::capture::Capture;
+use super::keys::{self, Action, BINDINGS};
+use super::screen::{Cut, Line, Screen, cells, span, width, wrap};
+use super::theme::{ACCENT, BAD, BOLD, DIM, GOOD, INVERSE, PLAIN, STRONG, WARN};
+use super::widgets::{Cursor, bar};
+use crate::text::{count, counted};
+
+const TABS: [&str; 7] = ["Packets", "Overview", "Findings", "Flows", "DNS", "HTTP", "TLS"];
+const HELP_COLUMNS: u16 = 38;
+
+pub fn tabs(screen: &mut Screen, mut row: Rect, current: usize, capture: &Capture) {
+    let (report, is_roomy) = (capture.report(), row.width >= 76);
+    let sizes = [
+        1,
+        1,
+        report.findings.len(),
+        report.flows.len(),
+        report.dns.len(),
+        report.http.len(),
+        report.tls.len(),
+    ];
+    for (index, (name, size)) in TABS.into_iter().zip(sizes).enumerate() {
+        let name = match index {
+            2 if size > 0 && is_roomy => format!("{name} ({size}) "),
+            _ if row.width < 11 && index != current => String::new(),
+            _ if is_roomy || index == current => format!("{name} "),
+            _ => String::new(),
+        };
+        let (digit, word) = match size {
+            _ if index == current => (STRONG.patch(INVERSE), STRONG.patch(INVERSE)),
+            0 => (DIM, DIM),
+            _ => (ACCENT, PLAIN),
+        };
+        let place = screen.lead(&mut row, &[span(digit, format!(" {} ", index + 1)), span(word, name)]);
+        screen.on_click(place, Action::Tab(index));
+    }
+    if row.width >= 24 {
+        screen.trail(&mut row.padded(), &[span(DIM, "wirelab")]);
+    }
+}
+
+pub fn source_name(capture: &Capture) -> String {
+    let names = &capture.status.info.names;
+    let first = names.first().map_or("", |name| name.rsplit('/').next().unwrap_or(name));
+    if names.len() > 1 { format!("{first} +{}", names.len() - 1) } else { first.to_owned() }
+}
+
+fn progress(label: &str, share: f64) -> Line {
+    let share = share.clamp(0.0, 1.0);
+    vec![span(ACCENT, format!("{label} {}▏{:2.0}%  ", bar(share, 6), (share * 100.0).floor()))]
+}
+
+/// `place` says where the user is, and `listed` how many packets a filter lets through.
+pub fn status(screen: &mut Screen, row: Rect, place: &Line, listed: Option<usize>, capture: &Capture) {
+    let (status, info, mut line) = (&capture.status, &capture.status.info, Line::new());
+    match (screen.work, info.bytes_total) {
+        (Some((label, share)), _) => line.extend(progress(label, share)),
+        (None, Some(total)) if !status.is_done => {
+            line.extend(progress("Reading", info.bytes_read as f64 / total.max(1) as f64))
+        }
+        _ => {}
+    }
+    let cut_short = !info.is_live && status.is_done && !info.warnings.is_empty();
+    let flag = match capture.mishap {
+        Some((word, _)) => Some((BAD, word)),
+        None if status.failure.is_some() => Some((BAD, "failed")),
+        None if cut_short && (info.truncated || Some(info.bytes_read) < info.bytes_total) => {
+            Some((WARN, "incomplete"))
+        }
+        None => None,
+    };
+    line.extend(flag.map(|(style, word)| span(style.bold(), format!("{word}  "))));
+    let held = capture.frames.len() as u64;
+    line.extend(listed.map(|listed| span(BOLD, format!("{} of ", count(listed as u64)))));
+    line.push(span(if listed.is_some() { DIM } else { PLAIN }, counted(held, "packet")));
+    if capture.frames.start > 1 {
+        line.push(span(WARN, format!(" · oldest {} let go", count(u64::from(capture.frames.start) - 1))));
+    }
+    match info.dropped {
+        Some(0) if info.is_live => line.push(span(DIM, " · 0 dropped")),
+        Some(dropped @ 1..) => line.push(span(BAD.bold(), format!(" · {} dropped", count(dropped)))),
+        None if info.is_live => line.push(span(DIM, " · drops unknown")),
+        _ => {}
+    }
+    let waiting = capture.store().frames().end.saturating_sub(capture.frames.end);
+    match () {
+        _ if capture.is_paused => {
+            line.push(span(WARN.bold(), format!("  ‖ paused, {} new", count(waiting.into()))))
+        }
+        _ if capture.is_running() => line.push(span(GOOD.bold(), "  ● live")),
+        _ if info.is_live => line.push(span(DIM, "  ■ ended")),
+        _ => {}
+    }
+    let mut row = row.padded();
+    screen.trail(&mut row, &line);
+    row.cut_right(2);
+    let name = [span(BOLD, source_name(capture)), span(DIM, if place.is_empty() { "" } else { " › " })];
+    if place.is_empty() || width(&name).saturating_add(width(place)) <= row.width {
+        screen.lead(&mut row, &name);
+    }
+    screen.line(row, place);
+}
+
+fn key_words(key: String, label: &str) -> Line {
+    vec![span(STRONG, format!(" {key}")), span(DIM, format!(" {label} "))]
+}
+
+/// Shows as many of `keys` as fit, and always the way to the help and out.
+pub fn key_bar(screen: &mut Screen, mut row: Rect, keys: &[(Action, &str)]) {
+    for (action, label) in [(Action::Quit, "quit"), (Action::Help, "help")] {
+        let place = screen.trail(&mut row, &key_words(keys::name(action), label));
+        screen.on_click(place, action);
+    }
+    for &(action, label) in keys {
+        let words = key_words(keys::name(action), label);
+        if width(&words) <= row.width {
+            let place = screen.lead(&mut row, &words);
+            screen.on_click(place, action);
+        }
+    }
+}
+
+/// The key bar while a line is being typed.
+pub fn hints(screen: &mut Screen, row: Rect, hints: &[(&str, &str)]) {
+    let line: Line = hints.iter().flat_map(|&(key, label)| key_words(key.to_owned(), label)).collect();
+    screen.line(row, &line);
+}
+
+/// A message over the foot of `body`.
+pub fn notice(screen: &mut Screen, mut body: Rect, style: Style, text: &str) {
+    let lines = wrap(text, body.padded().width);
+    let mut area = body.cut_bottom(cells(lines.len() + 1));
+    screen.clear(area);
+    screen.fill(area.cut_top(1), style, '━');
+    screen.paragraph(&mut area.padded(), style, text);
+}
+
+pub fn help(screen: &mut Screen, mut area: Rect, scroll: &mut Cursor) {
+    let group = |(title, bindings): &(&'static str, &[(&'static str, &'static str, _)])| {
+        let rows = bindings
+            .iter()
+            .map(|(keys, does, _)| vec![span(STRONG, format!("{keys:>9}  ")), span(PLAIN, *does)]);
+        [vec![span(BOLD, *title)]].into_iter().chain(rows).chain([Line::new()]).collect::<Vec<_>>()
+    };
+    let columns = if area.width >= 2 * HELP_COLUMNS + 2 { 2 } else { 1 };
+    let lists: Vec<Vec<Line>> = BINDINGS
+        .chunks(BINDINGS.len() / columns)
+        .map(|groups| groups.iter().flat_map(group).collect())
+        .collect();
+    let longest = lists.iter().map(Vec::len).max().unwrap_or(0);
+
+    let (wide, high) = (cells(columns) * HELP_COLUMNS + 4, cells(longest + 3));
+    area.cut_left(area.width.saturating_sub(wide) / 2);
+    area.cut_top(area.height.saturating_sub(high) / 2);
+    let mut area = area.cut_left(wide).cut_top(high);
+    screen.clear(area);
+    screen.on_click(area, Action::Help);
+    screen.frame(area, " Keys ");
+    area.cut_top(1);
+    area.cut_bottom(1);
+    let mut area = area.padded().padded();
+    screen.text(
+        area.cut_bottom(1),
+        DIM,
+        "The mouse clicks and scrolls; with Shift it selects text. Esc closes this.",
+    );
+    let shown = scroll.page(longest, area.height);
+    for list in &lists {
+        screen.lines(area.cut_left(HELP_COLUMNS), list.get(shown.start..).unwrap_or_default());
+    }
+}

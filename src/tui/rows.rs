@@ -1,0 +1,182 @@
+//! Which frames a packet list shows. A filter's rows are found in the background, and keep up with the capture.
+
+use std::collections::VecDeque;
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::capture::{Capture, Handle, explain, lock};
+use super::job::{Job, Progress, rest_after};
+use crate::fields::filter::Filter;
+use crate::store::{self, Store};
+use crate::units::{FlowId, FrameNo};
+
+/// Frames between looks at whether a job is still wanted.
+const STRIDE: usize = 16_384;
+pub const IDLE: Duration = Duration::from_millis(30);
+
+pub fn strides(range: Range<u32>) -> impl DoubleEndedIterator<Item = Range<u32>> + ExactSizeIterator + Clone {
+    range.clone().step_by(STRIDE).map(move |start| start..range.end.min(start.saturating_add(STRIDE as u32)))
+}
+
+#[derive(Clone, Default)]
+pub enum Scope {
+    #[default]
+    All,
+    Filter(String, Box<Filter>),
+    Flow(FlowId),
+    /// With what they have in common.
+    Frames(String, Vec<FrameNo>),
+}
+
+impl Scope {
+    pub fn filter(text: &str) -> Result<Scope, crate::fields::filter::Mistake> {
+        let filter = Box::new(Filter::parse(text)?);
+        Ok(if text.trim().is_empty() { Scope::All } else { Scope::Filter(text.trim().to_owned(), filter) })
+    }
+
+    /// As a display filter.
+    pub fn text(&self) -> String {
+        match self {
+            Scope::All => String::new(),
+            Scope::Filter(text, _) => text.clone(),
+            Scope::Flow(flow) => format!("frame.flow == {flow}"),
+            Scope::Frames(_, frames) => {
+                let numbers: Vec<_> = frames.iter().map(FrameNo::to_string).collect();
+                format!("frame.number in {{{}}}", numbers.join(", "))
+            }
+        }
+    }
+
+    /// Its frames within `range`, in order.
+    pub fn find(&mut self, store: &Store, range: Range<u32>) -> Result<Vec<FrameNo>, store::Error> {
+        Ok(match self {
+            Scope::All => store.select(range, |_| true),
+            Scope::Flow(flow) => store.select(range, |entry| entry.flow() == Some(*flow)),
+            Scope::Frames(_, frames) => range.map(FrameNo).filter(|frame| frames.contains(frame)).collect(),
+            Scope::Filter(_, filter) => {
+                let mut found = Vec::new();
+                store.read(range, |view| {
+                    found.extend(filter.matches(view).then_some(view.notes.number));
+                    ControlFlow::<()>::Continue(())
+                })?;
+                found
+            }
+        })
+    }
+}
+
+#[derive(Default)]
+struct Found {
+    frames: VecDeque<FrameNo>,
+    /// The first frame not yet looked at.
+    next: u32,
+    is_final: bool,
+    failure: Option<String>,
+}
+
+fn keep_up(
+    mut scope: Scope,
+    capture: &Handle,
+    found: &Mutex<Found>,
+    progress: &Progress,
+) -> Result<(), store::Error> {
+    let (store, mut next) = (&capture.store, 0);
+    // Later frames can change what such a filter says of earlier ones, so it is run again as the capture grows.
+    let needs_future = matches!(&scope, Scope::Filter(_, filter) if filter.needs_future());
+    let (mut judged_with, mut review_due) = (store.frames().end, Instant::now());
+    while !progress.is_cancelled() {
+        let (is_done, held) = (capture.status().is_done, store.frames());
+        if let Some(stride) = strides(next.max(held.start)..held.end).next() {
+            next = stride.end;
+            let (more, mut found) = (scope.find(store, stride)?, lock(found));
+            let gone = found.frames.partition_point(|frame| frame.0 < held.start);
+            found.frames.drain(..gone);
+            found.frames.extend(more);
+            found.next = next;
+        } else if needs_future && judged_with != held.end && (is_done || Instant::now() >= review_due) {
+            let (started, mut frames) = (Instant::now(), VecDeque::new());
+            for stride in strides(held.clone()).take_while(|_| !progress.is_cancelled()) {
+                frames.extend(scope.find(store, stride)?);
+            }
+            lock(found).frames = frames;
+            (judged_with, review_due) = (held.end, Instant::now() + rest_after(started.elapsed()));
+        } else if is_done {
+            break;
+        } else {
+            thread::sleep(IDLE);
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub struct Rows {
+    pub scope: Scope,
+    /// `None` where every frame is a row.
+    found: Option<Arc<Mutex<Found>>>,
+    /// Held so that it ends with the rows.
+    _job: Option<Job<()>>,
+}
+
+impl Rows {
+    pub fn new(scope: Scope, capture: &Capture) -> Rows {
+        let (found, _job) = match &scope {
+            Scope::All => (None, None),
+            Scope::Frames(_, frames) => {
+                let mut frames = frames.clone();
+                frames.sort_unstable();
+                frames.dedup();
+                let found = Found { frames: frames.into(), next: u32::MAX, is_final: true, failure: None };
+                (Some(Arc::new(Mutex::new(found))), None)
+            }
+            _ => {
+                let found = Arc::<Mutex<Found>>::default();
+                let (scope, capture, shared) = (scope.clone(), capture.handle.clone(), found.clone());
+                let job = Job::start(move |progress| {
+                    let failure = keep_up(scope, &capture, &shared, progress).err().map(explain);
+                    let mut found = lock(&shared);
+                    (found.failure, found.is_final) = (failure, true);
+                });
+                (Some(found), Some(job))
+            }
+        };
+        Rows { scope, found, _job }
+    }
+
+    /// How many rows come before `frame`.
+    pub fn before(&self, frame: FrameNo, capture: &Capture) -> usize {
+        let Range { start, end } = capture.frames;
+        let frame = frame.0.clamp(start, end);
+        let Some(found) = &self.found else { return (frame - start) as usize };
+        let frames = &lock(found).frames;
+        frames.partition_point(|row| row.0 < frame) - frames.partition_point(|row| row.0 < start)
+    }
+
+    pub fn len(&self, capture: &Capture) -> usize {
+        self.before(FrameNo(u32::MAX), capture)
+    }
+
+    pub fn get(&self, rows: Range<usize>, capture: &Capture) -> Vec<FrameNo> {
+        let Some(found) = &self.found else {
+            return capture.frames.clone().skip(rows.start).take(rows.len()).map(FrameNo).collect();
+        };
+        let frames = &lock(found).frames;
+        let gone = frames.partition_point(|row| row.0 < capture.frames.start);
+        frames.iter().skip(gone + rows.start).take(rows.len()).copied().collect()
+    }
+
+    /// The share of the capture that has been looked at, until the rows are up to date.
+    pub fn progress(&self, capture: &Capture) -> Option<f64> {
+        let found = lock(self.found.as_ref()?);
+        let is_behind = found.next < capture.frames.end || capture.status.is_done;
+        let done = found.next.saturating_sub(capture.frames.start);
+        (is_behind && !found.is_final)
+            .then(|| (f64::from(done) / capture.frames.len().max(1) as f64).min(1.0))
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        lock(self.found.as_ref()?).failure.clone()
+    }
+}

@@ -1,0 +1,75 @@
+//! Colours. Each is a middle tone of the 256-colour palette, with a contrast above 3:1 on both black and white, and
+//! the background is always the terminal's own. Nothing is told by colour alone.
+
+use ratatui::buffer::Buffer;
+use ratatui::style::{Color, Modifier, Style};
+
+use crate::fields::Role;
+use crate::flow::tcp::Marks;
+use crate::metrics::findings::Severity;
+
+const GREY: Color = Color::Indexed(244);
+
+const fn tone(index: u8) -> Style {
+    Style::new().fg(Color::Indexed(index))
+}
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = PLAIN.add_modifier(Modifier::BOLD);
+pub const DIM: Style = PLAIN.fg(GREY);
+pub const ACCENT: Style = tone(32);
+pub const STRONG: Style = ACCENT.add_modifier(Modifier::BOLD);
+pub const GOOD: Style = tone(29);
+pub const WARN: Style = tone(166);
+pub const BAD: Style = tone(197);
+pub const VIOLET: Style = tone(133);
+pub const AMBER: Style = tone(136);
+pub const CLIENT: Style = ACCENT;
+pub const SERVER: Style = AMBER;
+pub const INVERSE: Style = PLAIN.add_modifier(Modifier::REVERSED);
+/// The cursor's row, where the keys act on it and where they do not.
+pub const SELECTED: Style = INVERSE.fg(Color::Reset);
+pub const RESTING: Style = INVERSE.fg(GREY);
+
+pub fn layer(role: Role) -> Style {
+    match role {
+        Role::Link | Role::Trailer => VIOLET,
+        Role::Network => ACCENT,
+        Role::Transport => GOOD,
+        Role::Payload => AMBER,
+    }
+}
+
+/// The colour of the layer that a frame's top protocol belongs to.
+pub fn protocol(name: &str) -> Style {
+    layer(match name {
+        "TCP" | "UDP" | "ICMP" | "ICMPv6" => Role::Transport,
+        "IPv4" | "IPv6" | "ARP" => Role::Network,
+        _ => Role::Payload,
+    })
+}
+
+pub fn trouble(marks: Marks) -> Option<Style> {
+    match () {
+        _ if marks.intersects(Marks::RETRANSMISSION | Marks::LOST | Marks::ZERO_WINDOW) => Some(BAD),
+        _ => marks.intersects(Marks::TROUBLE).then_some(WARN),
+    }
+}
+
+pub fn severity(severity: Severity) -> (&'static str, Style) {
+    match severity {
+        Severity::Error => ("x", BAD),
+        Severity::Warning => ("!", WARN),
+        Severity::Note => ("i", ACCENT),
+    }
+}
+
+/// For NO_COLOR, which leaves weight and reverse video.
+pub fn take_colour_out(buffer: &mut Buffer) {
+    for cell in &mut buffer.content {
+        if cell.fg == GREY {
+            cell.modifier |= Modifier::DIM;
+        }
+        cell.fg = Color::Reset;
+    }
+}

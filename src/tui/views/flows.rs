@@ -1,0 +1,157 @@
+//! The table of flows.
+
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use super::table::{Column, Key, Listed, column};
+use super::{Link, Subject};
+use crate::analysis::Conclusion;
+use crate::capture::SourceInfo;
+use crate::metrics::Record;
+use crate::metrics::flow::{FlowRecord, State};
+use crate::page::or_unknown;
+use crate::report::{self, Builder, Keep, Report};
+use crate::text::{bytes, count, duration, percent, rate};
+use crate::tui::keys::Action;
+use crate::tui::rows::Scope;
+use crate::tui::screen::{Line, Screen, span};
+use crate::tui::theme::{self, BAD, DIM, PLAIN, WARN};
+use crate::tui::widgets::Fit::{Address, Left, Right};
+use crate::tui::widgets::page_lines;
+use crate::units::{self, FrameNo};
+
+/// A flow's messages past this many are left to their own tables.
+const MAX_MESSAGES: usize = 200;
+
+/// A rate over a single flight says more about the capture point than about the transfer.
+fn speed(flow: &FlowRecord) -> Option<u64> {
+    let main = flow.main_direction();
+    main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10)
+}
+
+fn loss(flow: &FlowRecord) -> Option<f64> {
+    let directions = flow.directions().into_iter().map(|(direction, ..)| direction);
+    directions
+        .filter_map(|direction| Some((direction.lost_segments, direction.loss_share()?)))
+        .max_by_key(|&(lost, _)| lost)
+        .map(|(_, share)| share)
+}
+
+fn protocol(flow: &FlowRecord) -> String {
+    flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned)
+}
+
+fn note(flow: &FlowRecord) -> Span<'static> {
+    match (flow.state, flow.main_direction().limited_by) {
+        (Some(State::Refused), _) => span(BAD, "refused"),
+        (Some(State::Unanswered), _) => span(BAD, "no answer"),
+        (_, Some(limit)) => span(PLAIN, limit.name().replace('_', " ")),
+        _ => span(PLAIN, ""),
+    }
+}
+
+/// The cells of `row` that a part of the capture's time covers: at least one.
+pub fn cells_during(row: Rect, start: units::Span, time: units::Span, report: &Report) -> Rect {
+    let whole = report.capture.duration.unwrap_or_default().as_secs();
+    let column = |time: units::Span| {
+        ((time.as_secs() / whole * f64::from(row.width)) as u16).min(row.width.saturating_sub(1))
+    };
+    let from = column(start);
+    Rect { x: row.x + from, width: column(start + time).saturating_sub(from) + 1, ..row }
+}
+
+/// What `analyze --flow` says of it, with findings that are about this flow alone.
+pub fn summary(flow: &FlowRecord, report: &Report, columns: u16) -> Vec<Line> {
+    fn of_flow<'a, T: Listed + Clone>(
+        flow: &'a FlowRecord,
+        report: &'a Report,
+    ) -> impl Iterator<Item = Box<T>> + 'a {
+        let all = T::all(report).0;
+        let during = all[all.partition_point(|record| record.first_frame() < flow.first_frame)..].iter();
+        let during = during.take_while(|record| record.first_frame() <= flow.last_frame);
+        during.filter(|record| record.subject().flow == Some(flow.id)).cloned()
+    }
+    let mut builder = Builder::new(Keep::Flow(flow.id));
+    let messages = of_flow(flow, report)
+        .map(Record::Dns)
+        .chain(of_flow(flow, report).map(Record::Http))
+        .chain(of_flow(flow, report).map(Record::Tls));
+    let mut messages = messages.fuse();
+    messages.by_ref().take(MAX_MESSAGES).for_each(|record| builder.add(record));
+    builder.add(Record::Flow(Box::new(flow.clone())));
+    let own = builder.finish(Conclusion::default(), &SourceInfo::default());
+    let mut lines = page_lines(columns, |page| report::text::one_flow(page, &own, flow));
+    if messages.next().is_some() {
+        lines.insert(
+            1,
+            vec![span(WARN, format!("  Only its first {MAX_MESSAGES} messages are judged and listed here."))],
+        );
+    }
+    lines
+}
+
+impl Listed for FlowRecord {
+    const NAME: &str = "flows";
+    const KEPT: &str = "largest";
+    const KEYS: &[(Action, &str)] = &[(Action::Flow, "ladder, charts"), (Action::Stream, "stream")];
+    #[rustfmt::skip]
+    const COLUMNS: &[Column<Self>] = &[
+        column("N", Right, 0, |f| span(DIM, f.id.to_string()), |f| Key::Number(f.id.0.into())),
+        column("Client", Address(15), 1, |f| span(PLAIN, f.client.ip.to_string()), |f| Key::Address(f.client.ip, f.client.port)),
+        column("Port", Left, 7, |f| span(DIM, f.client.port.to_string()), |f| Key::Number(f.client.port.into())),
+        column("Server", Address(21), 0, |f| span(PLAIN, f.server.to_string()), |f| Key::Address(f.server.ip, f.server.port)),
+        column("Proto", Left, 3, |f| span(theme::protocol(&protocol(f)), protocol(f)), |f| Key::Text(protocol(f))),
+        column("Packets", Right, 6, |f| span(PLAIN, count(f.packets())), |f| Key::number(Some(f.packets()))),
+        column("Bytes", Right, 0, |f| span(PLAIN, bytes(f.bytes())), |f| Key::number(Some(f.bytes()))),
+        column("Lasted", Right, 5, |f| span(PLAIN, duration(f.duration)), |f| Key::time(Some(f.duration))),
+        column("RTT", Right, 2, |f| span(PLAIN, f.state.map(|_| or_unknown(f.rtt.p50, duration)).unwrap_or_default()), |f| Key::time(f.rtt.p50)),
+        column("Rate", Right, 2, |f| span(PLAIN, speed(f).map(|bps| rate(bps as f64)).unwrap_or_default()), |f| Key::number(speed(f))),
+        column("Loss", Right, 2,
+            |f| span(if loss(f) > Some(0.0) { WARN } else { DIM }, loss(f).map(percent).unwrap_or_default()),
+            |f| Key::number(loss(f).map(|share| (share * 1e9) as u64))),
+        column("Limit", Left, 4, note, |f| Key::text(Some(&*note(f).content).filter(|note| !note.is_empty()))),
+    ];
+
+    fn all(report: &Report) -> (&[Box<Self>], u64) {
+        (&report.flows, report.capture.counts.tcp_flows + report.capture.counts.udp_flows)
+    }
+
+    fn first_frame(&self) -> FrameNo {
+        self.first_frame
+    }
+
+    fn subject(&self) -> Subject {
+        Subject { flow: Some(self.id), frame: None }
+    }
+
+    fn packets(&self) -> Link {
+        Link::Packets(Scope::Flow(self.id), None)
+    }
+
+    fn detail(&self, report: &Report, columns: u16) -> (String, Vec<Line>) {
+        let mut lines = summary(self, report, columns);
+        let title = lines
+            .iter()
+            .take_while(|line| line.first().is_none_or(|span| !span.content.starts_with(' ')))
+            .count();
+        lines.drain(..title);
+        (
+            format!(
+                "Flow {}: {} {} → {}",
+                self.id,
+                self.protocol,
+                self.client.address(),
+                self.server.address()
+            ),
+            lines,
+        )
+    }
+
+    fn timeline(&self, screen: &mut Screen, row: Rect, report: &Report) {
+        screen.fill(
+            cells_during(row, self.start, self.duration, report),
+            theme::protocol(&protocol(self)),
+            '━',
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! A frame as a row of the packet list.
+
+use std::ops::ControlFlow;
+
+use crate::fields::{Summary, View};
+use crate::store::Store;
+use crate::tui::screen::{Line, span};
+use crate::tui::theme::{self, BAD, DIM, PLAIN};
+use crate::tui::widgets::{Fit, Heading};
+use crate::units::FrameNo;
+
+/// The longest IPv4 address.
+const ADDRESS: Fit = Fit::Address(15);
+
+pub const HEADINGS: [Heading; 7] = [
+    Heading::new("No.", Fit::Right, 0),
+    Heading::new("Time", Fit::Right, 2),
+    Heading::new("Source", ADDRESS, 1),
+    Heading::new("Destination", ADDRESS, 1),
+    Heading::new("Proto", Fit::Shrinks(6), 0),
+    Heading::new("Len", Fit::Right, 3),
+    Heading::new("Info", Fit::Shrinks(20), 0),
+];
+
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Elapsed,
+    Gap,
+    Utc,
+}
+
+impl Clock {
+    pub fn next(self) -> Clock {
+        [Clock::Gap, Clock::Utc, Clock::Elapsed][self as usize]
+    }
+
+    pub fn title(self) -> &'static str {
+        ["Time", "Gap", "UTC"][self as usize]
+    }
+
+    fn read(self, view: View, decimals: usize) -> String {
+        let Some(time) = view.frame.meta.time else { return "?".to_owned() };
+        match self {
+            Clock::Elapsed => format!("{:.decimals$}", view.notes.since_first.as_secs()),
+            Clock::Gap => format!("{:.6}", view.notes.since_previous.as_secs()),
+            Clock::Utc => {
+                format!("{time:.decimals$}").split(['T', 'Z']).nth(1).unwrap_or_default().to_owned()
+            }
+        }
+    }
+}
+
+fn line(view: View, clock: Clock, columns: u16) -> Line {
+    let Summary { source, destination, protocol, info } = Summary::of(view);
+    let trouble = view.notes.tcp.and_then(|tcp| theme::trouble(tcp.marks));
+    let style = match () {
+        _ if view.notes.copy_of.is_some() => DIM,
+        _ if info.contains("[RST") || info.contains("[Malformed") => BAD,
+        _ if !view.notes.messages.is_empty() => trouble.unwrap_or(theme::protocol(&protocol)),
+        _ => trouble.unwrap_or(PLAIN),
+    };
+    vec![
+        span(DIM, view.notes.number.to_string()),
+        span(DIM, clock.read(view, if columns >= 100 { 6 } else { 3 })),
+        span(PLAIN, source),
+        span(PLAIN, destination),
+        span(theme::protocol(&protocol), protocol),
+        span(DIM, view.frame.meta.wire_len.to_string()),
+        span(style, info),
+    ]
+}
+
+/// A line for each of `frames`, even one that can no longer be read.
+pub fn lines(frames: &[FrameNo], store: &Store, clock: Clock, columns: u16) -> Vec<Line> {
+    let read = |&frame: &FrameNo| {
+        let line = store.read_each(&[frame], |view| ControlFlow::Break(line(view, clock, columns)));
+        line.ok().flatten().unwrap_or_else(|| {
+            let mut line = vec![span(DIM, frame.to_string())];
+            line.resize(HEADINGS.len() - 1, span(DIM, ""));
+            line.push(span(BAD, "cannot be read"));
+            line
+        })
+    };
+    frames.iter().map(read).collect()
+}

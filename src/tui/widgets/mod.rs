@@ -1,0 +1,51 @@
+//! Parts that several views share.
+
+mod cursor;
+mod grid;
+mod plot;
+mod zoom;
+
+pub use cursor::Cursor;
+pub use grid::{Fit, Grid, Heading};
+pub use plot::{Plot, Unit};
+pub use zoom::Zoom;
+
+use ratatui::layout::Rect;
+
+use super::screen::{Cut, Line, Screen, span};
+use super::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN};
+use crate::page::Page;
+
+/// A bar that fills `share` of `columns`, to an eighth of a cell. It is empty only for zero.
+pub fn bar(share: f64, columns: u16) -> String {
+    let columns = usize::from(columns);
+    let eighths = (share.clamp(0.0, 1.0) * columns as f64 * 8.0).ceil() as usize;
+    let tip = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    format!("{:columns$}", "█".repeat(eighths / 8) + tip)
+}
+
+/// What the text report would print at this width, in the UI's colours.
+pub fn page_lines(columns: u16, write: impl FnOnce(&mut Page)) -> Vec<Line> {
+    let mut page = Page::new(columns.into());
+    write(&mut page);
+    let line = |text: &str| {
+        let (mut runs, mut style) = (text.split("\x1b["), PLAIN);
+        let first = runs.next().map(|run| span(PLAIN, run.to_owned()));
+        let styled = runs.filter_map(|run| run.split_once('m')).map(|(code, run)| {
+            let known = [("1", BOLD), ("2", DIM), ("31", BAD), ("32", GOOD), ("33", WARN), ("36", ACCENT)];
+            style =
+                known.iter().find(|(known, _)| *known == code).map_or(PLAIN, |(_, more)| style.patch(*more));
+            span(style, run.to_owned())
+        });
+        first.into_iter().chain(styled).collect()
+    };
+    page.into_text().lines().map(line).collect()
+}
+
+/// Lines that scroll without a cursor.
+pub fn scrolled(screen: &mut Screen, mut area: Rect, lines: &[Line], scroll: &mut Cursor) {
+    let shown = scroll.page(lines.len(), area.height);
+    scroll.draw_bar(screen, area.cut_right(1), lines.len());
+    area.cut_left(1);
+    screen.lines(area, &lines[shown]);
+}
