@@ -6,6 +6,7 @@ pub mod capture;
 pub mod cli;
 pub mod compare;
 pub mod decode;
+pub mod export;
 pub mod fields;
 pub mod flow;
 pub mod lab;

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use foldhash::HashMap;
 
 use super::tcp::TcpFlow;
-use crate::app::AppProtocol;
+use crate::app::{AppProtocol, quic};
 use crate::decode::checksum::{self, Verdict};
 use crate::decode::names::service;
 use crate::decode::{Ip, Next, Packet, Proto, ip};
@@ -51,6 +51,7 @@ pub struct Flow {
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
     pub has_ended: bool,
     pub tcp: Option<Box<TcpFlow>>,
+    pub quic: Option<Box<quic::Connection>>,
 }
 
 impl Entry for Flow {
@@ -77,6 +78,7 @@ impl Flow {
             asker: None,
             icmp_error: None,
             has_ended: false,
+            quic: None,
             tcp: (ip.protocol == ip::TCP).then(Box::default),
         }
     }
@@ -221,7 +223,9 @@ impl Flow {
             start: self.first.time - capture_start,
             duration: self.last.time - self.first.time,
             state,
-            handshake_rtt: tcp.and_then(|tcp| tcp.connection.handshake.rtt),
+            handshake_rtt: tcp
+                .and_then(|tcp| tcp.connection.handshake.rtt)
+                .or_else(|| self.quic.as_ref()?.rtt()),
             rtt,
             delays: tcp.map(|tcp| tcp.delays(client, &rtt)),
             client_to_server,

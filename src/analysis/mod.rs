@@ -13,7 +13,8 @@ pub use notes::{FlowNotes, Hindsight, Notes, TcpNotes};
 
 use self::flow::Flow;
 use self::tcp::Shared;
-use crate::app::{AppProtocol, Kind, Plaintext, dns};
+use crate::app::http::{BodyId, BodyPieces};
+use crate::app::{AppProtocol, Kind, Plaintext, dns, quic, tls};
 use crate::capture::{Batch, Frame};
 use crate::decode::icmp::Icmp;
 use crate::decode::reader::be16;
@@ -70,6 +71,23 @@ impl Analysis {
     /// An analysis that also works out what is needed to show each frame.
     pub fn with_notes() -> Analysis {
         Analysis { keeps_notes: true, ..Analysis::default() }
+    }
+
+    /// An analysis that also gives the bytes of HTTP bodies.
+    pub fn with_bodies() -> Analysis {
+        let mut analysis = Analysis::default();
+        analysis.shared.outlet.bodies = Some(BodyPieces::default());
+        analysis
+    }
+
+    /// Takes the parts of bodies read so far. All of a body comes before the record of its exchange.
+    pub fn body_pieces(&mut self) -> impl Iterator<Item = (BodyId, Vec<u8>)> {
+        self.shared.outlet.bodies.iter_mut().flat_map(|bodies| bodies.pieces.drain(..))
+    }
+
+    /// Ends every flow, for a caller that has more to take than [`Analysis::finish`] gives.
+    pub fn end_flows(&mut self) {
+        self.flows.drain().into_iter().for_each(|flow| self.retire(*flow));
     }
 
     /// Takes the TLS secrets that came with `batch`. Call it before observing the batch's frames.
@@ -314,6 +332,17 @@ impl Analysis {
                 flow.asker.get_or_insert(if message.is_response() { !from } else { from });
                 is_answered = message.is_response();
             }
+        } else if flow.quic.is_some() || quic::packet::could_start(udp.payload) {
+            flow.app = Some(AppProtocol::Quic);
+            if !is_copy {
+                let connection = flow.quic.get_or_insert_default();
+                let datagram =
+                    quic::Datagram { from, at, captured: udp.payload, len: udp.payload_len as usize };
+                let earlier = connection.read(datagram, &self.shared.keys, &mut self.shared.outlet);
+                flow.asker = connection.client.or(flow.asker);
+                let start = self.totals.start.unwrap_or_default();
+                self.records.extend(earlier.map(|handshake| quic_record(flow, handshake, start)));
+            }
         } else if dhcp::is_dhcp(udp) {
             flow.app = Some(AppProtocol::Dhcp);
             flow.asker.get_or_insert(if udp.payload[0] == 1 { from } else { !from });
@@ -343,6 +372,9 @@ impl Analysis {
                 let record = |handshake| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)));
                 self.records.extend(handshakes.into_iter().map(record));
             }
+        }
+        if let Some(handshake) = flow.quic.as_mut().and_then(|quic| quic.take_handshake()) {
+            self.records.push(quic_record(&flow, handshake, start));
         }
         let (record, copies) = flow.record(&self.shared.lookups.host_names, start, self.at.time);
         self.totals.duplicates.add(copies.count, copies.frames);
@@ -401,7 +433,20 @@ fn flow_notes(flow: &Flow, from: Side, at: Moment) -> FlowNotes {
 fn setting(flow: &Flow, capture_start: Timestamp) -> Option<Setting> {
     let tcp = flow.tcp.as_ref()?;
     let server = flow.ends[!tcp.session.client.unwrap_or_else(|| flow.client())];
-    Some(Setting { flow: flow.id, server, setup: tcp.setup(), capture_start, rtt: tcp.rtt.min() })
+    Some(Setting {
+        flow: flow.id,
+        server,
+        setup: tcp.setup(),
+        capture_start,
+        handshake_rtt: tcp.connection.handshake.rtt,
+        rtt: tcp.rtt.min(),
+    })
+}
+
+fn quic_record(flow: &Flow, handshake: tls::Handshake, capture_start: Timestamp) -> Record {
+    let (server, setup) = (flow.ends[!flow.client()], Default::default());
+    let setting = Setting { flow: flow.id, server, setup, capture_start, handshake_rtt: None, rtt: None };
+    Record::Tls(Box::new(TlsRecord::new(handshake, &setting)))
 }
 
 fn take_exchanges(flow: &mut Flow, capture_start: Timestamp, records: &mut Vec<Record>) {

@@ -99,7 +99,7 @@ impl TcpFlow {
         if tcp.senders[from].fin.is_some_and(|fin| own.position() >= Some(fin)) {
             session.end(from, &mut cx);
         }
-        if is_held && cx.outlet.frame.is_some() {
+        if is_held && cx.outlet.frame.is_some() && session.can_preview() {
             // Read by itself, so that a message at its start shows on its own frame.
             let (mut lookups, mut alone) = (Lookups::default(), Stream::default());
             let (mut scratch, mut cx) = (Session::default(), Context { lookups: &mut lookups, ..cx });
@@ -116,6 +116,7 @@ impl TcpFlow {
         shared: &mut Shared,
     ) {
         let mut outlet = Outlet::default();
+        outlet.bodies = shared.outlet.bodies.take();
         let mut cx = Context {
             flow,
             ends,
@@ -136,6 +137,7 @@ impl TcpFlow {
             }
         }
         self.session.close(&mut cx);
+        shared.outlet.bodies = outlet.bodies;
     }
 
     pub fn notes(&self, from: Side, segment: &Tcp, verdict: &Verdict) -> TcpNotes {

@@ -5,6 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::gather::Gather;
+use super::http::BodyPieces;
+use super::http2::HeaderList;
 use crate::flow::Side;
 use crate::units::{FrameNo, Moment, Span};
 
@@ -49,6 +51,19 @@ pub enum Kind {
     TlsDecrypted {
         kind: u8,
     },
+    /// A frame, or the client's preface.
+    Http2Frame,
+    /// Its content is the text that a header block decodes to.
+    Http2Headers {
+        list: Box<HeaderList>,
+        reply: Option<Reply>,
+    },
+    /// `id_len` is that of the connection id in a short header. `number` is known if it was decrypted.
+    QuicPacket {
+        id_len: u8,
+        number: Option<u64>,
+    },
+    QuicFrames,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +115,8 @@ pub struct Outlet {
     pub plaintext: Option<Plaintext>,
     /// The part of `plaintext` that is being read in place of the frame's payload.
     reading: Option<Range<usize>>,
+    /// `None` when nobody wants them.
+    pub bodies: Option<BodyPieces>,
 }
 
 fn narrow(start: usize, range: &Range<usize>) -> Range<u32> {
@@ -147,6 +164,22 @@ impl Outlet {
             _ => joined(),
         };
         self.messages.push(Message { kind, content });
+    }
+
+    /// For a message that was not shown when its segment was held back, since it cannot be read by itself.
+    pub(super) fn note_own(&mut self, kind: Kind, gather: &Gather) {
+        let Some(frame) = self.frame else { return };
+        if self.reading.is_some() || gather.frames().eq([frame]) {
+            self.note(kind, gather, 0..gather.bytes.len());
+        } else {
+            self.note_joined(kind, gather.bytes.clone(), gather.frames().collect());
+        }
+    }
+
+    pub(super) fn note_joined(&mut self, kind: Kind, bytes: Vec<u8>, frames: Vec<FrameNo>) {
+        if self.frame.is_some() {
+            self.messages.push(Message { kind, content: Content::Joined { bytes, frames } });
+        }
     }
 
     pub fn note_in_payload(&mut self, kind: Kind, range: Range<usize>) {

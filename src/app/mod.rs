@@ -1,11 +1,13 @@
-//! Streams and datagrams to messages: DNS, HTTP and TLS.
+//! Streams and datagrams to messages: DNS, HTTP, HTTP/2, TLS and QUIC.
 
 pub mod coding;
 pub mod dns;
 mod gather;
 pub mod http;
+pub mod http2;
 mod keys;
 mod message;
+pub mod quic;
 mod session;
 pub mod tls;
 mod turn;

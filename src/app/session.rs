@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::message::Outlet;
-use super::{Keys, dns, http, tls};
+use super::{Keys, dns, http, http2, tls};
 use crate::flow::stream::Chunk;
 use crate::flow::tcp::Connection;
 use crate::flow::{Pair, Side};
@@ -22,6 +22,8 @@ pub enum AppProtocol {
     Http,
     Tls,
     WebSocket,
+    Http2,
+    Quic,
 }
 
 impl AppProtocol {
@@ -34,6 +36,8 @@ impl AppProtocol {
             AppProtocol::Http => "HTTP",
             AppProtocol::Tls => "TLS",
             AppProtocol::WebSocket => "WebSocket",
+            AppProtocol::Http2 => "HTTP2",
+            AppProtocol::Quic => "QUIC",
         }
     }
 }
@@ -54,6 +58,7 @@ enum Reader {
     #[default]
     Unknown,
     Http(Box<http::Conversation>),
+    Http2(Box<http2::Conversation>),
     Tls(Box<tls::Conversation>),
     Dns(Box<Pair<dns::StreamReader>>),
     Opaque,
@@ -92,12 +97,23 @@ impl Session {
     }
 
     /// Takes the protocol that ALPN settled.
-    pub(super) fn expect(&mut self, _alpn: Option<&str>) {}
+    pub(super) fn expect(&mut self, alpn: Option<&str>) {
+        if alpn == Some("h2") && matches!(self.reader, Reader::Unknown) {
+            self.reader = Reader::Http2(Box::default());
+        }
+    }
+
+    /// Whether a segment read by itself can show what it would show in its place.
+    pub fn can_preview(&self) -> bool {
+        !matches!(self.reader, Reader::Http2(_))
+    }
 
     /// Bytes of `from` are about to be reported missing, and their number is only a guess.
     pub(super) fn lose_place(&mut self, from: Side) {
-        if let Reader::Http(http) = &mut self.reader {
-            http.lose_place(from);
+        match &mut self.reader {
+            Reader::Http(http) => http.lose_place(from),
+            Reader::Http2(http2) => http2.lose_place(from),
+            _ => {}
         }
     }
 
@@ -112,10 +128,18 @@ impl Session {
     }
 
     fn recognise(&mut self, chunk: &mut Chunk, cx: &Context) {
+        let is_first = chunk.offset == 1 || self.depth > 0 || self.tunnel_opened.is_some();
         if chunk.offset == 1 {
             chunk.advance(proxy_header_len(chunk.bytes).unwrap_or(0) as u64);
         }
-        self.reader = if http::could_start(chunk.bytes) {
+        self.reader = if http2::frame::could_start(chunk.bytes, is_first) {
+            let is_late = chunk.bytes.get(3) == Some(&http2::frame::HEADERS);
+            Reader::Http2(Box::new(if is_late {
+                http2::Conversation::joined_late()
+            } else {
+                Default::default()
+            }))
+        } else if http::could_start(chunk.bytes) {
             Reader::Http(Box::default())
         } else if tls::could_start(chunk.bytes) {
             Reader::Tls(Box::new(tls::Conversation::at_depth(self.depth)))
@@ -138,6 +162,12 @@ impl Session {
         match &mut self.reader {
             Reader::Unknown | Reader::Opaque => {}
             Reader::Dns(readers) => self.client = readers[from].read(from, chunk, cx).or(self.client),
+            Reader::Http2(http2) => {
+                http2.read(from, chunk, cx, &mut self.exchanges);
+                if let Some(client) = http2.client() {
+                    (self.protocol, self.client) = (Some(AppProtocol::Http2), Some(client));
+                }
+            }
             Reader::Tls(tls) => {
                 tls.read(from, chunk, cx);
                 tls.take_exchanges(&mut self.exchanges);
@@ -157,10 +187,8 @@ impl Session {
                 if let Some(switch) = switch {
                     self.close(cx);
                     self.place_in_tunnel(finished);
-                    (self.reader, self.tunnel_opened) = (Reader::Unknown, Some(chunk.ready.time));
-                    if switch == http::Switch::WebSocket {
-                        (self.reader, self.protocol) = (Reader::Opaque, Some(AppProtocol::WebSocket));
-                    } else if chunk.wire_len() > 0 {
+                    self.switch(switch, from, finished, chunk.ready.time);
+                    if chunk.wire_len() > 0 {
                         self.read(from, chunk, cx);
                     }
                     return;
@@ -168,6 +196,27 @@ impl Session {
             }
         }
         self.place_in_tunnel(finished);
+    }
+
+    /// `server` has agreed to speak something else. The exchanges from `finished` on ended with that.
+    fn switch(&mut self, switch: http::Switch, server: Side, finished: usize, at: Timestamp) {
+        self.reader = match switch {
+            http::Switch::WebSocket => {
+                self.protocol = Some(AppProtocol::WebSocket);
+                Reader::Opaque
+            }
+            http::Switch::Http2 => {
+                let asked =
+                    self.exchanges[finished..].iter().position(|exchange| exchange.status == Some(101));
+                let exchange = asked.map(|index| self.exchanges.remove(finished + index));
+                let upgraded = exchange.map(|exchange| http2::Conversation::upgraded(!server, exchange));
+                Reader::Http2(Box::new(upgraded.unwrap_or_default()))
+            }
+            http::Switch::Tunnel => {
+                self.tunnel_opened = Some(at);
+                Reader::Unknown
+            }
+        };
     }
 
     /// `from` has closed its stream, and all of it has been read.
@@ -189,6 +238,7 @@ impl Session {
         let finished = self.exchanges.len();
         match &mut self.reader {
             Reader::Http(http) => http.close(cx, &mut self.exchanges),
+            Reader::Http2(http2) => http2.close(cx, &mut self.exchanges),
             Reader::Tls(tls) => {
                 tls.close(cx);
                 tls.take_exchanges(&mut self.exchanges);

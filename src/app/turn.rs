@@ -49,6 +49,16 @@ impl Extent {
         }
     }
 
+    /// Adds a later part of the same message.
+    pub fn absorb(&mut self, later: &Extent) {
+        self.bytes.end = later.bytes.end;
+        if later.counted.is_some() {
+            let shared = u32::from(self.counted == Some(later.first));
+            self.segments = self.segments.saturating_add(later.segments - shared);
+            (self.counted, self.last) = (later.counted, later.last);
+        }
+    }
+
     pub fn len(&self) -> u64 {
         (self.bytes.end - self.bytes.start).max(0) as u64
     }

@@ -121,6 +121,11 @@ impl CaptureFile {
         self.attempt(|writer| writer.write(frame))
     }
 
+    /// See [`Writer::write_tls_secrets`].
+    pub fn write_tls_secrets(&mut self, lines: &[u8]) -> Result<(), Error> {
+        self.attempt(|writer| writer.write_tls_secrets(lines))
+    }
+
     /// See [`Writer::write_drops`].
     pub fn write_drops(&mut self, time: Timestamp, dropped: u64) -> Result<(), Error> {
         self.attempt(|writer| writer.write_drops(time, dropped))

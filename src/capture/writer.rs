@@ -19,6 +19,7 @@ use pcap_file::pcapng::blocks::interface_statistics::{InterfaceStatisticsBlock, 
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
 use pcap_file::pcapng::blocks::section_header::{SectionHeaderBlock, SectionHeaderOption};
 use pcap_file::pcapng::blocks::simple_packet::SimplePacketBlock;
+use pcap_file::pcapng::blocks::unknown::UnknownBlock;
 use pcap_file::pcapng::{PcapNgBlock, PcapNgState};
 use pcap_file::{DataLink, Endianness};
 
@@ -27,6 +28,8 @@ use crate::units::Timestamp;
 
 /// libpcap's largest snap length, which stands for whole frames.
 pub const WHOLE_FRAMES: u32 = 262_144;
+const SECRETS_BLOCK: u32 = 10;
+const TLS_KEY_LOG: u32 = 0x544c_534b;
 const FLUSH_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -97,6 +100,17 @@ impl<W: Write> Writer<W> {
             FileFormat::PcapNg => self.add_packet_block(meta, frame)?,
         }
         if self.pending.len() >= FLUSH_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    /// Adds lines of a key log. pcap has no place for them.
+    pub fn write_tls_secrets(&mut self, lines: &[u8]) -> io::Result<()> {
+        if self.format == FileFormat::Pcap {
+            return Err(io::Error::other("pcap cannot hold keys. Write a .pcapng file instead"));
+        }
+        self.begin_section()?;
+        let mut body = [&TLS_KEY_LOG.to_le_bytes(), &(lines.len() as u32).to_le_bytes(), lines].concat();
+        body.resize(body.len().next_multiple_of(4), 0);
+        self.add_block(UnknownBlock::new(SECRETS_BLOCK, body.len() as u32 + 12, &body))
     }
 
     /// Records how many packets the first interface has dropped. pcap has no place for that.
@@ -220,8 +234,8 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    fn add_interface_block(&mut self, index: u32, link: LinkType, snap_len: Option<u32>) -> io::Result<u32> {
-        if self.interface_ids.is_empty() {
+    fn begin_section(&mut self) -> io::Result<()> {
+        if self.size() == 0 {
             let program = concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION"));
             let options = vec![SectionHeaderOption::UserApplication(program.into())];
             self.add_block(SectionHeaderBlock {
@@ -230,6 +244,11 @@ impl<W: Write> Writer<W> {
                 ..Default::default()
             })?;
         }
+        Ok(())
+    }
+
+    fn add_interface_block(&mut self, index: u32, link: LinkType, snap_len: Option<u32>) -> io::Result<u32> {
+        self.begin_section()?;
         let name = self.source_interfaces.get(index as usize).and_then(|interface| interface.name.clone());
         let mut options = vec![InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO)];
         options.extend(name.map(|name| InterfaceDescriptionOption::IfName(name.into())));

@@ -23,6 +23,7 @@ Examples:
 /// Record an interface to a file
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("interface", |arg| arg.required(true)))]
+#[command(mut_arg("keylog", |arg| arg.hide(true)))]
 #[command(group = ArgGroup::new("rotation").multiple(true))]
 pub struct CaptureArgs {
     /// The file to write, or - for standard output
@@ -77,6 +78,11 @@ impl CaptureArgs {
 }
 
 pub fn run(mut args: CaptureArgs) -> anyhow::Result<()> {
+    if args.input.keys.keylog.is_some() {
+        let advice = "capture saves no keys. Give --keylog when reading the file, or save both together with \
+                      `wirelab packets -i IFACE --keylog LOG -w FILE --embed-keys`";
+        return Err(UsageError(advice.to_owned()).into());
+    }
     let settings = args.recording_settings()?;
     if !args.filter_words.is_empty() {
         args.input.capture_filter = Some(args.filter_words.join(" "));

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use clap::Args;
 
+use super::input::KeyArgs;
 use super::{UsageError, frames, terminal};
-use crate::capture::Source;
 use crate::compare::{Sightings, compare, text};
 use crate::fields::View;
 use crate::report::json::write_value;
@@ -28,11 +28,14 @@ pub struct CompareArgs {
     /// Print everything as JSON
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    keys: KeyArgs,
 }
 
-fn read(path: &Path) -> anyhow::Result<Sightings> {
+fn read(path: &Path, keys: &KeyArgs) -> anyhow::Result<Sightings> {
     let mut sightings = Sightings::default();
-    frames::stream(&mut Source::open(&[path.into()])?, &mut |view: View| {
+    frames::stream(&mut keys.open(path)?, &mut |view: View| {
         sightings.add(view);
         Ok(ControlFlow::Continue(()))
     })?;
@@ -43,7 +46,7 @@ pub fn run(args: CompareArgs) -> anyhow::Result<()> {
     if args.a == args.b {
         bail!(UsageError("name two different captures".to_owned()));
     }
-    let comparison = compare(read(&args.a)?, read(&args.b)?)?;
+    let comparison = compare(read(&args.a, &args.keys)?, read(&args.b, &args.keys)?)?;
     if args.json {
         let mut out = terminal::buffered_stdout();
         write_value(&mut out, &comparison)?;

@@ -12,6 +12,11 @@ use crate::store::Writer;
 pub trait Visitor {
     fn frame(&mut self, view: View) -> anyhow::Result<ControlFlow<()>>;
 
+    /// Called with new lines of key logs, before the frames that came with them.
+    fn secrets(&mut self, _lines: &[u8]) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     /// Called before the first frame and between batches, also while live input is idle.
     fn pause(&mut self, _source: &SourceInfo) -> anyhow::Result<()> {
         Ok(())
@@ -30,6 +35,7 @@ pub fn stream(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result
     visitor.pause(source.info())?;
     'reading: while let Some(batch) = source.next_batch()? {
         analysis.take_keys(batch);
+        visitor.secrets(&batch.tls_secrets)?;
         for frame in batch.frames() {
             analysis.observe(&frame);
             if visitor.frame(View { frame: &frame, notes: analysis.notes() })?.is_break() {
@@ -49,6 +55,7 @@ pub fn with_hindsight(source: &mut Source, visitor: &mut impl Visitor) -> anyhow
         (Analysis::with_notes(), Writer::new(source.plain_file()), Progress::start());
     while let Some(batch) = source.next_batch()? {
         analysis.take_keys(batch);
+        visitor.secrets(&batch.tls_secrets)?;
         for frame in batch.frames() {
             analysis.observe(&frame);
             writer.append(&frame, &analysis)?;

@@ -1,6 +1,6 @@
 //! What a command reads: files, a pipe, or an interface.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
@@ -32,8 +32,8 @@ impl KeyArgs {
     }
 
     /// For a command that reads one file.
-    pub fn open(&self, file: &PathBuf) -> anyhow::Result<Source> {
-        self.add_to(Source::open(std::slice::from_ref(file))?)
+    pub fn open(&self, file: &Path) -> anyhow::Result<Source> {
+        self.add_to(Source::open(&[file.to_owned()])?)
     }
 }
 

@@ -4,7 +4,9 @@ mod analyze;
 mod capture;
 mod compare;
 mod echo;
+mod embed;
 mod explain;
+mod export;
 mod fields;
 mod follow;
 mod frames;
@@ -40,6 +42,7 @@ enum Command {
     Explain(explain::ExplainArgs),
     Follow(follow::FollowArgs),
     Compare(compare::CompareArgs),
+    Export(export::ExportArgs),
     Fields(fields::FieldsArgs),
     Capture(Box<capture::CaptureArgs>),
     Interfaces(interfaces::InterfacesArgs),
@@ -60,6 +63,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Explain(args) => explain::run(args),
         Command::Follow(args) => follow::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Export(args) => export::run(args),
         Command::Fields(args) => fields::run(args),
         Command::Capture(args) => capture::run(*args),
         Command::Interfaces(args) => interfaces::run(args),

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::embed::Embedder;
 use super::frames::{self, Visitor};
 use super::input::InputArgs;
-use super::{UsageError, terminal};
+use super::{UsageError, tell, terminal};
 use crate::capture::{CaptureFile, FileFormat, SourceInfo};
 use crate::fields::filter::Filter;
 use crate::fields::{Field, View, registry};
@@ -29,6 +30,7 @@ enum Output {
   wirelab packets web.pcap -Y 'dns or http' -V
   wirelab packets web.pcap -Y tcp.analysis.retransmission -T fields -e frame.number -e tcp.seq
   wirelab packets web.pcap -Y 'ip.addr == 192.0.2.0/24' -w subset.pcapng
+  wirelab packets https.pcap --keylog keys.log -Y http2
   wirelab packets -i eth0 -f 'port 53' -c 10")]
 pub struct PacketsArgs {
     /// pcap or pcapng, plain, gzip or zstd; - for standard input
@@ -74,6 +76,10 @@ pub struct PacketsArgs {
     /// The format for -w [default: by the file's ending, or pcapng]
     #[arg(short = 'F', value_name = "FORMAT", requires = "write")]
     format: Option<FileFormat>,
+
+    /// Put the keys of the saved TLS sessions in the -w file, so that anyone who has it can decrypt them
+    #[arg(long, requires = "write")]
+    embed_keys: bool,
 
     /// Let -w replace an existing file
     #[arg(long, requires = "write")]
@@ -136,6 +142,7 @@ struct Printer {
     filter: Option<Filter>,
     last: Option<u32>,
     destination: Destination,
+    embedder: Option<Embedder>,
 }
 
 impl Visitor for Printer {
@@ -144,7 +151,10 @@ impl Visitor for Printer {
         if self.filter.as_mut().is_none_or(|filter| filter.matches(view)) {
             match &mut self.destination {
                 Destination::Text(listing, out) => listing.write(out, view)?,
-                Destination::File(file) => file.write(view.frame)?,
+                Destination::File(file) => {
+                    self.embedder.iter_mut().try_for_each(|embedder| embedder.take_frame(view, file))?;
+                    file.write(view.frame)?
+                }
             }
         }
         Ok(if self.last == Some(view.notes.number.0) {
@@ -152,6 +162,13 @@ impl Visitor for Printer {
         } else {
             ControlFlow::Continue(())
         })
+    }
+
+    fn secrets(&mut self, lines: &[u8]) -> anyhow::Result<()> {
+        if let (Some(embedder), Destination::File(file)) = (&mut self.embedder, &mut self.destination) {
+            embedder.take_secrets(lines, file)?;
+        }
+        Ok(())
     }
 
     fn pause(&mut self, source: &SourceInfo) -> anyhow::Result<()> {
@@ -186,19 +203,29 @@ pub fn run(args: PacketsArgs) -> anyhow::Result<()> {
     let destination = match &args.write {
         Some(path) => {
             let format = args.format.unwrap_or_else(|| FileFormat::of_path(path));
-            Destination::File(Box::new(CaptureFile::create_as(format, path, args.force, &files)?))
+            if args.embed_keys && format == FileFormat::Pcap {
+                return Err(
+                    UsageError("pcap cannot hold keys; give --embed-keys a .pcapng file".to_owned()).into()
+                );
+            }
+            let inputs: Vec<_> = files.iter().chain(&args.input.keys.keylog).cloned().collect();
+            Destination::File(Box::new(CaptureFile::create_as(format, path, args.force, &inputs)?))
         }
         None => {
             let mut out = terminal::buffered_stdout();
             Destination::Text(Box::new(Listing::begin(form, &mut out)?), out)
         }
     };
-    let mut printer = Printer { filter, last: args.count, destination };
+    let embedder = args.embed_keys.then(Embedder::new).transpose()?;
+    let mut printer = Printer { filter, last: args.count, destination, embedder };
     let outcome = if looks_ahead {
         frames::with_hindsight(&mut source, &mut printer)
     } else {
         frames::stream(&mut source, &mut printer)
     };
+    if printer.embedder.is_some_and(|embedder| !embedder.has_written) {
+        tell("warning", "no keys were embedded: the saved frames hold no ClientHello that has any");
+    }
     let ending = match printer.destination {
         Destination::Text(listing, mut out) => listing.end(&mut out).map_err(anyhow::Error::from),
         Destination::File(file) => file.finish().map_err(anyhow::Error::from),

@@ -2,7 +2,7 @@
 
 use super::View;
 use super::out::{Out, Sink};
-use super::protocols::{dhcp, dns, frame, http, icmp, ip, link, tcp, tls, tunnel, udp};
+use super::protocols::{dhcp, dns, frame, http, http2, icmp, ip, link, quic, tcp, tls, tunnel, udp};
 use crate::app::{AppProtocol, Content, Kind, Message};
 use crate::decode::{self, Packet, Proto, Transport, decode, decode_datagram};
 
@@ -102,6 +102,10 @@ fn contents(out: &mut Out, view: View, packet: &Packet) {
                 whole.within(range.start as usize..range.end as usize)
             }
             Content::InPayload(range) => payload.within(range.start as usize..range.end as usize),
+            Content::Joined { bytes, frames } if frames.is_empty() => {
+                payload.elsewhere("Decompressed", bytes)
+            }
+            Content::Joined { bytes, .. } if notes.tcp.is_none() => payload.elsewhere("Reassembled", bytes),
             Content::Joined { bytes, frames } => {
                 let mut out = payload.elsewhere("Reassembled", bytes);
                 tcp::reassembly(&mut out, frames);
@@ -117,6 +121,10 @@ fn contents(out: &mut Out, view: View, packet: &Packet) {
                 http::end(&mut out, *head, *body_bytes, *segments)
             }
             Kind::TlsRecord { is_encrypted } => tls::record(&mut out, *is_encrypted),
+            Kind::Http2Frame => http2::frame(&mut out),
+            Kind::Http2Headers { list, reply } => http2::headers(&mut out, list, *reply, notes.answered_in),
+            Kind::QuicPacket { id_len, number } => quic::packet(&mut out, *id_len, *number),
+            Kind::QuicFrames => quic::frames(&mut out),
             Kind::TlsDecrypted { kind } => tls::decrypted(&mut out, *kind),
             Kind::TlsHandshake { is_tls13 } => tls::handshake(&mut out, *is_tls13),
         }

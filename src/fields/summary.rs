@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use super::View;
 use super::dissect::{bytes_of, plain_protocol, whole_datagram};
-use super::protocols::{dhcp, dns, http, icmp, link, tls};
+use super::protocols::{dhcp, dns, http, http2, icmp, link, quic, tls};
 use super::value::Mac;
 use crate::app::{AppProtocol, Kind};
 use crate::decode::names::service;
@@ -121,7 +121,14 @@ impl Summary {
                 continue;
             }
             let (bytes, before) = (bytes_of(message, payload, &view.notes.plaintext.bytes), info.len());
-            info.push_str(if before > start { ", " } else { "" });
+            let is_detail = matches!(message.kind, Kind::Http2Headers { .. } | Kind::QuicFrames);
+            info.push_str(if is_detail {
+                ": "
+            } else if before > start {
+                ", "
+            } else {
+                ""
+            });
             let from = info.len();
             let protocol = match &message.kind {
                 Kind::Dns { reply, repeats, has_length } => {
@@ -140,6 +147,14 @@ impl Summary {
                 Kind::TlsRecord { is_encrypted } => {
                     tls::describe_record(info, bytes, *is_encrypted).map(|()| AppProtocol::Tls)?
                 }
+                Kind::Http2Frame => http2::describe(info, bytes).map(|()| AppProtocol::Http2)?,
+                Kind::Http2Headers { list, .. } => {
+                    info.write_str(&http2::gist(list, bytes)).map(|()| AppProtocol::Http2)?
+                }
+                Kind::QuicPacket { id_len, .. } => {
+                    quic::describe(info, bytes, *id_len).map(|()| AppProtocol::Quic)?
+                }
+                Kind::QuicFrames => quic::describe_frames(info, bytes).map(|()| AppProtocol::Quic)?,
                 Kind::TlsDecrypted { kind } => {
                     tls::describe_decrypted(info, *kind, bytes).map(|()| AppProtocol::Tls)?
                 }

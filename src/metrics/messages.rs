@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::json::{date, millis, secs};
 use super::{Setup, Timing};
 use crate::app::dns::{self, Answer, Lookup};
-use crate::app::http::Exchange;
+use crate::app::http::{Body, Exchange, Version, without_credentials};
 use crate::app::tls::{self, Handshake};
-use crate::app::{AppProtocol, Extent, Turn};
+use crate::app::{AppProtocol, Extent, Turn, http2, quic};
 use crate::decode::names::name_of;
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
@@ -92,6 +92,7 @@ pub struct Setting {
     pub server: SocketAddr,
     pub setup: Setup,
     pub capture_start: Timestamp,
+    pub handshake_rtt: Option<Span>,
     /// The path's least round trip.
     pub rtt: Option<Span>,
 }
@@ -137,6 +138,11 @@ pub struct HttpRecord {
     pub server: SocketAddr,
     /// It was decrypted from TLS.
     pub tls: bool,
+    pub version: Version,
+    /// These three are HTTP/2's. `reset` is the error that ended the stream before its response.
+    pub stream: Option<u32>,
+    pub pushed: bool,
+    pub reset: Option<Cow<'static, str>>,
     pub method: Option<String>,
     pub uri: Option<String>,
     pub host: Option<String>,
@@ -161,16 +167,13 @@ pub struct HttpRecord {
     #[serde(skip)]
     pub turn: Turn,
     #[serde(skip)]
+    pub request_body: Body,
+    #[serde(skip)]
+    pub response_body: Body,
+    #[serde(skip)]
+    pub is_range: bool,
+    #[serde(skip)]
     pub wait: Option<Wait>,
-}
-
-/// `uri` without the user and password that an absolute one may carry.
-fn without_credentials(uri: String) -> String {
-    let Some((scheme, rest)) = uri.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) else {
-        return uri;
-    };
-    let authority = rest.split(['/', '?']).next().unwrap_or_default();
-    authority.rfind('@').map(|at| format!("{scheme}://{}", &rest[at + 1..])).unwrap_or(uri)
 }
 
 impl HttpRecord {
@@ -190,11 +193,18 @@ impl HttpRecord {
         let setup = Setup { tls, ..if is_first { setting.setup } else { Setup::default() } };
         HttpRecord {
             tls: exchange.is_secure,
+            version: exchange.version,
+            stream: exchange.stream,
+            pushed: exchange.is_pushed,
+            reset: exchange.reset.map(http2::frame::error_name),
+            request_body: exchange.request_body,
+            response_body: exchange.response_body,
+            is_range: exchange.is_range,
             flow: setting.flow,
             server: setting.server,
             method: exchange.method,
             uri: exchange.uri.map(without_credentials),
-            host: exchange.host,
+            host: exchange.host.map(without_credentials),
             status: exchange.status,
             content_type: exchange.content_type,
             content_encoding: exchange.content_encoding,
@@ -246,9 +256,18 @@ pub struct AlertRecord {
 }
 
 #[derive(Clone, Debug, Serialize)]
+pub struct QuicRecord {
+    pub version: Option<&'static str>,
+    /// The server made the client prove its address first, which costs a round trip.
+    pub retry: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct TlsRecord {
     pub flow: FlowId,
     pub server: SocketAddr,
+    /// `None` over TCP.
+    pub quic: Option<QuicRecord>,
     pub sni: Option<String>,
     pub version: Option<Cow<'static, str>>,
     pub cipher_suite: Option<Cow<'static, str>>,
@@ -265,6 +284,9 @@ pub struct TlsRecord {
     /// From the ClientHello until the client could send data.
     #[serde(rename = "handshake_ms", serialize_with = "millis")]
     pub handshake: Option<Span>,
+    /// The round trip that QUIC's or TCP's own handshake shows.
+    #[serde(rename = "handshake_rtt_ms", serialize_with = "millis")]
+    pub handshake_rtt: Option<Span>,
     /// The whole connection: its set-up and each of its turns.
     #[serde(rename = "timing_ms")]
     pub timing: Timing,
@@ -309,6 +331,11 @@ impl TlsRecord {
             cipher_suite: handshake
                 .cipher_suite
                 .map(|suite| tls::names::or_hex(tls::names::CIPHER_SUITES, suite)),
+            quic: handshake.quic.map(|facts| QuicRecord {
+                version: name_of(quic::packet::VERSIONS, facts.version),
+                retry: facts.was_sent_retry,
+            }),
+            handshake_rtt: handshake.quic.map_or(setting.handshake_rtt, |facts| facts.rtt),
             resumed: handshake.resumed,
             decrypted: handshake.is_decrypted(),
             undecrypted_reason: handshake.obstacle(),

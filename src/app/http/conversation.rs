@@ -23,6 +23,7 @@ const MAX_PENDING: usize = 1024;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Switch {
     WebSocket,
+    Http2,
     Tunnel,
 }
 
@@ -71,6 +72,7 @@ impl Conversation {
                 .into_iter()
                 .for_each(|last| last.request_body_bytes = None);
         } else if let Some(exchange) = self.open.front_mut() {
+            exchange.response_body.has_gap = true;
             let seen = exchange.body_bytes.take();
             if let Framing::Length { left } = framing {
                 exchange.stated_length = seen.map(|seen| seen.saturating_add(left));
@@ -235,7 +237,7 @@ impl Conversation {
         exchange.missing_bytes += gather.wire_len - gather.bytes.len() as u64;
         let framing =
             if exchange.has_no_body() { Framing::Length { left: 0 } } else { declared.framing(false) };
-        let switch = if declared.upgrades_to_websocket { Switch::WebSocket } else { Switch::Tunnel };
+        let switch = declared.upgrade.filter(|_| exchange.status == Some(101)).unwrap_or(Switch::Tunnel);
         let switch = exchange.opens_tunnel().then_some(switch);
         if framing == (Framing::Length { left: 0 }) {
             (exchange.body_bytes, exchange.is_complete) = (Some(0), true);
@@ -275,6 +277,7 @@ impl Conversation {
         (exchange.turn.request, exchange.request_ack) = (Some(extent), ack);
         if is_whole {
             exchange.request_body_bytes = Some(0);
+            exchange.request_body.has_ended = framing == Framing::Length { left: 0 };
             self.is_requesting &= framing != Framing::Length { left: 0 };
             self.states[from] =
                 if framing == (Framing::Length { left: 0 }) { State::Idle } else { State::Body(framing) };
@@ -308,7 +311,7 @@ impl Conversation {
         done: &mut Vec<Exchange>,
     ) {
         let is_client = self.client == Some(from);
-        let exchange = if is_client {
+        let mut exchange = if is_client {
             self.open.back_mut().filter(|_| self.is_requesting)
         } else {
             self.open.front_mut()
@@ -318,8 +321,18 @@ impl Conversation {
             |exchange: &Exchange| !is_client && exchange.method.is_none() && exchange.body_bytes == Some(0);
         let was_head = exchange.as_deref().is_some_and(is_bare) && chunk.bytes.starts_with(b"HTTP/1.");
         let (before, mut content_bytes) = (*chunk, 0);
-        let progress =
-            if was_head { Progress::Done } else { framing.read(chunk, |_, count| content_bytes += count) };
+        let mut body = exchange
+            .as_mut()
+            .map(|open| if is_client { &mut open.request_body } else { &mut open.response_body });
+        let take = |content: &Chunk, count| {
+            content_bytes += count;
+            body.iter_mut().for_each(|body| body.take(content, count, &mut cx.outlet.bodies));
+        };
+        let progress = if was_head { Progress::Done } else { framing.read(chunk, take) };
+        if let Some(body) = body {
+            body.has_gap |= progress == Progress::Lost;
+            body.has_ended = progress == Progress::Done;
+        }
         self.states[from] = match progress {
             Progress::More => State::Body(framing),
             Progress::Done => State::Idle,

@@ -1,13 +1,36 @@
 //! A request with its response, and what their heads say of their bodies.
 
 use super::body::Framing;
+use super::content::Body;
+use super::conversation::Switch;
 use super::head::{Head, StartLine};
 use crate::app::Turn;
 use crate::units::Timestamp;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub enum Version {
+    #[serde(rename = "1.0")]
+    Http10,
+    #[default]
+    #[serde(rename = "1.1")]
+    Http11,
+    #[serde(rename = "2")]
+    Http2,
+}
+
 /// Either half may be absent from the capture.
 #[derive(Clone, Debug, Default)]
 pub struct Exchange {
+    /// The response's, or else the request's.
+    pub version: Version,
+    /// These three are HTTP/2's. `reset` is the error with which the stream was ended before its response was.
+    pub stream: Option<u32>,
+    pub is_pushed: bool,
+    pub reset: Option<u32>,
+    pub request_body: Body,
+    pub response_body: Body,
+    /// The response holds only a part of what was asked for.
+    pub is_range: bool,
     pub method: Option<String>,
     pub uri: Option<String>,
     pub host: Option<String>,
@@ -28,11 +51,11 @@ pub struct Exchange {
     /// The handshake that it had to wait for, if it is its connection's first.
     pub tls: Option<(Timestamp, Timestamp)>,
     /// How much of the server's stream the client had when it sent the request.
-    pub(super) request_ack: Option<i64>,
+    pub(in crate::app) request_ack: Option<i64>,
     /// How much of the client's stream the server had when it answered.
-    pub(super) response_ack: Option<i64>,
+    pub(in crate::app) response_ack: Option<i64>,
     /// The length that the response stated in a head whose end was not captured.
-    pub(super) stated_length: Option<u64>,
+    pub(in crate::app) stated_length: Option<u64>,
 }
 
 /// What a head says of the bytes after it.
@@ -41,7 +64,7 @@ pub(super) struct Declared {
     pub length: Option<u64>,
     /// `Some(true)` if the last transfer coding is chunked.
     chunked: Option<bool>,
-    pub upgrades_to_websocket: bool,
+    pub upgrade: Option<Switch>,
 }
 
 impl Declared {
@@ -68,24 +91,51 @@ impl Exchange {
                 false
             }
         };
-        let mut declared = Declared::default();
+        let (StartLine::Request { version, .. } | StartLine::Response { version, .. }) = &head.start;
+        self.version =
+            if head.bytes[version.clone()].ends_with(b"1.0") { Version::Http10 } else { Version::Http11 };
+        let (mut declared, mut codings, mut transfer_codings) = (Declared::default(), Vec::new(), Vec::new());
         for header in head.headers() {
             let text = || Some(String::from_utf8_lossy(header.value).into_owned());
             match () {
                 _ if header.is("content-length") => declared.length = header.number(),
                 _ if header.is("transfer-encoding") && !header.value.eq_ignore_ascii_case(b"identity") => {
-                    declared.chunked = Some(header.value.to_ascii_lowercase().ends_with(b"chunked"));
+                    let names = header.value.to_ascii_lowercase();
+                    declared.chunked = Some(names.ends_with(b"chunked"));
+                    transfer_codings = names.strip_suffix(b"chunked").unwrap_or(&names).to_vec();
                 }
                 _ if header.is("upgrade") => {
-                    declared.upgrades_to_websocket = header.value.eq_ignore_ascii_case(b"websocket")
+                    declared.upgrade = match &header.value.to_ascii_lowercase()[..] {
+                        b"websocket" => Some(Switch::WebSocket),
+                        b"h2c" => Some(Switch::Http2),
+                        _ => None,
+                    }
                 }
                 _ if is_request && header.is("host") => self.host = text(),
                 _ if !is_request && header.is("content-type") => self.content_type = text(),
-                _ if !is_request && header.is("content-encoding") => self.content_encoding = text(),
+                _ if header.is("content-encoding") => {
+                    codings.extend(header.value.iter().chain(b","));
+                    if !is_request {
+                        self.content_encoding = text();
+                    }
+                }
+                _ if !is_request && header.is("content-range") => self.take_range(header.value),
                 _ => {}
             }
         }
+        codings.extend(transfer_codings);
+        let body = if is_request { &mut self.request_body } else { &mut self.response_body };
+        body.codings = String::from_utf8_lossy(&codings).into_owned();
         declared
+    }
+
+    /// Takes a Content-Range. Browsers ask for media as a range from 0, which is all of it.
+    pub(in crate::app) fn take_range(&mut self, range: &[u8]) {
+        let is_whole = || {
+            let (last, len) = str::from_utf8(range).ok()?.strip_prefix("bytes 0-")?.split_once('/')?;
+            Some(last.parse::<u64>().ok()? == len.parse::<u64>().ok()?.checked_sub(1)?)
+        };
+        self.is_range = self.status == Some(206) && is_whole() != Some(true);
     }
 
     pub(super) fn opens_tunnel(&self) -> bool {

@@ -90,6 +90,8 @@ pub struct Handshake {
     pub finished: Option<Moment>,
     /// Requests and responses, as far as the sizes and times of encrypted records show them.
     pub turns: Vec<Turn>,
+    /// `None` over TCP.
+    pub quic: Option<crate::app::quic::Facts>,
     session_id: Vec<u8>,
     /// The first thing that kept a record from being read.
     pub(in crate::app) obstacle: Option<Obstacle>,

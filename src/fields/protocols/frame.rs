@@ -94,6 +94,8 @@ pub fn protocol_of(message: &Kind, app: Option<AppProtocol>) -> &'static str {
     match message {
         Kind::Dns { .. } => super::dns::protocol(app).name,
         Kind::HttpHead { .. } | Kind::HttpEnd { .. } => "http",
+        Kind::Http2Frame | Kind::Http2Headers { .. } => "http2",
+        Kind::QuicPacket { .. } | Kind::QuicFrames => "quic",
         Kind::TlsRecord { .. } | Kind::TlsHandshake { .. } | Kind::TlsDecrypted { .. } => "tls",
     }
 }

@@ -5,9 +5,11 @@ pub mod dns;
 mod dns_records;
 pub mod frame;
 pub mod http;
+pub mod http2;
 pub mod icmp;
 pub mod ip;
 pub mod link;
+pub mod quic;
 pub mod tcp;
 mod tcp_analysis;
 pub mod tls;
@@ -31,9 +33,11 @@ pub static GROUPS: &[&[&[&Field]]] = &[
     dns_records::FIELDS,
     frame::FIELDS,
     http::FIELDS,
+    http2::FIELDS,
     icmp::FIELDS,
     ip::FIELDS,
     link::FIELDS,
+    quic::FIELDS,
     tcp::FIELDS,
     tcp_analysis::FIELDS,
     tls::FIELDS,

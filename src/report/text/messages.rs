@@ -39,6 +39,7 @@ fn lookup_row(lookup: &DnsRecord) -> Vec<Cell> {
 fn exchange_row(exchange: &HttpRecord) -> Vec<Cell> {
     let status = match exchange.status {
         Some(status @ 400..) => styled(BAD, status),
+        None if exchange.reset.is_some() => styled(WARN, "reset"),
         status => or_unknown(status, |status| status.to_string()).into(),
     };
     let is_partial = exchange.body_bytes.is_some() && !exchange.complete;
@@ -63,7 +64,10 @@ fn handshake_row(handshake: &TlsRecord) -> Vec<Cell> {
     vec![
         handshake.frames[0].into(),
         handshake.peer().into(),
-        handshake.version.as_deref().unwrap_or(UNKNOWN).into(),
+        match &handshake.quic {
+            Some(quic) => format!("QUIC {}", quic.version.unwrap_or(UNKNOWN)).into(),
+            None => handshake.version.as_deref().unwrap_or(UNKNOWN).into(),
+        },
         outcome,
         handshake.alpn.as_deref().unwrap_or_default().into(),
         or_unknown(handshake.handshake, duration).into(),

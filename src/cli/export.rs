@@ -1,0 +1,86 @@
+//! `wirelab export`: HTTP bodies to files.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::input::{KeyArgs, parse_size, print_warnings};
+use super::tell;
+use crate::export::{self, Flaw, Saved, Settings};
+use crate::text::{bytes, counted, printable};
+
+/// Save the bodies of HTTP responses as files
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wirelab export web.pcap bodies
+  wirelab export https.pcapng bodies --keylog keys.log
+  wirelab export upload.pcap bodies --requests --max-size 2GB
+
+A file is named for its request's frame and path. No existing file is replaced.")]
+pub struct ExportArgs {
+    /// A capture; - for standard input
+    file: PathBuf,
+
+    /// The folder to save them in, which is made if need be
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+
+    /// Also save the bodies of requests, which may hold passwords
+    #[arg(long)]
+    requests: bool,
+
+    /// Cut each body at this size, after decoding
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "256MB")]
+    max_size: u64,
+
+    /// Stop after writing this much in all
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "4GB")]
+    max_total: u64,
+
+    #[command(flatten)]
+    keys: KeyArgs,
+}
+
+fn remark(flaw: Flaw) -> &'static str {
+    match flaw {
+        Flaw::NotAllCaptured => "  (incomplete: the capture lacks the rest)",
+        Flaw::OverLimit => "  (incomplete: cut at --max-size or --max-total)",
+        Flaw::Damaged => "  (incomplete: its compression is damaged)",
+        Flaw::Range => "  (only the range that the client asked for)",
+        Flaw::Undecodable => "  (saved as sent: its encoding could not be undone)",
+    }
+}
+
+pub fn run(args: ExportArgs) -> anyhow::Result<()> {
+    let mut source = args.keys.open(&args.file)?;
+    let settings = Settings {
+        folder: args.folder,
+        max_file_bytes: args.max_size,
+        max_total_bytes: args.max_total,
+        includes_requests: args.requests,
+    };
+    let (mut files, mut flawed) = (0, 0);
+    let sealed = export::bodies(&mut source, &settings, |Saved { exchange, name, bytes: size, flaw }| {
+        (files, flawed) = (files + 1, flawed + u64::from(flaw.is_some()));
+        // The files are the result, so a closed pipe does not stop them.
+        let _ = writeln!(
+            io::stdout(),
+            "{name}  {}  {}{}",
+            bytes(size),
+            printable(&exchange.url()),
+            flaw.map_or("", remark)
+        );
+    })?;
+    print_warnings(source.info());
+    if sealed > 0 {
+        let connections = counted(sealed, "TLS connection");
+        tell(
+            "warning",
+            &format!("{connections} could not be decrypted; `wirelab analyze` says why. Keys go in --keylog"),
+        );
+    }
+    let marked = if flawed > 0 { format!(", {flawed} of them marked as not whole") } else { String::new() };
+    tell("done", &format!("saved {} in {}{marked}", counted(files, "file"), settings.folder.display()));
+    Ok(())
+}

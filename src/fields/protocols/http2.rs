@@ -1,0 +1,184 @@
+//! HTTP/2 frames, and the headers that their blocks decode to.
+
+use super::prelude::*;
+use crate::app::Reply;
+use crate::app::http2::HeaderList;
+use crate::app::http2::frame::{self, ERRORS, FrameHeader, PREFACE, STREAM_MASK, TYPES};
+use crate::app::tls::names::or_hex;
+use crate::decode::names::Names;
+use crate::decode::reader::{Reader, be32};
+use crate::text::counted;
+use crate::units::FrameNo;
+
+#[rustfmt::skip]
+const SETTING_NAMES: Names = &[
+    (1, "Header table size"), (2, "Enable push"), (3, "Max concurrent streams"), (4, "Initial window size"),
+    (5, "Max frame size"), (6, "Max header list size"), (8, "Enable CONNECT"), (9, "No RFC 7540 priorities"),
+];
+const STREAM_BITS: u64 = STREAM_MASK as u64;
+
+fields! {
+    FRAME_HEADER {
+        LENGTH = field("http2.length", "Length", Dec, "Bytes in the frame after this header.").at(0, 3);
+        TYPE = field("http2.type", "Type", Dec, "What the frame holds.").at(3, 1).named(TYPES);
+        FLAGS = field("http2.flags", "Flags", Hex(2), "Bits whose meaning depends on the type.").at(4, 1);
+    }
+    SETTINGS {
+        TABLE_SIZE = field("http2.settings.header_table_size", "Header table size", Dec, "Bytes of headers that the sender will remember.");
+        ENABLE_PUSH = field("http2.settings.enable_push", "Enable push", Dec, "Whether the server may send responses unasked.");
+        MAX_STREAMS = field("http2.settings.max_concurrent_streams", "Max concurrent streams", Dec, "How many requests may be open at once.");
+        WINDOW = field("http2.settings.initial_window_size", "Initial window size", Dec, "Bytes that a new stream may be sent before a WINDOW_UPDATE.");
+        MAX_FRAME = field("http2.settings.max_frame_size", "Max frame size", Dec, "The largest frame that the sender takes.");
+        MAX_LIST = field("http2.settings.max_header_list_size", "Max header list size", Dec, "The most bytes of headers that the sender takes.");
+    }
+    HEADERS {
+        METHOD = field("http2.headers.method", ":method", Text, "What the client wants done.");
+        SCHEME = field("http2.headers.scheme", ":scheme", Text, "http or https.");
+        AUTHORITY = field("http2.headers.authority", ":authority", Text, "Which of the server's sites is wanted.");
+        PATH = field("http2.headers.path", ":path", Text, "What is asked for, with its query.");
+        STATUS = field("http2.headers.status", ":status", Dec, "2xx worked, 3xx look elsewhere, 4xx the client's fault, 5xx the server's.");
+        ACCEPT = field("http2.headers.accept", "accept", Text, "The kinds of content that the client takes.");
+        ACCEPT_ENCODING = field("http2.headers.accept_encoding", "accept-encoding", Text, "The compressions that the client can undo.");
+        AUTHORIZATION = field("http2.headers.authorization", "authorization", Text, "The user's credentials.");
+        CACHE_CONTROL = field("http2.headers.cache_control", "cache-control", Text, "Whether and for how long caches may keep the response.");
+        CONTENT_ENCODING = field("http2.headers.content_encoding", "content-encoding", Text, "How the body is compressed.");
+        CONTENT_LENGTH = field("http2.headers.content_length", "content-length", Dec, "Bytes in the body.");
+        CONTENT_TYPE = field("http2.headers.content_type", "content-type", Text, "What the body is.");
+        COOKIE = field("http2.headers.cookie", "cookie", Text, "What the server asked the client to remember.");
+        DATE = field("http2.headers.date", "date", Text, "The server's clock when it answered.");
+        LOCATION = field("http2.headers.location", "location", Text, "Where the client should ask instead.");
+        REFERER = field("http2.headers.referer", "referer", Text, "The page that led to this request.");
+        SERVER = field("http2.headers.server", "server", Text, "The server program.");
+        SET_COOKIE = field("http2.headers.set_cookie", "set-cookie", Text, "Something for the client to send back with later requests.");
+        USER_AGENT = field("http2.headers.user_agent", "user-agent", Text, "The client program.");
+    }
+    OTHER {
+        HTTP2 = field("http2", "HTTP/2", Protocol, "Carries many requests at once on one connection, as frames of numbered streams.");
+        MAGIC = field("http2.magic", "Preface", Text, "The client's first bytes, chosen so that an HTTP/1 server refuses them.");
+        STREAM = field("http2.streamid", "Stream", Dec, "The exchange that the frame is part of; 0 is the connection itself.").bits(5, 4, STREAM_BITS);
+        END_STREAM = field("http2.flags.end_stream", "End of stream", Bool, "The sender's request or response ends here.").part(4, 1, 0x01);
+        END_HEADERS = field("http2.flags.eh", "End of headers", Bool, "No CONTINUATION frame follows.").part(4, 1, 0x04);
+        PADDED = field("http2.flags.padded", "Padded", Bool, "Padding hides the content's length.").part(4, 1, 0x08);
+        PRIORITY = field("http2.flags.priority", "Priority", Bool, "A priority comes before the headers.").part(4, 1, 0x20);
+        SETTINGS_ACK = field("http2.flags.ack.settings", "Acknowledgment", Bool, "The other side's settings are now in force.").part(4, 1, 0x01);
+        PING_ACK = field("http2.flags.ack.ping", "Acknowledgment", Bool, "This answers a ping.").part(4, 1, 0x01);
+        PAD_LENGTH = field("http2.pad_length", "Padding length", Dec, "Bytes of padding at the frame's end.").at(9, 1);
+        DATA = field("http2.data.data", "Data", Bytes, "A part of a body.");
+        BLOCK = field("http2.headers", "Header block", Bytes, "Headers, compressed against those sent before.");
+        SETTING = field("http2.settings.id", "Setting", Dec, "A limit or an ability of the sender.").named(SETTING_NAMES);
+        PROMISED = field("http2.push_promise.promised_stream_id", "Promised stream", Dec, "The stream on which the server will answer a request that it made up.");
+        RESET_ERROR = field("http2.rst_stream.error", "Error", Dec, "Why the stream ends early.").at(9, 4).named(ERRORS);
+        PING = field("http2.ping", "Ping", Bytes, "Bytes for the other side to send back.").at(9, 8);
+        PONG = field("http2.pong", "Pong", Bytes, "The bytes of the ping that this answers.").at(9, 8);
+        LAST_STREAM = field("http2.goaway.last_stream_id", "Last stream", Dec, "Later streams were not acted on, and can be sent again.").bits(9, 4, STREAM_BITS);
+        GOAWAY_ERROR = field("http2.goaway.error", "Error", Dec, "Why the connection ends.").at(13, 4).named(ERRORS);
+        INCREMENT = field("http2.window_update.window_size_increment", "Window increment", Dec, "How many more bytes of data may be sent.").bits(9, 4, STREAM_BITS);
+        HEADER = field("http2.header", "Header", Mark, "One header, decoded.");
+        NAME = field("http2.header.name", "Name", Text, "The name of any header.");
+        VALUE = field("http2.header.value", "Value", Text, "The value of any header.");
+        UNKNOWN = field("http2.header.unknown", "Headers not decoded", Dec, "They refer to earlier headers that the capture lacks, or are cut short.");
+        FULL_URI = field("http2.request.full_uri", "Full URI", Text, "The scheme, host and path together.");
+        RESPONSE_IN = field("http2.response_in", "Response in frame", Dec, "The frame with the final response to a request that starts here.").future();
+        REQUEST_IN = field("http2.request_in", "Request in frame", Dec, "The frame where this response's request starts.");
+        TIME = field("http2.time", "Time since the request", Seconds, "From the request's first byte to the response's first.");
+    }
+}
+
+pub fn frame(out: &mut Out) {
+    let bytes = out.data;
+    if bytes == PREFACE {
+        return out.open(&HTTP2, 0..bytes.len(), format_args!("HTTP/2 preface")).read(&MAGIC, 0..bytes.len());
+    }
+    let Some(header) = FrameHeader::parse(bytes) else { return };
+    let (name, content) = (or_hex(TYPES, header.kind.into()), header.content(bytes));
+    let mut out = out.open(
+        &HTTP2,
+        0..bytes.len(),
+        format_args!("HTTP/2 {name}, stream {}, {} bytes", header.stream, header.len),
+    );
+    out.fixed(FRAME_HEADER);
+    let (flags, body): (&[&Field], &[&Field]) = match header.kind {
+        frame::DATA => (&[&END_STREAM, &PADDED], &[]),
+        frame::HEADERS => (&[&END_STREAM, &END_HEADERS, &PADDED, &PRIORITY], &[]),
+        frame::PUSH_PROMISE => (&[&END_HEADERS, &PADDED], &[]),
+        frame::CONTINUATION => (&[&END_HEADERS], &[]),
+        frame::SETTINGS => (&[&SETTINGS_ACK], &[]),
+        frame::PING if header.has(frame::ACK) => (&[&PING_ACK], &[&PONG]),
+        frame::PING => (&[&PING_ACK], &[&PING]),
+        frame::RST_STREAM => (&[], &[&RESET_ERROR]),
+        frame::GOAWAY => (&[], &[&LAST_STREAM, &GOAWAY_ERROR]),
+        frame::WINDOW_UPDATE => (&[], &[&INCREMENT]),
+        _ => (&[], &[]),
+    };
+    [flags, &[&STREAM], body].into_iter().for_each(|fields| out.fixed(fields));
+    if header.has(frame::PADDED) && flags.contains(&&PADDED) {
+        out.fixed(&[&PAD_LENGTH]);
+    }
+    if let Some(promised) = header.promised_stream(bytes) {
+        let end = FrameHeader::LEN + header.prefix_len();
+        out.add(&PROMISED, end - 4..end, promised);
+    }
+    match header.kind {
+        _ if content.is_empty() => {}
+        frame::DATA => out.read(&DATA, content.range()),
+        frame::HEADERS | frame::PUSH_PROMISE | frame::CONTINUATION => out.read(&BLOCK, content.range()),
+        frame::SETTINGS => settings(&mut out, content),
+        _ => {}
+    }
+}
+
+fn settings(out: &mut Out, mut list: Reader) {
+    while let Some((id, value)) = out.take(&SETTING, &mut list, 2).zip(list.take(4)) {
+        if let Some(field) = (id as usize).checked_sub(1).and_then(|index| SETTINGS.get(index)) {
+            out.under().read(field, value.range());
+        }
+    }
+}
+
+/// `out` holds the decoded text of a header block.
+pub fn headers(out: &mut Out, list: &HeaderList, reply: Option<Reply>, answered_in: Option<FrameNo>) {
+    let text = out.data;
+    let mut out = out.open(&HTTP2, 0..text.len(), format_args!("HTTP/2 headers, {}", gist(list, text)));
+    for [name, value] in list.read(text) {
+        let (line, [name, value]) =
+            (name.at()..value.range().end, [name, value].map(|part| String::from_utf8_lossy(part.bytes())));
+        match (HEADERS.iter().find(|field| field.label == name), value.parse::<u64>()) {
+            (Some(field), Ok(number)) if field.kind == Dec => out.add(field, line, number),
+            (Some(field), _) if field.kind == Text => out.add(field, line, &*value),
+            _ => drop(out.open(&HEADER, line, format_args!("{name}: {value}"))),
+        }
+        out.hidden(&NAME, name);
+        out.hidden(&VALUE, value);
+    }
+    let find = |name| list.find(text, name).map(String::from_utf8_lossy);
+    if let [Some(scheme), Some(host), Some(path)] = [":scheme", ":authority", ":path"].map(find) {
+        out.hidden(&FULL_URI, format!("{scheme}://{host}{path}"));
+    }
+    out.derived(&UNKNOWN, Some(list.unknown).filter(|&count| count > 0));
+    out.derived(&RESPONSE_IN, answered_in.filter(|_| find(":method").is_some()));
+    out.derived(&REQUEST_IN, reply.map(|reply| reply.to));
+    out.derived(&TIME, reply.map(|reply| reply.after));
+}
+
+/// The request or the status in a few words.
+pub fn gist(list: &HeaderList, text: &[u8]) -> String {
+    let known: Vec<_> =
+        [":method", ":path", ":status"].iter().filter_map(|name| list.find(text, name)).collect();
+    match known[..] {
+        [] => counted(list.read(text).count() as u64 + u64::from(list.unknown), "header"),
+        _ => String::from_utf8_lossy(&known.join(&b' ')).into_owned(),
+    }
+}
+
+pub fn describe(info: &mut String, bytes: &[u8]) -> fmt::Result {
+    let Some(header) = FrameHeader::parse(bytes).filter(|_| bytes != PREFACE) else {
+        return info.write_str("Preface");
+    };
+    write!(info, "{}[{}]", or_hex(TYPES, header.kind.into()), header.stream)?;
+    let error = match header.kind {
+        frame::RST_STREAM => be32(bytes, FrameHeader::LEN),
+        frame::GOAWAY => be32(bytes, FrameHeader::LEN + 4),
+        _ => None,
+    };
+    error.map_or(Ok(()), |error| write!(info, " {}", frame::error_name(error)))
+}

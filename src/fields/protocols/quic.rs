@@ -1,0 +1,123 @@
+//! QUIC packets, and the frames of those that could be decrypted.
+
+use data_encoding::HEXLOWER;
+
+use super::prelude::*;
+use crate::app::quic::frame::{self, Frame, TYPES};
+use crate::app::quic::packet::{Form, Packet, VERSION_2, VERSIONS};
+use crate::decode::names::name_of;
+use crate::decode::reader::Reader;
+
+fields! {
+    OTHER {
+        QUIC = field("quic", "QUIC", Protocol, "Reliable, encrypted streams over UDP, with TLS 1.3 built in. HTTP/3 runs on it.");
+        PACKET_LENGTH = field("quic.packet_length", "Packet length", Dec, "Bytes in this packet; a datagram may hold several.");
+        FORM = field("quic.header_form", "Header form", Dec, "Long during the handshake, short after it.").bits(0, 1, 0x80).named(&[(0, "Short"), (1, "Long")]);
+        FIXED = field("quic.fixed_bit", "Fixed bit", Bool, "Tells QUIC from other protocols on the same port.").bits(0, 1, 0x40);
+        SPIN = field("quic.spin_bit", "Spin bit", Bool, "Flips once a round trip, if both ends take part.").bits(0, 1, 0x20);
+        TYPE = field("quic.long.packet_type", "Packet type", Dec, "The stage of the handshake, which decides the keys.").bits(0, 1, 0x30).named(&[(0, "Initial"), (1, "0-RTT"), (2, "Handshake"), (3, "Retry")]);
+        TYPE_2 = field("quic.long.packet_type_v2", "Packet type", Dec, "The same in version 2, which renumbers the types.").bits(0, 1, 0x30).named(&[(0, "Retry"), (1, "Initial"), (2, "0-RTT"), (3, "Handshake")]);
+        VERSION = field("quic.version", "Version", Hex(8), "The version of QUIC.").at(1, 4).named(VERSIONS);
+        DCID_LENGTH = field("quic.dcil", "Destination id length", Dec, "Bytes in the destination connection id.");
+        DCID = field("quic.dcid", "Destination connection id", Bytes, "Names the connection to its receiver, whatever the addresses.");
+        SCID_LENGTH = field("quic.scil", "Source id length", Dec, "Bytes in the source connection id.");
+        SCID = field("quic.scid", "Source connection id", Bytes, "What the sender wants to be called.");
+        TOKEN_LENGTH = field("quic.token_length", "Token length", Dec, "Bytes in the token.");
+        TOKEN = field("quic.token", "Token", Bytes, "Given by the server earlier, to prove the client's address.");
+        RETRY_TOKEN = field("quic.retry_token", "Retry token", Bytes, "The client must start again with this, to prove its address.");
+        RETRY_TAG = field("quic.retry_integrity_tag", "Retry integrity tag", Bytes, "Shows that the Retry's sender saw the client's Initial.");
+        SUPPORTED = field("quic.supported_version", "Supported version", Hex(8), "A version that the server speaks.").named(VERSIONS);
+        LENGTH = field("quic.length", "Length", Dec, "Bytes in the packet number and the payload.");
+        NUMBER = field("quic.packet_number", "Packet number", Dec, "Never used twice, even for data that is sent again.");
+        PAYLOAD = field("quic.protected_payload", "Protected payload", Bytes, "The packet number and frames, encrypted.");
+        FRAMES = field("quic.decrypted", "Decrypted payload", Bytes, "The frames of an Initial packet, which anyone can decrypt, or of a Handshake packet.");
+        FRAME_TYPE = field("quic.frame_type", "Frame", Dec, "What a part of the payload holds.").named(TYPES);
+        PADDING = field("quic.padding_length", "Padding length", Dec, "Fills a client's first datagrams to 1,200 bytes, to test the path.");
+        LARGEST = field("quic.ack.largest_acknowledged", "Largest acknowledged", Dec, "The highest packet number received.");
+        OFFSET = field("quic.crypto.offset", "Offset", Dec, "Where these bytes lie among the sender's handshake messages.");
+        CRYPTO_LENGTH = field("quic.crypto.length", "Length", Dec, "Bytes of handshake messages in the frame.");
+        ERROR = field("quic.cc.error_code", "Error", Dec, "Why the connection ends. 256 and up is 256 plus a TLS alert.");
+        REASON = field("quic.cc.reason_phrase", "Reason", Text, "The same in words.");
+    }
+}
+
+fn if_any(out: &mut Out, field: &'static Field, part: Reader) {
+    if !part.is_empty() {
+        out.read(field, part.range());
+    }
+}
+
+pub fn packet(out: &mut Out, id_len: u8, number: Option<u64>) {
+    let Some(packet) = Packet::parse(out.data, id_len.into()) else { return };
+    let len = out.data.len();
+    let mut out = out.open(&QUIC, 0..len, format_args!("QUIC {}, {len} bytes", packet.form.name()));
+    out.hidden(&PACKET_LENGTH, len);
+    out.fixed(match packet.form {
+        Form::Short => const { &[&FORM, &FIXED, &SPIN] },
+        Form::VersionNegotiation | Form::Foreign => const { &[&FORM, &VERSION] },
+        _ if packet.version == VERSION_2 => const { &[&FORM, &FIXED, &TYPE_2, &VERSION] },
+        _ => const { &[&FORM, &FIXED, &TYPE, &VERSION] },
+    });
+    for (length, field, id) in [(&DCID_LENGTH, &DCID, packet.dcid), (&SCID_LENGTH, &SCID, packet.scid)] {
+        if packet.form != Form::Short {
+            out.read(length, id.at() - 1..id.at());
+        }
+        if_any(&mut out, field, id);
+    }
+    if packet.form == Form::Initial {
+        out.add(&TOKEN_LENGTH, packet.scid.range().end..packet.token.at(), packet.token.bytes().len());
+    }
+    if_any(&mut out, if packet.form == Form::Retry { &RETRY_TOKEN } else { &TOKEN }, packet.token);
+    if let Some((place, length)) = packet.length {
+        out.add(&LENGTH, place.range(), length);
+    }
+    out.derived(&NUMBER, number);
+    let mut rest = packet.rest;
+    match packet.form {
+        Form::VersionNegotiation => while out.take(&SUPPORTED, &mut rest, 4).is_some() {},
+        Form::Retry => if_any(&mut out, &RETRY_TAG, rest),
+        _ => if_any(&mut out, &PAYLOAD, rest),
+    }
+}
+
+pub fn frames(out: &mut Out) {
+    let payload = out.data;
+    let mut out =
+        out.open(&FRAMES, 0..payload.len(), format_args!("QUIC decrypted, {} bytes", payload.len()));
+    for (kind, range, frame) in frame::frames(payload) {
+        out.add(&FRAME_TYPE, range.clone(), kind);
+        let mut out = out.under();
+        match frame {
+            Frame::Padding => out.add(&PADDING, range.clone(), range.len()),
+            Frame::Ping => {}
+            Frame::Ack { largest } => out.add(&LARGEST, range, largest),
+            Frame::Crypto { offset, data } => {
+                out.add(&OFFSET, range.start + 1..data.at(), offset);
+                out.add(&CRYPTO_LENGTH, data.range(), data.bytes().len());
+            }
+            Frame::Close { error, reason } => {
+                out.add(&ERROR, range.start + 1..reason.at(), error);
+                if_any(&mut out, &REASON, reason);
+            }
+        }
+    }
+}
+
+pub fn describe(info: &mut String, bytes: &[u8], id_len: u8) -> fmt::Result {
+    let Some(packet) = Packet::parse(bytes, id_len.into()) else { return Ok(()) };
+    info.push_str(packet.form.name());
+    if !packet.dcid.is_empty() {
+        info.push_str(" DCID=");
+        HEXLOWER.encode_append(packet.dcid.bytes(), info);
+    }
+    Ok(())
+}
+
+/// Names each kind of frame once.
+pub fn describe_frames(info: &mut String, payload: &[u8]) -> fmt::Result {
+    let mut names = Vec::new();
+    for name in frame::frames(payload).filter_map(|(kind, ..)| name_of(TYPES, kind)) {
+        names.extend((!names.contains(&name)).then_some(name));
+    }
+    info.write_str(&names.join(" "))
+}

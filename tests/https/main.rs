@@ -1,0 +1,13 @@
+//! Seeing inside HTTPS: decryption, HTTP/2, QUIC, export, and where secrets may go.
+#![cfg(target_os = "linux")]
+
+#[path = "../common/namespace.rs"]
+mod namespace;
+
+mod export;
+mod http2;
+mod keys;
+mod quic;
+mod recorded;
+mod tls;
+mod wire;
