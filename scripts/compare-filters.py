@@ -72,7 +72,7 @@ tcp.options.mss_val < 1460
 tcp.window_size > 65535
 tcp.seq == 1 and tcp.ack == 1 and tcp.len > 0
 tcp.stream == 2
-frame.time_relative > 2.5 and frame.time_delta < 0.001 and udp
+frame.time_relative > 2.5 and frame.time_delta < 0.001 and tcp
 http.request.method == "HEAD" or http.request.uri matches "\\.css$"
 tls.handshake.extensions_server_name contains "." and tcp
 tcp.analysis.zero_window

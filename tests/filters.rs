@@ -46,7 +46,7 @@ fn filters_select_what_wireshark_would() {
         ("dns.a === 10.0.0.0/8 and count(dns.a) == 2", &[7]),
         ("all dns.a > 10.0.0.1", &[]),
         ("udp.port in {1..10, 4001}", &[8]),
-        ("udp.port not in {53}", &[8]),
+        ("udp.port not in {53} and not tcp.len == 0", &[4, 5, 8]),
         ("http.request.method in {\"GET\" \"POST\"}", &[4]),
         ("dns.qry.type == A and ip.proto == udp and dns.time < 0.011", &[7]),
         ("http.request.uri contains \"index\"", &[]),

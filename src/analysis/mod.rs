@@ -33,6 +33,10 @@ use crate::metrics::messages::{DnsRecord, HttpRecord, Setting, TlsRecord};
 use crate::metrics::probes::{PROBE_TTL, PingRecord, Probes, TraceRecord};
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
+/// This many ended flows and lookups are always kept, so that in a capture of ordinary size a late packet finds its
+/// flow however long the silence before it.
+const KEPT_ENDED: usize = 2048;
+
 /// What is known only of the capture as a whole.
 #[derive(Clone, Debug, Default)]
 pub struct Conclusion {
@@ -120,6 +124,27 @@ impl Analysis {
             .flat_map(|datagram| &datagram.frames)
             .filter(|&&frame| frame != self.at.frame);
         marks.chain(answers).chain(pieces.map(|&frame| (frame, Hindsight::ReassembledIn(self.at.frame))))
+    }
+
+    /// The time of the first frame, from which records count their starts.
+    pub fn first_frame(&self) -> Option<Timestamp> {
+        self.totals.start
+    }
+
+    /// Finishes the flows and lookups that ended a while before `now`, without waiting to need their room. A live
+    /// reader calls it so that records keep coming.
+    pub fn expire(&mut self, now: Timestamp) {
+        self.settle(now, 0);
+    }
+
+    /// `kept` is how many ended flows, and as many lookups, stay however old they are.
+    fn settle(&mut self, now: Timestamp, kept: usize) {
+        while let Some(old) = self.flows.make_room(now, kept) {
+            self.retire(*old);
+        }
+        while let Some(lookup) = self.shared.lookups.take_settled(now, kept) {
+            self.push_lookup(lookup);
+        }
     }
 
     /// Takes the records that are finished so far.
@@ -230,12 +255,7 @@ impl Analysis {
     }
 
     fn open(&mut self, key: Key, ends: [SocketAddr; 2], ip: &Ip) -> bool {
-        while let Some(old) = self.flows.make_room(self.at.time) {
-            self.retire(*old);
-        }
-        while let Some(lookup) = self.shared.lookups.take_settled(self.at.time) {
-            self.push_lookup(lookup);
-        }
+        self.settle(self.at.time, KEPT_ENDED);
         let id = FlowId(self.streams[0].wrapping_add(self.streams[1]));
         let stream = &mut self.streams[usize::from(ip.protocol == ip::TCP)];
         let flow = Flow::new(id, std::mem::replace(stream, stream.wrapping_add(1)), ends, ip, self.at);

@@ -64,6 +64,14 @@ impl Batch {
         self.contents.records.iter().map(|record| self.view(record))
     }
 
+    /// Pulls each frame's headers into this core's cache. Loads in a tight loop overlap, where the same misses taken
+    /// one at a time while decoding would each stall.
+    pub(super) fn warm(&self) {
+        let byte = |at: u32| self.buffer.get(at as usize).copied().unwrap_or(0);
+        let starts = self.contents.records.iter().map(|record| record.data.start);
+        std::hint::black_box(starts.fold(0, |all, start| all ^ byte(start) ^ byte(start + 64)));
+    }
+
     pub fn len(&self) -> usize {
         self.contents.frame_count()
     }

@@ -38,6 +38,8 @@ pub struct SourceInfo {
     pub bytes_total: Option<u64>,
     /// An interface or a pipe: it may be idle, and cannot be read twice.
     pub is_live: bool,
+    /// Frames carry this host's own clock.
+    pub is_interface: bool,
 }
 
 /// A change to [`SourceInfo`] that travels with the batch in which it was found.

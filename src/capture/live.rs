@@ -63,6 +63,7 @@ impl Source {
             interfaces: vec![Interface { name: Some(name.clone()), link, snap_len: Some(settings.snap_len) }],
             dropped: Some(0),
             is_live: true,
+            is_interface: true,
             ..SourceInfo::default()
         };
         let (stopper, bytes_read) = (Stopper::default(), ByteCount::default());

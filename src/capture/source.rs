@@ -193,6 +193,7 @@ impl Source {
         );
         self.current.expects_secrets = self.keylog.is_some() || self.embedded_secrets_given > 0;
         self.current.tls_secrets = secrets;
+        self.current.warm();
         Ok((has_batch || !self.current.tls_secrets.is_empty()).then_some(&self.current))
     }
 

@@ -1,14 +1,17 @@
 //! `wirelab analyze`: the report.
 
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::anyhow;
 use clap::Args;
 
 use super::input::{InputArgs, print_warnings};
 use super::terminal::{self, Progress};
-use crate::report::{self, Keep, json, text};
+use crate::capture::Source;
+use crate::metrics::Record;
+use crate::report::table::{Format, Table, TableWriter};
+use crate::report::{self, Keep, Listener, Report, json, text};
 use crate::units::FlowId;
 
 /// Report what a capture holds, what went wrong, and why it was slow
@@ -17,6 +20,7 @@ use crate::units::FlowId;
   wirelab analyze slow.pcap              findings, flows, DNS, HTTP and TLS
   wirelab analyze slow.pcap --flow 3     one flow in detail
   wirelab analyze ring_*.pcap --json     a rotated set as one capture, as JSON
+  wirelab analyze web.pcap --table http --format csv > http.csv
   wirelab analyze -i eth0 --duration 30s")]
 pub struct AnalyzeArgs {
     /// pcap or pcapng, plain, gzip or zstd; - for standard input
@@ -27,6 +31,14 @@ pub struct AnalyzeArgs {
     #[arg(long)]
     pub json: bool,
 
+    /// Stream one table, with a row for each record as it ends
+    #[arg(long, conflicts_with = "json")]
+    pub table: Option<Table>,
+
+    /// The table's format
+    #[arg(long, value_enum, default_value_t, requires = "table")]
+    pub format: Format,
+
     /// Detail one flow, by its number in the report
     #[arg(long, value_name = "N")]
     pub flow: Option<u32>,
@@ -35,38 +47,55 @@ pub struct AnalyzeArgs {
     pub input: InputArgs,
 }
 
-pub fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
-    let mut source = args.input.open(&args.files)?;
-    let keep = match args.flow {
-        Some(flow) => Keep::Flow(FlowId(flow)),
-        None if args.json => Keep::All,
-        None => Keep::Top(text::ROWS),
-    };
+fn analyze(source: &mut Source, keep: Keep, listener: &mut impl Listener) -> anyhow::Result<Report> {
     let mut progress = Progress::start();
-    let report = report::analyze(&mut source, keep, |info| progress.update(info))?;
+    let report = report::analyze_with(source, keep, listener, |info| progress.update(info))?;
     drop(progress);
     print_warnings(source.info());
-
     let counts = report.capture.counts;
-    if let (Some(flow), []) = (args.flow, &report.flows[..]) {
-        match (counts.tcp_flows + counts.udp_flows).checked_sub(1) {
-            Some(last) => bail!("there is no flow {flow}; this capture's flows are numbered 0 to {last}"),
-            None => bail!("there is no flow {flow}; this capture has no TCP or UDP flows"),
-        }
+    if let (Keep::Flow(flow), []) = (keep, &report.flows[..]) {
+        return Err(no_such_flow(flow, counts.tcp_flows + counts.udp_flows));
     }
-    if args.json {
+    Ok(report)
+}
+
+pub fn no_such_flow(flow: FlowId, flows: u64) -> anyhow::Error {
+    match flows.checked_sub(1) {
+        Some(last) => anyhow!("there is no flow {flow}; this capture's flows are numbered 0 to {last}"),
+        None => anyhow!("there is no flow {flow}; this capture has no TCP or UDP flows"),
+    }
+}
+
+pub fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
+    let mut source = args.input.open(&args.files)?;
+    let (flow, is_live) = (args.flow.map(FlowId), source.info().is_live);
+    let keep = |rows| flow.map_or(Keep::Top(rows), Keep::Flow);
+    let is_wanted = |record: &&Record| flow.is_none_or(|flow| flow == record.flow());
+    if let Some(table) = args.table {
+        let (name, out) =
+            (source.info().names.first().cloned().unwrap_or_default(), BufWriter::new(io::stdout()));
+        let mut table = TableWriter::begin(table, args.format, name, out)?;
+        let report = analyze(&mut source, keep(0), &mut |records: &[Record], first_frame| {
+            records.iter().filter(is_wanted).try_for_each(|record| table.record(record, first_frame))?;
+            if is_live { table.flush() } else { Ok(()) }
+        })?;
+        table.findings(&report)?;
+        Ok(table.flush()?)
+    } else if args.json {
+        let mut lists = json::Lists::default();
+        let report = analyze(&mut source, keep(0), &mut |records: &[Record], _| {
+            records.iter().filter(is_wanted).try_for_each(|record| lists.add(record))
+        })?;
         let mut out = terminal::buffered_stdout();
-        json::write(&mut out, &report)?;
-        out.flush()?;
+        lists.write(&mut out, &report)?;
+        Ok(out.flush()?)
     } else {
-        let mut page = terminal::page();
-        match report.flows.first().filter(|_| args.flow.is_some()) {
+        let (report, mut page) =
+            (analyze(&mut source, keep(text::ROWS), &mut |_: &[Record], _| Ok(()))?, terminal::page());
+        match report.flows.first().filter(|_| flow.is_some()) {
             Some(flow) => text::one_flow(&mut page, &report, flow),
             None => text::summary(&mut page, &report),
         }
-        terminal::print(page)?;
+        Ok(terminal::print(page)?)
     }
-    // The process is about to end, and freeing a large report piece by piece takes time.
-    std::mem::forget(report);
-    Ok(())
 }

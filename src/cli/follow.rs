@@ -137,12 +137,11 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
         outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| printer.print(piece))
     });
     outcome?;
-    match last_flow {
-        Some(last) if last < args.flow => {
-            bail!("there is no flow {}; this capture's flows are numbered 0 to {last}", args.flow)
-        }
-        None => bail!("there is no flow {}; this capture has no TCP or UDP flows", args.flow),
-        Some(_) => {}
+    if last_flow < Some(args.flow) {
+        return Err(super::analyze::no_such_flow(
+            crate::units::FlowId(args.flow),
+            last_flow.map_or(0, |last| u64::from(last) + 1),
+        ));
     }
     printer.out.write_all(if printer.is_mid_line { b"\n" } else { b"" })?;
     printer.out.flush()?;

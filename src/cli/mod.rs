@@ -13,6 +13,7 @@ mod frames;
 pub mod input;
 mod interfaces;
 mod lab;
+mod manual;
 mod packets;
 mod terminal;
 mod tshark;
@@ -48,6 +49,8 @@ enum Command {
     Interfaces(interfaces::InterfacesArgs),
     Lab(Box<lab::Lab>),
     Echo(echo::Echo),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 /// A mistake on the command line that clap cannot see. It exits with 2, like those that it can.
@@ -69,6 +72,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Interfaces(args) => interfaces::run(args),
         Command::Lab(lab) => lab.run(),
         Command::Echo(echo) => echo.run(),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(_) => manual::man(),
     }
 }
 

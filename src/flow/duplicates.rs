@@ -4,9 +4,9 @@
 //! the sender's packets come in copies as a rule, as on a mirror port. A lone copy at the same place was made
 //! by the network or sent twice; that is left to the flow's own tracking.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hasher};
 
-use foldhash::quality::FixedState;
+use foldhash::fast::FixedState;
 
 use crate::decode::tcp::Flags;
 use crate::decode::{Ip, Packet, Proto, Transport};
@@ -70,7 +70,7 @@ impl Default for Duplicates {
 /// an IP id may well be alike.
 fn is_distinctive(packet: &Packet, ip: &Ip) -> bool {
     ip.id != 0
-        || match packet.transport {
+        || match &packet.transport {
             Some(Transport::Tcp(tcp)) => tcp.payload_len > 0 || tcp.has(Flags::SYN | Flags::FIN),
             Some(Transport::Udp(udp)) => udp.uses_port(53),
             Some(Transport::Icmp(icmp)) => !icmp.is_error(),
@@ -80,7 +80,7 @@ fn is_distinctive(packet: &Packet, ip: &Ip) -> bool {
 
 fn place(packet: &Packet, ip: &Ip, interface: u32) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
-    (interface, ip.ttl, ip.payload_start).hash(&mut hasher);
+    hasher.write_u64(u64::from(interface) << 32 | u64::from(ip.payload_start) << 8 | u64::from(ip.ttl));
     for layer in &packet.layers {
         if matches!(
             layer.proto,
@@ -97,15 +97,16 @@ impl Duplicates {
         let payload = packet.ip_payload(ip);
         let sender = FixedState::default().hash_one((super::table::bits(ip.src), super::table::bits(ip.dst)));
         let mut hasher = FixedState::with_seed(sender).build_hasher();
-        (ip.id, ip.payload_len, ip.fragment.map(|piece| (piece.id, piece.offset_bytes))).hash(&mut hasher);
-        let head = &payload[..payload.len().min(HASHED_BYTES)];
-        match (packet.transport, head.split_at_checked(16)) {
+        let piece = ip.fragment.map_or(0, |piece| u64::from(piece.id) << 16 | u64::from(piece.offset_bytes));
+        hasher.write_u64(u64::from(ip.id) << 32 | u64::from(ip.payload_len));
+        hasher.write_u64(piece);
+        match (&packet.transport, payload.split_at_checked(16)) {
             // The card may finish a TCP checksum between two sightings.
-            (Some(Transport::Tcp(_)), Some((before, [_, _, after @ ..]))) => {
+            (Some(Transport::Tcp(tcp)), Some((before, [_, _, _, _, after @ ..]))) => {
                 hasher.write(before);
-                hasher.write(after);
+                hasher.write(&after[..after.len().min(usize::from(tcp.header_len) - 20)]);
             }
-            _ => hasher.write(head),
+            _ => hasher.write(&payload[..payload.len().min(HASHED_BYTES)]),
         }
         let digest = hasher.finish();
 

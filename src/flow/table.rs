@@ -1,7 +1,4 @@
 //! The flows that are open, with a bound on how many.
-//!
-//! A flow is let go only to make room, so in a capture of ordinary size a late packet always finds its flow,
-//! however long the silence before it.
 
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
@@ -11,9 +8,7 @@ use foldhash::HashMap;
 use crate::units::{FlowId, Span, Timestamp};
 
 pub const MAX_OPEN_FLOWS: usize = 65_536;
-/// This many ended flows are always kept for their stragglers.
-const KEPT_ENDED: usize = 2048;
-/// Beyond that, they stay long enough for a lost FIN to be resent twice.
+/// Ended flows stay long enough for a lost FIN to be resent twice.
 const LINGER: Span = Span::secs(3);
 
 pub(super) fn bits(address: IpAddr) -> u128 {
@@ -76,7 +71,7 @@ impl<T: Entry> Table<T> {
 
     /// Gives back the flow that held the key before.
     pub fn insert(&mut self, key: Key, flow: Box<T>) -> Option<Box<T>> {
-        if self.by_age.len() > 2 * self.flows.len() + KEPT_ENDED {
+        if self.by_age.len() > 2 * self.flows.len() + 1024 {
             self.by_age
                 .retain(|ticket| self.flows.get(&ticket.key).is_some_and(|flow| flow.id() == ticket.id));
         }
@@ -89,12 +84,12 @@ impl<T: Entry> Table<T> {
         self.ended.push_back(Ticket { key, id, last_seen });
     }
 
-    /// Takes out a flow whose room is needed, if there is one.
-    pub fn make_room(&mut self, now: Timestamp) -> Option<Box<T>> {
+    /// Takes out a flow whose room is needed, or one of the ended flows beyond `kept` that has lingered.
+    pub fn make_room(&mut self, now: Timestamp, kept: usize) -> Option<Box<T>> {
         loop {
             let is_full = self.flows.len() >= MAX_OPEN_FLOWS;
             let has_lingered =
-                |ticket: &Ticket| self.ended.len() > KEPT_ENDED && (now - ticket.last_seen).abs() > LINGER;
+                |ticket: &Ticket| self.ended.len() > kept && (now - ticket.last_seen).abs() > LINGER;
             let had_ended = self.ended.front().is_some_and(|ticket| is_full || has_lingered(ticket));
             let queue = match () {
                 _ if had_ended => &mut self.ended,

@@ -1,20 +1,23 @@
 //! A report as JSON, with each item of a list on its own line.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::ser::Formatter;
 
 use super::Report;
 use super::model::FORMAT_VERSION;
+use crate::metrics::Record;
 use crate::text::acts_on_terminal;
+use crate::units::FrameNo;
 
 /// JSON requires only the C0 controls to be escaped. The rest could still act on a terminal.
 struct TerminalSafe;
 
 impl Formatter for TerminalSafe {
     fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        if fragment.bytes().fold(0, u8::max) < 0x7f {
+        if fragment.is_ascii() && !fragment.contains('\x7f') {
             return out.write_all(fragment.as_bytes());
         }
         fragment.chars().try_for_each(|c| {
@@ -28,26 +31,88 @@ pub fn write_value(out: &mut impl Write, value: &(impl Serialize + ?Sized)) -> i
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, TerminalSafe))?)
 }
 
-fn write_list(out: &mut impl Write, key: &str, items: &[impl Serialize]) -> io::Result<()> {
-    write!(out, ",\n\"{key}\":[")?;
-    for (index, item) in items.iter().enumerate() {
-        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-        write_value(out, item)?;
+/// A list whose items are written as they come, and put in order at the end.
+#[derive(Default)]
+struct List {
+    /// Blocks of text that are never moved once allocated.
+    blocks: Vec<Vec<u8>>,
+    /// Each item's first frame, block, and place there.
+    items: Vec<(Option<FrameNo>, usize, Range<usize>)>,
+}
+
+impl List {
+    const BLOCK_BYTES: usize = 4 << 20;
+    /// Few items are longer than this, and one that is only makes its block grow.
+    const ITEM_BYTES: usize = 16 << 10;
+
+    fn add(&mut self, first_frame: Option<FrameNo>, item: &impl Serialize) -> io::Result<()> {
+        if self.blocks.last().is_none_or(|block| block.len() + Self::ITEM_BYTES > Self::BLOCK_BYTES) {
+            self.blocks.push(Vec::with_capacity(Self::BLOCK_BYTES));
+        }
+        let index = self.blocks.len() - 1;
+        let (start, block) = (self.blocks[index].len(), &mut self.blocks[index]);
+        write_value(block, item)?;
+        self.items.push((first_frame, index, start..block.len()));
+        Ok(())
     }
-    out.write_all(b"]")
+
+    fn of(items: &[impl Serialize]) -> io::Result<List> {
+        let mut list = List::default();
+        items.iter().try_for_each(|item| list.add(None, item)).map(|()| list)
+    }
+
+    fn write(mut self, out: &mut impl Write, key: &str) -> io::Result<()> {
+        write!(out, ",\n\"{key}\":[")?;
+        self.items.sort_by_key(|(first_frame, ..)| *first_frame);
+        for (index, (_, block, place)) in self.items.into_iter().enumerate() {
+            out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+            out.write_all(&self.blocks[block][place])?;
+        }
+        out.write_all(b"]")
+    }
+}
+
+/// The report's long lists, turned into text while the analysis is still running.
+#[derive(Default)]
+pub struct Lists {
+    flows: List,
+    dns: List,
+    http: List,
+    tls: List,
+}
+
+impl Lists {
+    pub fn add(&mut self, record: &Record) -> io::Result<()> {
+        match record {
+            Record::Flow(flow) => self.flows.add(Some(flow.first_frame), flow),
+            Record::Dns(lookup) => self.dns.add(lookup.frames.first().copied(), lookup),
+            Record::Http(exchange) => self.http.add(exchange.frames.first().copied(), exchange),
+            Record::Tls(handshake) => self.tls.add(handshake.frames.first().copied(), handshake),
+        }
+    }
+
+    /// Writes `report` with these lists in place of its own.
+    pub fn write(self, out: &mut impl Write, report: &Report) -> io::Result<()> {
+        write!(out, "{{\"version\":{FORMAT_VERSION},\n\"healthy\":{},\n\"capture\":", report.is_healthy())?;
+        write_value(out, &report.capture)?;
+        let lists = [
+            ("findings", List::of(&report.findings)?),
+            ("flows", self.flows),
+            ("dns", self.dns),
+            ("http", self.http),
+            ("tls", self.tls),
+            ("pings", List::of(&report.pings)?),
+            ("traceroutes", List::of(&report.traceroutes)?),
+            ("services", List::of(&report.services)?),
+            ("talkers", List::of(&report.talkers)?),
+        ];
+        lists.into_iter().try_for_each(|(key, list)| list.write(out, key))?;
+        out.write_all(b"}\n")
+    }
 }
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    write!(out, "{{\"version\":{FORMAT_VERSION},\n\"healthy\":{},\n\"capture\":", report.is_healthy())?;
-    write_value(out, &report.capture)?;
-    write_list(out, "findings", &report.findings)?;
-    write_list(out, "flows", &report.flows)?;
-    write_list(out, "dns", &report.dns)?;
-    write_list(out, "http", &report.http)?;
-    write_list(out, "tls", &report.tls)?;
-    write_list(out, "pings", &report.pings)?;
-    write_list(out, "traceroutes", &report.traceroutes)?;
-    write_list(out, "services", &report.services)?;
-    write_list(out, "talkers", &report.talkers)?;
-    out.write_all(b"}\n")
+    let (flows, dns, http, tls) =
+        (List::of(&report.flows)?, List::of(&report.dns)?, List::of(&report.http)?, List::of(&report.tls)?);
+    Lists { flows, dns, http, tls }.write(out, report)
 }

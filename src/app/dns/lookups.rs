@@ -14,8 +14,6 @@ use super::{names, rdata};
 use crate::app::{AppProtocol, Outlet, Reply};
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
-/// Lookups stay this long in number, for late answers and for the connections that they lead to.
-const KEPT: usize = 2048;
 const MAX_PENDING: usize = 65_536;
 /// Longer than any resolver waits between tries; glibc's default is 5 s and its limit 30 s.
 const PATIENCE: Span = Span::secs(31);
@@ -287,10 +285,10 @@ impl Lookups {
         (Span::ZERO..PROMPT_USE).contains(&(now - resolution.answered.time)).then_some(resolution)
     }
 
-    /// Takes the oldest lookup, if nothing more can come of it.
+    /// Takes the oldest lookup, if there are more than `kept` and nothing more can come of it.
     #[inline]
-    pub fn take_settled(&mut self, now: Timestamp) -> Option<Lookup> {
-        if self.open.len() <= KEPT {
+    pub fn take_settled(&mut self, now: Timestamp, kept: usize) -> Option<Lookup> {
+        if self.open.len() <= kept {
             return None;
         }
         let oldest = self.open.front()?;

@@ -197,7 +197,7 @@ impl<'a> Parser<'a> {
             matches!(self.tokens.get(self.at + 1), Some(Token { lexeme: Lexeme::Word("in"), .. }))
                 && self.eat(&["not"]);
         let check = if self.eat(&["in"]) {
-            Check::In { ranges: self.set(&left)?, is_negated }
+            Check::In { ranges: self.set(&left)?, is_negated: false }
         } else if self.eat(&["contains"]) {
             self.require_bytes(&left, "contains")?;
             let needle = self.sum()?;
@@ -229,7 +229,8 @@ impl<'a> Parser<'a> {
             let is_computed = matches!(left.operand, Operand::Arithmetic(..) | Operand::Call(..));
             return Ok(if is_computed { Test::NonZero(left.operand) } else { Test::Exists(left.operand) });
         };
-        Ok(Test::Check { operand: left.operand, of_all: quantifier.unwrap_or(is_negated), check })
+        let test = Test::Check { operand: left.operand, of_all: quantifier.unwrap_or(false), check };
+        Ok(if is_negated { Test::Not(Box::new(test)) } else { test })
     }
 
     fn comparison(

@@ -28,11 +28,12 @@ fields! {
     V4_CLASS {
         VERSION = field("ip.version", "Version", Dec, "4 for IPv4.").bits(0, 1, 0xf0);
     }
-    V4_IDENTITY {
+    V4_SERVICE {
         DSFIELD = field("ip.dsfield", "Differentiated services", Hex(2), "How routers should queue the packet, and what they saw.").at(1, 1);
         DSCP = field("ip.dsfield.dscp", "Code point", Dec, "The class by which routers queue the packet.").part(1, 1, 0xfc);
         DS_ECN = field("ip.dsfield.ecn", "Congestion notification", Dec, "Lets a router mark the packet instead of dropping it.").part(1, 1, 0x03).named(ECN);
-        LEN = field("ip.len", "Total length", Dec, "Header and payload together; what follows in the frame is padding.").at(2, 2);
+    }
+    V4_IDENTITY {
         ID = field("ip.id", "Identification", Hex(4), "Ties fragments together. Many senders count it up, which shows the order of sending.").at(4, 2);
         FLAGS = field("ip.flags", "Flags", Hex(2), "Controls fragmentation.").bits(6, 1, 0xe0);
         DF = field("ip.flags.df", "Don't fragment", Bool, "A router must drop the packet and say so, and not split it.").part(6, 1, 0x40);
@@ -93,6 +94,7 @@ fields! {
         AH = field("ah", "Authentication header", Protocol, "IPsec's proof of who sent the packet; it hides nothing.");
         ADDR = field("ip.addr", "Address", Ipv4, "Either IPv4 address.");
         V6_ADDR = field("ipv6.addr", "Address", Ipv6, "Either IPv6 address.");
+        LEN = field("ip.len", "Total length", Dec, "Header and payload together; what follows in the frame is padding.");
         HDR_LEN = field("ip.hdr_len", "Header length", Dec, "Bytes of header: 20 and any options. It is sent in units of 4.");
         STATUS = field("ip.checksum.status", "Checksum status", Dec, "Whether the header checksum is right.").named(CHECKSUM_STATUS);
         OPTION = field("ip.opt.type", "Option", Dec, "An IPv4 option; few routers honour any.").named(V4_OPTIONS);
@@ -131,6 +133,12 @@ pub fn v4(out: &mut Out, layer: &Layer, notes: Option<&Notes>) {
         return;
     };
     out.add(&HDR_LEN, 0..1, stated_len);
+    out.fixed(V4_SERVICE);
+    match data.get(2..4) {
+        // Offload left it for the card to fill in; Wireshark also gives the frame's.
+        Some([0, 0]) => out.add(&LEN, 2..4, layer.end - layer.start),
+        _ => out.read(&LEN, 2..4),
+    }
     out.fixed(V4_IDENTITY);
     out.derived(&STATUS, data.get(..stated_len).map(|header| checksum_status(checksum::ipv4_header(header))));
     out.fixed(V4_ADDRESSES);

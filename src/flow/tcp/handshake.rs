@@ -110,16 +110,25 @@ impl Handshake {
         }
     }
 
-    /// `is_first_ack`: the segment starts the client's stream and acknowledges only the SYN-ACK.
-    pub fn note_ack(&mut self, from: Side, tcp: &Tcp, is_first_ack: bool, at: Moment) -> Step {
+    /// `acks_only_syn`: the server has sent nothing else yet. `follows_gap`: earlier segments of the client's are missing.
+    pub fn note_ack(
+        &mut self,
+        from: Side,
+        tcp: &Tcp,
+        acks_only_syn: bool,
+        follows_gap: bool,
+        at: Moment,
+    ) -> Step {
         if self.client != Some(from) {
             return Step::default();
         }
         self.completed = Some(at);
-        if !is_first_ack {
+        let leg = self.answer(!from, tcp, at);
+        // After a gap this may have been sent long after the real ACK, unless it came too soon for that to matter.
+        let is_prompt = leg.zip(self.answered).is_some_and(|(back, out)| back.after * 8 < out.after);
+        if !acks_only_syn || (follows_gap && !is_prompt) {
             return Step::default();
         }
-        let leg = self.answer(!from, tcp, at);
         let whole = match (self.answered, leg) {
             (Some(out), Some(back)) => Some((out.after + back.after, out.is_certain && back.is_certain)),
             // Where only the client's half is visible, its ACK still comes one round trip after its SYN.

@@ -171,7 +171,7 @@ impl Connection {
     ) {
         let step = if !tcp.has(Flags::SYN) {
             let Some(ack) = verdict.ack else { return };
-            self.handshake.note_ack(from, tcp, ack == 1 && verdict.start == self.senders[from].next, at)
+            self.handshake.note_ack(from, tcp, ack == 1, verdict.start > self.senders[from].next, at)
         } else if repeat_after.is_some_and(|after| after < Span::millis(100)) {
             // No stack resends a SYN this soon.
             verdict.marks |= Marks::DUPLICATED;

@@ -1,0 +1,46 @@
+# `make demo` and `make test` need only Rust: they install libpcap's headers if those are missing.
+
+BIN := target/release/wirelab
+
+.PHONY: demo test build libpcap bench accuracy stress fuzz install-check captures docs
+
+demo: build
+	$(BIN) analyze captures/slow-download.pcapng
+	$(BIN) lab run segmentation
+
+test: libpcap
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo test --locked
+
+build: libpcap
+	cargo build --locked --release
+
+libpcap:
+	@scripts/ensure-libpcap.sh
+
+# Speed and memory beside tcpdump, tcptrace and tshark, which it installs.
+bench: build
+	scripts/ensure-packages.sh tcpdump tcptrace tshark
+	benches/speed.py $(BIN) target/load
+
+# Estimates against the truth of 200 random links.
+accuracy: build
+	benches/accuracy.py $(BIN)
+
+# Traffic made to exhaust time or memory.
+stress: build
+	benches/stress.py $(BIN) target/load
+
+# Five minutes a target, unless SECONDS_EACH says otherwise.
+fuzz: build
+	fuzz/run.sh $(BIN) $(SECONDS_EACH)
+
+install-check: libpcap
+	scripts/check-install.sh
+
+captures: build
+	scripts/record-captures.sh
+
+docs: build
+	$(BIN) fields --markdown > docs/fields.md

@@ -1,0 +1,64 @@
+//! `wirelab completions` and `wirelab man`, generated from the definitions of the flags.
+
+use std::io::{self, Write};
+
+use clap::{Args, Command, CommandFactory};
+
+use super::Cli;
+
+/// Print a shell's completion script
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wirelab completions bash > ~/.local/share/bash-completion/completions/wirelab
+  wirelab completions zsh > ~/.zfunc/_wirelab
+  wirelab completions fish > ~/.config/fish/completions/wirelab.fish")]
+pub struct CompletionsArgs {
+    shell: clap_complete::Shell,
+}
+
+/// Print the manual page
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wirelab man | man -l -
+  wirelab man > ~/.local/share/man/man1/wirelab.1")]
+pub struct ManArgs {}
+
+pub fn completions(args: CompletionsArgs) -> anyhow::Result<()> {
+    // The generator panics if it cannot write, as into a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "wirelab", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// Gives each command a section, where clap_mangen would refer to a page for each.
+fn describe(page: &mut Vec<u8>, command: &Command) -> io::Result<()> {
+    for child in command.get_subcommands().filter(|child| !child.is_hide_set() && child.get_name() != "help")
+    {
+        let (man, mut body) = (clap_mangen::Man::new(child.clone()), Vec::new());
+        man.render_description_section(&mut body)?;
+        man.render_synopsis_section(&mut body)?;
+        man.render_options_section(&mut body)?;
+        man.render_extra_section(&mut body)?;
+        writeln!(page, ".SH \"{}\"", child.get_bin_name().unwrap_or_default().to_uppercase())?;
+        page.extend(String::from_utf8_lossy(&body).replace(".SH ", ".SS ").bytes());
+        describe(page, child)?;
+    }
+    Ok(())
+}
+
+pub fn man() -> anyhow::Result<()> {
+    let (mut command, mut page) = (Cli::command(), Vec::new());
+    command.build();
+    let man = clap_mangen::Man::new(command.clone());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    man.render_extra_section(&mut page)?;
+    describe(&mut page, &command)?;
+    // Examples keep their lines.
+    let page = String::from_utf8_lossy(&page)
+        .replace(" EXTRA\nExamples:\n", " EXAMPLES\n.nf\n")
+        .replace("\n.SH ", "\n.fi\n.SH ");
+    Ok(io::stdout().write_all(page.as_bytes())?)
+}
