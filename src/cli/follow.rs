@@ -10,6 +10,7 @@ use clap::{Args, ValueEnum};
 
 use super::input::KeyArgs;
 use super::{UsageError, frames, tell};
+use crate::app::AppProtocol;
 use crate::fields::View;
 use crate::flow::Side;
 use crate::listing::follow::{Follower, Piece, as_text};
@@ -120,10 +121,11 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
     let mut printer =
         Printer { args: &args, out, client: None, speaking: None, is_mid_line: false, missing: 0 };
     let mut follower = if args.ciphertext { Follower::of_ciphertext() } else { Follower::default() };
-    let (mut last_flow, mut outcome) = (None, Ok(()));
+    let (mut last_flow, mut outcome, mut is_tls) = (None, Ok(()), false);
     frames::stream(&mut args.keys.open(&args.file)?, &mut |view: View| {
         last_flow = last_flow.max(view.notes.flow.map(|flow| flow.id.0));
         if let Some(flow) = view.notes.flow.filter(|flow| flow.id.0 == args.flow) {
+            is_tls = flow.app == Some(AppProtocol::Tls);
             if printer.speaking.is_none() {
                 printer.client = Some(if flow.from_client { flow.from } else { !flow.from });
             }
@@ -133,6 +135,12 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
         }
         Ok(if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     })?;
+    if args.keys.keylog.is_some() && is_tls && !args.ciphertext && !follower.is_decrypted() {
+        tell(
+            "warning",
+            &format!("no data of this flow was decrypted; `wirelab analyze --flow {}` says why", args.flow),
+        );
+    }
     follower.finish(&mut |piece| {
         outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| printer.print(piece))
     });

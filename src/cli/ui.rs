@@ -7,7 +7,7 @@ use anyhow::bail;
 use clap::{Args, CommandFactory};
 
 use super::analyze::{self, AnalyzeArgs};
-use super::input::{InputArgs, print_warnings};
+use super::input::{InputArgs, KeyArgs, print_warnings};
 use super::{Cli, UsageError};
 use crate::capture::{self, Device, DeviceState, LiveSettings, Source};
 use crate::samples::SAMPLES;
@@ -17,6 +17,7 @@ use crate::tui::{self, Choice, Section, Start};
 pub const EXAMPLES: &str = "Examples:
   wirelab                                choose a sample or an interface
   wirelab slow.pcap                      browse a capture; ? lists the keys
+  wirelab https.pcap --keylog keys.log   see inside TLS
   wirelab -i eth0 -f 'port 443'          watch an interface
   ssh -n host tcpdump -U -w - not port 22 | wirelab -
   wirelab slow.pcap | less               without a terminal, the text report";
@@ -51,7 +52,7 @@ pub fn misspelling() -> Option<String> {
     Some(format!("there is no command or file `{}`; did you mean `wirelab {meant}`?", word.display()))
 }
 
-fn interface(device: Device) -> Choice {
+fn interface(device: Device, keys: KeyArgs) -> Choice {
     let state = (device.state == DeviceState::NoCarrier).then(|| "no carrier".to_owned());
     let facts: Vec<_> = device
         .description
@@ -60,12 +61,12 @@ fn interface(device: Device) -> Choice {
         .chain(device.addresses.iter().map(ToString::to_string))
         .collect();
     Choice::new(device.name.clone(), facts.join(", "), move || {
-        Ok(Source::live(&LiveSettings::new(&device.name))?.into())
+        Ok(keys.add_to(Source::live(&LiveSettings::new(&device.name))?)?.into())
     })
 }
 
 /// The newest captures in the current folder.
-fn nearby_files() -> Vec<Choice> {
+fn nearby_files(keys: &KeyArgs) -> Vec<Choice> {
     let entries = std::fs::read_dir(".").into_iter().flatten().flatten();
     let is_capture = |name: &str| {
         [".pcap", ".pcapng", ".cap"]
@@ -83,22 +84,26 @@ fn nearby_files() -> Vec<Choice> {
         .collect();
     files.sort_by_key(|(facts, _)| std::cmp::Reverse(facts.modified().ok()));
     let choice = |(facts, path): (std::fs::Metadata, PathBuf)| {
+        let keys = keys.clone();
         Choice::new(path.display().to_string(), text::bytes(facts.len()), move || {
-            Ok(Source::open(std::slice::from_ref(&path))?.into())
+            Ok(keys.open(&path)?.into())
         })
     };
     files.into_iter().take(NEARBY_FILES).map(choice).collect()
 }
 
-fn sections() -> Vec<Section> {
+fn sections(keys: &KeyArgs) -> Vec<Section> {
     let samples =
         SAMPLES.iter().map(|sample| Choice::new(sample.name, sample.about, || Ok(sample.open()?.into())));
     let devices =
         capture::devices().unwrap_or_default().into_iter().filter(|device| device.state != DeviceState::Down);
     vec![
         Section { title: "Samples".to_owned(), choices: samples.collect() },
-        Section { title: "In this folder".to_owned(), choices: nearby_files() },
-        Section { title: "Capture live".to_owned(), choices: devices.map(interface).collect() },
+        Section { title: "In this folder".to_owned(), choices: nearby_files(keys) },
+        Section {
+            title: "Capture live".to_owned(),
+            choices: devices.map(|device| interface(device, keys.clone())).collect(),
+        },
     ]
 }
 
@@ -111,7 +116,7 @@ pub fn run(UiArgs { files, input }: UiArgs) -> anyhow::Result<()> {
         io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let start = match (has_terminal, has_input) {
         (true, true) => Start::Open(Box::new(input.open_leaving_signals(&files)?.into())),
-        (true, false) => Start::Choose(sections()),
+        (true, false) => Start::Choose(sections(&input.keys)),
         (false, true) => return analyze::run(AnalyzeArgs { files, input, ..AnalyzeArgs::default() }),
         (false, false) => return Ok(Cli::command().print_help()?),
     };

@@ -289,3 +289,39 @@ fn curls_http2_headers_are_decoded() {
         );
     });
 }
+
+#[test]
+fn a_gap_in_padded_records_does_not_swallow_the_next_response() {
+    in_namespace(|| {
+        let folder = site();
+        for flags in ["-record_padding 1024", "-tls1_2 -cipher AES128-SHA"] {
+            let mut server = Program::server(flags);
+            record(&folder, || {
+                let mut client = Program::client("");
+                client.enter(&[request("/1"), request("/2")].concat());
+                server.expect("Host:", 2);
+                let parts = [
+                    "HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\n<a1>",
+                    "<a2>",
+                    "<a3>",
+                    "HTTP/1.1 204 <a4>\r\n\r\n",
+                ];
+                for (index, part) in parts.iter().enumerate() {
+                    server.enter(part.as_bytes());
+                    client.expect(&format!("<a{}>", index + 1), 1);
+                }
+            });
+            let lost = folder.run(
+                "packets c.pcap --keylog keys.log -Y tls.decrypted==3c:61:32:3e -T fields -e frame.number",
+            );
+            folder.run(&format!("packets c.pcap -Y frame.number!={} -w gap.pcap --force", lost.trim()));
+            let report = folder.json("analyze gap.pcap --json --keylog keys.log");
+            assert_eq!(
+                table(&report["http"], "uri status body_bytes"),
+                json!([["/1", 200, 12], ["/2", 204, 0]]),
+                "{flags}"
+            );
+            assert!(report["http"][0]["missing_bytes"].as_u64() >= Some(4));
+        }
+    });
+}

@@ -23,6 +23,8 @@ struct Half {
     /// Why bytes of `record` are missing.
     loss: Option<Obstacle>,
     schedule: Schedule,
+    /// A record has held less than its length allows, so the length of a lost one says little.
+    has_padded: bool,
     has_ended: bool,
 }
 
@@ -107,6 +109,9 @@ impl Decryption {
             let (record, loss) = self.waiting.pop_front()?;
             (self.waiting_bytes, self.tried_edition) = (self.waiting_bytes - record.size(), None);
             if let Some(opened) = opened {
+                let least =
+                    schedule.data_cipher().map(|cipher| opened.plain.len() as u64 + cipher.overhead());
+                self.halves[from].has_padded |= least.is_some_and(|least| record.wire_len > least);
                 self.report_unread(from, Some(opened.after_records), cx);
                 self.has_early_data |= opened.is_early;
                 handshake.has_opened = true;
@@ -139,7 +144,7 @@ impl Decryption {
         // The most that the records can hold is also what a sender of bulk data puts in them.
         len = len.min(records * FULL_RECORD_CONTENT);
         if len > 0 {
-            let is_exact = !cipher.always_pads() || len == records * FULL_RECORD_CONTENT;
+            let is_exact = !(half.has_padded || cipher.always_pads()) || len == records * FULL_RECORD_CONTENT;
             cx.outlet.note_application_data(from, self.inner.depth(), 0, len);
             if !is_exact {
                 self.inner.lose_place(from);
