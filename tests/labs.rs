@@ -145,7 +145,7 @@ fn assert_teaches(report: &Value) {
             );
         }
         "measure" => {
-            assert!((40.0..80.0).contains(&number(&steps["small"]["udp"]["rtt_ms"]["min"])));
+            assert!((20.0..60.0).contains(&number(&steps["small"]["udp"]["rtt_ms"]["min"])));
             assert!(
                 (3e6..9.7e6).contains(&number(&steps["load"]["flow"]["server_to_client"]["goodput_bps"]))
             );

@@ -34,6 +34,12 @@ pub struct Estimate {
     pub ok: bool,
 }
 
+impl Estimate {
+    pub fn sign(self) -> char {
+        if self.ok { '✓' } else { '✗' }
+    }
+}
+
 impl Comparison {
     /// An entry of `checks[]` for each estimate.
     pub(super) fn as_json(&self, run: &str) -> impl Iterator<Item = Value> {

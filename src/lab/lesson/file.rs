@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use toml::Spanned;
 
 use super::template::{self, Slip};
 use crate::fields::filter::Mistake;
 use crate::lab::plan::{Bulk, Fetch, Lookup, Wait};
-use crate::lab::quantity::{Size, Time};
+use crate::lab::quantity::{Count, Size, Time};
 use crate::lab::{Error, HostSettings, LinkSettings, Plan, Step, echo};
 
 /// The newest format that this release reads. It reads every earlier one too.
@@ -21,14 +22,14 @@ const STEP_KINDS: &str = "fetch, lookup, echo, bulk, datagram or pause";
 /// Read first and alone, so that a newer file is told so, and not that one of its keys is unknown.
 #[derive(Deserialize)]
 struct Versioned {
-    version: Option<Spanned<u32>>,
+    version: Option<Spanned<Count<0, 1000>>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct File {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: IgnoredAny,
     pub title: String,
     pub question: String,
     pub predict: Option<String>,
@@ -113,13 +114,16 @@ fn point(name: &str, source: &str, range: Range<usize>, message: &str) -> Error 
 impl Lab {
     /// Reads a lab, and checks all that can be checked before it has run.
     pub fn parse(name: &str, source: &str) -> Result<Lab, Error> {
-        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let locate = |error: toml::de::Error| match error.span().filter(|span| span.end > 0) {
+            Some(span) if source.get(span.clone()).is_some_and(|at| at.contains('\u{a0}')) => {
+                point(name, &source, span, "this is a no-break space, as web pages have: type a plain one")
+            }
             Some(span) => point(name, &source, span, error.message()),
             None => Error::Settings(format!("{name}: {}: put it above the first [table]", error.message())),
         };
         match toml::from_str::<Versioned>(&source).map_err(locate)?.version {
-            Some(version) if (1..=VERSION).contains(version.get_ref()) => {}
+            Some(version) if (1..=VERSION).contains(&version.get_ref().0) => {}
             Some(version) => {
                 let why =
                     format!("this wirelab reads labs of version {VERSION}: write that, or update wirelab");

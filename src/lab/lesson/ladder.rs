@@ -5,8 +5,9 @@ use super::{Block, Rung};
 use crate::fields::filter::Filter;
 use crate::fields::{Summary, View};
 use crate::lab::Host;
-use crate::lab::link::{Direction, Entry, Packet, Protocol};
+use crate::lab::link::{Direction, Entry, Fate, Packet, Protocol};
 use crate::store;
+use crate::units::Span;
 
 /// The frame's summary, less the ports and windows that would crowd a diagram.
 fn label(view: View) -> String {
@@ -42,10 +43,14 @@ pub(super) fn ladder(
     mut filter: Option<Filter>,
     rows: usize,
 ) -> Result<Block, store::Error> {
-    let (mut rungs, mut more, mut sent) = (Vec::new(), 0, Vec::new());
+    let (mut rungs, mut more, mut sent, mut received) = (Vec::new(), 0, Vec::new(), Vec::new());
     step.each_frame(|view| {
         let (frame, time, from) = (view.notes.number, time_of(view), sender(view));
-        sent.extend((from == step.at).then_some((time, frame)));
+        if from == step.at {
+            sent.push((time, frame))
+        } else {
+            received.push(time)
+        }
         if filter.as_mut().is_some_and(|filter| !filter.matches(view)) {
         } else if rungs.len() < rows {
             rungs.push(Rung {
@@ -59,20 +64,23 @@ pub(super) fn ladder(
             more += 1;
         }
     })?;
-    for Entry { time, direction, packet, .. } in step.log().filter(|entry| entry.is_dropped()) {
+    let (shown, mut arrived) = (rungs.len(), 0usize);
+    for entry @ Entry { time, direction, packet, fate } in step.log() {
         let from = if *direction == Direction::Up { Host::Client } else { Host::Server };
-        if from == step.at {
+        if let Fate::Delivered { duplicated, .. } = fate {
+            arrived += usize::from(from != step.at) << u8::from(*duplicated);
+        } else if entry.is_dropped() && from == step.at {
             // A frame enters the link before its host's next one is captured.
             let frame = sent[..sent.partition_point(|(at, _)| at <= time)].last().map(|(_, frame)| *frame);
-            rungs
-                .iter_mut()
-                .take(rows)
-                .filter(|rung| frame.is_some() && rung.frame == frame)
-                .for_each(|rung| rung.dropped = true);
-        } else if filter.is_none() {
+            rungs[..shown].iter_mut().filter(|rung| rung.frame == frame).for_each(|rung| rung.dropped = true);
+        } else if entry.is_dropped() && filter.is_none() {
+            // It is drawn where it would have arrived: between the frames that were sent around it.
+            let due = *time + step.run.outcome.truth.link.path(*direction).delay.0;
+            let due = received[..arrived.min(received.len())].last().map_or(due, |&before| due.max(before));
+            let due = received.get(arrived).map_or(due, |&after| due.min(after - Span(1)));
             rungs.push(Rung {
                 frame: None,
-                time: *time - step.start,
+                time: due - step.start,
                 from,
                 label: unseen_label(packet),
                 dropped: true,
@@ -82,5 +90,5 @@ pub(super) fn ladder(
     rungs.sort_by_key(|rung| rung.time);
     more += rungs.len().saturating_sub(rows);
     rungs.truncate(rows);
-    Ok(Block::Ladder { at: step.at, rungs, more })
+    Ok(Block::Ladder { run: step.run.script.name.clone(), at: step.at, rungs, more })
 }

@@ -57,6 +57,7 @@ pub enum Block {
     },
     /// Frames between the hosts, as one of them saw them. `more` were left out at the end.
     Ladder {
+        run: String,
         at: Host,
         rungs: Vec<Rung>,
         more: usize,
@@ -140,6 +141,11 @@ impl Unit {
 }
 
 impl Lesson {
+    /// The title, which also says if the run was recorded.
+    pub fn heading(&self) -> String {
+        format!("{}{}", self.title, if self.mode == Mode::Recorded { " (recorded)" } else { "" })
+    }
+
     /// The output of `lab run --json`.
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         let checks: Vec<_> =

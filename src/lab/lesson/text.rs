@@ -1,15 +1,14 @@
 //! A lesson laid out for a terminal.
 
 use super::checks::Comparison;
-use super::{Block, Lesson, Mode, Section, charts};
+use super::{Block, Lesson, Section, charts};
 use crate::lab::Host;
 use crate::listing::explain;
 use crate::page::Column::{Left, Right, Shrinking};
 use crate::page::{ACCENT, BAD, Cell, GOOD, PLAIN, Page, WARN, styled};
 
 pub fn lesson(page: &mut Page, lesson: &Lesson) {
-    let note = if lesson.mode == Mode::Recorded { " (recorded)" } else { "" };
-    title(page, &format!("{}{note}", lesson.title));
+    title(page, &lesson.heading());
     sections(page, &lesson.sections);
 }
 
@@ -35,7 +34,7 @@ fn block(page: &mut Page, block: &Block) {
         Block::Notice(text) => page.paragraph(2, WARN, text),
         Block::List(items) => items.iter().for_each(|item| list_item(page, item)),
         Block::Table { headings, rows } => table(page, headings, rows),
-        Block::Ladder { at, rungs, more } => charts::ladder(page, *at, rungs, *more),
+        Block::Ladder { at, rungs, more, .. } => charts::ladder(page, *at, rungs, *more),
         Block::Frame(frame) => frame.with_view(|view| explain(page, view)),
         Block::Bars { unit, legend, bars } => charts::bars(page, *unit, legend, bars),
         Block::Plot { unit, series } => charts::plot(page, *unit, series),
@@ -75,7 +74,7 @@ fn checks(page: &mut Page, comparisons: &[Comparison]) {
     let row = |Comparison { figure, unit, truth, source, estimates }: &Comparison| {
         let estimate = |host: Host| {
             estimates.iter().find(|estimate| estimate.at == host).map_or(Cell::default(), |estimate| {
-                let (style, sign) = if estimate.ok { (GOOD, '✓') } else { (BAD, '✗') };
+                let (style, sign) = (if estimate.ok { GOOD } else { BAD }, estimate.sign());
                 styled(style, format_args!("{} {sign}", unit.show(estimate.measured)))
             })
         };
