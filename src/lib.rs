@@ -1,5 +1,6 @@
 //! A packet analyzer and network lab for the terminal.
 
+mod amount;
 pub mod analysis;
 pub mod app;
 pub mod capture;

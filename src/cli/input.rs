@@ -12,7 +12,7 @@ use signal_hook::low_level::emulate_default_handler;
 
 use super::{UsageError, tell};
 use crate::capture::{LiveSettings, Source, SourceInfo, Stopper, WHOLE_FRAMES};
-use crate::text;
+use crate::{amount, text};
 
 /// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
 const INSISTENCE: Duration = Duration::from_secs(1);
@@ -147,9 +147,7 @@ pub fn print_warnings(info: &SourceInfo) {
 
 /// A positive number times the unit after it. Units are in lower case, and "" allows a bare number.
 fn parse_quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let (_, scale) = units.iter().find(|(unit, _)| unit.eq_ignore_ascii_case(&text[number.len()..]))?;
-    number.trim().parse::<f64>().ok().map(|number| number * scale).filter(|&value| value > 0.0)
+    amount::measure(text, units, "").ok().filter(|&value| value > 0.0)
 }
 
 pub fn parse_duration(text: &str) -> Result<Duration, String> {

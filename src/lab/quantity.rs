@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::amount::measure;
 use crate::text::count;
 use crate::units::Span;
 
@@ -44,29 +45,6 @@ const SIZE_UNITS: Units = &[
     ("MiB", 1_048_576.0),
     ("GiB", 1_073_741_824.0),
 ];
-
-/// The number in `text` times its unit. `usual` is the unit to suggest.
-fn measure(text: &str, units: Units, usual: &str) -> Result<f64, String> {
-    let text = text.trim();
-    let (digits, unit) = text.split_at(text.find(|c| !matches!(c, '0'..='9' | '.')).unwrap_or(text.len()));
-    let unit = unit.trim_start();
-    if text.starts_with('-') {
-        return Err("it cannot be negative".to_owned());
-    }
-    if unit.starts_with(',') {
-        return Err(format!("a comma is ambiguous in a number: write it like 1500{usual} or 1.5{usual}"));
-    }
-    let number: f64 = digits.parse().map_err(|_| format!("write a number and a unit, such as 10{usual}"))?;
-    let names = || units.iter().take(4).map(|unit| unit.0).filter(|name| name.is_ascii()).collect::<Vec<_>>();
-    match units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)) {
-        Some((_, scale)) => Ok(number * scale),
-        None if unit.is_empty() && number == 0.0 => Ok(0.0),
-        None if unit.is_empty() => Err(format!("{digits} needs a unit: write {digits}{usual}")),
-        None => {
-            Err(format!("`{unit}` is not a unit here: use {}, as in {digits}{usual}", names().join(", ")))
-        }
-    }
-}
 
 fn within<T: PartialOrd + fmt::Display>(value: T, min: T, max: T) -> Result<T, String> {
     if value < min || value > max { Err(format!("choose a value from {min} to {max}")) } else { Ok(value) }
