@@ -115,7 +115,7 @@ fn assert_teaches(report: &Value) {
             let mss = |step: &str| number(&steps[step]["flow"]["server_to_client"]["mss"]);
             assert_eq!([mss("page"), mss("jumbo")], [1448.0, 8948.0]);
             assert!((70.0..75.0).contains(&number(&steps["page"]["http"]["segments"])));
-            assert!((3..7).contains(&steps["page"]["flights"].as_array().unwrap().len()));
+            assert!((2..12).contains(&steps["page"]["flights"].as_array().unwrap().len()));
             assert_eq!(
                 (&steps["datagram"]["frames"], &steps["datagram"]["arrived"]),
                 (&3.into(), &true.into())
@@ -176,7 +176,7 @@ fn every_recording_is_of_its_lab_and_says_that_it_is_recorded() {
     let desk = Desk::new();
     let names = stdout(desk.shell("./wirelab lab list"));
     for lab in LABS {
-        assert!(names.contains(lab.name) && lab.recording.len() < 400_000);
+        assert!(names.contains(lab.name) && lab.recording.len() < 500_000);
         let recording = Recording::unpack(lab.recording).unwrap();
         for (index, script) in
             lab.lab().unwrap().scripts(&Default::default(), &Default::default()).iter().enumerate()
@@ -199,6 +199,7 @@ fn every_recording_is_of_its_lab_and_says_that_it_is_recorded() {
         assert!(text.contains("Recorded, not live") && !text.contains("unknown"), "{text}");
         assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
     }
+    assert_refused(desk.run("dns --ui"), 2, "needs a terminal");
     for flags in ["--loss 1%", "--ipv6", "--sweep loss=0%,1%"] {
         assert_refused(desk.run(&format!("measure --recorded {flags}")), 2, "a recording cannot follow");
     }

@@ -15,7 +15,7 @@ use crate::text;
 use crate::tui::{self, Choice, Section, Start};
 
 pub const EXAMPLES: &str = "Examples:
-  wirelab                                choose a sample or an interface
+  wirelab                                choose a lab, a sample or an interface
   wirelab slow.pcap                      browse a capture; ? lists the keys
   wirelab https.pcap --keylog keys.log   see inside TLS
   wirelab -i eth0 -f 'port 443'          watch an interface
@@ -98,6 +98,7 @@ fn sections(keys: &KeyArgs) -> Vec<Section> {
     let devices =
         capture::devices().unwrap_or_default().into_iter().filter(|device| device.state != DeviceState::Down);
     vec![
+        Section { title: "Labs".to_owned(), choices: super::lab::choices() },
         Section { title: "Samples".to_owned(), choices: samples.collect() },
         Section { title: "In this folder".to_owned(), choices: nearby_files(keys) },
         Section {

@@ -13,6 +13,7 @@ use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 use signal_hook::consts::SIGINT;
 
+pub(super) use self::run::choices;
 use super::{UsageError, tell, terminal};
 use crate::lab::lesson::{self, Section, checks};
 use crate::lab::{

@@ -13,17 +13,18 @@ use indicatif::ProgressBar;
 use super::{REPORT, RunFlags, explain, plain_text};
 use crate::cli::{UsageError, terminal};
 use crate::lab::lesson::builtin::{self, BuiltIn, LABS};
-use crate::lab::lesson::{Lab, Lesson, Run, Script, Sweep, introduction, text};
+use crate::lab::lesson::{Lab, Lesson, Run, Script, Sweep, decrypted_source, introduction, prose, text};
 use crate::lab::{self, Folder, Outcome, Recording};
 use crate::page::Column::{Left, Shrinking};
 use crate::page::{ACCENT, DIM, styled};
+use crate::tui::{self, Choice, Opened, Start};
 
 const MAX_FILE_BYTES: u64 = 1_000_000;
 const REPORTS: [&str; 2] = [REPORT, "report.json"];
 
 #[derive(Args, Default)]
 #[command(after_help = "Examples:
-  wirelab lab run encapsulation
+  wirelab lab run encapsulation --ui
   wirelab lab run tcp-vs-udp --preset mobile --loss 5%
   wirelab lab run measure --sweep loss=0%,1%,2%,5%
   wirelab lab run my-lab.toml --out class     then, anywhere: wirelab lab run my-lab.toml --from class")]
@@ -34,6 +35,9 @@ pub struct RunArgs {
     /// Print the figures and checks as JSON
     #[arg(long)]
     json: bool,
+    /// Open the run in the terminal UI, with the lesson beside the packets
+    #[arg(long, conflicts_with = "json")]
+    ui: bool,
     /// Repeat the lab's first run for each value of one link or host setting
     #[arg(long, value_name = "SETTING=VALUES")]
     sweep: Option<Sweep>,
@@ -62,6 +66,16 @@ pub fn list(name: Option<&str>) -> anyhow::Result<()> {
         "Run one with `wirelab lab run NAME`. `wirelab lab list NAME` prints its file, to copy and change.",
     );
     Ok(terminal::print(page)?)
+}
+
+/// The built-in labs, for the start screen.
+pub fn choices() -> Vec<Choice> {
+    let choice = |built_in: &'static BuiltIn| {
+        let open =
+            || RunArgs { lab: built_in.name.into(), ..RunArgs::default() }.open(&ProgressBar::hidden());
+        Some(Choice::new(built_in.name, built_in.lab().ok()?.title(), open))
+    };
+    LABS.iter().filter_map(choice).collect()
 }
 
 fn no_such_lab(name: &str) -> UsageError {
@@ -97,8 +111,7 @@ fn replay(recording: &Recording, scripts: &[Script]) -> anyhow::Result<Vec<Outco
     scripts.iter().enumerate().map(outcome).collect()
 }
 
-fn run_live(scripts: &[Script]) -> Result<Vec<Outcome>, lab::Error> {
-    let spinner = ProgressBar::new_spinner();
+fn run_live(scripts: &[Script], spinner: &ProgressBar) -> Result<Vec<Outcome>, lab::Error> {
     spinner.enable_steady_tick(Duration::from_millis(200));
     let outcomes = (1..).zip(scripts).map(|(number, script)| {
         spinner.set_message(format!("Run {number} of {}: {}", scripts.len(), script.name));
@@ -115,11 +128,12 @@ impl RunArgs {
         &self,
         built_in: Option<&BuiltIn>,
         scripts: &[Script],
+        spinner: &ProgressBar,
     ) -> anyhow::Result<(Vec<Outcome>, Option<String>)> {
         let why = match &self.from {
             Some(folder) => format!("It was kept in {}. For a live run, leave out --from", folder.display()),
             None if self.recorded => "For a live run, leave out --recorded".to_owned(),
-            None => match run_live(scripts) {
+            None => match run_live(scripts, spinner) {
                 Err(lab::Error::Refused { cause, remedy }) => {
                     format!("There is no lab network here ({cause}). {}", remedy.trim_end_matches('.'))
                 }
@@ -153,7 +167,11 @@ impl RunArgs {
     }
 
     /// Runs the lab, and keeps its files if asked to. `started` is told when only the traffic is left to wait for.
-    fn take(&self, started: impl FnOnce(&Lab) -> io::Result<()>) -> anyhow::Result<(Lesson, Arc<[Run]>)> {
+    fn take(
+        &self,
+        spinner: &ProgressBar,
+        started: impl FnOnce(&Lab) -> io::Result<()>,
+    ) -> anyhow::Result<(Lesson, Arc<[Run]>)> {
         let built_in = self.lab.to_str().and_then(builtin::find);
         let lab = built_in.map_or_else(|| read_lab(&self.lab), |lab| Ok(lab.lab()?))?;
         let mut scripts = lab.scripts(&self.flags.link, &self.flags.hosts);
@@ -170,7 +188,7 @@ impl RunArgs {
         }
         started(&lab)?;
 
-        let (outcomes, recorded) = self.outcomes(built_in, &scripts)?;
+        let (outcomes, recorded) = self.outcomes(built_in, &scripts, spinner)?;
         for ((folder, outcome), script) in folders.iter().zip(&outcomes).zip(&scripts) {
             folder.keep(&script.plan, outcome)?;
         }
@@ -186,10 +204,24 @@ impl RunArgs {
         Ok((lesson, runs))
     }
 
+    /// The first run's capture at the client, with the lesson.
+    fn open(&self, spinner: &ProgressBar) -> anyhow::Result<Opened> {
+        let (lesson, runs) = self.take(spinner, |_| Ok(()))?;
+        let first = runs.first().context("the lab has no runs")?;
+        let lesson = tui::Lesson { title: lesson.heading(), text: prose(&lesson, &first.script.name) };
+        Ok(Opened { source: decrypted_source(&first.outcome)?, lesson: Some(lesson) })
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
+        if self.ui {
+            if !io::stdout().is_terminal() {
+                bail!(UsageError("--ui needs a terminal: leave it out for the text report".to_owned()));
+            }
+            return tui::run(Start::Open(Box::new(self.open(&ProgressBar::new_spinner())?))).map(drop);
+        }
         // On a terminal the question comes first, to think about while the traffic runs.
         let (asks_first, mut shown) = (!self.json && io::stdout().is_terminal(), 0);
-        let (lesson, _) = self.take(|lab| {
+        let (lesson, _) = self.take(&ProgressBar::new_spinner(), |lab| {
             if asks_first {
                 let (mut page, sections) = (terminal::page(), introduction(lab));
                 text::title(&mut page, lab.title());

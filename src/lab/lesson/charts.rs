@@ -79,7 +79,13 @@ pub(super) fn bars(page: &mut Page, unit: Unit, legend: &[String], bars: &[Bar])
 
 pub(super) fn cuts(page: &mut Page, rows: &[Bar]) {
     let (labels, used) = labels(page, rows);
-    let room = page.width.saturating_sub(used + 8).min(80);
+    let mut room = page.width.saturating_sub(used + 8).min(80);
+    // Narrow pieces get a whole number of columns, or rounding would make equal ones look unequal.
+    let widest = rows.iter().flat_map(|row| &row.values).flatten().copied().fold(0.0, f64::max);
+    let pieces = rows.iter().filter_map(total).fold(0.0, f64::max) / widest;
+    if let columns @ 1.0..4.0 = room as f64 / pieces {
+        room = (columns.floor() * pieces).round() as usize;
+    }
     for ((label, row), ends) in labels.iter().zip(rows).zip(ends(rows, room)) {
         let mut line = vec!['─'; ends.last().map_or(0, |last| last + 1)];
         for (value, (start, end)) in row.values.iter().zip([0].iter().chain(&ends).zip(&ends)) {

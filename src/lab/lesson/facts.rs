@@ -6,15 +6,16 @@ use std::net::SocketAddr;
 use serde_json::{Value, json};
 
 use super::messages;
-use super::run::{Run, StepView, sender, time_of};
-use crate::decode::{Transport, decode};
+use super::run::{Run, StepView};
 use crate::fields::{Role, anatomy};
 use crate::flow::tcp::Marks;
 use crate::lab::echo;
 use crate::lab::link::{Entry, Fate, Link, Path, Totals};
-use crate::lab::{Host, Step, StepResult};
+use crate::lab::{Step, StepResult};
 use crate::metrics::flow::{FlowRecord, Protocol};
+use crate::metrics::messages::HttpRecord;
 use crate::store::Error;
+use crate::trace::{Half, Piece, SegmentMap, Trace};
 use crate::units::{FrameNo, Span};
 
 pub(super) fn link(link: &Link) -> Value {
@@ -111,55 +112,37 @@ impl StepView<'_> {
         )
     }
 
-    /// This host's new data by round trip: a flight ends when the ACK of its first segment is back.
-    fn flights(&self, client: SocketAddr) -> Result<Value, Error> {
-        let flow = self.flow(Protocol::Tcp, Some(client));
-        let sent =
-            flow.map(
-                |flow| if self.at == Host::Client { &flow.client_to_server } else { &flow.server_to_client },
-            );
-        let mss = sent.and_then(|sent| sent.sizes?.mss).filter(|&mss| mss > 0).unwrap_or(u32::MAX);
-        let (mut flights, mut awaited) = (Vec::<(Span, u32, u64)>::new(), None);
-        self.each_frame(|view| {
-            let is_ours = view.notes.flow.map(|notes| notes.id) == flow.map(|flow| flow.id);
-            let (Some(notes), Some(Transport::Tcp(tcp)), true) =
-                (view.notes.tcp, decode(view.frame).transport, is_ours)
-            else {
-                return;
-            };
-            if sender(view) != self.at {
-                awaited = awaited.filter(|&start| notes.ack <= Some(start));
-            } else if tcp.payload_len > 0 && !notes.marks.contains(Marks::RETRANSMISSION) {
-                if awaited.is_none() {
-                    flights.push((time_of(view) - self.start, 0, 0));
-                    awaited = Some(notes.start);
-                }
-                if let Some((_, segments, bytes)) = flights.last_mut() {
-                    *segments += tcp.payload_len.div_ceil(mss);
-                    *bytes += u64::from(tcp.payload_len);
-                }
-            }
-        })?;
-        let flight = |(start, segments, bytes): (Span, u32, u64)| json!({ "start_ms": start.as_millis(), "segments": segments, "bytes": bytes });
-        Ok(flights.into_iter().map(flight).collect())
+    /// Which segments brought which bytes of a response, flight by flight.
+    fn flights(&self, exchange: &HttpRecord, flow: Option<&FlowRecord>) -> Result<Vec<Value>, Error> {
+        let trace = Trace::read(&self.capture.store, exchange.flow)?;
+        let map = SegmentMap::of_http(&trace, exchange, Half::Response, flow).unwrap_or_default();
+        let segment = |piece: &Piece| {
+            json!({
+                "frame": piece.frame, "time_ms": piece.time.as_millis(), "offset": piece.bytes.start,
+                "bytes": piece.bytes.end - piece.bytes.start, "resent": piece.marks.contains(Marks::RETRANSMISSION),
+            })
+        };
+        let flights = map.pieces.chunk_by(|a, b| a.flight == b.flight);
+        Ok(flights.map(|pieces| pieces.iter().map(segment).collect()).collect())
     }
 
     fn of_kind(&self, step: &Step, result: &StepResult) -> Result<Value, Error> {
-        let (report, at_server) = (&self.capture.report, || self.run.step(self.index, &self.run.server));
+        let report = &self.capture.report;
         let dns = report.dns.iter().find(|lookup| self.has(&lookup.frames));
         Ok(match (step, result) {
             (_, StepResult::Fetch(fetched)) => {
                 let http = report.http.iter().find(|exchange| self.has(&exchange.frames));
                 let tls = report.tls.iter().find(|handshake| self.has(&handshake.frames));
-                let first = fetched.responses.first();
+                let (first, flow) =
+                    (fetched.responses.first(), self.flow(Protocol::Tcp, Some(fetched.client)));
                 json!({
-                    "flow": self.flow(Protocol::Tcp, Some(fetched.client)),
+                    "flow": flow,
                     "dns": dns, "http": http, "tls": tls,
                     "timing_ms": http.map(|http| http.timing).or(tls.map(|tls| tls.timing)),
                     "request_bytes": first.map(|first| first.request_bytes),
                     "head_bytes": first.map(|first| first.header_bytes),
                     "body_bytes": first.map(|first| first.body_bytes),
-                    "flights": at_server().flights(fetched.client)?,
+                    "flights": http.map(|http| self.flights(http, flow)).transpose()?,
                 })
             }
             (_, StepResult::Lookup(found)) => json!({ "dns": dns, "over_tcp": found.over_tcp }),

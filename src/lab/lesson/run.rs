@@ -77,7 +77,6 @@ impl Run {
         let start = inside.first().and_then(|&first| capture.store.entry(first));
         StepView {
             run: self,
-            index,
             at: capture.host,
             capture,
             start: start.map_or(times.start, |first| first.time),
@@ -90,7 +89,6 @@ impl Run {
 /// One step, as one host captured it.
 pub(super) struct StepView<'a> {
     pub run: &'a Run,
-    pub index: usize,
     pub at: Host,
     pub capture: &'a Capture,
     /// The time of its first frame.
