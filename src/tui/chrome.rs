@@ -27,7 +27,7 @@ pub fn tabs(screen: &mut Screen, mut row: Rect, current: usize, capture: &Captur
     for (index, (name, size)) in TABS.into_iter().zip(sizes).enumerate() {
         let name = match index {
             2 if size > 0 && is_roomy => format!("{name} ({size}) "),
-            _ if row.width < 11 && index != current => String::new(),
+
             _ if is_roomy || index == current => format!("{name} "),
             _ => String::new(),
         };

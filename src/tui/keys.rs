@@ -152,6 +152,7 @@ pub fn name(action: Action) -> String {
     match all().find(|(_, bound)| *bound == action) {
         Some((KeyCode::Right, _)) => "←→".to_owned(),
         Some((KeyCode::Down, _)) => "↑↓".to_owned(),
+        // crossterm calls it Return on macOS.
         Some((KeyCode::Enter, _)) => "Enter".to_owned(),
         key => key.map(|(code, _)| code.to_string()).unwrap_or_default(),
     }

@@ -18,6 +18,7 @@ mod session;
 mod start;
 mod terminal;
 mod theme;
+mod trail;
 mod views;
 mod widgets;
 

@@ -23,6 +23,7 @@ use super::prompt::{Prompt, Question};
 use super::rows::Scope;
 use super::screen::{Cut, Screen};
 use super::theme::{self, BAD, PLAIN, WARN};
+use super::trail::{Stop, Views};
 use super::views::{self, FlowPage, FlowView, Link, Packets, SegmentsView, View};
 use super::{Opened, chrome};
 use crate::fields::filter::Mistake;
@@ -30,63 +31,12 @@ use crate::units::FrameNo;
 
 /// How long a cancelled save may take to leave a whole file.
 const SAVE_GRACE: Duration = Duration::from_secs(2);
-/// Steps back that are remembered. Each holds its view's data.
-const MAX_TRAIL: usize = 12;
+
+const STILL_SAVING: &str = "Packets are still being saved. Wait, stop that with Esc, or quit anyway with q.";
 
 enum Asking {
     Line(Prompt),
     Replace(PathBuf),
-}
-
-/// A view that was reached from another.
-enum Stop {
-    Packets(Box<Packets>),
-    Other(Box<dyn View>),
-}
-
-/// The first tab is the packets.
-struct Views {
-    packets: Packets,
-    others: Vec<Box<dyn View>>,
-    tab: usize,
-    trail: Vec<Stop>,
-}
-
-impl Views {
-    fn current(&mut self) -> &mut dyn View {
-        match (self.trail.last_mut(), self.tab.checked_sub(1)) {
-            (Some(Stop::Packets(packets)), _) => &mut **packets,
-            (Some(Stop::Other(view)), _) => &mut **view,
-            (None, Some(other)) => &mut *self.others[other],
-            (None, None) => &mut self.packets,
-        }
-    }
-
-    fn push(&mut self, stop: Stop) {
-        self.trail.drain(..self.trail.len().saturating_sub(MAX_TRAIL - 1));
-        self.trail.push(stop);
-    }
-
-    fn shows_packets(&self) -> bool {
-        self.trail.last().map_or(self.tab == 0, |stop| matches!(stop, Stop::Packets(_)))
-    }
-
-    /// The packet list that is on the screen, or else the first tab's.
-    fn list(&mut self) -> &mut Packets {
-        match self.trail.last_mut() {
-            Some(Stop::Packets(packets)) => packets,
-            _ => &mut self.packets,
-        }
-    }
-
-    /// Brings that list to the screen.
-    fn show_list(&mut self) -> &mut Packets {
-        if !self.shows_packets() {
-            self.trail.clear();
-            self.tab = 0;
-        }
-        self.list()
-    }
 }
 
 pub struct Session {
@@ -208,11 +158,16 @@ impl Session {
         chrome::key_bar(screen, key_bar, &keys.collect::<Vec<_>>());
     }
 
-    /// A save that is running is not dropped without a word.
+    /// A save that is running is cut short only when that is asked for twice.
     pub fn may_close(&mut self) -> bool {
+        self.notice.as_ref().is_some_and(|(_, text)| text == STILL_SAVING) || self.is_free()
+    }
+
+    /// Whether another errand may start. If not, it says why.
+    fn is_free(&mut self) -> bool {
         let is_saving = self.errand.as_ref().is_some_and(|errand| errand.is_saving);
         if is_saving {
-            self.tell(WARN, "Packets are still being saved. Wait, or stop that with Esc.");
+            self.tell(WARN, STILL_SAVING);
         }
         !is_saving
     }
@@ -288,7 +243,7 @@ impl Session {
     }
 
     fn seek(&mut self, quarry: Quarry, way: Way) {
-        if self.may_close() {
+        if self.is_free() {
             let list = self.views.show_list();
             let from = list.subject(&self.capture).frame.unwrap_or_default();
             self.errand = Some(errands::seek(quarry, list.scope().clone(), from, way, &self.capture));
@@ -354,7 +309,7 @@ impl Session {
         match action {
             Action::Back => match &self.errand {
                 Some(errand) => errand.job.cancel(),
-                None if had_notice || self.views.trail.pop().is_some() => {}
+                None if self.views.trail.pop().is_some() || had_notice => {}
                 None if self.views.tab == 0 => self.views.packets.back(&self.capture),
                 None => self.views.tab = 0,
             },
@@ -366,7 +321,7 @@ impl Session {
             Action::ClearFilter => self.views.show_list().set_scope(Scope::All, &self.capture),
             Action::GoTo => self.ask(Question::Frame, String::new()),
             Action::Frame(frame) => self.go_to(frame),
-            Action::Save if self.may_close() => {
+            Action::Save if self.is_free() => {
                 self.views.show_list();
                 self.ask(Question::Save, String::new());
             }

@@ -1,9 +1,8 @@
 //! The table of flows.
 
-use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::table::{Column, Key, Listed, column};
+use super::table::{Column, Key, Listed, Phase, column};
 use super::{Link, Subject};
 use crate::analysis::Conclusion;
 use crate::capture::SourceInfo;
@@ -14,11 +13,11 @@ use crate::report::{self, Builder, Keep, Report};
 use crate::text::{bytes, count, duration, percent, rate};
 use crate::tui::keys::Action;
 use crate::tui::rows::Scope;
-use crate::tui::screen::{Line, Screen, span};
+use crate::tui::screen::{Line, span};
 use crate::tui::theme::{self, BAD, DIM, PLAIN, WARN};
 use crate::tui::widgets::Fit::{Address, Left, Right};
 use crate::tui::widgets::page_lines;
-use crate::units::{self, FrameNo};
+use crate::units::FrameNo;
 
 /// A flow's messages past this many are left to their own tables.
 const MAX_MESSAGES: usize = 200;
@@ -48,16 +47,6 @@ fn note(flow: &FlowRecord) -> Span<'static> {
         (_, Some(limit)) => span(PLAIN, limit.name().replace('_', " ")),
         _ => span(PLAIN, ""),
     }
-}
-
-/// The cells of `row` that a part of the capture's time covers: at least one.
-pub fn cells_during(row: Rect, start: units::Span, time: units::Span, report: &Report) -> Rect {
-    let whole = report.capture.duration.unwrap_or_default().as_secs();
-    let column = |time: units::Span| {
-        ((time.as_secs() / whole * f64::from(row.width)) as u16).min(row.width.saturating_sub(1))
-    };
-    let from = column(start);
-    Rect { x: row.x + from, width: column(start + time).saturating_sub(from) + 1, ..row }
 }
 
 /// What `analyze --flow` says of it, with findings that are about this flow alone.
@@ -147,11 +136,7 @@ impl Listed for FlowRecord {
         )
     }
 
-    fn timeline(&self, screen: &mut Screen, row: Rect, report: &Report) {
-        screen.fill(
-            cells_during(row, self.start, self.duration, report),
-            theme::protocol(&protocol(self)),
-            '━',
-        );
+    fn phases(&self) -> Vec<Phase> {
+        vec![(self.start..self.start + self.duration, theme::protocol(&protocol(self)))]
     }
 }

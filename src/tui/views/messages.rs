@@ -1,21 +1,19 @@
 //! The tables of DNS lookups, HTTP exchanges and TLS handshakes, and the waterfall of where their time went.
 
-use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::flows::cells_during;
-use super::table::{Column, Key, Listed, column};
+use super::table::{Column, Key, Listed, Phase, column};
 use super::{Link, Subject};
-use crate::metrics::Timing;
 use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
+use crate::metrics::{Step, Timing};
 use crate::page::{UNKNOWN, or_unknown};
 use crate::report::Report;
 use crate::report::text::frame_list;
 use crate::text::{bytes, count, counted, duration, percent};
 use crate::tui::keys::Action;
 use crate::tui::rows::Scope;
-use crate::tui::screen::{Line, Screen, span, wrap};
+use crate::tui::screen::{Line, span, wrap};
 use crate::tui::theme::{ACCENT, AMBER, BAD, BOLD, DIM, GOOD, PLAIN, VIOLET, WARN};
 use crate::tui::widgets::Fit::{Address, Left, Right, Shrinks};
 use crate::units::{self, FrameNo};
@@ -84,10 +82,9 @@ fn waterfall(lines: &mut Vec<Line>, columns: u16, timing: &Timing) {
     lines.push(vec![span(BOLD, format!("{:labels$} {:>8}", "Total", duration(timing.total)))]);
 }
 
-fn draw_steps(screen: &mut Screen, row: Rect, start: units::Span, timing: &Timing, report: &Report) {
-    for step in timing.steps() {
-        screen.fill(cells_during(row, start + step.start, step.time, report), step_style(step.label), '━');
-    }
+fn phases(start: units::Span, timing: &Timing) -> Vec<Phase> {
+    let phase = |step: Step| (start + step.start..start + step.start + step.time, step_style(step.label));
+    timing.steps().into_iter().map(phase).collect()
 }
 
 fn answer_style(lookup: &DnsRecord) -> Style {
@@ -164,8 +161,8 @@ impl Listed for DnsRecord {
         (format!("{} {}", self.kind, self.name), lines)
     }
 
-    fn timeline(&self, screen: &mut Screen, row: Rect, report: &Report) {
-        screen.fill(cells_during(row, self.start, self.latency.unwrap_or_default(), report), VIOLET, '━');
+    fn phases(&self) -> Vec<Phase> {
+        vec![(self.start..self.start + self.latency.unwrap_or_default(), VIOLET)]
     }
 }
 
@@ -251,8 +248,8 @@ impl Listed for HttpRecord {
         (format!("{} {}", self.method.as_deref().unwrap_or(UNKNOWN), self.url()), lines)
     }
 
-    fn timeline(&self, screen: &mut Screen, row: Rect, report: &Report) {
-        draw_steps(screen, row, self.start, &self.timing, report);
+    fn phases(&self) -> Vec<Phase> {
+        phases(self.start, &self.timing)
     }
 }
 
@@ -329,7 +326,7 @@ impl Listed for TlsRecord {
         (self.peer(), lines)
     }
 
-    fn timeline(&self, screen: &mut Screen, row: Rect, report: &Report) {
-        draw_steps(screen, row, self.start, &self.timing, report);
+    fn phases(&self) -> Vec<Phase> {
+        phases(self.start, &self.timing)
     }
 }

@@ -48,6 +48,11 @@ pub struct SegmentsView {
     grid: Grid,
 }
 
+/// One frame may start several exchanges.
+fn identity(exchange: &HttpRecord) -> (Option<FrameNo>, Option<i64>) {
+    (exchange.frames.first().copied(), exchange.turn.request.as_ref().map(|request| request.bytes.start))
+}
+
 fn flight_style(piece: &Piece) -> Style {
     if piece.flight.unwrap_or(1) % 2 == 1 { ACCENT } else { GOOD }
 }
@@ -168,12 +173,7 @@ impl SegmentsView {
             (self.exchange.clone(), self.half, capture.flow(self.exchange.flow).cloned());
         self.map.update(screen, "Reading the flow", (half, capture.status.version), move |progress| {
             // The message may have grown since it was chosen.
-            let is_same = |exchange: &&HttpRecord| {
-                exchange.flow == known.flow
-                    && exchange.turn.request.as_ref().map(|request| request.bytes.start)
-                        == known.turn.request.as_ref().map(|request| request.bytes.start)
-                    && exchange.frames.first() == known.frames.first()
-            };
+            let is_same = |exchange: &&HttpRecord| identity(exchange) == identity(&known);
             let exchange = report.http.iter().map(Box::as_ref).find(is_same).unwrap_or(&known);
             let near = exchange.frames.first().copied().unwrap_or_default();
             let (trace, _) = read_trace(&store, &frames_of(&store, exchange.flow, frames), near, progress)?;
@@ -202,8 +202,10 @@ impl View for SegmentsView {
             self.cursor.at = map.pieces.partition_point(|piece| piece.frame < frame);
         }
         let mut head = area.padded();
+        let sealed =
+            if self.exchange.tls { " These are the encrypted bytes, with TLS's framing." } else { "" };
         let cut = if is_cut { " Only its first segments are counted and shown." } else { "" };
-        screen.paragraph(&mut head, PLAIN, &(sentence(map) + cut));
+        screen.paragraph(&mut head, PLAIN, &(sentence(map) + sealed + cut));
         if head.height >= 8 {
             head.cut_top(1);
             draw_strip(screen, head.cut_top(2), map, self.cursor.at.min(map.pieces.len().saturating_sub(1)));

@@ -1,20 +1,22 @@
 //! A sortable table of flows or messages, with the selected one in detail under it.
 
 use std::net::IpAddr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Link, Subject, View};
 use crate::report::Report;
-use crate::text::count;
+use crate::text::{count, duration};
 use crate::tui::capture::Capture;
 use crate::tui::job::Latest;
 use crate::tui::keys::Action;
 use crate::tui::screen::{Cut, Line, Screen, cells, span};
-use crate::tui::theme::DIM;
-use crate::tui::theme::PLAIN;
+use crate::tui::theme::{DIM, PLAIN, WARN};
+
 use crate::tui::widgets::{Cursor, Fit, Grid, Heading, scrolled};
 use crate::units::{self, FrameNo};
 
@@ -59,6 +61,8 @@ pub const fn column<T>(
     Column { heading: Heading::new(title, fit, spare), text, key }
 }
 
+pub type Phase = (Range<units::Span>, Style);
+
 /// A kind of record that has a table.
 pub trait Listed: Sized + 'static {
     /// In the plural.
@@ -77,8 +81,8 @@ pub trait Listed: Sized + 'static {
     /// A title, and lines for this many columns.
     fn detail(&self, report: &Report, columns: u16) -> (String, Vec<Line>);
 
-    /// Draws the record's place in time, where the window has room beside its row.
-    fn timeline(&self, _screen: &mut Screen, _row: Rect, _report: &Report) {}
+    /// Its steps, since the capture's first frame, which a wide window draws beside its row.
+    fn phases(&self) -> Vec<Phase>;
 }
 
 pub struct Table<T> {
@@ -103,6 +107,33 @@ fn sorted<T: Listed>(report: &Report, (by, is_down): (usize, bool)) -> Vec<u32> 
             .then_with(|| if is_down { b.cmp(a) } else { a.cmp(b) })
     });
     order
+}
+
+/// The rows on the screen against one time axis, which just holds them. Its ends go on the first row of `area`.
+fn draw_phases(screen: &mut Screen, mut area: Rect, rows: &[Vec<Phase>]) {
+    let times = rows.iter().flatten().flat_map(|(during, _)| [during.start, during.end]);
+    let Some((start, end)) = times.clone().min().zip(times.max()).filter(|_| area.width >= 20) else {
+        return;
+    };
+    screen.clear(area);
+    let mut top = area.cut_top(1);
+    screen.lead(&mut top, &[span(DIM, format!("from {}", duration(start)))]);
+    screen.trail(&mut top, &[span(DIM, format!("+{}", duration(end - start)))]);
+    screen.fill(top.padded(), DIM, '·');
+    let column = |time: units::Span| {
+        (((time - start).as_secs() / (end - start).as_secs() * f64::from(area.width)) as u16)
+            .min(area.width - 1)
+    };
+    for (row, phases) in area.rows().zip(rows) {
+        for (during, style) in phases {
+            let from = column(during.start);
+            screen.fill(
+                Rect { x: row.x + from, width: column(during.end).saturating_sub(from).max(1), ..row },
+                *style,
+                '━',
+            );
+        }
+    }
 }
 
 impl<T: Listed> Table<T> {
@@ -152,11 +183,11 @@ impl<T: Listed> View for Table<T> {
         }
         self.cursor.at = self.cursor.at.min(order.len() - 1);
 
-        let (title, lines) = record(self.cursor.at).detail(report, area.padded().width.min(120));
+        let (title, lines) = record(self.cursor.at).detail(report, area.width.saturating_sub(3).min(120));
         let table_rows = match self.focus {
             DETAIL if self.is_maximized || area.height < 12 => 0,
             _ if self.is_maximized || area.height < 12 => area.height,
-            _ => cells(order.len() + 2).min(area.height / 2),
+            _ => cells(order.len() + 2).min((area.height / 2).max(area.height.saturating_sub(20))),
         };
         let table = area.cut_top(table_rows);
         let headings: Vec<_> = T::COLUMNS.iter().map(|column| column.heading).collect();
@@ -166,13 +197,9 @@ impl<T: Listed> View for Table<T> {
             shown.map(|row| T::COLUMNS.iter().map(|column| (column.text)(record(row))).collect()).collect()
         });
         let used = self.grid.columns.iter().map(|column| column.right()).max().unwrap_or(0);
-        for (row, mut place) in placed {
-            place.cut_left(used.saturating_sub(place.x) + 2);
-            if place.width >= 16 {
-                screen.clear(place);
-                record(row).timeline(screen, place, report);
-            }
-        }
+        let mut spare = table.padded();
+        spare.cut_left(used.saturating_sub(spare.x) + 2);
+        draw_phases(screen, spare, &placed.map(|row| record(row).phases()).collect::<Vec<_>>());
         screen.on_click(area, Action::Pane(DETAIL));
         screen.heading(&mut area, &title, "", self.focus == DETAIL);
         scrolled(screen, area, &lines, &mut self.scroll);
@@ -219,11 +246,11 @@ impl<T: Listed> View for Table<T> {
             return Line::new();
         };
         let (kept, total) = (order.len() as u64, T::all(report).1);
-        let of = if kept < total {
-            format!("the {} {} of {}", count(kept), T::KEPT, count(total))
-        } else {
-            count(total)
-        };
-        vec![span(PLAIN, format!("{}: {of}", T::NAME))]
+        let part =
+            if kept < total { format!(", the {} of {}", T::KEPT, count(total)) } else { String::new() };
+        vec![
+            span(PLAIN, format!("{} of {}", count(self.cursor.at as u64 + 1), count(kept))),
+            span(WARN, part),
+        ]
     }
 }

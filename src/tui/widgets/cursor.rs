@@ -45,7 +45,15 @@ impl Cursor {
 
     /// Keeps the cursor on its row of the screen, when the list has changed around it.
     pub fn slide_to(&mut self, at: usize) {
-        (self.top, self.at) = (at.saturating_sub(self.at.saturating_sub(self.top)), at);
+        if self.height > 0 {
+            self.top = at.saturating_sub(self.at.saturating_sub(self.top));
+        }
+        self.at = at;
+    }
+
+    /// Puts the cursor on the middle row of the screen, for the next slide.
+    pub fn centre(&mut self) {
+        self.at = self.top + self.height / 2;
     }
 
     /// The rows to show. After a jump, the cursor is put in the middle.
@@ -77,7 +85,7 @@ impl Cursor {
         if len > height && height > 0 {
             let thumb = (height * height / len).max(1);
             let start = (self.top * (height - thumb)).div_ceil(len - height);
-            column.rows().skip(start).take(thumb).for_each(|cell| screen.fill(cell, DIM, '▐'));
+            column.rows().skip(start).take(thumb).for_each(|cell| screen.fill(cell, DIM, '▕'));
         }
     }
 }

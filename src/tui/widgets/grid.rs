@@ -99,7 +99,7 @@ impl Grid {
         self.columns = widths.into_iter().map(&mut place).collect();
     }
 
-    /// Draws a row of headings and the rows that `read` gives, each a span for a column. Gives where the rows went.
+    /// Draws a row of headings and the rows that `read` gives, each a span for a column. Gives the rows shown.
     pub fn draw(
         &mut self,
         screen: &mut Screen,
@@ -107,7 +107,7 @@ impl Grid {
         headings: &[Heading],
         (cursor, len, has_focus): (&mut Cursor, usize, bool),
         read: impl FnOnce(Range<usize>) -> Vec<Line>,
-    ) -> Vec<(usize, Rect)> {
+    ) -> Range<usize> {
         screen.on_click(area, Action::Pane(Grid::ROWS));
         let top = area.cut_top(1);
         let shown = cursor.window(len, area.height);
@@ -128,8 +128,8 @@ impl Grid {
                 screen.lead(&mut place, &title)
             };
         }
-        let mut placed = Vec::new();
-        for ((index, row), texts) in shown.zip(area.rows()).zip(rows) {
+
+        for ((index, row), texts) in shown.clone().zip(area.rows()).zip(rows) {
             for ((mut text, heading), column) in texts.into_iter().zip(headings).zip(&self.columns) {
                 let mut place = Rect { y: row.y, ..*column };
                 if let Fit::Address(_) = heading.fit {
@@ -145,8 +145,7 @@ impl Grid {
             if index == cursor.at {
                 screen.select(row, has_focus);
             }
-            placed.push((index, row));
         }
-        placed
+        shown
     }
 }

@@ -147,14 +147,28 @@ impl Plot {
         self.stroke(self.dot_column(time), (self.dot_row(values.start), self.dot_row(values.end)), style);
     }
 
+    /// The area under the highest value in each column of dots.
+    pub fn peaks(&mut self, points: impl Iterator<Item = (Span, f64)>, style: Style) {
+        let mut tops = vec![i32::MAX; usize::from(self.area.width) * 2];
+        for (time, value) in points {
+            if let Some(top) = tops.get_mut(self.dot_column(time) as usize) {
+                *top = self.dot_row(value).min(*top);
+            }
+        }
+        (0..).zip(tops).for_each(|(x, top)| self.stroke(x, (top, i32::MAX), style));
+    }
+
     /// A value that holds until the next.
     pub fn stairs(&mut self, points: impl Iterator<Item = (Span, f64)>, style: Style) {
         let mut last = None;
         for (time, value) in points {
             let (x, y) = (self.dot_column(time), self.dot_row(value));
-            let (from_x, from_y) = last.replace((x, y)).unwrap_or((x, y));
+            // Of many values in one column, each adds only what the others have not drawn.
+            let (from_x, from_y, top, bottom) = last.unwrap_or((x, y, y, y));
             (from_x..x).for_each(|x| self.stroke(x, (from_y, from_y), style));
-            self.stroke(x, (if x > from_x { from_y } else { y }, y), style);
+            let (top, bottom) = if x > from_x { (from_y, from_y) } else { (top, bottom) };
+            self.stroke(x, (y.clamp(top, bottom), y), style);
+            last = Some((x, y, top.min(y), bottom.max(y)));
         }
     }
 

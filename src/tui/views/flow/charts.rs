@@ -56,15 +56,15 @@ fn extremes(values: impl Iterator<Item = f64>) -> Range<f64> {
 
 /// Makes room for the receiver's window unless that would flatten the data, and gives its legend.
 fn admit_window(values: &mut Range<f64>, window: impl Iterator<Item = (Span, f64)> + Clone) -> &'static str {
-    let (reach, edge) =
-        (values.end + (values.end - values.start) / 2.0, extremes(window.clone().map(|(_, value)| value)));
-    match window.count() {
+    let (reach, window) = (values.end + (values.end - values.start), window.map(|(_, value)| value));
+    let (edge, count) = (extremes(window.clone()), window.clone().count());
+    if window.filter(|&value| value <= reach).count() * 2 > count {
+        values.end = values.end.max(edge.end.min(reach));
+    }
+    match count {
         0 => "",
-        _ if edge.start > reach => "window is far above ",
-        _ => {
-            values.end = values.end.max(edge.end.min(reach));
-            "⠒ window "
-        }
+        _ if edge.start > values.end => "window is far above ",
+        _ => "⠒ window ",
     }
 }
 
@@ -108,12 +108,10 @@ fn dots(
     let mut plot = Plot::new(screen, area, PANE, during.clone(), (values, unit));
     plot.stairs(held(window, &during), AMBER);
     let is_amount = matches!(unit, Unit::Bytes);
-    for sample in shown.iter().filter(|_| is_amount || shown.len() > area.width.into()) {
-        plot.upright(
-            sample.time,
-            if is_amount { 0.0 } else { sample.value }..sample.value,
-            if is_amount { ACCENT } else { VIOLET },
-        );
+    if is_amount {
+        plot.peaks(shown.iter().map(|sample| (sample.time, sample.value)), ACCENT);
+    } else if shown.len() > area.width.into() {
+        shown.iter().for_each(|sample| plot.upright(sample.time, sample.value..sample.value, VIOLET));
     }
     plot.paint(screen);
     // Single dots are too faint for a few samples.
@@ -249,7 +247,7 @@ impl Charts {
             Chart::InFlight => {
                 let (plot, window) =
                     dots(screen, area, (&series.in_flight, Unit::Bytes), &series.window, during);
-                let legend = vec![span(ACCENT, "⡇unacknowledged "), span(AMBER, window)];
+                let legend = vec![span(ACCENT, "⡇unacknowledged at the capture point "), span(AMBER, window)];
                 (plot, legend, Some(point.value), format!("{} in flight", bytes(point.value as u64)))
             }
             Chart::Throughput => {

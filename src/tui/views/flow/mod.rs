@@ -151,7 +151,7 @@ impl View for FlowView {
             };
         if self.page == FlowPage::Summary {
             match capture.flow(self.id) {
-                Some(flow) => scrolled(screen, area, &flows::summary(flow, capture.report(), area.padded().width.min(110)), &mut self.summary),
+                Some(flow) => scrolled(screen, area, &flows::summary(flow, capture.report(), area.width.saturating_sub(3).min(110)), &mut self.summary),
                 None => screen.placard(area, DIM, "This flow is not in the table of flows, so it has no summary. Tab shows its ladder and charts."),
             }
             area = Rect::ZERO;
@@ -232,10 +232,10 @@ impl View for FlowView {
                 &[(Action::NextTrouble(Way::Forward), "next trouble"), (Action::Segments, "segments")]
             }
             FlowPage::Chart(_) => &[
-                (Action::Right, "cursor"),
                 (Action::ZoomIn, "in"),
                 (Action::ZoomOut, "out"),
-                (Action::Direction, "turn"),
+                (Action::Direction, "other side"),
+                (Action::Right, "cursor"),
                 (Action::ZoomAll, "all"),
             ],
             FlowPage::Stream => &[(Action::Bytes, "text/hex"), (Action::Direction, "sides")],

@@ -23,8 +23,6 @@ use crate::units::FrameNo;
 
 /// What the tree keeps of the width, before the bytes get any.
 const TREE_COLUMNS: u16 = 38;
-/// A tree this tall opens the transport layer too.
-const ROOMY_ROWS: u16 = 18;
 
 #[derive(Default)]
 pub struct Detail {
@@ -34,7 +32,7 @@ pub struct Detail {
     parts: Vec<Part>,
     /// The user's folds, by field, so that they hold from frame to frame.
     is_open: HashMap<&'static str, bool>,
-    is_roomy: bool,
+
     node: usize,
     /// The field that the user last chose, which is looked for in each new frame.
     field: Option<&'static str>,
@@ -98,7 +96,7 @@ impl Detail {
             _ if node.depth > 0 => node.field.name == "tcp.analysis",
             _ if index == 0 || node.field.name == "data" => false,
             Role::Payload => true,
-            Role::Transport if self.is_roomy => true,
+
             _ => {
                 self.tree.nodes[index + 1..].iter().all(|later| later.depth > 0 || later.field.name == "data")
             }
@@ -245,7 +243,7 @@ impl Detail {
 
     fn draw_tree(&mut self, screen: &mut Screen, mut area: Rect, focus: usize) {
         screen.on_click(area, Action::Pane(TREE));
-        self.is_roomy = area.height >= ROOMY_ROWS;
+
         let visible = self.visible();
         self.cursor.at = visible.partition_point(|&index| index <= self.node).saturating_sub(1);
         let shown = self.cursor.window(visible.len(), area.height);
@@ -324,9 +322,7 @@ impl Detail {
         let beside =
             choices[if other.is_some() { 0 } else { 2 }..].iter().find(fits).filter(|_| !is_maximized);
         let mut bytes = area.cut_right(beside.copied().unwrap_or(if focus == BYTES { u16::MAX } else { 0 }));
-        if area.is_empty() && bytes.is_empty() {
-            return;
-        }
+
         if !area.is_empty() {
             self.draw_tree(screen, area, focus);
         }

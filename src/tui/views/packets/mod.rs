@@ -38,6 +38,8 @@ pub struct Packets {
     /// The frame that the user chose. The cursor is on it, or on the nearest that is listed.
     chosen: FrameNo,
     follows_tail: bool,
+    /// As last drawn.
+    is_growing: bool,
     cursor: Cursor,
     grid: Grid,
     clock: Clock,
@@ -52,6 +54,7 @@ impl Packets {
     pub fn new(scope: Scope, frame: Option<FrameNo>, capture: &Capture) -> Packets {
         Packets {
             follows_tail: frame.is_none() && capture.status.info.is_live && matches!(scope, Scope::All),
+            is_growing: false,
             rows: Rows::new(scope, capture),
             chosen: frame.unwrap_or_default(),
             cursor: Cursor::default(),
@@ -89,7 +92,7 @@ impl Packets {
 
     pub fn go_to(&mut self, frame: FrameNo) {
         (self.chosen, self.follows_tail) = (frame, false);
-        self.cursor = Cursor::default();
+        self.cursor.centre();
     }
 
     /// Undoes one thing: a pane's focus or size, and then the filter.
@@ -154,6 +157,7 @@ impl Packets {
 
 impl View for Packets {
     fn draw(&mut self, screen: &mut Screen, mut area: Rect, capture: &Capture) {
+        self.is_growing = capture.is_running();
         if let Some(share) = self.rows.progress(capture) {
             screen.is_waiting = true;
             // Keeping up with live input is not worth a flickering bar.
@@ -240,6 +244,10 @@ impl View for Packets {
                 .then_some((Action::Maximize, if self.is_maximized { "shrink" } else { "enlarge" })),
         );
         keys.extend((!matches!(self.scope(), Scope::All)).then_some((Action::ClearFilter, "all packets")));
+        keys.extend(
+            (self.is_growing && !self.follows_tail && self.focus == LIST)
+                .then_some((Action::Move(Motion::Last), "follow")),
+        );
         keys.extend(self.needle.as_ref().map(|_| (Action::NextMatch(Way::Forward), "next match")));
         keys.extend([
             (Action::Flow, "flow"),
