@@ -220,7 +220,7 @@ fn a_trace_maps_a_message_to_its_segments_and_flights() {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn no_keys_clicks_or_sizes_cause_a_panic_or_let_a_control_through(

@@ -312,6 +312,9 @@ impl Listed for TlsRecord {
         waterfall(&mut lines, columns, &self.timing);
         lines.push(Line::new());
         fact(&mut lines, columns, "Cipher", PLAIN, self.cipher_suite.as_deref().unwrap_or_default());
+        if let Some(reason) = self.undecrypted_reason {
+            fact(&mut lines, columns, "Encrypted", DIM, &format!("({}) {}", reason.label(), reason.advice()));
+        }
         fact(&mut lines, columns, "Offered", PLAIN, &self.alpn_offered.join(", "));
         if let Some(certificate) = &self.certificate {
             fact(&mut lines, columns, "Subject", PLAIN, &certificate.subject);

@@ -249,7 +249,7 @@ impl<T: Listed> View for Table<T> {
         let part =
             if kept < total { format!(", the {} of {}", T::KEPT, count(total)) } else { String::new() };
         vec![
-            span(PLAIN, format!("{} of {}", count(self.cursor.at as u64 + 1), count(kept))),
+            span(PLAIN, format!("row {} of {}", count(self.cursor.at as u64 + 1), count(kept))),
             span(WARN, part),
         ]
     }
