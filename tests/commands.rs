@@ -194,3 +194,18 @@ fn compare_counts_a_real_transfers_drops_exactly() {
     let found: Value = serde_json::from_str(&stdout(&["compare", &a, &b, "--json"], b"")).unwrap();
     assert_eq!(json!([found["a_to_b"]["lost"], found["b_to_a"]["lost"]]), json!([25, 0]));
 }
+
+#[test]
+fn tables_keep_their_columns_and_hold_no_formula() {
+    let mut talk = Talk::open();
+    talk.say(Client, "GET /a,\"b\" HTTP/1.1\r\nHost: =cmd|x!A1\r\n\r\n");
+    let table = |name, format| talk.capture.run(&["analyze", "-", "--table", name, "--format", format]);
+    let all = ["flows", "dns", "http", "tls", "findings"].map(|name| table(name, "csv"));
+    insta::assert_snapshot!("tables", all.join("\n"));
+    assert!(all[2].contains(",'=cmd|x!A1,\"/a,\"\"b\"\"\",,"));
+    let row: Value = serde_json::from_str(&table("http", "ndjson")).unwrap();
+    assert_eq!(
+        json!([row["host"], row["status"], row["server_port"], row["tls"]]),
+        json!(["=cmd|x!A1", null, 8080, false])
+    );
+}

@@ -281,3 +281,32 @@ fn findings_about_the_capture_come_first_and_repeats_are_grouped() {
         (json!(["capture_gap", "connection_refused"]), json!([1, 20]))
     );
 }
+
+#[test]
+fn sacks_show_the_sender_what_happened_beyond_it() {
+    let mut talk = Talk::open();
+    talk.say(Client, [b'x'; 3 * MSS])
+        .wait(40.0)
+        .with_sack(Server, &[(1001, 2001)])
+        .ack_to(Server, 1)
+        .ack(Server);
+    talk.with_sack(Server, &[(2001, 3001)]).ack(Server);
+    assert_eq!(verdicts(&talk, "client_to_server"), json!([0, 0, 0, 0]));
+    assert_eq!(kinds(&talk), json!(["reordering", "duplication"]));
+}
+
+#[test]
+fn declined_fast_open_data_is_resent_but_not_lost() {
+    let mut talk = Talk::midstream();
+    talk.segment(Client, SYN, 0, 0, b"early").wait(40.0).segment(Server, SYN | ACK, 0, 1, b"");
+    talk.say(Client, "early").wait(40.0).ack(Server);
+    assert_eq!(verdicts(&talk, "client_to_server"), json!([1, 0, 0, 0]));
+}
+
+#[test]
+fn a_resend_that_keeps_its_ip_id_is_still_a_resend() {
+    let mut talk = Talk::open();
+    talk.say(Client, FULL).ids[0] -= 1;
+    talk.wait(300.0).resend(Client, 1, &FULL).wait(40.0).ack(Server);
+    assert_eq!(verdicts(&talk, "client_to_server"), json!([1, 1, 0, 0]));
+}

@@ -13,6 +13,7 @@ use signal_hook::low_level::emulate_default_handler;
 use super::{UsageError, tell};
 use crate::capture::{LiveSettings, Source, SourceInfo, Stopper, WHOLE_FRAMES};
 use crate::{amount, text};
+use crate::samples::SAMPLES;
 
 /// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
 const INSISTENCE: Duration = Duration::from_secs(1);
@@ -33,7 +34,7 @@ impl KeyArgs {
 
     /// For a command that reads one file.
     pub fn open(&self, file: &Path) -> anyhow::Result<Source> {
-        self.add_to(Source::open(&[file.to_owned()])?)
+        self.add_to(open_files(&[file.to_owned()])?)
     }
 }
 
@@ -92,7 +93,7 @@ impl InputArgs {
                 wrong("give either files or -i, not both. A capture filter goes in quotes after -f")
             }
             (None, _) => {
-                let source = Source::open(files)?;
+                let source = open_files(files)?;
                 match self.duration {
                     Some(_) if !source.info().is_live => {
                         return wrong("--duration is for -i or a pipe, not a file");
@@ -116,6 +117,18 @@ impl InputArgs {
             ..defaults
         })
     }
+}
+
+/// `sample:NAME` is a capture that is built in, unless a file has that name.
+fn open_files(files: &[PathBuf]) -> anyhow::Result<Source> {
+    let name = match files {
+        [file] if !file.exists() => file.to_str().and_then(|text| text.strip_prefix("sample:")),
+        _ => None,
+    };
+    let Some(name) = name else { return Ok(Source::open(files)?) };
+    let names: Vec<_> = SAMPLES.iter().map(|sample| format!("sample:{}", sample.name)).collect();
+    let sample = SAMPLES.iter().find(|sample| sample.name == name);
+    Ok(sample.with_context(|| format!("there is no such sample; try {}", names.join(" or ")))?.open()?)
 }
 
 fn stop_on_signal(stopper: Stopper) -> anyhow::Result<()> {

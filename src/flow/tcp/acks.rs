@@ -84,6 +84,10 @@ impl Sender {
         if before < self.fin.unwrap_or(i64::MAX) && ack.offset > 1 && !self.acked_lone_byte {
             self.last_progress = Some(ack.at);
         }
+        let overtaken = self.flight.front().filter(|sent| sent.start == before && sent.end() <= ack.offset);
+        if let Some(&sent) = overtaken.filter(|sent| ack.uses_sack && self.delivered > sent.end() && !sent.resent && !sent.sacked) {
+            self.repair().trouble.reordered_beyond.add(1, [sent.at.frame, ack.at.frame]);
+        }
         // Karn's rule, and its kin: an ACK that had to wait for a hole to be filled times nothing.
         let mut is_ambiguous = self.duplicate_acks > 0;
         (self.acked, self.delivered, self.duplicate_acks) =
@@ -166,11 +170,14 @@ impl Sender {
 
     fn take_sacks(&mut self, ack: &Ack, revisions: &mut Vec<Revision>) -> Option<Timed> {
         if let Some(range) = self.duplicate_range(ack) {
-            let mss = self.sizes.unit();
+            let (mss, floor) = (self.sizes.unit(), self.floor.unwrap_or(i64::MAX));
             let repair = self.repair();
             repair.trouble.saw_duplicate_sack = true;
-            if repair.last_duplicate.take_if(|start| *start == range.start).is_none() {
-                repair.resends.reported_twice(range, mss, &mut repair.trouble, revisions);
+            let is_explained = repair.last_duplicate.take_if(|start| *start == range.start).is_some()
+                || repair.resends.reported_twice(range.clone(), mss, &mut repair.trouble, revisions);
+            // One byte is a keep-alive or a FIN.
+            if !is_explained && range.end - range.start > 1 && range.start >= floor {
+                repair.trouble.duplicated_beyond.add(1, [ack.at.frame]);
             }
         }
         let mut timed = None;

@@ -201,14 +201,12 @@ impl Sender {
         marks
     }
 
-    /// A sender gives each packet a new IP id, and without ids it cannot resend within half a round trip.
+    /// Most senders give a resend a new IP id. None resends unasked before its timer, or within half a round trip.
     fn is_network_duplicate(&self, piece: &Piece, after: Span) -> bool {
-        if self.ids.are_rising() && piece.postmark.ip_id != 0 {
-            return true;
-        }
+        let has_ids = self.ids.are_rising() && piece.postmark.ip_id != 0;
         let is_requested = self.acked == Some(piece.start) && self.delivered > piece.end;
-        !is_requested
-            && after < piece.path.base_rtt().map_or(BLIND_REORDER_WINDOW, |rtt| rtt / 2).min(MIN_RTO)
+        let half_trip = piece.path.base_rtt().map_or(BLIND_REORDER_WINDOW, |rtt| rtt / 2);
+        after < MIN_RTO && if is_requested { has_ids && after < half_trip } else { has_ids || after < half_trip }
     }
 
     /// Whether a segment that fills `hole` left the sender after the one that revealed it.

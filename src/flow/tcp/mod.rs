@@ -249,7 +249,13 @@ impl Connection {
         if tcp.has(Flags::FIN) {
             own.fin = Some(data_end);
         }
-        verdict.marks |= own.place(&piece, revisions);
+        if !tcp.has(Flags::SYN) || own.next == piece.start {
+            verdict.marks |= own.place(&piece, revisions);
+        }
+        if tcp.has(Flags::SYN) {
+            // A server may decline the data of a Fast Open SYN, and its resend is then no loss.
+            own.flight.iter_mut().for_each(|sent| sent.overran = true);
+        }
         if len == 0 {
             return;
         }

@@ -115,16 +115,17 @@ impl Resends {
         }
     }
 
-    /// A D-SACK: the receiver got `range` twice, so one resend of each byte in it was needless.
+    /// A D-SACK: the receiver got `range` twice, so one resend of each byte in it was needless. Returns whether any
+    /// of it had been resent.
     pub fn reported_twice(
         &mut self,
         range: Range<i64>,
         mss: u32,
         trouble: &mut Trouble,
-        revisions: &mut Vec<Revision>,
-    ) {
-        let mut unexplained_to = range.end;
+        revisions: &mut Vec<Revision>) -> bool {
+        let (mut unexplained_to, mut was_resent) = (range.end, false);
         for (start, resend) in self.overlapping(range.clone()) {
+            was_resent = true;
             let from = start.max(range.start);
             let overlap = resend.end.min(unexplained_to) - from;
             if overlap > 0 && resend.unreported > 0 {
@@ -135,5 +136,6 @@ impl Resends {
                 unexplained_to = from;
             }
         }
+        was_resent
     }
 }

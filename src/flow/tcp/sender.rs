@@ -24,7 +24,7 @@ pub(super) struct Sent {
     pub at: Moment,
     pub resent: bool,
     pub sacked: bool,
-    /// It ran past the receiver's window, so the receiver would discard it.
+    /// It ran past the window that the receiver had offered, so the receiver may discard it.
     pub overran: bool,
 }
 

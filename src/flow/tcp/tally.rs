@@ -40,6 +40,9 @@ pub struct Trouble {
     /// Timeouts since the receiver was last heard from, and the part of `recovery` that they took.
     pub unanswered: (u64, Span),
     pub out_of_order: Events,
+    /// Seen in order and once, but the receiver's SACKs show what happened beyond the capture point.
+    pub reordered_beyond: Events,
+    pub duplicated_beyond: Events,
     pub duplicated: Events,
     pub duplicated_bytes: u64,
     /// The receiver reported data arriving twice.

@@ -102,7 +102,8 @@ const TCP_ROWS: &[Row] = &[
         d.trouble.as_ref().map(|trouble| trouble.recovery).filter(|&time| time > Span::ZERO).map(duration)
     }),
     ("Out of order", |d| d.out_of_order.map(count)),
-    ("Duplicated", |d| events(d, |trouble| trouble.duplicated.count)),
+    ("Reordered further on", |d| events(d, |trouble| trouble.reordered_beyond.count)),
+    ("Duplicated", |d| events(d, |trouble| trouble.duplicated.count + trouble.duplicated_beyond.count)),
     ("Missed by the capture", |d| d.missed_bytes.map(bytes)),
 ];
 
