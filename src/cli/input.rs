@@ -12,8 +12,8 @@ use signal_hook::low_level::emulate_default_handler;
 
 use super::{UsageError, tell};
 use crate::capture::{LiveSettings, Source, SourceInfo, Stopper, WHOLE_FRAMES};
-use crate::{amount, text};
 use crate::samples::SAMPLES;
+use crate::{amount, text};
 
 /// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
 const INSISTENCE: Duration = Duration::from_secs(1);

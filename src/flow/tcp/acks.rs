@@ -85,7 +85,9 @@ impl Sender {
             self.last_progress = Some(ack.at);
         }
         let overtaken = self.flight.front().filter(|sent| sent.start == before && sent.end() <= ack.offset);
-        if let Some(&sent) = overtaken.filter(|sent| ack.uses_sack && self.delivered > sent.end() && !sent.resent && !sent.sacked) {
+        if let Some(&sent) = overtaken
+            .filter(|sent| ack.uses_sack && self.delivered > sent.end() && !sent.resent && !sent.sacked)
+        {
             self.repair().trouble.reordered_beyond.add(1, [sent.at.frame, ack.at.frame]);
         }
         // Karn's rule, and its kin: an ACK that had to wait for a hole to be filled times nothing.

@@ -206,7 +206,8 @@ impl Sender {
         let has_ids = self.ids.are_rising() && piece.postmark.ip_id != 0;
         let is_requested = self.acked == Some(piece.start) && self.delivered > piece.end;
         let half_trip = piece.path.base_rtt().map_or(BLIND_REORDER_WINDOW, |rtt| rtt / 2);
-        after < MIN_RTO && if is_requested { has_ids && after < half_trip } else { has_ids || after < half_trip }
+        after < MIN_RTO
+            && if is_requested { has_ids && after < half_trip } else { has_ids || after < half_trip }
     }
 
     /// Whether a segment that fills `hole` left the sender after the one that revealed it.

@@ -122,7 +122,8 @@ impl Resends {
         range: Range<i64>,
         mss: u32,
         trouble: &mut Trouble,
-        revisions: &mut Vec<Revision>) -> bool {
+        revisions: &mut Vec<Revision>,
+    ) -> bool {
         let (mut unexplained_to, mut was_resent) = (range.end, false);
         for (start, resend) in self.overlapping(range.clone()) {
             was_resent = true;

@@ -142,8 +142,14 @@ impl Findings {
     }
 
     fn examine_order(&mut self, stream: Stream, trouble: &Trouble) {
-        let both = |seen: &Events, beyond: &Events| Events { count: seen.count + beyond.count, frames: [&seen.frames[..], &beyond.frames].concat() };
-        let (late, twice) = (both(&trouble.out_of_order, &trouble.reordered_beyond), both(&trouble.duplicated, &trouble.duplicated_beyond));
+        let both = |seen: &Events, beyond: &Events| Events {
+            count: seen.count + beyond.count,
+            frames: [&seen.frames[..], &beyond.frames].concat(),
+        };
+        let (late, twice) = (
+            both(&trouble.out_of_order, &trouble.reordered_beyond),
+            both(&trouble.duplicated, &trouble.duplicated_beyond),
+        );
         let needless = &trouble.needless;
         let source = |beyond: &Events| if beyond.count > 0 { ", as the receiver's SACKs show" } else { "" };
         let of_all = |events: u64| {
@@ -152,7 +158,11 @@ impl Findings {
         if late.count > 0 {
             self.add(stream.case(Kind::Reordering, None, late.count, &late.frames), || {
                 let text = format!(
-                    "{} {} arrived after later ones{}. They were overtaken, not lost.", of_all(late.count), stream.route(), source(&trouble.reordered_beyond));
+                    "{} {} arrived after later ones{}. They were overtaken, not lost.",
+                    of_all(late.count),
+                    stream.route(),
+                    source(&trouble.reordered_beyond)
+                );
                 (
                     text,
                     "Harmless unless it causes resends. Look for per-packet load balancing or bonded links.",
@@ -173,7 +183,11 @@ impl Findings {
         if twice.count > 0 {
             self.add(stream.case(Kind::Duplication, None, twice.count, &twice.frames), || {
                 let text = format!(
-                    "{} {} arrived twice without being resent{}: the network made copies.", of_all(twice.count), stream.route(), source(&trouble.duplicated_beyond));
+                    "{} {} arrived twice without being resent{}: the network made copies.",
+                    of_all(twice.count),
+                    stream.route(),
+                    source(&trouble.duplicated_beyond)
+                );
                 (text, "Look for a bridging loop, broadcast bonding, or link-layer retries.")
             });
         }
