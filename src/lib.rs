@@ -11,6 +11,7 @@ pub mod export;
 pub mod fields;
 pub mod flow;
 pub mod lab;
+pub mod limits;
 pub mod listing;
 pub mod metrics;
 pub mod page;

@@ -173,12 +173,11 @@ impl Flow {
                 events.settled = handshake.completed.or(handshake.refused);
             }
             events.slowest_ack = tcp.slowest_ack();
-            events.hit_cap = tcp.connection.senders.0.iter().any(|sender| sender.hit_cap());
         }
         let is_plain =
             events.unfinished_checksums.is_empty() && events.syns.is_empty() && events.icmp_error.is_none();
         events.is_probe = self.first_ttl <= PROBE_TTL;
-        (!is_plain || events.hit_cap || events.slowest_ack.is_some()).then(|| Box::new(events))
+        (!is_plain || events.slowest_ack.is_some()).then(|| Box::new(events))
     }
 
     /// Also gives the frames that turned out to be the capture's copies, and leaves them out of the flow.

@@ -26,6 +26,7 @@ use crate::flow::duplicates::{Duplicates, Sighting};
 use crate::flow::fragments::Fragments;
 use crate::flow::table::{Key, Table};
 use crate::flow::tcp::{Marks, Revision, Verdict};
+use crate::limits::Cap;
 use crate::metrics::Record;
 use crate::metrics::capture::{Top, Totals};
 use crate::metrics::flow::IcmpError;
@@ -385,6 +386,8 @@ impl Analysis {
     fn retire(&mut self, mut flow: Flow) {
         let (start, client) = (self.totals.start.unwrap_or_default(), flow.client());
         if let Some(tcp) = &mut flow.tcp {
+            let hit_cap = tcp.connection.senders.0.iter().any(|sender| sender.hit_cap());
+            self.shared.outlet.reached.note(Cap::Window, hit_cap.into());
             tcp.close((flow.id, &flow.ends), client, flow.last, &mut self.shared);
             let handshakes = tcp.session.take_tls();
             take_exchanges(&mut flow, start, &mut self.records);
@@ -413,12 +416,18 @@ impl Analysis {
         }
         self.records().for_each(take);
         let (pings, traces) = self.probes.records(self.at.time);
-        let totals = Totals {
-            incomplete_datagrams: self.fragments.incomplete(),
-            evicted_flows: self.flows.evicted,
-            ..self.totals
-        };
+        let mut totals = std::mem::take(&mut self.totals);
+        self.add_losses_to(&mut totals);
         Conclusion { totals, pings, traces }
+    }
+
+    /// Notes what was never put together, or had to be let go.
+    fn add_losses_to(&self, totals: &mut Totals) {
+        (totals.incomplete_datagrams, totals.reached) =
+            (self.fragments.incomplete(), self.shared.outlet.reached);
+        totals.reached.note(Cap::OpenFlows, self.flows.evicted);
+        totals.reached.note(Cap::Fragments, self.fragments.evicted);
+        totals.reached.note(Cap::PendingLookups, self.shared.lookups.evicted);
     }
 
     /// What [`Analysis::finish`] would give now, while the analysis goes on.
@@ -426,13 +435,14 @@ impl Analysis {
         let shared = Shared {
             lookups: self.shared.lookups.clone(),
             held_bytes: self.shared.held_bytes,
+            buffered_bytes: self.shared.buffered_bytes,
             keys: self.shared.keys.clone(),
             ..Shared::default()
         };
         let (totals, flows, probes) = (self.totals.clone(), self.flows.clone(), self.probes.clone());
         let mut conclusion =
             Analysis { at: self.at, totals, flows, probes, shared, ..Analysis::default() }.finish(take);
-        conclusion.totals.incomplete_datagrams = self.fragments.incomplete();
+        self.add_losses_to(&mut conclusion.totals);
         conclusion
     }
 }

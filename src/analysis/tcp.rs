@@ -9,16 +9,22 @@ use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::stream::{Chunk, Segment, Stream};
 use crate::flow::tcp::{Connection, Events, Verdict};
 use crate::flow::{Pair, Side};
+use crate::limits::{self, Cap};
 use crate::metrics::flow::{Delays, Direction, State};
 use crate::metrics::{Distribution, Setup, Summary, Transfer};
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
+
+/// Smaller messages are always kept, so that a flood of large ones cannot spoil ordinary traffic.
+const ORDINARY_MESSAGE_BYTES: usize = 4096;
 
 /// What all flows of a capture share.
 #[derive(Default)]
 pub struct Shared {
     pub lookups: Lookups,
     pub outlet: Outlet,
+    /// Over all connections: bytes behind holes, and bytes of unfinished messages.
     pub held_bytes: usize,
+    pub buffered_bytes: usize,
     pub keys: Keys,
 }
 
@@ -26,6 +32,8 @@ pub struct Shared {
 pub struct TcpFlow {
     pub connection: Connection,
     pub session: Session,
+    /// The session's part of [`Shared::buffered_bytes`].
+    buffered_bytes: usize,
     streams: Pair<Stream>,
     transfers: Pair<Option<Box<Transfer>>>,
     pub resolution: Option<Resolution>,
@@ -72,7 +80,7 @@ impl TcpFlow {
         if !verdict.has_data && !has_fin {
             return;
         }
-        let Shared { lookups, outlet, held_bytes, keys } = shared;
+        let Shared { lookups, outlet, held_bytes, buffered_bytes, keys } = shared;
         let (tcp, session) = (&self.connection, &mut self.session);
         let mut cx = Context { flow, ends, tcp, lookups, outlet, keys };
         let acked = |side: Side| tcp.senders[side].acked.unwrap_or(i64::MIN);
@@ -92,6 +100,7 @@ impl TcpFlow {
             ack: verdict.ack,
         };
         let mut is_held = own.push(piece, held_bytes, &mut read);
+        let was_flushed = is_held && !own.is_waiting();
         if own.is_waiting() {
             own.release(acked(from), held_bytes, &mut read);
             is_held &= own.position() <= Some(verdict.start);
@@ -99,6 +108,16 @@ impl TcpFlow {
         if tcp.senders[from].fin.is_some_and(|fin| own.position() >= Some(fin)) {
             session.end(from, &mut cx);
         }
+        cx.outlet.reached.note(Cap::ReorderedBytes, was_flushed.into());
+        *buffered_bytes -= self.buffered_bytes;
+        self.buffered_bytes = session.buffered_bytes();
+        if self.buffered_bytes > ORDINARY_MESSAGE_BYTES && *buffered_bytes > limits::UNFINISHED_MESSAGE_BYTES
+        {
+            session.give_up(&mut cx);
+            cx.outlet.reached.note(Cap::UnfinishedMessages, 1);
+            self.buffered_bytes = 0;
+        }
+        *buffered_bytes += self.buffered_bytes;
         if is_held && cx.outlet.frame.is_some() && session.can_preview() {
             // Read by itself, so that a message at its start shows on its own frame.
             let (mut lookups, mut alone) = (Lookups::default(), Stream::default());
@@ -115,6 +134,7 @@ impl TcpFlow {
         last: Moment,
         shared: &mut Shared,
     ) {
+        shared.buffered_bytes -= std::mem::take(&mut self.buffered_bytes);
         let mut outlet = Outlet::default();
         outlet.bodies = shared.outlet.bodies.take();
         let mut cx = Context {

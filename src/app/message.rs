@@ -8,6 +8,7 @@ use super::gather::Gather;
 use super::http::BodyPieces;
 use super::http2::HeaderList;
 use crate::flow::Side;
+use crate::limits::Reached;
 use crate::units::{FrameNo, Moment, Span};
 
 /// What ties an answer to its question.
@@ -109,6 +110,7 @@ pub struct Outlet {
     pub messages: Vec<Message>,
     /// Earlier questions that were answered: the question's frame, and the answer's.
     pub answered: Vec<(FrameNo, FrameNo)>,
+    pub reached: Reached,
     /// A held-back frame that starts with a message, and so was read by itself when it was seen.
     previewed: FrameNo,
     /// `None` when nobody will show it.

@@ -233,6 +233,24 @@ impl Session {
         self.place_in_tunnel(finished);
     }
 
+    /// About how much memory its unfinished messages take.
+    #[inline]
+    pub fn buffered_bytes(&self) -> usize {
+        match &self.reader {
+            Reader::Unknown | Reader::Opaque => 0,
+            Reader::Http(http) => http.buffered_bytes(),
+            Reader::Http2(http2) => http2.buffered_bytes(),
+            Reader::Tls(tls) => tls.buffered_bytes(),
+            Reader::Dns(readers) => readers.0.iter().map(dns::StreamReader::buffered_bytes).sum(),
+        }
+    }
+
+    /// Frees that memory. Reading starts again at the next message that opens a segment.
+    pub fn give_up(&mut self, cx: &mut Context) {
+        self.close(cx);
+        self.reader = Reader::Unknown;
+    }
+
     /// No more bytes will come: whatever is unfinished is over.
     pub fn close(&mut self, cx: &mut Context) {
         let finished = self.exchanges.len();

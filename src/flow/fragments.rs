@@ -7,12 +7,11 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::decode::ip::{Fragment, Ip};
+use crate::limits;
 use crate::units::{FrameNo, Moment, Span, Timestamp};
 
 /// Linux's wait; after it the same id belongs to another datagram.
 const TIMEOUT: Span = Span::secs(30);
-const MAX_WAITING: usize = 4096;
-const MAX_HELD_BYTES: usize = 16 << 20;
 /// What a piece costs besides its bytes, so that tiny ones also reach the cap.
 const PIECE_OVERHEAD: usize = 64;
 
@@ -66,6 +65,8 @@ pub struct Fragments {
     arrivals: VecDeque<(Key, Moment)>,
     held_bytes: usize,
     abandoned: u64,
+    /// The part of `abandoned` that had not timed out.
+    pub evicted: u64,
 }
 
 impl Fragments {
@@ -112,11 +113,13 @@ impl Fragments {
     fn make_room(&mut self, now: Timestamp) {
         while let Some(&(key, first)) = self.arrivals.front() {
             if self.waiting.get(&key).is_some_and(|partial| partial.first == first) {
-                let has_room = self.arrivals.len() < MAX_WAITING && self.held_bytes < MAX_HELD_BYTES;
+                let has_room = self.arrivals.len() < limits::WAITING_DATAGRAMS
+                    && self.held_bytes < limits::FRAGMENT_BYTES;
                 if has_room && (now - first.time).abs() < TIMEOUT {
                     return;
                 }
                 self.abandoned += 1;
+                self.evicted += u64::from(!has_room);
                 self.forget(&key);
             }
             self.arrivals.pop_front();

@@ -5,10 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::limits;
 use crate::units::{Moment, Timestamp};
 
-/// Twice the largest receive window that Linux grants by default.
-const MAX_HELD_BYTES: usize = 64 << 20;
 const SEGMENT_OVERHEAD: usize = 96;
 
 /// A run of the stream from one segment, or a run that the capture lacks.
@@ -124,7 +123,7 @@ impl Stream {
                 self.held.insert(segment.offset, held).map_or(0, |old| old.captured.len() + SEGMENT_OVERHEAD);
             *all_held_bytes = *all_held_bytes + added - freed;
         }
-        if *all_held_bytes > MAX_HELD_BYTES {
+        if *all_held_bytes > limits::REORDERED_BYTES {
             self.flush(all_held_bytes, read);
         }
         true

@@ -5,9 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use foldhash::HashMap;
 
+use crate::limits;
 use crate::units::{FlowId, Span, Timestamp};
 
-pub const MAX_OPEN_FLOWS: usize = 65_536;
 /// Ended flows stay long enough for a lost FIN to be resent twice.
 const LINGER: Span = Span::secs(3);
 
@@ -87,7 +87,7 @@ impl<T: Entry> Table<T> {
     /// Takes out a flow whose room is needed, or one of the ended flows beyond `kept` that has lingered.
     pub fn make_room(&mut self, now: Timestamp, kept: usize) -> Option<Box<T>> {
         loop {
-            let is_full = self.flows.len() >= MAX_OPEN_FLOWS;
+            let is_full = self.flows.len() >= limits::OPEN_FLOWS;
             let has_lingered =
                 |ticket: &Ticket| self.ended.len() > kept && (now - ticket.last_seen).abs() > LINGER;
             let had_ended = self.ended.front().is_some_and(|ticket| is_full || has_lingered(ticket));

@@ -7,6 +7,7 @@ use crate::app::AppProtocol;
 use crate::capture::Frame;
 use crate::decode::{Fault, Next, Packet};
 use crate::flow::tcp::Events;
+use crate::limits::Reached;
 use crate::units::{Moment, Span, Timestamp};
 
 const SERIES_BINS: usize = 512;
@@ -46,8 +47,7 @@ pub struct Totals {
     pub snap_len: u32,
     pub malformed: Events,
     pub incomplete_datagrams: u64,
-    /// Flows let go while still open, to stay within the limit on open flows.
-    pub evicted_flows: u64,
+    pub reached: Reached,
     /// Packets and bytes. A flow's packets count as its protocol, ACKs included.
     pub protocols: Vec<(Top, u64, u64)>,
     pub series: Option<Timeline>,

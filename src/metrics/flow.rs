@@ -278,7 +278,6 @@ pub struct FlowEvents {
     pub slowest_ack: Option<FrameNo>,
     /// Its packets were sent with a small TTL, as traceroute's are.
     pub is_probe: bool,
-    pub hit_cap: bool,
 }
 
 impl FlowRecord {

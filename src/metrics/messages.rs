@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::json::{date, millis, secs};
+use super::json::{millis, secs};
 use super::{Setup, Timing};
 use crate::app::dns::{self, Answer, Lookup};
 use crate::app::http::{Body, Exchange, Version, without_credentials};
@@ -241,10 +241,8 @@ impl HttpRecord {
 pub struct CertificateRecord {
     pub subject: String,
     pub issuer: String,
-    #[serde(serialize_with = "date")]
-    pub not_before: Timestamp,
-    #[serde(serialize_with = "date")]
-    pub not_after: Timestamp,
+    pub not_before: tls::certificate::Date,
+    pub not_after: tls::certificate::Date,
 }
 
 #[derive(Clone, Debug, Serialize)]

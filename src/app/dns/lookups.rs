@@ -12,9 +12,9 @@ use foldhash::quality::FixedState;
 use super::message::{Entry, Message};
 use super::{names, rdata};
 use crate::app::{AppProtocol, Outlet, Reply};
+use crate::limits;
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
-const MAX_PENDING: usize = 65_536;
 /// Longer than any resolver waits between tries; glibc's default is 5 s and its limit 30 s.
 const PATIENCE: Span = Span::secs(31);
 /// The same question from a new port sooner than this is another program's, or sent to several servers at once.
@@ -94,6 +94,8 @@ pub struct Lookups {
     /// The serial number of the first in `open`.
     first: u64,
     serials: HashMap<Key, u64>,
+    /// Lookups that were let go while they could still be answered.
+    pub evicted: u64,
     /// The name that was asked for when each address was given.
     pub host_names: HashMap<IpAddr, String>,
 }
@@ -294,9 +296,11 @@ impl Lookups {
         let oldest = self.open.front()?;
         let last = oldest.response.or(oldest.tries.last().copied())?;
         let wait = if oldest.response.is_some() { PROMPT_USE } else { PATIENCE };
-        if (now - last.time).abs() < wait && self.open.len() < MAX_PENDING {
+        let is_recent = (now - last.time).abs() < wait;
+        if is_recent && self.open.len() < limits::PENDING_LOOKUPS {
             return None;
         }
+        self.evicted += u64::from(is_recent && oldest.response.is_none());
         self.take_oldest()
     }
 

@@ -15,6 +15,10 @@ pub struct StreamReader {
 }
 
 impl StreamReader {
+    pub fn buffered_bytes(&self) -> usize {
+        self.gather.bytes.len()
+    }
+
     /// Gives the side that asks, if a message showed it.
     pub fn read(&mut self, from: Side, mut chunk: Chunk, cx: &mut Context) -> Option<Side> {
         let mut client = None;

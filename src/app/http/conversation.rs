@@ -12,12 +12,8 @@ use crate::app::gather::Gather;
 use crate::app::{Context, Extent, Kind, Reply};
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
+use crate::limits::{self, Cap};
 use crate::units::Timestamp;
-
-/// Servers refuse heads far smaller: nginx at 32 kB, Apache at about 800 kB in the worst case.
-const MAX_HEAD_BYTES: usize = 1 << 20;
-/// Requests that may wait for their responses. Past it the oldest is reported as unanswered.
-const MAX_PENDING: usize = 1024;
 
 /// What the connection carries from here on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,11 +46,20 @@ pub struct Conversation {
     /// A finished response whose request may yet be recorded.
     orphan: Option<Box<Exchange>>,
     previous_end: Option<Timestamp>,
+    /// The longest request head so far, which bounds the text that each open exchange holds.
+    longest_head: usize,
 }
 
 impl Conversation {
     pub fn client(&self) -> Option<Side> {
         self.client
+    }
+
+    /// About how much memory its unfinished messages take.
+    pub fn buffered_bytes(&self) -> usize {
+        let head = |state: &State| if let State::Head(head) = state { head.0.bytes.len() } else { 0 };
+        self.states.0.iter().map(head).sum::<usize>()
+            + self.open.len() * (size_of::<Exchange>() + self.longest_head)
     }
 
     pub fn is_lost(&self, side: Side) -> bool {
@@ -106,7 +111,9 @@ impl Conversation {
                         memchr::memchr(b'\n', &gather.bytes[..gather.bytes.len().min(256)]).is_some();
                     gather.take(chunk, end.map_or(u64::MAX, |end| end as u64));
                     extent.cover(&before, chunk.offset);
-                    if end.is_some() || gather.is_cut() || gather.bytes.len() > MAX_HEAD_BYTES {
+                    let is_too_long = end.is_none() && gather.bytes.len() > limits::HEAD_BYTES;
+                    cx.outlet.reached.note(Cap::HeadBytes, is_too_long.into());
+                    if end.is_some() || gather.is_cut() || is_too_long {
                         if let Some(switch) = self.finish_head(from, end.is_some(), cx, done) {
                             return Some(switch);
                         }
@@ -217,6 +224,9 @@ impl Conversation {
         let ack = gather.first.and_then(|source| source.ack);
         if is_request {
             cx.outlet.note(Kind::HttpHead { reply: None }, &gather, 0..gather.bytes.len());
+            cx.outlet
+                .reached
+                .note(Cap::PendingRequests, (self.open.len() == limits::PENDING_REQUESTS).into());
             self.take_request(from, &head, (extent, ack), is_whole, done);
             return None;
         }
@@ -266,12 +276,13 @@ impl Conversation {
         };
         let mut finished = self.orphan.take_if(|orphan| answers_this(orphan));
         if finished.is_none() && !self.open.back().is_some_and(answers_this) {
-            if self.open.len() == MAX_PENDING {
+            if self.open.len() == limits::PENDING_REQUESTS {
                 self.retire(done);
             }
             self.open.push_back(Exchange::default());
         }
         self.is_requesting = finished.is_none();
+        self.longest_head = self.longest_head.max(head.bytes.len());
         let Some(exchange) = finished.as_deref_mut().or(self.open.back_mut()) else { return };
         let framing = exchange.take_head(head).framing(true);
         (exchange.turn.request, exchange.request_ack) = (Some(extent), ack);

@@ -56,6 +56,16 @@ impl Conversation {
         conversation
     }
 
+    /// About how much memory its unfinished messages take.
+    pub fn buffered_bytes(&self) -> usize {
+        let of_half = |half: &Half| {
+            half.kept.bytes.len()
+                + half.block.as_ref().map_or(0, |block| block.bytes.len())
+                + half.table.bytes
+        };
+        self.halves.0.iter().map(of_half).sum::<usize>() + self.streams.open.len() * size_of::<Exchange>()
+    }
+
     pub fn client(&self) -> Option<Side> {
         self.streams.client
     }

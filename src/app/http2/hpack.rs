@@ -104,7 +104,7 @@ fn string(block: &mut Reader) -> Option<Vec<u8>> {
 #[derive(Clone)]
 pub struct Table {
     entries: VecDeque<(Vec<u8>, Vec<u8>)>,
-    bytes: usize,
+    pub bytes: usize,
     max_bytes: usize,
 }
 

@@ -37,7 +37,7 @@ pub struct Streams {
     pub client: Option<Side>,
     /// The stream of the last frame that the client sent.
     pub client_spoke_on: u32,
-    open: BTreeMap<u32, Exchange>,
+    pub open: BTreeMap<u32, Exchange>,
     /// The newest that the client opened. One below it that is not open is over.
     newest: u32,
     has_request: bool,

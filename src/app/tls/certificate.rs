@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::Read;
 
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 use x509_parser::extensions::GeneralName;
 
 use super::content::MAX_MESSAGE_BYTES;
@@ -11,19 +13,44 @@ use crate::app::coding::Coding;
 use crate::decode::reader::Reader;
 use crate::units::{Span, Timestamp};
 
+/// Seconds since 1970. A frame's time is too narrow: "no expiry" is the year 9999 (RFC 5280 section 4.1.2.5).
+#[derive(Clone, Copy, Debug)]
+pub struct Date(i64);
+
+impl Date {
+    fn in_utc(self) -> DateTime {
+        DateTime::constant(1970, 1, 1, 0, 0, 0, 0).saturating_add(SignedDuration::from_secs(self.0))
+    }
+
+    pub fn to_the_second(self) -> String {
+        self.in_utc().strftime("%F %T UTC").to_string()
+    }
+
+    /// The nearest time that a frame could have.
+    pub fn timestamp(self) -> Timestamp {
+        Timestamp(0) + Span::secs(self.0)
+    }
+}
+
+impl serde::Serialize for Date {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(&self.in_utc().strftime("%FT%TZ"))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Certificate {
     pub subject: String,
     pub issuer: String,
-    pub not_before: Timestamp,
-    pub not_after: Timestamp,
+    pub not_before: Date,
+    pub not_after: Date,
     pub dns_names: Vec<String>,
 }
 
 impl Certificate {
     pub fn parse(der: &[u8]) -> Option<Certificate> {
         let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-        let time = |time: x509_parser::time::ASN1Time| Timestamp(0) + Span::secs(time.timestamp());
+        let time = |time: x509_parser::time::ASN1Time| Date(time.timestamp());
         let alternatives = certificate.subject_alternative_name().ok().flatten();
         let dns_names =
             alternatives.iter().flat_map(|names| &names.value.general_names).filter_map(|name| match name {
@@ -68,4 +95,12 @@ pub fn chain(message: &[u8], is_tls13: bool) -> impl Iterator<Item = Reader<'_>>
         let _extensions = is_tls13.then(|| list.sized(2));
         Some(der)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_expiry_keeps_its_year() {
+        assert_eq!(super::Date(253_402_300_799).to_the_second(), "9999-12-31 23:59:59 UTC");
+    }
 }

@@ -45,6 +45,16 @@ impl Conversation {
         Conversation { depth, ..Conversation::default() }
     }
 
+    /// About how much memory its unfinished messages take.
+    pub fn buffered_bytes(&self) -> usize {
+        let inside = self
+            .decryption
+            .as_ref()
+            .map_or(0, |decryption| decryption.waiting_bytes + decryption.inner.buffered_bytes());
+        self.halves.0.iter().map(|half| half.record.bytes.len() + half.message.bytes.len()).sum::<usize>()
+            + inside
+    }
+
     pub fn client(&self) -> Option<Side> {
         self.client
     }

@@ -35,7 +35,7 @@ pub struct Decryption {
     halves: Pair<Half>,
     /// Records of both sides in order, each with the reason if it cannot be read.
     waiting: VecDeque<(Sealed, Option<Obstacle>)>,
-    waiting_bytes: usize,
+    pub waiting_bytes: usize,
     /// The edition of the keys that did not open the first waiting record.
     tried_edition: Option<u64>,
     pub stops_waiting: bool,

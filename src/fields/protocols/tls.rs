@@ -179,12 +179,15 @@ pub fn handshake(out: &mut Out, is_tls13: bool) {
             let Some(Certificate { subject, issuer, not_before, not_after, dns_names }) = parsed else {
                 continue;
             };
-            let facts = [
-                (&SUBJECT, subject.into()),
-                (&ISSUER, issuer.into()),
-                (&NOT_BEFORE, Value::Date(not_before)),
-                (&NOT_AFTER, Value::Date(not_after)),
-            ];
+            for (field, date) in [(&NOT_BEFORE, not_before), (&NOT_AFTER, not_after)] {
+                out.shown(
+                    field,
+                    der.range(),
+                    Value::Date(date.timestamp()),
+                    format_args!("{}: {}", field.label, date.to_the_second()),
+                );
+            }
+            let facts: [(_, Value); 2] = [(&SUBJECT, subject.into()), (&ISSUER, issuer.into())];
             for (field, value) in
                 facts.into_iter().chain(dns_names.into_iter().map(|name| (&DNS_NAME, name.into())))
             {

@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use super::order::Postmark;
 use super::tally::Events;
+use crate::limits;
 use crate::units::{Moment, Timestamp};
 
-/// A full window of 1,448-byte segments at 10 Gbit/s and 300 ms, every other one missing.
-const MAX_HOLES: usize = 1 << 17;
 /// Acknowledged holes are kept for a while, because a mirror port may yet show their data.
 const KEPT_ACKED: usize = 64;
 
@@ -37,7 +36,7 @@ impl Holes {
     pub fn open(&mut self, start: i64, hole: Hole, acked: i64) {
         self.open.insert(start, hole);
         while self.open.len() > KEPT_ACKED {
-            let is_full = self.open.len() > MAX_HOLES;
+            let is_full = self.open.len() > limits::HOLES;
             let Some(oldest) = self.open.first_entry().filter(|oldest| is_full || oldest.get().end <= acked)
             else {
                 break;

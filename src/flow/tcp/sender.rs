@@ -11,10 +11,8 @@ use super::resends::Resends;
 use super::sizes::Sizes;
 use super::tally::{Events, Trouble};
 use crate::decode::tcp::Seq;
+use crate::limits;
 use crate::units::{Moment, Timestamp};
-
-/// A window of 1,448-byte segments at 10 Gbit/s and 300 ms.
-const MAX_IN_FLIGHT: usize = 1 << 18;
 
 /// A first send that has not been acknowledged.
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +84,7 @@ pub struct Sender {
     pub(super) held_below: i64,
     /// In order of `start`.
     pub(super) flight: VecDeque<Sent>,
+    flight_overflowed: bool,
     pub(super) ids: IpIds,
     pub(super) repair: Option<Box<Repair>>,
     pub(super) largest_acked: u32,
@@ -121,8 +120,9 @@ impl Sender {
 
     #[inline]
     pub(super) fn launch(&mut self, start: i64, end: i64, at: Moment, resent: bool) {
-        if self.flight.len() == MAX_IN_FLIGHT {
+        if self.flight.len() == limits::UNACKNOWLEDGED_SEGMENTS {
             self.flight.pop_front();
+            self.flight_overflowed = true;
         }
         let overran = self.window_edge.is_some_and(|edge| end > edge + 1);
         self.flight.push_back(Sent { start, len: (end - start) as u32, at, resent, sacked: false, overran });
@@ -194,6 +194,8 @@ impl Sender {
     }
 
     pub fn hit_cap(&self) -> bool {
-        self.repair.as_ref().is_some_and(|repair| repair.holes.overflowed)
+        // With no ACKs in the capture, there was nothing to match old segments with.
+        (self.flight_overflowed && self.acked > Some(self.first_ack))
+            || self.repair.as_ref().is_some_and(|repair| repair.holes.overflowed)
     }
 }

@@ -1,7 +1,6 @@
 //! Findings about the capture itself. Each says which figures it affects.
 
 use super::{Case, Findings, Kind};
-use crate::flow::table::MAX_OPEN_FLOWS;
 use crate::metrics::capture::Totals;
 use crate::metrics::flow::{FlowRecord, Protocol, State};
 use crate::text::{bytes, count, counted, percent};
@@ -53,16 +52,6 @@ impl Findings {
                 (text, "Nothing is needed. To see real checksums: ethtool -K IFACE tx off")
             });
         }
-        if events.hit_cap {
-            self.add(case(Kind::AnalysisLimit, 0, &ends), || {
-                (
-                    format!(
-                        "Flow {id} had more holes than are tracked, so its loss and missed bytes may be low."
-                    ),
-                    GAP_ADVICE,
-                )
-            });
-        }
     }
 
     /// `dropped` is the kernel's count, where the capture tool recorded one.
@@ -93,11 +82,10 @@ impl Findings {
                 )
             });
         }
-        if totals.evicted_flows > 0 {
-            self.add(Case { size: u64::MAX, ..Case::new(Kind::AnalysisLimit, &[]) }, || {
-                let (limit, evicted) = (count(MAX_OPEN_FLOWS as u64), counted(totals.evicted_flows, "idle flow"));
-                let text = format!("More than {limit} flows were open at once, so {evicted} had to be closed early. One that spoke again counts as two.");
-                (text, "Narrow the capture with a filter, or split it by time.")
+        let effects: Vec<_> = totals.reached.iter().map(|(cap, times)| cap.effect(times)).collect();
+        if !effects.is_empty() {
+            self.add(Case::new(Kind::AnalysisLimit, &[]), || {
+                (effects.join(" "), "Narrow the capture with a filter, or split it by time.")
             });
         }
         if totals.malformed.count > 0 {

@@ -1,0 +1,103 @@
+//! The caps on what traffic can make the analysis hold, where reaching one can change a figure.
+//!
+//! Each is above what real captures need. At a cap the analysis counts the event and goes on, and the report
+//! says so.
+
+use crate::text::{bytes, count, counted};
+
+pub const OPEN_FLOWS: usize = 65_536;
+pub const WAITING_DATAGRAMS: usize = 4096;
+pub const FRAGMENT_BYTES: usize = 16 << 20;
+/// Over all streams: twice the largest receive window that Linux grants by default.
+pub const REORDERED_BYTES: usize = 64 << 20;
+/// A window of 1,448-byte segments at 10 Gbit/s and 300 ms.
+pub const UNACKNOWLEDGED_SEGMENTS: usize = 1 << 18;
+/// The same window with every other segment missing.
+pub const HOLES: usize = 1 << 17;
+pub const PENDING_LOOKUPS: usize = 65_536;
+pub const PENDING_REQUESTS: usize = 1024;
+/// Servers refuse heads far smaller: nginx at 32 kB, Apache at about 800 kB in the worst case.
+pub const HEAD_BYTES: usize = 1 << 20;
+/// Over all connections.
+pub const UNFINISHED_MESSAGE_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cap {
+    OpenFlows,
+    Fragments,
+    ReorderedBytes,
+    Window,
+    PendingLookups,
+    PendingRequests,
+    HeadBytes,
+    UnfinishedMessages,
+}
+
+impl Cap {
+    const ALL: [Cap; 8] = [
+        Cap::OpenFlows,
+        Cap::Fragments,
+        Cap::ReorderedBytes,
+        Cap::Window,
+        Cap::PendingLookups,
+        Cap::PendingRequests,
+        Cap::HeadBytes,
+        Cap::UnfinishedMessages,
+    ];
+
+    /// What reaching it `times` did to the figures.
+    pub fn effect(self, times: u64) -> String {
+        let (limit, size) = (|limit: usize| count(limit as u64), |limit: usize| bytes(limit as u64));
+        match self {
+            Cap::OpenFlows => format!(
+                "Over {} flows were open at once, so {} had to be closed early; one that spoke again counts as two.",
+                limit(OPEN_FLOWS),
+                counted(times, "idle flow")
+            ),
+            Cap::Fragments => format!(
+                "Too many fragments were waiting at once, so {} went unassembled.",
+                counted(times, "datagram")
+            ),
+            Cap::ReorderedBytes => format!(
+                "Over {} waited behind holes, so {} had to be given up; messages there may be incomplete.",
+                size(REORDERED_BYTES),
+                counted(times, "open hole")
+            ),
+            Cap::Window => format!(
+                "In {}, more holes or unacknowledged segments were open than are tracked, so RTT samples, loss and missed bytes may be low.",
+                counted(times, "flow")
+            ),
+            Cap::PendingLookups => format!(
+                "Over {} lookups were pending, so {} had to be reported before any answer could come.",
+                limit(PENDING_LOOKUPS),
+                counted(times, "lookup")
+            ),
+            Cap::PendingRequests => format!(
+                "Too many requests were pending on one connection, so {} had to be reported before any response could come.",
+                counted(times, "request")
+            ),
+            Cap::HeadBytes => {
+                format!("The rest of {} over {} was not read.", counted(times, "HTTP head"), size(HEAD_BYTES))
+            }
+            Cap::UnfinishedMessages => format!(
+                "Unfinished messages took over {}, so {} had to be given up.",
+                size(UNFINISHED_MESSAGE_BYTES),
+                counted(times, "large one")
+            ),
+        }
+    }
+}
+
+/// How often each cap was reached.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reached([u64; Cap::ALL.len()]);
+
+impl Reached {
+    pub fn note(&mut self, cap: Cap, times: u64) {
+        self.0[cap as usize] += times;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Cap, u64)> {
+        Cap::ALL.into_iter().zip(self.0).filter(|&(_, times)| times > 0)
+    }
+}
