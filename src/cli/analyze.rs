@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use clap::Args;
 
+use super::html::HtmlFile;
 use super::input::{InputArgs, print_warnings};
 use super::terminal::{self, Progress};
 use crate::capture::Source;
@@ -13,12 +14,14 @@ use crate::metrics::Record;
 use crate::report::table::{Format, Table, TableWriter};
 use crate::report::{self, Keep, Listener, Report, json, text};
 use crate::units::FlowId;
+use crate::{html, study};
 
 /// Report what a capture holds, what went wrong, and why it was slow
 #[derive(Args, Default)]
 #[command(after_help = "Examples:
   wirelab analyze slow.pcap              findings, flows, DNS, HTTP and TLS
   wirelab analyze slow.pcap --flow 3     one flow in detail
+  wirelab analyze slow.pcap --html slow.html     also a page with charts, for a ticket
   wirelab analyze ring_*.pcap --json     a rotated set as one capture, as JSON
   wirelab analyze web.pcap --table http --format csv > http.csv
   wirelab analyze -i eth0 --duration 30s")]
@@ -43,18 +46,41 @@ pub struct AnalyzeArgs {
     #[arg(long, value_name = "N")]
     pub flow: Option<u32>,
 
+    /// Also write the report as one self-contained web page, with charts
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+
+    /// Replace that page if it exists
+    #[arg(long, requires = "html")]
+    pub force: bool,
+
     #[command(flatten)]
     pub input: InputArgs,
 }
 
-fn analyze(source: &mut Source, keep: Keep, listener: &mut impl Listener) -> anyhow::Result<Report> {
+fn analyze(
+    source: &mut Source,
+    keep: Keep,
+    page: Option<HtmlFile>,
+    listener: &mut impl Listener,
+) -> anyhow::Result<Report> {
     let mut progress = Progress::start();
-    let report = report::analyze_with(source, keep, listener, |info| progress.update(info))?;
+    let only = if let Keep::Flow(flow) = keep { Some(flow) } else { None };
+    let (report, for_page) = if page.is_some() {
+        let keeps = [keep, only.map_or(Keep::Top(html::ROWS), Keep::Flow)];
+        let ([report, fuller], store) = study::read(source, keeps, listener, |info| progress.update(info))?;
+        (report, Some((fuller, store)))
+    } else {
+        (report::analyze_with(source, keep, listener, |info| progress.update(info))?, None)
+    };
     drop(progress);
     print_warnings(source.info());
     let counts = report.capture.counts;
     if let (Keep::Flow(flow), []) = (keep, &report.flows[..]) {
         return Err(no_such_flow(flow, counts.tcp_flows + counts.udp_flows));
+    }
+    if let Some((file, (report, store))) = page.zip(for_page) {
+        file.write(&html::capture_page(&report, &store, only)?)?;
     }
     Ok(report)
 }
@@ -67,6 +93,8 @@ pub fn no_such_flow(flow: FlowId, flows: u64) -> anyhow::Error {
 }
 
 pub fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
+    let inputs = args.files.iter().chain(&args.input.keys.keylog).cloned().collect();
+    let html = HtmlFile::check(args.html.as_deref(), args.force, inputs)?;
     let mut source = args.input.open(&args.files)?;
     let (flow, is_live) = (args.flow.map(FlowId), source.info().is_live);
     let keep = |rows| flow.map_or(Keep::Top(rows), Keep::Flow);
@@ -75,7 +103,7 @@ pub fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
         let (name, out) =
             (source.info().names.first().cloned().unwrap_or_default(), BufWriter::new(io::stdout()));
         let mut table = TableWriter::begin(table, args.format, name, out)?;
-        let report = analyze(&mut source, keep(0), &mut |records: &[Record], first_frame| {
+        let report = analyze(&mut source, keep(0), html, &mut |records: &[Record], first_frame| {
             records.iter().filter(is_wanted).try_for_each(|record| table.record(record, first_frame))?;
             if is_live { table.flush() } else { Ok(()) }
         })?;
@@ -83,7 +111,7 @@ pub fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
         Ok(table.flush()?)
     } else if args.json {
         let mut lists = json::Lists::default();
-        let report = analyze(&mut source, keep(0), &mut |records: &[Record], _| {
+        let report = analyze(&mut source, keep(0), html, &mut |records: &[Record], _| {
             records.iter().filter(is_wanted).try_for_each(|record| lists.add(record))
         })?;
         let mut out = terminal::buffered_stdout();
@@ -91,7 +119,7 @@ pub fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
         Ok(out.flush()?)
     } else {
         let (report, mut page) =
-            (analyze(&mut source, keep(text::ROWS), &mut |_: &[Record], _| Ok(()))?, terminal::page());
+            (analyze(&mut source, keep(text::ROWS), html, &mut |_: &[Record], _| Ok(()))?, terminal::page());
         match report.flows.first().filter(|_| flow.is_some()) {
             Some(flow) => text::one_flow(&mut page, &report, flow),
             None => text::summary(&mut page, &report),

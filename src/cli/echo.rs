@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -9,6 +10,7 @@ use anyhow::{Context, bail};
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::html::HtmlFile;
 use super::{UsageError, tell};
 use crate::lab::echo::{self, DEFAULT_PORT, Observer, Recent, Run, Server, Settings, render};
 use crate::lab::quantity::Count;
@@ -65,6 +67,12 @@ struct Probe {
     /// Print a row for each message
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    /// Also write the figures and a chart as one self-contained web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace that page if it exists
+    #[arg(long, requires = "html")]
+    force: bool,
 }
 
 impl Echo {
@@ -131,10 +139,14 @@ impl Probe {
 
     fn run(self) -> anyhow::Result<()> {
         let server = self.server()?;
+        let page = HtmlFile::check(self.html.as_deref(), self.force, Vec::new())?;
         let chart = ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg}")?);
         let terminal = Terminal { chart, interrupted: super::lab::catch_first_interrupt()? };
         let runs = echo::run(server, &self.settings, &terminal);
         terminal.chart.finish_and_clear();
+        if let Some(page) = page.filter(|_| runs.iter().any(|run| !run.messages.is_empty())) {
+            page.write(&crate::html::echo_page(server, &self.settings, &runs)?)?;
+        }
 
         let summaries: Vec<_> = runs.iter().map(Run::summary).collect();
         let Settings { count, size, interval, .. } = self.settings;

@@ -10,6 +10,7 @@ mod export;
 mod fields;
 mod follow;
 mod frames;
+mod html;
 pub mod input;
 mod interfaces;
 mod lab;

@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, bail};
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use signal_hook::consts::SIGINT;
 
 pub(super) use self::run::choices;
+use super::html::HtmlFile;
 use super::{UsageError, tell, terminal};
 use crate::lab::lesson::{self, Section, checks};
 use crate::lab::{
@@ -23,6 +24,7 @@ use crate::page::Page;
 use crate::report::{self, Keep};
 
 const REPORT: &str = "report.txt";
+const PAGE: &str = "report.html";
 const REPORT_COLUMNS: usize = 100;
 const EXAMPLES: &str = "\
 Examples:
@@ -80,12 +82,16 @@ enum Action {
 
 /// The flags of every command that runs a plan.
 #[derive(Args, Default)]
+#[command(group(ArgGroup::new("written").args(["out", "html"]).multiple(true)))]
 struct RunFlags {
     /// Keep both captures, the link's log, the truth, the TLS keys and the report in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Replace an earlier run's files there
-    #[arg(long, requires = "out")]
+    /// Also write the report as one self-contained web page, with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace an earlier run's files
+    #[arg(long, requires = "written")]
     force: bool,
     #[command(flatten)]
     link: LinkSettings,
@@ -109,16 +115,32 @@ fn explain(error: lab::Error) -> anyhow::Error {
 }
 
 impl RunFlags {
+    /// The page goes where --html says, and into the folder of --out, which must have been made by now.
+    fn pages(&self, inputs: &[PathBuf]) -> anyhow::Result<Vec<HtmlFile>> {
+        let mut paths: Vec<_> = self.out.iter().map(|out| out.join(PAGE)).chain(self.html.clone()).collect();
+        paths.dedup_by_key(|path| std::path::absolute(path).ok());
+        paths
+            .iter()
+            .filter_map(|path| HtmlFile::check(Some(path), self.force, inputs.to_vec()).transpose())
+            .collect()
+    }
+
     fn run(self, plan: Plan, commands: Option<Commands>) -> anyhow::Result<Outcome> {
-        let plan = Plan { link: self.link.laid_over(plan.link), hosts: self.hosts.over(plan.hosts), ..plan };
+        let plan = Plan {
+            link: self.link.clone().laid_over(plan.link),
+            hosts: self.hosts.clone().over(plan.hosts),
+            ..plan
+        };
         plan.resolve().map_err(explain)?;
-        let folder = self.out.map(|path| Folder::prepare(&path, self.force, &[REPORT])).transpose()?;
+        let folder =
+            self.out.as_ref().map(|path| Folder::prepare(path, self.force, &[REPORT])).transpose()?;
+        let pages = self.pages(&[])?;
         let outcome = Runner { commands, ..Runner::default() }.run(&plan).map_err(explain)?;
         folder.as_ref().map(|folder| folder.keep(&plan, &outcome)).transpose()?;
         for warning in outcome.truth.health.warnings() {
             tell("warning", &warning);
         }
-        let lay_out = analyze(&outcome)?;
+        let lay_out = analyze(&outcome, &pages)?;
         folder
             .map(|folder| folder.write(REPORT, |out| out.write_all(plain_text(&lay_out).as_bytes())))
             .transpose()?;
@@ -138,12 +160,13 @@ fn plain_text(lay_out: impl FnOnce(&mut Page)) -> String {
 }
 
 /// Gives what lays out the ordinary report on the client's capture, and then the truth beside it.
-fn analyze(outcome: &Outcome) -> anyhow::Result<impl Fn(&mut Page) + use<>> {
+fn analyze(outcome: &Outcome, pages: &[HtmlFile]) -> anyhow::Result<impl Fn(&mut Page) + use<>> {
     let all_flows =
         |host| anyhow::Ok(report::analyze(&mut lesson::source(outcome, host)?, Keep::All, |_| {})?);
     let (client, server) = (all_flows(Host::Client)?, all_flows(Host::Server)?);
     let blocks = checks::blocks(outcome, &client, checks::compare(outcome, [&client, &server]));
     let truth = [Section { title: checks::TITLE.to_owned(), blocks }];
+    pages.iter().try_for_each(|page| page.write(&crate::html::exec_page(outcome, &truth)?))?;
     let summary =
         report::analyze(&mut lesson::decrypted_source(outcome)?, Keep::Top(report::text::ROWS), |_| {})?;
     Ok(move |page: &mut Page| {

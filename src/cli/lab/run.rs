@@ -186,6 +186,7 @@ impl RunArgs {
             let reports = if index == 0 { &REPORTS[..] } else { &[] };
             folders.push(Folder::prepare(&out.join(subfolder(index, script)), self.flags.force, reports)?);
         }
+        let pages = self.flags.pages(std::slice::from_ref(&self.lab))?;
         started(&lab)?;
 
         let (outcomes, recorded) = self.outcomes(built_in, &scripts, spinner)?;
@@ -201,6 +202,7 @@ impl RunArgs {
             })?;
             folder.write(REPORTS[1], |out| lesson.write_json(out))?;
         }
+        pages.iter().try_for_each(|page| page.write(&crate::html::lesson_page(&lesson, &runs)?))?;
         Ok((lesson, runs))
     }
 

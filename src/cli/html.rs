@@ -1,0 +1,44 @@
+//! The file that `--html` names.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::UsageError;
+use crate::capture::Output;
+
+/// Checked before the work and written after it, so that a refusal costs no results, and a failure neither
+/// leaves an empty page nor empties an earlier one.
+pub struct HtmlFile {
+    path: PathBuf,
+    force: bool,
+    inputs: Vec<PathBuf>,
+}
+
+impl HtmlFile {
+    pub fn check(path: Option<&Path>, force: bool, inputs: Vec<PathBuf>) -> anyhow::Result<Option<HtmlFile>> {
+        let Some(path) = path else { return Ok(None) };
+        if path == Path::new("-") || path == Path::new("/dev/stdout") {
+            return Err(UsageError("the report takes standard output, so --html needs a file".into()).into());
+        }
+        match path.symlink_metadata() {
+            Err(_) => {
+                Output::create(path, false, &inputs)?;
+                fs::remove_file(path)?;
+            }
+            // This is refused, with the reason.
+            Ok(_) if path.is_dir() || (path.is_file() && !force) => {
+                drop(Output::create(path, false, &inputs)?)
+            }
+            Ok(_) => {}
+        }
+        Ok(Some(HtmlFile { path: path.to_owned(), force, inputs }))
+    }
+
+    pub fn write(&self, page: &str) -> anyhow::Result<()> {
+        let mut out = Output::create(&self.path, self.force, &self.inputs)?;
+        out.write_all(page.as_bytes()).with_context(|| format!("cannot write {}", out.name()))
+    }
+}

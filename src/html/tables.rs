@@ -1,0 +1,228 @@
+//! The tables of flows, lookups, exchanges, handshakes, pings and routes.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::{Part, ROWS, name};
+use crate::metrics::flow::{FlowRecord, State};
+use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
+use crate::page::Column::{self, Left, Right, Shrinking};
+use crate::page::{UNKNOWN, or_unknown};
+use crate::report::Report;
+use crate::text::{bytes, count, duration, percent, rate};
+use crate::units::{FlowId, Span};
+
+pub fn cell(text: impl ToString) -> Markup {
+    html! { (name(text)) }
+}
+
+/// A cell that stands out if something went wrong.
+fn flagged(is_bad: bool, text: impl ToString) -> Markup {
+    html! { span.error[is_bad] { (name(text)) } }
+}
+
+fn time(time: Option<Span>) -> Markup {
+    cell(or_unknown(time, duration))
+}
+
+pub fn table(columns: &[Column], rows: impl IntoIterator<Item = Vec<Markup>>) -> Markup {
+    html! {
+        div.scroll { table {
+            thead { tr {
+                @for column in columns {
+                    @let (Left(heading) | Right(heading) | Shrinking(heading)) = column;
+                    th.figure[matches!(column, Right(_))] { (name(heading)) }
+                }
+            } }
+            @for row in rows {
+                tr {
+                    @for (content, column) in row.into_iter().zip(columns) {
+                        td.figure[matches!(column, Right(_))].long[matches!(column, Shrinking(_))] { (content) }
+                    }
+                }
+            }
+        } }
+    }
+}
+
+/// The heaviest [`ROWS`] of `items`, in the order that they have. Nothing if there are none.
+fn listing<T>(
+    (title, total, chosen): (&str, u64, &str),
+    items: &[T],
+    weight: impl Fn(&T) -> i64,
+    columns: &[Column],
+    row: impl Fn(&T) -> Vec<Markup>,
+) -> Option<Part> {
+    let mut places: Vec<_> = (0..items.len()).collect();
+    places.sort_by_key(|&place| Reverse(weight(&items[place])));
+    places.truncate(ROWS);
+    places.sort();
+    let note = match places.len() as u64 {
+        0 => return None,
+        shown if shown < total => format!("the {shown} {chosen} of {}", count(total)),
+        shown => count(shown),
+    };
+    Some(Part::new(title, note, table(columns, places.into_iter().map(|place| row(&items[place])))))
+}
+
+fn flow_row(flow: &FlowRecord, detailed: &[FlowId]) -> Vec<Markup> {
+    let main = flow.main_direction();
+    let speed = main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10);
+    let loss = flow.directions().iter().filter_map(|(way, ..)| way.loss_share()).reduce(f64::max);
+    vec![
+        html! { @if detailed.contains(&flow.id) { a href={ "#flow-" (flow.id.0) } { (flow.id.0) } } @else { (flow.id.0) } },
+        cell(&flow.client),
+        cell(&flow.server),
+        cell(flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned)),
+        cell(count(flow.packets())),
+        cell(bytes(flow.bytes())),
+        if flow.state.is_some() { time(flow.rtt.p50) } else { cell("") },
+        cell(speed.map(|speed| rate(speed as f64)).unwrap_or_default()),
+        flagged(loss > Some(0.0), loss.map(percent).unwrap_or_default()),
+        match flow.state {
+            Some(State::Refused) => flagged(true, "refused"),
+            Some(State::Unanswered) => flagged(true, "no answer"),
+            _ => cell(main.limited_by.map(|limit| limit.name().replace('_', " ")).unwrap_or_default()),
+        },
+    ]
+}
+
+fn has_failed(lookup: &DnsRecord) -> bool {
+    lookup.is_unicast && lookup.rcode.as_deref() != Some("NOERROR")
+}
+
+fn lookup_row(lookup: &DnsRecord) -> Vec<Markup> {
+    vec![
+        cell(or_unknown(lookup.frames.first(), ToString::to_string)),
+        cell(&lookup.name),
+        cell(&lookup.kind),
+        cell(lookup.server),
+        flagged(has_failed(lookup), lookup.outcome()),
+        flagged(lookup.retries > 0, lookup.retries),
+        time(lookup.latency),
+    ]
+}
+
+fn exchange_row(exchange: &HttpRecord) -> Vec<Markup> {
+    let at_least = if exchange.body_bytes.is_some() && !exchange.complete { "≥" } else { "" };
+    vec![
+        cell(or_unknown(exchange.frames.first(), ToString::to_string)),
+        cell(exchange.flow),
+        cell(format!("{} {}", exchange.method.as_deref().unwrap_or(UNKNOWN), exchange.url())),
+        match (exchange.status, &exchange.reset) {
+            (None, Some(_)) => flagged(true, "reset"),
+            (status, _) => flagged(status >= Some(400), or_unknown(status, |status| status.to_string())),
+        },
+        cell(format!("{at_least}{}", or_unknown(exchange.body_bytes, bytes))),
+        cell(or_unknown(exchange.segments, |segments| count(segments.into()))),
+        time(exchange.latency.and(exchange.timing.server)),
+        time(exchange.latency.map(|_| exchange.timing.total)),
+    ]
+}
+
+fn handshake_row(handshake: &TlsRecord) -> Vec<Markup> {
+    let version = handshake.version.as_deref().unwrap_or(UNKNOWN);
+    vec![
+        cell(or_unknown(handshake.frames.first(), ToString::to_string)),
+        cell(handshake.flow),
+        cell(handshake.peer()),
+        cell(if handshake.quic.is_some() { "QUIC" } else { version }),
+        match handshake.alerts.iter().find(|alert| alert.fatal) {
+            Some(alert) => flagged(true, &alert.description),
+            None => cell(handshake.cipher_suite.as_deref().unwrap_or(UNKNOWN).trim_start_matches("TLS_")),
+        },
+        cell(handshake.alpn.as_deref().unwrap_or_default()),
+        time(handshake.handshake),
+        cell(match handshake.undecrypted_reason {
+            None => "yes".to_owned(),
+            Some(reason) => {
+                format!("{}: {}", if handshake.decrypted { "part" } else { "no" }, reason.label())
+            }
+        }),
+    ]
+}
+
+#[rustfmt::skip]
+mod columns {
+    use super::{Column, Left, Right, Shrinking};
+
+    pub const FLOWS: &[Column] = &[
+        Right("Flow"), Shrinking("Client"), Shrinking("Server"), Left("Protocol"), Right("Packets"), Right("Bytes"),
+        Right("RTT"), Right("Rate"), Right("Loss"), Left("Limit"),
+    ];
+    pub const DNS: &[Column] = &[
+        Right("Frame"), Shrinking("Name"), Left("Type"), Shrinking("Server"), Shrinking("Answer"), Right("Retries"),
+        Right("Time"),
+    ];
+    pub const HTTP: &[Column] = &[
+        Right("Frame"), Right("Flow"), Shrinking("Request"), Right("Status"), Right("Body"), Right("Segments"),
+        Right("Server"), Right("Total"),
+    ];
+    pub const TLS: &[Column] = &[
+        Right("Frame"), Right("Flow"), Shrinking("Server"), Left("Version"), Shrinking("Cipher"), Shrinking("ALPN"),
+        Right("Handshake"), Left("Decrypted"),
+    ];
+    pub const PINGS: &[Column] =
+        &[Shrinking("From"), Shrinking("To"), Right("Sent"), Right("Lost"), Right("Median"), Right("Most")];
+    pub const ROUTE: &[Column] = &[Right("Hop"), Shrinking("Address"), Right("Best"), Right("Worst")];
+}
+
+/// `detailed` are the flows that have a part of their own.
+pub fn parts(report: &Report, detailed: &[FlowId]) -> Vec<Part> {
+    let (counts, slow) = (report.capture.counts, "slowest or failed");
+    let failed_or =
+        |has_failed: bool, time: Option<Span>| if has_failed { i64::MAX } else { time.unwrap_or_default().0 };
+    let flows = listing(
+        ("Flows", counts.tcp_flows + counts.udp_flows, "largest"),
+        &report.flows,
+        |flow| flow.bytes() as i64,
+        columns::FLOWS,
+        |flow| flow_row(flow, detailed),
+    );
+    let dns = listing(
+        ("DNS", counts.dns_lookups, slow),
+        &report.dns,
+        |lookup| failed_or(has_failed(lookup), lookup.latency),
+        columns::DNS,
+        |lookup| lookup_row(lookup),
+    );
+    let http = listing(
+        ("HTTP", counts.http_exchanges, "slowest"),
+        &report.http,
+        |exchange| exchange.timing.total.0,
+        columns::HTTP,
+        |exchange| exchange_row(exchange),
+    );
+    let tls = listing(
+        ("TLS", counts.tls_handshakes, slow),
+        &report.tls,
+        |tls| failed_or(tls.alerts.iter().any(|alert| alert.fatal), tls.handshake),
+        columns::TLS,
+        |handshake| handshake_row(handshake),
+    );
+    let pings = listing(
+        ("Ping", report.pings.len() as u64, "lossiest"),
+        &report.pings,
+        |ping| ping.lost as i64,
+        columns::PINGS,
+        |ping| {
+            let (sent, lost) = (cell(count(ping.sent)), flagged(ping.lost > 0, count(ping.lost)));
+            vec![cell(ping.client), cell(ping.server), sent, lost, time(ping.rtt.p50), time(ping.rtt.max)]
+        },
+    );
+    let route = report.traceroutes.first().map(|trace| {
+        let rows = trace.hops.iter().map(|hop| {
+            let address = hop.address.map_or_else(|| cell("no answer"), cell);
+            vec![cell(hop.ttl), address, time(hop.rtt.min), time(hop.rtt.max)]
+        });
+        let note = format!(
+            "{} to {}{}",
+            trace.client,
+            trace.target,
+            if trace.reached { "" } else { ", not reached" }
+        );
+        Part::new("Route", note, table(columns::ROUTE, rows))
+    });
+    [flows, dns, http, tls, pings, route].into_iter().flatten().collect()
+}
