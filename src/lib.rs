@@ -24,3 +24,4 @@ pub mod text;
 pub mod trace;
 pub mod tui;
 pub mod units;
+pub mod worksheet;

@@ -9,7 +9,7 @@ use crate::fields::View;
 use crate::metrics::Record;
 use crate::report::{Builder, Keep, Listener, Report};
 use crate::store::{self, Store, Writer};
-use crate::units::{FlowId, FrameNo};
+use crate::units::{FlowId, FrameNo, Timestamp};
 
 /// The store's index takes 32 bytes of memory a frame. Later frames count in reports, and are not kept.
 pub const MAX_KEPT_FRAMES: u32 = 4_000_000;
@@ -41,6 +41,9 @@ pub fn read<const N: usize>(
             }
         }
         writer.commit()?;
+        if source.info().is_interface {
+            analysis.expire(Timestamp(jiff::Timestamp::now().as_nanosecond() as i64));
+        }
         let first_frame = analysis.first_frame();
         analysis.records().try_for_each(|record| fold(record, first_frame))?;
         progress(source.info());

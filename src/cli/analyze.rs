@@ -68,7 +68,13 @@ fn analyze(
     let only = if let Keep::Flow(flow) = keep { Some(flow) } else { None };
     let (report, for_page) = if page.is_some() {
         let keeps = [keep, only.map_or(Keep::Top(html::ROWS), Keep::Flow)];
-        let ([report, fuller], store) = study::read(source, keeps, listener, |info| progress.update(info))?;
+        // The page is still wanted when the reader of a table has gone, as `head` does.
+        let mut listener = |records: &[Record], first_frame| match listener.records(records, first_frame) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            other => other,
+        };
+        let ([report, fuller], store) =
+            study::read(source, keeps, &mut listener, |info| progress.update(info))?;
         (report, Some((fuller, store)))
     } else {
         (report::analyze_with(source, keep, listener, |info| progress.update(info))?, None)

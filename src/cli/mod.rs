@@ -19,6 +19,7 @@ mod packets;
 mod terminal;
 mod tshark;
 mod ui;
+mod worksheet;
 
 use std::io;
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ enum Command {
     Explain(explain::ExplainArgs),
     Follow(follow::FollowArgs),
     Compare(compare::CompareArgs),
+    Worksheet(worksheet::WorksheetArgs),
     Export(export::ExportArgs),
     Fields(fields::FieldsArgs),
     Capture(Box<capture::CaptureArgs>),
@@ -67,6 +69,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Explain(args) => explain::run(args),
         Command::Follow(args) => follow::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Worksheet(args) => worksheet::run(args),
         Command::Export(args) => export::run(args),
         Command::Fields(args) => fields::run(args),
         Command::Capture(args) => capture::run(*args),

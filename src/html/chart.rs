@@ -9,7 +9,7 @@ use super::name;
 use super::thin::Point;
 use crate::lab::lesson::Unit;
 
-const SIZE: (u32, u32) = (960, 270);
+const SIZE: (u32, u32) = (960, 290);
 
 /// A colour of the style sheet. plotters can only write fixed colours, so each is drawn as a stand-in that
 /// [`theme`] maps to the light or the dark one.

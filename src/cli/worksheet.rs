@@ -1,0 +1,55 @@
+//! `wirelab worksheet`: questions about a capture.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::bail;
+use clap::Args;
+
+use super::analyze::no_such_flow;
+use super::input::{KeyArgs, print_warnings};
+use super::terminal::{self, Progress};
+use crate::units::FlowId;
+use crate::worksheet::Worksheet;
+
+/// Write questions about a capture as Markdown, with or without their answers
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wirelab worksheet upload.pcap > questions.md
+  wirelab worksheet upload.pcap --answers > key.md
+  wirelab lab run measure --seed 17 --out run17 && wirelab worksheet run17/client.pcapng")]
+pub struct WorksheetArgs {
+    /// A capture; - for standard input
+    file: PathBuf,
+
+    /// Ask only about this flow, by its number in the report
+    #[arg(long, value_name = "N")]
+    flow: Option<u32>,
+
+    /// Add each answer, with its frames, its arithmetic and a filter that shows it
+    #[arg(long)]
+    answers: bool,
+
+    #[command(flatten)]
+    keys: KeyArgs,
+}
+
+pub fn run(args: WorksheetArgs) -> anyhow::Result<()> {
+    let (mut source, flow, mut progress) =
+        (args.keys.open(&args.file)?, args.flow.map(FlowId), Progress::start());
+    let sheet = Worksheet::of(&mut source, flow, |info| progress.update(info))?;
+    drop(progress);
+    print_warnings(source.info());
+    let counts = sheet.report.capture.counts;
+    if let (Some(flow), None) = (flow, &sheet.flow) {
+        return Err(no_such_flow(flow, counts.tcp_flows + counts.udp_flows));
+    }
+    if sheet.topics.is_empty() {
+        bail!(
+            "there is nothing to ask about: a worksheet needs ARP or IP packets. `wirelab packets` lists what the capture has"
+        );
+    }
+    let mut out = terminal::buffered_stdout();
+    write!(out, "{}", sheet.markdown(args.answers))?;
+    Ok(out.flush()?)
+}

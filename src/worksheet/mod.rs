@@ -1,0 +1,131 @@
+//! Questions about a capture, of the kinds that networking courses ask, with their answers.
+//!
+//! A question is asked only if the capture holds its answer. Questions and answers are Markdown, into which text
+//! from packets goes only through [`markdown::code`].
+
+mod exchanges;
+mod markdown;
+mod network;
+mod seen;
+mod services;
+mod tcp;
+mod transfer;
+
+use crate::capture::{Source, SourceInfo};
+use crate::metrics::Record;
+use crate::metrics::flow::{FlowRecord, Protocol};
+use crate::report::{Keep, Report};
+use crate::study;
+use crate::units::{FlowId, FrameNo};
+
+use self::seen::Survey;
+
+/// Of lookups, exchanges and handshakes, this many each are kept to choose from.
+const CANDIDATES: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub text: String,
+    pub answer: String,
+    /// The evidence, in order. It is what `filter` selects, and no more.
+    pub frames: Vec<FrameNo>,
+    pub filter: String,
+}
+
+impl Question {
+    /// `kind` is a filter that each of `frames` passes, and that tells a reader what they have in common.
+    fn new(
+        text: impl Into<String>,
+        answer: impl Into<String>,
+        kind: &str,
+        frames: impl IntoIterator<Item = FrameNo>,
+    ) -> Question {
+        let mut frames: Vec<_> = frames.into_iter().collect();
+        frames.sort();
+        frames.dedup();
+        let filter = match &frames[..] {
+            [only] => format!("{kind} && frame.number == {only}"),
+            _ => format!("{kind} && frame.number in {{{}}}", markdown::list(&frames)),
+        };
+        Question { text: text.into(), answer: answer.into(), frames, filter }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Topic {
+    pub title: &'static str,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Worksheet {
+    /// Without its lists.
+    pub report: Report,
+    /// The flow that was asked for, or else the one with most payload.
+    pub flow: Option<Box<FlowRecord>>,
+    /// Each has a question at least.
+    pub topics: Vec<Topic>,
+}
+
+fn payload(flow: &FlowRecord) -> u64 {
+    flow.client_to_server.unique_bytes + flow.server_to_client.unique_bytes
+}
+
+/// Keeps the largest flow of each protocol, and the first messages to end.
+fn keep(kept: &mut Report, record: &Record) {
+    match record {
+        Record::Flow(flow) => {
+            let rank = |flow: &FlowRecord| (payload(flow), flow.packets(), std::cmp::Reverse(flow.id));
+            match kept.flows.iter_mut().find(|rival| rival.protocol == flow.protocol) {
+                Some(rival) if rank(flow) > rank(rival) => rival.clone_from(flow),
+                Some(_) => {}
+                None => kept.flows.push(flow.clone()),
+            }
+        }
+        Record::Dns(lookup) if kept.dns.len() < CANDIDATES => kept.dns.push(lookup.clone()),
+        Record::Http(exchange) if kept.http.len() < CANDIDATES => kept.http.push(exchange.clone()),
+        Record::Tls(handshake) if kept.tls.len() < CANDIDATES => kept.tls.push(handshake.clone()),
+        _ => {}
+    }
+}
+
+impl Worksheet {
+    /// With `only`, every question is about that flow.
+    pub fn of(
+        source: &mut Source,
+        only: Option<FlowId>,
+        progress: impl FnMut(&SourceInfo),
+    ) -> anyhow::Result<Worksheet> {
+        let mut kept = Report::default();
+        let mut listener = |records: &[Record], _| {
+            let wanted = records.iter().filter(|record| only.is_none_or(|flow| flow == record.flow()));
+            wanted.for_each(|record| keep(&mut kept, record));
+            Ok(())
+        };
+        let ([report], store) = study::read(source, [Keep::Top(0)], &mut listener, progress)?;
+        let flow = kept.flows.iter().max_by_key(|flow| payload(flow)).cloned();
+        let main = flow.as_ref().map(|flow| flow.id);
+        let of = |protocol| kept.flows.iter().find(|flow| flow.protocol == protocol);
+        let survey = Survey::of(&store, only, main, of(Protocol::Udp).map(|flow| flow.id))?;
+        let tcp = of(Protocol::Tcp).map(|flow| tcp::questions(&store, flow)).transpose()?;
+        let topics = [
+            ("Ethernet and ARP", network::link(&survey)),
+            ("IP", network::ip(&survey, &store)),
+            ("ICMP", network::icmp(&survey, &store, &report)),
+            ("UDP", services::udp(&survey)),
+            ("DHCP", services::dhcp(&survey)),
+            ("DNS", services::dns(&kept, &store, flow.as_deref())),
+            ("TCP", tcp.unwrap_or_default()),
+            ("HTTP", exchanges::http(&kept, &store, main)),
+            ("TLS", exchanges::tls(&kept, &store, main)),
+        ];
+        let asked = topics.into_iter().filter(|(_, questions)| !questions.is_empty());
+        let topics = asked.map(|(title, questions)| Topic { title, questions }).collect();
+        Ok(Worksheet { report, flow, topics })
+    }
+}
+
+/// The questions that could be asked.
+fn asked(questions: impl IntoIterator<Item = Option<Question>>) -> Vec<Question> {
+    questions.into_iter().flatten().collect()
+}
