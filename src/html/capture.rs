@@ -10,7 +10,7 @@ use crate::report::Report;
 use crate::store::Store;
 use crate::study;
 use crate::text::{bytes, count, counted, duration, percent};
-use crate::units::FlowId;
+use crate::units::{FlowId, Span};
 
 const DETAILED_FLOWS: usize = 3;
 const WATERFALLS: usize = 3;
@@ -150,7 +150,8 @@ pub(super) fn parts(report: &Report, store: &Store, only: Option<FlowId>) -> any
         let shares = facts.protocols.iter().take(6);
         let shares: Vec<_> =
             shares.map(|one| format!("{} {}", one.name, percent(one.bytes as f64 / total))).collect();
-        let chart = series::throughput("", "Whole frames in both directions", timeline, facts.rtt.min)?;
+        let chart =
+            series::throughput("", "Whole frames in both directions", timeline, facts.rtt.min, Span::ZERO)?;
         parts.push(Part::new("All traffic", shares.join(", "), chart));
     }
     let lists = tables::parts(report, &detailed);

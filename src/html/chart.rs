@@ -9,7 +9,9 @@ use super::name;
 use super::thin::Point;
 use crate::lab::lesson::Unit;
 
-const SIZE: (u32, u32) = (960, 290);
+const SIZE: (u32, u32) = (960, 264);
+/// Up to this many dots are drawn larger.
+const SPARSE_DOTS: usize = 100;
 
 /// A colour of the style sheet. plotters can only write fixed colours, so each is drawn as a stand-in that
 /// [`theme`] maps to the light or the dark one.
@@ -82,6 +84,8 @@ pub struct Chart<'a> {
     pub caption: &'a str,
     pub x: Unit,
     pub y: Unit,
+    /// The x axis reaches this far at least, so that charts above one another can share it.
+    pub until: f64,
     pub layers: Vec<Layer>,
 }
 
@@ -129,9 +133,10 @@ impl Chart<'_> {
     }
 
     fn plot(&self, svg: &mut String) -> anyhow::Result<()> {
-        let range = |pick: fn(&Point) -> f64, margin: f64| {
+        let range = |pick: fn(&Point) -> f64, least: f64, margin: f64| {
             let values = self.layers.iter().flat_map(|layer| &layer.points).map(pick);
-            let (low, high) = values.fold((0.0, 0.0), |(low, high), value| (value.min(low), value.max(high)));
+            let (low, high) =
+                values.fold((0.0, least), |(low, high), value| (value.min(low), value.max(high)));
             low..if high > 1e-9 { high * margin } else { 1.0 }
         };
         let tick = |unit: Unit, value: f64| match unit {
@@ -145,7 +150,10 @@ impl Chart<'_> {
             .margin_right(36)
             .x_label_area_size(26)
             .y_label_area_size(92)
-            .build_cartesian_2d(range(|point| point.0, 1.01), range(|point| point.1, 1.06))?;
+            .build_cartesian_2d(
+                range(|point| point.0, self.until, 1.01),
+                range(|point| point.1, 0.0, 1.08),
+            )?;
         chart
             .configure_mesh()
             .x_labels(10)
@@ -182,7 +190,7 @@ impl Chart<'_> {
                 }
                 Shape::Dots | Shape::Rings => {
                     let (radius, style) = if *shape == Shape::Dots {
-                        (2, colour.filled())
+                        (if points.len() > SPARSE_DOTS { 2 } else { 3 }, colour.filled())
                     } else {
                         (4, colour.stroke_width(2))
                     };

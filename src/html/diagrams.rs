@@ -12,8 +12,8 @@ use crate::units::{FrameNo, Span};
 
 const MAPPED_FLIGHTS: usize = 16;
 const MAPPED_PIECES: usize = 400;
-/// A full segment's width in a map.
-const PIECE_PIXELS: f64 = 18.0;
+/// A full segment's width in a map, in ems.
+const PIECE_WIDTH: f64 = 1.1;
 
 /// A part of a bar. `start` and `len` are shares of the whole width.
 pub struct Stripe {
@@ -112,10 +112,10 @@ fn piece(piece: &Piece, full: f64) -> Markup {
     let (is_lost, len) = (piece.marks.contains(Marks::LOST), piece.bytes.end - piece.bytes.start);
     let is_resent = piece.marks.contains(Marks::RETRANSMISSION);
     let ink = if is_lost || is_resent { if is_lost { Ink::RED } else { Ink::ORANGE } } else { Ink::BLUE };
-    let width = (len as f64 / full * PIECE_PIXELS).min(400.0);
+    let width = (len as f64 / full * PIECE_WIDTH).min(30.0);
     let tip =
         format!("Frame {}: bytes {}–{}", piece.frame, count(piece.bytes.start), count(piece.bytes.end - 1));
-    html! { i.hollow[is_lost] style={ (ink.style()) ";width:" (format!("{width:.0}px")) } title=(tip) {} }
+    html! { i.hollow[is_lost] style={ (ink.style()) ";width:" (format!("{width:.2}em")) } title=(tip) {} }
 }
 
 /// A row for each flight, and in it a box for each segment. `is_whole` says that `map` has every piece.

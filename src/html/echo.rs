@@ -21,7 +21,7 @@ pub fn echo_page(server: std::net::SocketAddr, settings: &Settings, runs: &[Run]
     }
     let caption = "Each message's round trip, against when it was sent. After a loss TCP holds later messages back \
                    until the resend arrives; UDP loses the one and delivers the rest on time.";
-    let chart = Chart { title: "", caption, x: Unit::Time, y: Unit::Time, layers }.draw()?;
+    let chart = Chart { title: "", caption, x: Unit::Time, y: Unit::Time, until: 0.0, layers }.draw()?;
     let summaries: Vec<_> = runs.iter().map(Run::summary).collect();
     let lead = html! {
         p.dim {

@@ -65,7 +65,7 @@ fn block(block: &Block) -> anyhow::Result<Markup> {
             let columns: Vec<_> = headings.iter().map(|heading| Left(heading)).collect();
             table(&columns, rows.iter().map(|row| row.iter().map(|text| prose(text)).collect()))
         }
-        Block::Ladder { at, rungs, more } => {
+        Block::Ladder { at, rungs, more, .. } => {
             let [client, server] = [Host::Client, Host::Server]
                 .map(|host| format!("{}{}", host.name(), if host == *at { " (capture)" } else { "" }));
             let arrows = rungs.iter().map(|rung| Rung::Arrow {
@@ -132,7 +132,7 @@ fn plot(unit: Unit, series: &[Bar]) -> anyhow::Result<Markup> {
         ]
     });
     let caption = &if let [only] = series { super::name(&only.label) } else { String::new() };
-    Chart { title: "", caption, x: Unit::Count, y: unit, layers: layers.collect() }.draw()
+    Chart { title: "", caption, x: Unit::Count, y: unit, until: 0.0, layers: layers.collect() }.draw()
 }
 
 fn frame(view: View) -> Markup {

@@ -121,14 +121,16 @@ impl Curves {
         }
         let caption = "The whole path's round trip, as each ACK measures it. A rise above the least is time in a \
                        queue, or an ACK that was held back.";
-        let layers = vec![Layer::new("Sample", Ink::PURPLE, Shape::Dots, self.round_trips.points())];
-        let rtt = Chart { title: "Round-trip time", caption, x: Unit::Time, y: Unit::Time, layers };
+        let (until, mut samples) = (sent.busy_until.as_millis(), self.round_trips.points());
+        samples.retain(|sample| sample.0 <= until);
+        let layers = vec![Layer::new("Sample", Ink::PURPLE, Shape::Dots, samples)];
+        let rtt = Chart { title: "Round-trip time", caption, x: Unit::Time, y: Unit::Time, until, layers };
         let title = format!("Throughput from the {}", self.role());
         Ok(html! {
             (self.time_sequence(sent)?)
             (rtt.draw()?)
             @if let Some(timeline) = &sent.throughput {
-                (throughput(&title, "Payload, resends included", timeline, self.least_rtt)?)
+                (throughput(&title, "Payload, resends included", timeline, self.least_rtt, sent.busy_until)?)
             }
         })
     }
@@ -155,12 +157,19 @@ impl Curves {
         let caption = "Bytes of the stream against time since the flow began. The slope is the rate, and a flat \
                        stretch is a wait.";
         let title = &format!("Time and sequence: data from the {}", self.role());
-        Chart { title, caption, x: Unit::Time, y: Unit::Size, layers }.draw()
+        Chart { title, caption, x: Unit::Time, y: Unit::Size, until: sent.busy_until.as_millis(), layers }
+            .draw()
     }
 }
 
 /// Bins are joined until they cover `rtt`, where there are enough, because a shorter one shows only bursts.
-pub fn throughput(title: &str, what: &str, timeline: &Timeline, rtt: Option<Span>) -> anyhow::Result<Markup> {
+pub fn throughput(
+    title: &str,
+    what: &str,
+    timeline: &Timeline,
+    rtt: Option<Span>,
+    until: Span,
+) -> anyhow::Result<Markup> {
     let per_rtt = rtt.map_or(1, |rtt| (rtt.as_secs() / timeline.step.as_secs()).ceil() as usize);
     let joined = per_rtt.min(timeline.bins.len() / 10).max(1);
     let step = timeline.step * joined as i64;
@@ -168,5 +177,5 @@ pub fn throughput(title: &str, what: &str, timeline: &Timeline, rtt: Option<Span
     let points = (0..).zip(rates.chain([0.0])).map(|(bin, rate)| ((step * bin).as_millis(), rate));
     let layers = vec![Layer::new(what, Ink::TEAL, Shape::Area, points.collect())];
     let caption = &format!("{what}, in steps of {}.", duration(step));
-    Chart { title, caption, x: Unit::Time, y: Unit::Rate, layers }.draw()
+    Chart { title, caption, x: Unit::Time, y: Unit::Rate, until: until.as_millis(), layers }.draw()
 }

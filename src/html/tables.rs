@@ -136,9 +136,8 @@ fn handshake_row(handshake: &TlsRecord) -> Vec<Markup> {
         time(handshake.handshake),
         cell(match handshake.undecrypted_reason {
             None => "yes".to_owned(),
-            Some(reason) => {
-                format!("{}: {}", if handshake.decrypted { "part" } else { "no" }, reason.label())
-            }
+            Some(reason) if handshake.decrypted => format!("part: {}", reason.label()),
+            Some(reason) => reason.label().to_owned(),
         }),
     ]
 }
