@@ -187,6 +187,16 @@ fn packet_text_stays_inside_code_spans() {
 }
 
 #[test]
+fn a_multicast_query_goes_to_its_group_and_not_to_whoever_answers() {
+    let (mut capture, group) = (Capture::new(LinkType::RAW), "224.0.0.251:5353");
+    capture.add(0.0, udp("192.0.2.1:5353", group, &dns(0, 0, "a.local", 1, &[])));
+    capture.add(9.0, udp("192.0.2.9:5353", group, &dns(0, 0x8400, "a.local", 1, &[(1, &[192, 0, 2, 9])])));
+    let key = answers(&capture);
+    assert_has(&key, &["It goes to `224.0.0.251`, port 5353", "`a.local` A `192.0.2.9`"]);
+    assert!(!key.contains("transaction id"));
+}
+
+#[test]
 fn a_flow_can_be_chosen() {
     let sample = "captures/slow-download.pcapng";
     let key = stdout(&["worksheet", sample, "--flow", "3", "--answers"], b"");

@@ -46,7 +46,8 @@ pub fn run(args: WorksheetArgs) -> anyhow::Result<()> {
     }
     if sheet.topics.is_empty() {
         bail!(
-            "there is nothing to ask about: a worksheet needs ARP or IP packets. `wirelab packets` lists what the capture has"
+            "there is nothing to ask about: a worksheet needs ARP or IP packets. `wirelab packets` lists \
+             what the capture has"
         );
     }
     let mut out = terminal::buffered_stdout();

@@ -77,6 +77,8 @@ fn finding(finding: &Finding, detailed: &[FlowId]) -> Markup {
 
 fn findings(report: &Report, store: &Store, detailed: &[FlowId]) -> Part {
     let is_partial = report.findings.iter().any(|finding| finding.severity > Severity::Note);
+    let mut ranked: Vec<_> = report.findings.iter().collect();
+    ranked.sort_by_key(|finding| finding.severity == Severity::Note);
     let kept = store.frames().len() as u64;
     let body = html! {
         @if report.capture.packets == 0 {
@@ -88,12 +90,15 @@ fn findings(report: &Report, store: &Store, detailed: &[FlowId]) -> Part {
                 @else { "nothing on the network cost much time." }
             } }
         }
-        @for one in report.findings.iter().take(ROWS) { (finding(one, detailed)) }
+        @for one in ranked.iter().take(ROWS) { (finding(one, detailed)) }
         @if report.findings.len() > ROWS {
             p.dim { (counted((report.findings.len() - ROWS) as u64, "lesser finding")) " in " code { "--json" } "." }
         }
         @if kept < report.capture.packets {
-            p.dim { "A flow's charts and diagrams cover the capture's first " (count(kept)) " frames. Figures cover all." }
+            p.dim {
+                "A flow's charts and diagrams cover the capture's first " (count(kept)) " frames. "
+                "Figures cover all."
+            }
         }
     };
     Part::new("Findings", "", body)

@@ -29,7 +29,9 @@ pub fn echo_page(server: std::net::SocketAddr, settings: &Settings, runs: &[Run]
             "messages of " (settings.size.0) " bytes, " (settings.interval.to_string()) " apart"
         }
         @for run in runs {
-            @if let Some(error) = &run.error { div.card.error { p { b { (run.transport.name()) ": " } (clipped(error, 1000)) } } }
+            @if let Some(error) = &run.error {
+                div.card.error { p { b { (run.transport.name()) ": " } (clipped(error, 1000)) } }
+            }
         }
     };
     let figures = html! { pre { (render::side_by_side(&summaries)) } };

@@ -53,7 +53,11 @@ fn sections(sections: &[Section]) -> anyhow::Result<Vec<Part>> {
 
 /// A lab's text marks commands and filters with backticks.
 fn prose(text: &str) -> Markup {
-    html! { @for (index, run) in printable(text).split('`').enumerate() { @if index % 2 == 1 { code { (run) } } @else { (run) } } }
+    html! {
+        @for (index, run) in printable(text).split('`').enumerate() {
+            @if index % 2 == 1 { code { (run) } } @else { (run) }
+        }
+    }
 }
 
 fn block(block: &Block) -> anyhow::Result<Markup> {
@@ -82,7 +86,9 @@ fn block(block: &Block) -> anyhow::Result<Markup> {
         Block::Bars { unit, legend: names, bars } => html! {
             figure {
                 (stacked(bars, *unit, Ink::nth, |_, total| unit.show(total)))
-                @if names.len() > 1 { (legend(names.iter().enumerate().map(|(part, name)| ("■", Ink::nth(part), &**name)))) }
+                @if names.len() > 1 {
+                    (legend(names.iter().enumerate().map(|(part, name)| ("■", Ink::nth(part), &**name))))
+                }
             }
         },
         Block::Cuts(rows) => stacked(

@@ -71,7 +71,10 @@ fn flow_row(flow: &FlowRecord, detailed: &[FlowId]) -> Vec<Markup> {
     let speed = main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10);
     let loss = flow.directions().iter().filter_map(|(way, ..)| way.loss_share()).reduce(f64::max);
     vec![
-        html! { @if detailed.contains(&flow.id) { a href={ "#flow-" (flow.id.0) } { (flow.id.0) } } @else { (flow.id.0) } },
+        html! {
+            @if detailed.contains(&flow.id) { a href={ "#flow-" (flow.id.0) } { (flow.id.0) } }
+            @else { (flow.id.0) }
+        },
         cell(&flow.client),
         cell(&flow.server),
         cell(flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned)),

@@ -50,7 +50,8 @@ fn request(exchange: &HttpRecord, first: &Seen, kind: &str) -> Option<Question> 
     let version = serde_json::to_value(exchange.version).ok()?;
     Some(Question::new(
         format!(
-            "An HTTP request starts in frame {}{keys}. What are its method, its target, its host and its version of HTTP?",
+            "An HTTP request starts in frame {}{keys}. What are its method, its target, its host and its \
+             version of HTTP?",
             first.number()
         ),
         format!(
@@ -77,7 +78,8 @@ fn response(exchange: &HttpRecord, kind: &str) -> Option<Question> {
     };
     let content = exchange.content_type.as_ref().map_or_else(|| "not given".to_owned(), code);
     Some(Question::new(
-        "What is the status code of the final response to it, and what does its first digit mean? What is the content's type?",
+        "What is the status code of the final response to it, and what does its first digit mean? What is \
+         the content's type?",
         format!("{status}: {class}. The type is {content}."),
         kind,
         [first],
@@ -91,13 +93,15 @@ fn segments(exchange: &HttpRecord, kind: &str) -> Option<Question> {
     // Under TLS or HTTP/2, a message's share of the stream has more in it than the message.
     let sum = match whole.checked_sub(body).filter(|_| !exchange.tls && exchange.stream.is_none()) {
         Some(rest) => format!(
-            " With {rest} bytes of status line, headers and any chunk sizes, that is {rest} + {body} = {whole} bytes."
+            " With {rest} bytes of status line, headers and any chunk sizes, that is {rest} + {body} = \
+             {whole} bytes."
         ),
         None => String::new(),
     };
     let coding = exchange.content_encoding.as_ref().map(|coding| format!(", encoded as {}", code(coding)));
     Some(Question::new(
-        "How many bytes has that response's body, as sent? How many TCP segments in the capture carry the response, resends aside?",
+        "How many bytes has that response's body, as sent? How many TCP segments in the capture carry the \
+         response, counting none twice?",
         format!(
             "The body has {body} bytes{}.{sum} It takes {}, from frame {} to frame {}.",
             coding.unwrap_or_default(),
@@ -117,8 +121,13 @@ fn wait(exchange: &HttpRecord, store: &Store, kind: &str) -> Option<Question> {
     let (sent, first, last) = (sent?, first?, last.filter(|_| exchange.complete)?);
     (sent.time() <= first.time() && first.time() <= last.time()).then(|| {
         Question::new(
-            "How long after the start of the request does the response start, and how long after it is the response whole?",
-            format!("It starts after {}, and is whole after {}.", elapsed(sent.time(), first.time()), elapsed(sent.time(), last.time())),
+            "How long after the start of the request does the response start, and how long after it is \
+             the response whole?",
+            format!(
+                "It starts after {}, and is whole after {}.",
+                elapsed(sent.time(), first.time()),
+                elapsed(sent.time(), last.time())
+            ),
             kind,
             [sent.number(), first.number(), last.number()],
         )
@@ -184,7 +193,8 @@ fn client_hello(hello: &Seen) -> Option<Question> {
         format!("It names {name}, which anyone on the path can read.")
     });
     let text = format!(
-        "Frame {number} completes a ClientHello. Which server does it name, and how many cipher suites does it list?"
+        "Frame {number} completes a ClientHello. Which server does it name, and how many cipher suites \
+         does it list?"
     );
     Some(on_message(
         CLIENT_HELLO,
@@ -239,7 +249,7 @@ fn certificate(handshake: &TlsRecord, frame: &Seen) -> Option<Question> {
 fn no_certificate(handshake: &TlsRecord, frame: &Seen) -> Option<Question> {
     let answer = match (handshake.resumed, handshake.version.as_deref()) {
         (Some(true), _) => "The server resumes an earlier session, so it sends none.",
-        (_, Some("1.3")) => {
+        (_, Some("1.3")) if !handshake.decrypted => {
             "TLS 1.3 encrypts every handshake message after the ServerHello, the certificate among them."
         }
         _ => return None,

@@ -58,7 +58,8 @@ fn overhead(frame: &Seen) -> Option<Question> {
     let len = frame.0.meta.wire_len;
     Some(Question::new(
         format!(
-            "How many bytes of headers come before the payload of frame {}? What share of the frame is payload?",
+            "How many bytes of headers come before the payload of frame {}? What share of the frame is \
+             payload?",
             frame.number()
         ),
         format!(
@@ -153,7 +154,8 @@ fn header(frame: &Seen) -> Option<Question> {
 fn lengths(frame: &Seen) -> Option<Question> {
     let number = frame.number();
     let text = format!(
-        "How long are the IP header and the IP payload of frame {number}? Is it a fragment, and how can you tell?"
+        "How long are the IP header and the IP payload of frame {number}? Is it a fragment, and how can \
+         you tell?"
     );
     let is_fragment = frame.packet(|packet| packet.ip.map(|ip| ip.fragment.is_some()))?;
     let verdict = if is_fragment { "It is a fragment" } else { "It is no fragment" };
@@ -199,7 +201,8 @@ fn fragments(last: &Seen, store: &Store) -> Option<Question> {
     });
     let answer = format!(
         "They share the identification {:#06x}. The offset field counts units of 8 bytes, and the last fragment has \
-         no more-fragments flag.\n\n{}\n\nThe whole payload ends where the last fragment does: {} + {end_len} = {} bytes.",
+         no more-fragments flag.\n\n{}\n\nThe whole payload ends where the last fragment does: \
+         {} + {end_len} = {} bytes.",
         end.id,
         table(["Frame", "Offset field", "Offset in bytes", "Payload bytes", "More fragments"], rows),
         end.offset_bytes,
@@ -273,7 +276,8 @@ fn icmp_error(error: &Seen) -> Option<Question> {
             error.number()
         ),
         format!(
-            "{} sent it, with {kind}. It quotes the start of that packet, which went from {} to {} with protocol {}.",
+            "{} sent it, with {kind}. It quotes the start of that packet, which went from {} to {} with \
+             protocol {}.",
             code(ip.src),
             code(quoted.src),
             code(quoted.dst),

@@ -19,7 +19,8 @@ pub fn udp(survey: &Survey) -> Vec<Question> {
     let number = frame.number();
     let ports = frame.int("udp.srcport").zip(frame.int("udp.dstport")).map(|(src, dst)| {
         Question::new(
-            format!("Name the fields of the UDP header in frame {number}, with their sizes. What are its ports, and what would a reply's be?"),
+            format!("Name the fields of the UDP header in frame {number}, with their sizes. What are \
+                 its ports, and what would a reply's be?"),
             format!(
                 "Source port, destination port, length and checksum, of 2 bytes each: 4 × 2 = 8 bytes. It goes from \
                  port {src} to port {dst}, so a reply would go from {dst} to {src}."
@@ -34,7 +35,8 @@ pub fn udp(survey: &Survey) -> Vec<Question> {
     });
     let length = frame.int("udp.length").filter(|length| Some(length - 8) == payload).map(|length| {
         Question::new(
-            format!("What does the UDP length field of frame {number} count? How long is the payload, and what is the most that the field allows?"),
+            format!("What does the UDP length field of frame {number} count? How long is \
+                 the payload, and what is the most that the field allows?"),
             format!(
                 "It is {length}, and counts header and payload: {length} − 8 = {} bytes of payload. Sixteen bits allow \
                  65,535 − 8 = 65,527 bytes, or 65,507 once a 20-byte IPv4 header has to fit too.",
@@ -121,7 +123,13 @@ pub fn dns(kept: &Report, store: &Store, main: Option<&FlowRecord>) -> Vec<Quest
     // A lookup whose query was not captured has an answer and no latency.
     let asked_here = kept.dns.iter().filter(|lookup| lookup.latency.is_some() || lookup.rcode.is_none());
     let chosen = asked_here.min_by_key(|lookup| {
-        (!leads_to_main(lookup), lookup.latency.is_none(), lookup.answers.is_empty(), lookup.frames.first())
+        (
+            !leads_to_main(lookup),
+            !lookup.is_unicast,
+            lookup.latency.is_none(),
+            lookup.answers.is_empty(),
+            lookup.frames.first(),
+        )
     });
     let Some((lookup, query)) =
         chosen.and_then(|lookup| Some((lookup, Seen::get(store, *lookup.frames.first()?)?)))
@@ -164,7 +172,7 @@ fn question(lookup: &DnsRecord, query: &Seen, kind: &str) -> Option<Question> {
             "{}, type {}. It goes to {}, port {}, over {transport}.",
             code(&lookup.name),
             lookup.kind,
-            code(lookup.server),
+            code(query.packet(|packet| packet.ip)?.dst),
             query.ints(port).last()?
         ),
         kind,
@@ -173,6 +181,8 @@ fn question(lookup: &DnsRecord, query: &Seen, kind: &str) -> Option<Question> {
 }
 
 fn reply(lookup: &DnsRecord, query: &Seen, response: &Seen, kind: &str) -> Option<Question> {
+    // A multicast answer need not repeat the question or the id.
+    lookup.is_unicast.then_some(())?;
     let retries = match lookup.retries {
         0 => String::new(),
         retries => {
@@ -181,7 +191,8 @@ fn reply(lookup: &DnsRecord, query: &Seen, response: &Seen, kind: &str) -> Optio
     };
     Some(Question::new(
         format!(
-            "Which frame answers the query in frame {}? How does the client match the two, and how long did the lookup take?",
+            "Which frame answers the query in frame {}? How does the client match the two, and how long \
+             did the lookup take?",
             query.number()
         ),
         format!(
@@ -206,7 +217,8 @@ fn records(lookup: &DnsRecord, response: &Seen, kind: &str) -> Option<Question> 
         .collect();
     lines.extend((total > shown.len()).then(|| format!("\n- and {} more", total - shown.len())));
     Some(Question::new(
-        "What is that response's code, and how many answer records has it? What does each say, and for how long may it be cached?",
+        "What is the code of the response to it, and how many answer records has that? What does each say, \
+             and for how long may it be cached?",
         format!("{}, with {}.\n{}", lookup.rcode.as_ref()?, counted(total as u64, "answer"), lines.concat())
             .trim_end(),
         kind,

@@ -160,7 +160,8 @@ fn syn_ack_numbers(syn: Segment, syn_ack: Segment, kind: &str) -> Question {
         ),
     };
     Question::new(
-        "What are the raw sequence and acknowledgment numbers of the SYN-ACK? How did the server arrive at each?",
+        "What are the raw sequence and acknowledgment numbers of the SYN-ACK? How did the server arrive \
+         at each?",
         format!(
             "The sequence number is {}, which the server chose. The acknowledgment number is {reason}.",
             syn_ack.raw_seq
@@ -179,8 +180,18 @@ fn handshake_time(seen: &Milestones, flow: &FlowRecord, kind: &str) -> Option<Qu
     };
     (syn.time <= ack.time).then(|| {
         Question::new(
-            format!("Which frame completes the handshake, with what raw acknowledgment number? How long after the SYN in frame {} is it?", syn.frame),
-            format!("Frame {} acknowledges {} + 1 = {}, after {}.{meaning}", ack.frame, syn_ack.raw_seq, ack.raw_ack, elapsed(syn.time, ack.time)),
+            format!(
+                "Which frame completes the handshake, with what raw acknowledgment number? How long \
+                 after the SYN in frame {} is it?",
+                syn.frame
+            ),
+            format!(
+                "Frame {} acknowledges {} + 1 = {}, after {}.{meaning}",
+                ack.frame,
+                syn_ack.raw_seq,
+                ack.raw_ack,
+                elapsed(syn.time, ack.time)
+            ),
             kind,
             [syn.frame, syn_ack.frame, ack.frame],
         )
@@ -201,7 +212,8 @@ fn options(syns: [Segment; 2], store: &Store, kind: &str) -> Option<Question> {
         Some(format!("The {} offers {mss}, {scale} and {sack}.", role(syn.from_client)))
     };
     Some(Question::new(
-        "What maximum segment size and window scale does each side offer, and does it permit selective acknowledgments?",
+        "What maximum segment size and window scale does each side offer, and does it permit selective \
+         acknowledgments?",
         format!("{} {} Scaling and SACK are used only if both offer them.", offer(syns[0])?, offer(syns[1])?),
         &format!("{kind} && tcp.flags.syn == 1"),
         syns.map(|syn| syn.frame),

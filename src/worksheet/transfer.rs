@@ -14,6 +14,8 @@ const TIMED_SEGMENTS: usize = 6;
 const ALPHA: f64 = 1.0 / 8.0;
 const BETA: f64 = 1.0 / 4.0;
 const LEAST_RTO_MS: f64 = 1000.0;
+/// These carry bytes, and are neither a first send nor a resend.
+const NOT_SENDS: Marks = Marks::KEEP_ALIVE.union(Marks::WINDOW_PROBE).union(Marks::DUPLICATED);
 
 /// A first send, and the first ACK that covers all of it.
 struct Timed {
@@ -85,7 +87,7 @@ impl<'a> Transfer<'a> {
         }
         if !is_sender {
             self.take_ack(segment);
-        } else if segment.len > 0 && !segment.marks.intersects(Marks::KEEP_ALIVE | Marks::WINDOW_PROBE) {
+        } else if segment.len > 0 && !segment.marks.intersects(NOT_SENDS) {
             self.take_data(segment);
         }
     }
@@ -107,7 +109,7 @@ impl<'a> Transfer<'a> {
                 }
                 waiting.spoiled.get_or_insert("its ACK waited for a resend");
             }
-        } else if self.timed.len() < TIMED_SEGMENTS && !data.marks.contains(Marks::DUPLICATED) {
+        } else if self.timed.len() < TIMED_SEGMENTS {
             let spoiled = (self.highest_ack >= Some(end)).then_some("its ACK was captured first");
             self.timed.push(Timed { data, ack: None, spoiled });
         }
@@ -151,7 +153,8 @@ impl<'a> Transfer<'a> {
         {
             Some((behind, ahead)) if behind * 10 <= ahead => {
                 format!(
-                    "The capture was taken beside the {sender}, so these times are round trips of the whole path."
+                    "The capture was taken beside the {sender}, so these times are round trips of the \
+                     whole path."
                 )
             }
             Some((behind, ahead)) => format!(
@@ -164,7 +167,8 @@ impl<'a> Transfer<'a> {
                 millis(behind + ahead)
             ),
             None => format!(
-                "These times are the path's RTT only if the capture was taken beside the {sender}, which it does not show."
+                "These times are the path's RTT only if the capture was taken beside the {sender}, which \
+                 it does not show."
             ),
         }
     }
@@ -197,7 +201,8 @@ impl<'a> Transfer<'a> {
         answer += &format!("\n\n{}", self.vantage());
         let acks: Vec<_> = self.timed.iter().filter_map(|timed| Some(timed.ack?.frame)).collect();
         if acks.windows(2).any(|pair| pair[0] == pair[1]) {
-            answer += " ACKs are cumulative: where one covers several segments, the earlier ones' times include the wait for the last.";
+            answer += " ACKs are cumulative: where one covers several segments, the earlier \
+                       ones' times include the wait for the last.";
         }
         if self.timed.iter().any(|timed| timed.data.marks.contains(Marks::OFFLOADED)) {
             answer += " A length above the MSS is segmentation offload: the wire carried that frame as several segments.";
@@ -358,7 +363,8 @@ impl<'a> Transfer<'a> {
                 role(self.from_client)
             ),
             format!(
-                "{reached} − {low} = {bytes} bytes, in {}. {bytes} ÷ {} s = {:.0} bytes a second, or {}.{caveat}",
+                "{reached} − {low} = {bytes} bytes, in {}. {bytes} ÷ {} s = {:.0} bytes a second, or \
+                 {}.{caveat}",
                 elapsed(first.time, last.time),
                 secs(time),
                 bits / 8.0,
