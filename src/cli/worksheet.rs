@@ -17,7 +17,7 @@ use crate::worksheet::Worksheet;
 #[command(after_help = "Examples:
   wirelab worksheet upload.pcap > questions.md
   wirelab worksheet upload.pcap --answers > key.md
-  wirelab lab run measure --seed 17 --out run17 && wirelab worksheet run17/client.pcapng")]
+  wirelab lab run measure --seed 17 --out run17 && wirelab worksheet run17/server.pcapng")]
 pub struct WorksheetArgs {
     /// A capture; - for standard input
     file: PathBuf,
