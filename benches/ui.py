@@ -8,6 +8,7 @@ snap length and laid end to end that many times, in a temporary folder.
 """
 
 import argparse
+import contextlib
 import fcntl
 import os
 import pty
@@ -23,6 +24,7 @@ from pathlib import Path
 
 RECORD = struct.Struct("<IIII")
 SNAP_LEN = 128
+STARTS = 9
 # Every draw ends by hiding the cursor, or by showing and placing it.
 END_OF_DRAW = re.compile(rb"\x1b\[\?25[lh]")
 ESCAPE = re.compile(rb"\x1b\[[?\d;]*[a-zA-Z]")
@@ -93,16 +95,30 @@ class Ui:
             if "Overview" in screen and "quit" in screen and not WORK.search(screen):
                 return screen
 
+    def quit(self) -> None:
+        os.write(self.terminal, b"q")
+        while os.waitpid(self.pid, os.WNOHANG)[0] == 0:
+            # Reading fails once the other end has closed.
+            with contextlib.suppress(OSError):
+                self.drain()
+        os.close(self.terminal)
+
     def peak_bytes(self) -> int:
         return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
 def measure(binary: str, capture: Path, columns: int, rows: int) -> None:
-    started = time.perf_counter()
-    ui = Ui(binary, capture, columns, rows)
-    while "Destination" not in ui.next_draw():
-        pass
-    print(f"first rows           {(time.perf_counter() - started) * 1e3:6.1f} ms")
+    waits: list[float] = []
+    for _ in range(STARTS):
+        started = time.perf_counter()
+        ui = Ui(binary, capture, columns, rows)
+        while "Destination" not in ui.next_draw():
+            pass
+        waits.append((time.perf_counter() - started) * 1e3)
+        ui.quit()
+    print(f"first rows           {statistics.median(waits):6.1f} ms median, {max(waits):.1f} ms most")
+    started, ui = time.perf_counter(), Ui(binary, capture, columns, rows)
+    ui.next_draw()
 
     def keys(name: str, presses: list[bytes]) -> None:
         times = sorted(ui.press(key) for _ in range(20) for key in presses)
@@ -124,8 +140,7 @@ def measure(binary: str, capture: Path, columns: int, rows: int) -> None:
             print(f"filtered in {time.perf_counter() - began:.1f} s")
         keys(name, presses)
     memory("after every view")
-    os.write(ui.terminal, b"q")
-    os.waitpid(ui.pid, 0)
+    ui.quit()
 
 
 def main() -> None:

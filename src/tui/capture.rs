@@ -17,9 +17,9 @@ use crate::units::FlowId;
 
 /// Temporary disk for live input, past which the oldest packets go.
 const LIVE_DISK_BYTES: u64 = 1_000_000_000;
-/// Rows in each table. Totals and findings cover everything.
+/// Rows in each table, once a file is read and while a capture grows. Totals and findings cover everything.
 const FILE_ROWS: usize = 100_000;
-const LIVE_ROWS: usize = 10_000;
+const GROWING_ROWS: usize = 5_000;
 
 /// A panic on any thread ends the program, so a poisoned lock is never used for long.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -77,7 +77,9 @@ impl Handle {
 
 fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
     let mut analysis = Analysis::with_notes();
-    let mut builder = Builder::new(Keep::Top(if source.info().is_live { LIVE_ROWS } else { FILE_ROWS }));
+    // Each report along the way is a copy, so a file's long tables are kept apart until its end.
+    let mut builder = Builder::new(Keep::Top(GROWING_ROWS));
+    let mut whole = (!source.info().is_live).then(|| Builder::new(Keep::Top(FILE_ROWS)));
     let (mut report_due, mut has_news) = (Instant::now() + rest_after(Duration::ZERO), false);
     let mut read_all = || -> anyhow::Result<()> {
         while let Some(batch) = source.next_batch()? {
@@ -91,7 +93,10 @@ fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
             // A frame's interface must be known by the time that the frame can be saved.
             handle.describe(source.info());
             writer.commit()?;
-            analysis.records().for_each(|record| builder.add(record));
+            for record in analysis.records() {
+                whole.iter_mut().for_each(|whole| whole.add(record.clone()));
+                builder.add(record);
+            }
             if has_news && Instant::now() >= report_due {
                 let (started, mut builder) = (Instant::now(), builder.clone());
                 let conclusion = analysis.snapshot(|record| builder.add(record));
@@ -102,6 +107,7 @@ fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
         Ok(())
     };
     let failure = read_all().err().map(explain);
+    let mut builder = whole.unwrap_or(builder);
     let conclusion = analysis.finish(|record| builder.add(record));
     handle.describe(source.info());
     handle.publish(builder.finish(conclusion, source.info()));
