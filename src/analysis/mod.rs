@@ -92,7 +92,7 @@ impl Analysis {
 
     /// Ends every flow, for a caller that has more to take than [`Analysis::finish`] gives.
     pub fn end_flows(&mut self) {
-        self.flows.drain().into_iter().for_each(|flow| self.retire(*flow));
+        self.flows.drain().into_iter().for_each(|mut flow| self.retire(&mut flow));
     }
 
     /// Takes the TLS secrets that came with `batch`. Call it before observing the batch's frames.
@@ -140,8 +140,8 @@ impl Analysis {
 
     /// `kept` is how many ended flows, and as many lookups, stay however old they are.
     fn settle(&mut self, now: Timestamp, kept: usize) {
-        while let Some(old) = self.flows.make_room(now, kept) {
-            self.retire(*old);
+        while let Some(mut old) = self.flows.make_room(now, kept) {
+            self.retire(&mut old);
         }
         while let Some(lookup) = self.shared.lookups.take_settled(now, kept) {
             self.push_lookup(lookup);
@@ -260,7 +260,7 @@ impl Analysis {
         let id = FlowId(self.streams[0].wrapping_add(self.streams[1]));
         let stream = &mut self.streams[usize::from(ip.protocol == ip::TCP)];
         let flow = Flow::new(id, std::mem::replace(stream, stream.wrapping_add(1)), ends, ip, self.at);
-        self.flows.insert(key, Box::new(flow)).map(|old| self.retire(*old)).is_some()
+        self.flows.insert(key, Box::new(flow)).map(|mut old| self.retire(&mut old)).is_some()
     }
 
     #[inline]
@@ -321,6 +321,7 @@ impl Analysis {
             take_exchanges(flow, self.totals.start.unwrap_or_default(), &mut self.records);
         }
         if has_ended && !std::mem::replace(&mut flow.has_ended, true) {
+            flow.tcp.iter_mut().for_each(|tcp| tcp.shrink());
             let id = flow.id;
             self.flows.note_ended(key, id, at.time);
         }
@@ -383,15 +384,15 @@ impl Analysis {
         self.records.push(Record::Dns(Box::new(record)));
     }
 
-    fn retire(&mut self, mut flow: Flow) {
+    fn retire(&mut self, flow: &mut Flow) {
         let (start, client) = (self.totals.start.unwrap_or_default(), flow.client());
         if let Some(tcp) = &mut flow.tcp {
             let hit_cap = tcp.connection.senders.0.iter().any(|sender| sender.hit_cap());
             self.shared.outlet.reached.note(Cap::Window, hit_cap.into());
             tcp.close((flow.id, &flow.ends), client, flow.last, &mut self.shared);
             let handshakes = tcp.session.take_tls();
-            take_exchanges(&mut flow, start, &mut self.records);
-            if let Some(setting) = setting(&flow, start) {
+            take_exchanges(flow, start, &mut self.records);
+            if let Some(setting) = setting(flow, start) {
                 let record = |handshake| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)));
                 self.records.extend(handshakes.into_iter().map(record));
             }
@@ -407,8 +408,8 @@ impl Analysis {
 
     /// Ends every flow and lookup, and gives each record that has not been taken to `take`.
     pub fn finish(mut self, mut take: impl FnMut(Record)) -> Conclusion {
-        for flow in self.flows.drain() {
-            self.retire(*flow);
+        for mut flow in self.flows.drain() {
+            self.retire(&mut flow);
             self.records().for_each(&mut take);
         }
         while let Some(lookup) = self.shared.lookups.take_oldest() {

@@ -184,6 +184,14 @@ impl TcpFlow {
         }
     }
 
+    /// An ended flow lingers for stragglers, and need not keep the room of a transfer meanwhile.
+    pub fn shrink(&mut self) {
+        for transfer in self.transfers.0.iter_mut().flatten() {
+            transfer.shrink();
+            self.connection.shrink();
+        }
+    }
+
     pub fn setup(&self) -> Setup {
         let handshake = &self.connection.handshake;
         let connect = handshake.first_syn().map(|syn| (syn.time, handshake.completed.unwrap_or(syn).time));

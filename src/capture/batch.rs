@@ -6,7 +6,7 @@ use super::info::Note;
 use super::{Error, Frame, FrameMeta};
 
 /// Large enough that handing over costs nothing, and small enough to stay in the processor's cache.
-pub(super) const BATCH_BYTES: usize = 512 * 1024;
+pub(super) const BATCH_BYTES: usize = 256 * 1024;
 
 /// Fills batches on a source's thread.
 pub(super) trait Producer: Send {

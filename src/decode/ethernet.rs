@@ -7,6 +7,7 @@ use super::{Fault, Next, Proto, Rest, Step};
 /// Up to here the type field is a length, and LLC follows (IEEE 802.3 clause 3.2.6).
 const MAX_LENGTH: u16 = 1500;
 
+#[inline(always)]
 pub fn next_for(ether_type: u16) -> Next {
     Next::Layer(match ether_type {
         0x0800 => Proto::Ipv4,
@@ -24,6 +25,7 @@ pub fn next_for(ether_type: u16) -> Next {
     })
 }
 
+#[inline(always)]
 fn after_type_field(header_len: usize, type_or_length: u16) -> Step {
     match type_or_length {
         1..=MAX_LENGTH => Step {
@@ -35,7 +37,7 @@ fn after_type_field(header_len: usize, type_or_length: u16) -> Step {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn frame(rest: Rest) -> Result<Step, Fault> {
     let header =
         Ethernet2HeaderSlice::from_slice(rest.captured).map_err(|e| rest.shortfall(e.required_len))?;

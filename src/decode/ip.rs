@@ -57,6 +57,7 @@ pub(super) fn by_version(bytes: &[u8]) -> Option<Next> {
     }
 }
 
+#[inline(always)]
 pub(super) fn next_for(protocol: u8) -> Next {
     Next::Layer(match protocol {
         TCP => Proto::Tcp,
@@ -79,6 +80,7 @@ pub(super) fn next_for(protocol: u8) -> Next {
 }
 
 impl Packet<'_> {
+    #[inline(always)]
     fn enter_ip(&mut self, ip: Ip, header_len: usize) -> Step {
         *self.current_ip() = Some(ip);
         if !self.quoting {
@@ -91,7 +93,7 @@ impl Packet<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn v4(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, Fault> {
     let header = Ipv4HeaderSlice::from_slice(rest.captured).map_err(|error| match error {
         HeaderSliceError::Len(short) => rest.shortfall(short.required_len),

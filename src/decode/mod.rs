@@ -68,6 +68,15 @@ impl Step {
     }
 }
 
+/// The layer to decode next, and the bytes that are its own.
+#[derive(Clone, Copy)]
+struct Cursor {
+    next: Next,
+    start: usize,
+    end: usize,
+}
+
+#[inline]
 pub fn decode<'a>(frame: &Frame<'a>) -> Packet<'a> {
     let wire_len = (frame.meta.wire_len as usize).max(frame.data.len());
     let mut packet = Packet::new(frame.data, wire_len);
@@ -88,35 +97,56 @@ pub fn decode_datagram<'a>(ip: &Ip, payload: &'a [u8], wire_len: usize) -> Packe
 }
 
 impl<'a> Packet<'a> {
-    fn descend(&mut self, first: Next, mut end: usize) {
-        let (mut next, mut start) = (first, 0);
-        while let Next::Layer(proto) = next {
+    #[inline]
+    fn descend(&mut self, first: Next, end: usize) {
+        let mut cursor = Cursor { next: first, start: 0, end };
+        // Nearly every frame has these layers in this order. Unrolled, each is compiled for its own protocol.
+        self.enter_if_next(Proto::Ethernet, &mut cursor);
+        self.enter_if_next(Proto::Ipv4, &mut cursor);
+        self.enter_if_next(Proto::Tcp, &mut cursor);
+        self.next = cursor.next;
+        if let Next::Layer(_) = cursor.next {
+            self.descend_any(cursor);
+        }
+    }
+
+    #[inline(never)]
+    fn descend_any(&mut self, mut cursor: Cursor) {
+        while let Next::Layer(proto) = cursor.next {
             if self.layers.is_full() {
                 self.fault = Some(Fault::TooDeep);
                 break;
             }
-            let captured = self.data.get(start..end.min(self.data.len())).unwrap_or_default();
-            let rest = Rest { captured, wire_len: end - start };
-            let quoted = self.quoting;
-            let step = self.step(proto, rest, start).unwrap_or_else(|fault| {
-                self.fault = Some(fault);
-                Step::new(captured.len(), Next::Nothing)
-            });
-            end = step.total_len.map_or(end, |total| end.min(start + total));
-            let header_end = end.min(start + step.header_len);
-            self.layers.push(Layer {
-                proto,
-                start: start as u32,
-                header_end: header_end as u32,
-                end: end as u32,
-                quoted,
-            });
-            (next, start) = (step.next, header_end);
+            self.enter_if_next(proto, &mut cursor);
         }
-        self.next = next;
+        self.next = cursor.next;
     }
 
-    #[inline]
+    #[inline(always)]
+    fn enter_if_next(&mut self, proto: Proto, cursor: &mut Cursor) {
+        let Cursor { next, start, end } = *cursor;
+        if !matches!(next, Next::Layer(found) if found == proto) {
+            return;
+        }
+        let captured = self.data.get(start..end.min(self.data.len())).unwrap_or_default();
+        let (rest, quoted) = (Rest { captured, wire_len: end - start }, self.quoting);
+        let step = self.step(proto, rest, start).unwrap_or_else(|fault| {
+            self.fault = Some(fault);
+            Step::new(captured.len(), Next::Nothing)
+        });
+        let end = step.total_len.map_or(end, |total| end.min(start + total));
+        let header_end = end.min(start + step.header_len);
+        self.layers.push(Layer {
+            proto,
+            start: start as u32,
+            header_end: header_end as u32,
+            end: end as u32,
+            quoted,
+        });
+        *cursor = Cursor { next: step.next, start: header_end, end };
+    }
+
+    #[inline(always)]
     fn step(&mut self, proto: Proto, rest: Rest<'a>, start: usize) -> Result<Step, Fault> {
         match proto {
             Proto::Ethernet => ethernet::frame(rest),

@@ -112,6 +112,15 @@ impl<'a> Options<'a> {
     #[inline]
     fn parse(bytes: &'a [u8], cut: bool) -> Self {
         let mut options = Options { cut, ..Options::default() };
+        // What nearly every segment after the handshake has.
+        match *bytes {
+            [] => return options,
+            [kind::NOP, kind::NOP, kind::TIMESTAMPS, 10, a, b, c, d, e, f, g, h] => {
+                let [value, echo] = [[a, b, c, d], [e, f, g, h]].map(u32::from_be_bytes);
+                return Options { stamps: Some(Stamps { value, echo }), ..options };
+            }
+            _ => {}
+        }
         let mut read = 0;
         for RawOption { kind, data, range } in walk_options(bytes) {
             read = range.end;
@@ -132,6 +141,11 @@ impl<'a> Options<'a> {
             options.sack = blocks;
         }
         options
+    }
+
+    #[inline]
+    pub fn has_sack(&self) -> bool {
+        self.sack.len() >= 8
     }
 
     /// Left and right edges, newest block first (RFC 2018).
@@ -158,7 +172,7 @@ pub struct Tcp<'a> {
 
 impl<'a> Tcp<'a> {
     /// `captured` starts at the header of a segment that was `wire_len` bytes long.
-    #[inline]
+    #[inline(always)]
     pub fn parse(captured: &'a [u8], wire_len: usize) -> Result<Tcp<'a>, Fault> {
         let rest = Rest { captured, wire_len };
         let fixed = rest.fixed::<FIXED_LEN>()?;
@@ -196,7 +210,7 @@ impl<'a> Tcp<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn step<'a>(rest: Rest<'a>, packet: &mut Packet<'a>) -> Result<Step, Fault> {
     let tcp = match Tcp::parse(rest.captured, rest.wire_len) {
         // An ICMP error need quote only eight bytes.

@@ -131,6 +131,15 @@ impl Field {
         self.name.split('.').next().unwrap_or(self.name)
     }
 
+    /// Verdicts are the commonest filter on large captures, and need none of the TCP header's many fields.
+    pub(super) fn part_of_protocol(&self) -> &'static str {
+        if self.name.starts_with("tcp.") && !self.name.starts_with("tcp.analysis") {
+            "tcp.header"
+        } else {
+            ""
+        }
+    }
+
     /// The value that `bytes` hold, in network order.
     pub(super) fn read<'a>(&self, bytes: &'a [u8], mask: u64) -> Option<Value<'a>> {
         Some(match self.kind {

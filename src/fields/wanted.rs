@@ -9,6 +9,7 @@ use crate::units::Span;
 struct Slot {
     field: &'static Field,
     protocol: &'static str,
+    part: &'static str,
     /// Otherwise only its presence is kept, which saves copying a layer's bytes.
     keeps_bytes: bool,
     values: Vec<Value<'static>>,
@@ -30,6 +31,7 @@ impl Wanted {
             self.slots.push(Slot {
                 field,
                 protocol: field.protocol(),
+                part: field.part_of_protocol(),
                 keeps_bytes,
                 values: Vec::new(),
                 layers: Vec::new(),
@@ -86,7 +88,7 @@ impl Wanted {
 
 impl Sink for Wanted {
     fn wants(&self, protocol: &str) -> bool {
-        self.slots.iter().any(|slot| slot.protocol == protocol)
+        self.slots.iter().any(|slot| slot.protocol == protocol || slot.part == protocol)
     }
 
     fn wants_field(&self, field: &'static Field) -> bool {

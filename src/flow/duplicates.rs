@@ -12,7 +12,7 @@ use crate::decode::tcp::Flags;
 use crate::decode::{Ip, Packet, Proto, Transport};
 use crate::units::{FrameNo, Moment, Span};
 
-/// Tables are direct-mapped, so a copy is found among about this many recent packets.
+/// A copy is found among about this many recent packets.
 const RECENT_PACKETS: usize = 1 << 13;
 const RECENT_SENDERS: usize = 1 << 10;
 /// A router's queue can hold a packet this long between two of its interfaces.
@@ -53,7 +53,11 @@ struct Habit {
 }
 
 pub struct Duplicates {
+    /// A ring, written in order so that a new packet costs no cache miss.
     recent: Vec<Recent>,
+    written: usize,
+    /// By digest: more of the digest's bits, and below them a place in the ring. It is small enough to stay cached.
+    index: Vec<u32>,
     habits: Vec<Habit>,
 }
 
@@ -61,6 +65,8 @@ impl Default for Duplicates {
     fn default() -> Self {
         Duplicates {
             recent: vec![Recent::default(); RECENT_PACKETS],
+            written: 0,
+            index: vec![0; RECENT_PACKETS],
             habits: vec![Habit::default(); RECENT_SENDERS],
         }
     }
@@ -93,6 +99,7 @@ fn place(packet: &Packet, ip: &Ip, interface: u32) -> u32 {
 }
 
 impl Duplicates {
+    #[inline(always)]
     pub fn check(&mut self, packet: &Packet, ip: &Ip, interface: u32, at: Moment) -> Sighting {
         let payload = packet.ip_payload(ip);
         let sender = FixedState::default().hash_one((super::table::bits(ip.src), super::table::bits(ip.dst)));
@@ -114,7 +121,14 @@ impl Duplicates {
         if habit.sender != (sender >> 32) as u32 {
             *habit = Habit { sender: (sender >> 32) as u32, ..Habit::default() };
         }
-        let recent = &mut self.recent[digest as usize % RECENT_PACKETS];
+        let (slot, tag) =
+            (&mut self.index[digest as usize % RECENT_PACKETS], (digest >> 32) as usize / RECENT_PACKETS);
+        self.written = (self.written + 1) % RECENT_PACKETS;
+        let recent = &mut self.recent[if *slot as usize / RECENT_PACKETS == tag {
+            *slot as usize % RECENT_PACKETS
+        } else {
+            self.written
+        }];
         let (place, distinctive) = (place(packet, ip, interface), is_distinctive(packet, ip));
         let (is_known, gap) = (recent.digest == digest, (at.time - recent.at.time).abs());
         if is_known {
@@ -133,7 +147,8 @@ impl Duplicates {
             (true, false) => (habit.singles + 1).min(5),
             (false, _) => habit.singles,
         };
-        *recent = Recent { digest, at, place, copies: 0 };
+        self.recent[self.written] = Recent { digest, at, place, copies: 0 };
+        *slot = (tag * RECENT_PACKETS + self.written) as u32;
         if is_known { Sighting::Repeat { after: gap } } else { Sighting::First }
     }
 }

@@ -8,12 +8,13 @@ use foldhash::HashMap;
 use crate::limits;
 use crate::units::{FlowId, Span, Timestamp};
 
-/// Ended flows stay long enough for a lost FIN to be resent twice.
-const LINGER: Span = Span::secs(3);
+/// Ended flows stay long enough for a lost FIN to be resent.
+const LINGER: Span = Span::millis(1500);
 
+#[inline(always)]
 pub(super) fn bits(address: IpAddr) -> u128 {
     match address {
-        IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
+        IpAddr::V4(v4) => 0xffff << 32 | u128::from(v4.to_bits()),
         IpAddr::V6(v6) => v6.to_bits(),
     }
 }
@@ -26,7 +27,7 @@ pub struct Key {
 }
 
 impl Key {
-    #[inline]
+    #[inline(always)]
     pub fn new(ip_protocol: u8, a: SocketAddr, b: SocketAddr) -> Key {
         let (a, b) = ((bits(a.ip()), a.port()), (bits(b.ip()), b.port()));
         let (low, high) = if a <= b { (a, b) } else { (b, a) };
@@ -64,7 +65,7 @@ impl<T> Default for Table<T> {
 }
 
 impl<T: Entry> Table<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, key: &Key) -> Option<&mut T> {
         self.flows.get_mut(key).map(Box::as_mut)
     }

@@ -49,7 +49,11 @@ impl Distribution {
         match &mut self.histogram {
             // It resizes itself, and an i64 is within its range.
             Some(histogram) => histogram.record(sample.0 as u64).unwrap_or(()),
-            None => self.listed.push(sample),
+            None => {
+                // Most flows have only a few samples, and one allocation holds them.
+                self.listed.reserve(if self.listed.is_empty() { 8 } else { 0 });
+                self.listed.push(sample);
+            }
         }
     }
 

@@ -165,6 +165,11 @@ impl Transfer {
         }
     }
 
+    /// The sender has finished, so ACKs on their way to it no longer matter.
+    pub fn shrink(&mut self) {
+        self.en_route = VecDeque::new();
+    }
+
     /// What held the transfer back, and the bottleneck's rate.
     pub fn verdict(&self, from: Side, tcp: &Connection, now: Timestamp) -> (Option<Limits>, Option<f64>) {
         let mut judge = self.judge.clone();

@@ -51,7 +51,12 @@ impl List {
         }
         let index = self.blocks.len() - 1;
         let (start, block) = (self.blocks[index].len(), &mut self.blocks[index]);
-        write_value(block, item)?;
+        serde_json::to_writer(&mut *block, item)?;
+        // Checking the whole item at once is far quicker than checking each string.
+        if !block[start..].is_ascii() || memchr::memchr(0x7f, &block[start..]).is_some() {
+            block.truncate(start);
+            write_value(block, item)?;
+        }
         self.items.push((first_frame, index, start..block.len()));
         Ok(())
     }

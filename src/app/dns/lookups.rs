@@ -1,6 +1,7 @@
 //! Pairs queries with answers, as the program that asked saw it: a retry, even from a new port, to another server
 //! or over TCP, is part of the same lookup.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::net::{IpAddr, SocketAddr};
@@ -39,7 +40,7 @@ pub struct Origin {
 pub struct Answer {
     pub name: String,
     #[serde(rename = "type")]
-    pub kind: std::borrow::Cow<'static, str>,
+    pub kind: Cow<'static, str>,
     pub ttl: u32,
     pub data: String,
 }
@@ -63,7 +64,7 @@ pub struct Lookup {
     awaits_tcp: bool,
     /// It has been counted toward a connection.
     is_claimed: bool,
-    keys: Vec<Key>,
+    keys: Vec<u64>,
 }
 
 /// The wait for a name before a connection.
@@ -84,8 +85,16 @@ enum Key {
     Address { client: Option<IpAddr>, address: IpAddr },
 }
 
+impl Key {
+    fn digest(self) -> u64 {
+        FixedState::default().hash_one(self)
+    }
+}
+
 fn digest(name: &str, kind: u16) -> u64 {
-    FixedState::default().hash_one((name.to_ascii_lowercase(), kind))
+    let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
+    FixedState::default()
+        .hash_one((if has_capitals { name.to_ascii_lowercase().into() } else { Cow::from(name) }, kind))
 }
 
 #[derive(Clone, Default)]
@@ -93,7 +102,8 @@ pub struct Lookups {
     open: VecDeque<Lookup>,
     /// The serial number of the first in `open`.
     first: u64,
-    serials: HashMap<Key, u64>,
+    /// By the digest of a [`Key`], which is a fifth of its size.
+    serials: HashMap<u64, u64>,
     /// Lookups that were let go while they could still be answered.
     pub evicted: u64,
     /// The name that was asked for when each address was given.
@@ -102,10 +112,11 @@ pub struct Lookups {
 
 impl Lookups {
     fn find(&self, key: Key) -> Option<usize> {
-        self.serials.get(&key).map(|serial| (serial - self.first) as usize)
+        self.serials.get(&key.digest()).map(|serial| (serial - self.first) as usize)
     }
 
     fn file(&mut self, index: usize, key: Key) {
+        let key = key.digest();
         if self.serials.insert(key, self.first + index as u64) != Some(self.first + index as u64) {
             self.open[index].keys.push(key);
         }
@@ -144,7 +155,7 @@ impl Lookups {
         origin: &Origin,
         outlet: &mut Outlet,
     ) -> (Option<Reply>, Option<FrameNo>) {
-        let question = message.question().map(|question| (question.name.to_string(), question.kind));
+        let question = message.question().map(|question| (question.name.text(), question.kind));
         if !message.is_response() {
             return (None, question.and_then(|(name, kind)| self.ask(message.id, name, kind, origin)));
         }
@@ -197,7 +208,7 @@ impl Lookups {
         let is_mdns = origin.protocol == AppProtocol::Mdns;
         let digested = question.as_ref().map(|(name, kind)| digest(name, *kind));
         let asked_by_anyone = |record: Entry| {
-            let name = record.name.to_string();
+            let name = record.name.text();
             let found = [record.kind, 255]
                 .map(|kind| self.find(Key::Question { client: None, question: digest(&name, kind) }));
             found.into_iter().flatten().find(|&index| {
@@ -218,7 +229,7 @@ impl Lookups {
             }
             _ => {
                 for record in message.answers() {
-                    self.name_host(record.address(), || record.name.to_string());
+                    self.name_host(record.address(), || record.name.text());
                 }
                 return (None, None);
             }
@@ -240,7 +251,7 @@ impl Lookups {
         lookup.was_truncated |= lookup.awaits_tcp;
         let mut addresses = ArrayVec::<IpAddr, 32>::new();
         for record in message.answers().take(MAX_ANSWERS - lookup.answers.len()) {
-            let (name, kind) = (record.name.to_string(), names::type_name(record.kind));
+            let (name, kind) = (record.name.text(), names::type_name(record.kind));
             lookup.answers.push(Answer { name, kind, ttl: record.ttl, data: rdata::text(&record) });
             let is_wanted = record.kind == lookup.kind && !addresses.is_full();
             addresses.extend(record.address().filter(|_| is_wanted));
@@ -307,8 +318,8 @@ impl Lookups {
     pub fn take_oldest(&mut self) -> Option<Lookup> {
         let mut lookup = self.open.pop_front()?;
         for key in std::mem::take(&mut lookup.keys) {
-            if self.serials.get(&key) == Some(&self.first) {
-                self.serials.remove(&key);
+            if let Some(newer) = self.serials.remove(&key).filter(|&serial| serial != self.first) {
+                self.serials.insert(key, newer);
             }
         }
         self.first += 1;

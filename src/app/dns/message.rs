@@ -1,7 +1,7 @@
 //! Walks a DNS message (RFC 1035 section 4) one entry at a time, so that a record that is unknown or cut hides
 //! none before it.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::net::IpAddr;
 use std::ops::Range;
 
@@ -29,6 +29,20 @@ impl<'a> Name<'a> {
         Some(name)
     }
 
+    /// With no final dot, except that the root is one.
+    pub fn text(&self) -> String {
+        let mut bytes = Vec::with_capacity(32);
+        self.walk(|label| {
+            bytes.extend_from_slice(label);
+            bytes.push(b'.');
+        });
+        if bytes.pop().is_none() {
+            bytes.push(b'.');
+        }
+        String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    }
+
     /// Visits each label, and gives where the name's own bytes end.
     fn walk(&self, mut visit: impl FnMut(&'a [u8])) -> Option<usize> {
         let (mut at, mut end, mut pointers, mut total) = (self.at, None, 0, 0);
@@ -49,15 +63,9 @@ impl<'a> Name<'a> {
     }
 }
 
-/// With no final dot, except that the root is one.
 impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut result, mut separator) = (Ok(()), "");
-        self.walk(|label| {
-            result = result.and(f.write_str(separator)).and(f.write_str(&String::from_utf8_lossy(label)));
-            separator = ".";
-        });
-        if separator.is_empty() { f.write_char('.') } else { result }
+        f.write_str(&self.text())
     }
 }
 

@@ -182,6 +182,9 @@ pub fn walk(out: &mut Out, layer: &Layer, notes: Option<&Notes>, ip: Option<&Ip>
         parsed.as_ref().map_or(Ok(()), |tcp| write!(f, " [{}], {} bytes", tcp.flags, tcp.payload_len))
     });
     let mut out = out.open(&TCP, 0..header_len, format_args!("TCP{}{more}", ports(data)));
+    if !out.wants("tcp.header") {
+        return tracked.into_iter().for_each(|notes| tcp_analysis::walk(&mut out, notes));
+    }
     out.fixed(PORTS);
     let Ok(tcp) = &parsed else { return out.read(&SEQ, 4..8) };
     out.derived(&STREAM, flow.map(|flow| flow.stream));

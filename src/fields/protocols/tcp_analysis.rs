@@ -44,8 +44,8 @@ fields! {
 pub fn walk(out: &mut Out, notes: &TcpNotes) {
     let labels = fmt::from_fn(|f| notes.marks.labels().try_for_each(|label| write!(f, ", {label}")));
     let mut out = out.open(&ANALYSIS, 0..0, format_args!("Analysis{labels}"));
-    for (bit, field) in VERDICTS.iter().enumerate() {
-        out.derived(field, (notes.marks.bits() >> bit & 1 == 1).then_some(Value::Present));
+    for mark in notes.marks.iter().take(notes.marks.bits().count_ones() as usize) {
+        out.add(VERDICTS[mark.bits().trailing_zeros() as usize], 0..0, Value::Present);
     }
     if !(notes.marks - Marks::OFFLOADED - Marks::LOST).is_empty() {
         out.hidden(&FLAGS, Value::Present);

@@ -61,7 +61,7 @@ impl Sender {
                     (self.delivered.max(ack.offset + unit) + unit).min(self.next.max(ack.offset));
             }
         }
-        if ack.tcp.options.sack_blocks().next().is_some() {
+        if ack.tcp.options.has_sack() {
             timed = self.take_sacks(ack, revisions).or(timed);
         }
         timed.filter(|timed| timed.after >= Span::ZERO)

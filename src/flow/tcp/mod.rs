@@ -99,6 +99,11 @@ impl Connection {
         is_new_number && (carried_data || !answers_same_syn)
     }
 
+    /// Gives back the room of queues that have emptied.
+    pub fn shrink(&mut self) {
+        self.senders.0.iter_mut().for_each(|sender| sender.flight.shrink_to_fit());
+    }
+
     pub fn has_ended(&self) -> bool {
         self.reset.is_some() || self.senders.0.iter().all(|sender| sender.fin.is_some())
     }
@@ -279,7 +284,7 @@ impl Connection {
             return Marks::empty();
         };
         let provoked_by = self.voices[!from].last.map_or(Marks::empty(), |last| last.marks);
-        let has_sack = tcp.options.sack_blocks().next().is_some();
+        let has_sack = tcp.options.has_sack();
         match () {
             _ if tcp.window != last.window && !has_sack && tcp.window != 0 => Marks::WINDOW_UPDATE,
             _ if provoked_by.contains(Marks::WINDOW_PROBE) => Marks::WINDOW_PROBE_ACK,
@@ -316,7 +321,7 @@ impl Connection {
             if same_ack.is_some() { voice.duplicates.saturating_add(is_duplicate.into()) } else { 0 };
         verdict.duplicate_ack = is_duplicate.then_some((voice.duplicates, frame));
         voice.last = Some(Spoken { ack: tcp.ack, window: tcp.window, marks: verdict.marks, frame });
-        voice.uses_sack |= tcp.options.sack_blocks().next().is_some();
+        voice.uses_sack |= tcp.options.has_sack();
         let shift = if tcp.has(Flags::SYN) { Some(0) } else { self.handshake.window_shift(from) };
         let window = shift.map(|shift| u32::from(tcp.window) << shift);
         if let Some(window) = window {

@@ -37,7 +37,7 @@ impl Sizes {
 
     #[inline]
     pub fn segments_in(&self, bytes: i64) -> u32 {
-        (bytes.max(0) as u64).div_ceil(self.unit().into()).min(u32::MAX.into()) as u32
+        u32::try_from(bytes.max(0)).unwrap_or(u32::MAX).div_ceil(self.unit())
     }
 
     /// Counts a data segment, and gives the segments on the wire that it stands for.
