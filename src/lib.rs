@@ -1,4 +1,7 @@
 //! A packet analyzer and network lab for the terminal.
+//!
+//! The library's API is three steps: open a capture with [`capture::Source`], run [`report::analyze`] on it, and
+//! read the [`report::Report`]. The other modules serve the binary, and may change in any release.
 
 mod amount;
 pub mod analysis;

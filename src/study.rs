@@ -42,7 +42,7 @@ pub fn read<const N: usize>(
         }
         writer.commit()?;
         if source.info().is_interface {
-            analysis.expire(Timestamp(jiff::Timestamp::now().as_nanosecond() as i64));
+            analysis.expire(Timestamp::now());
         }
         let first_frame = analysis.first_frame();
         analysis.records().try_for_each(|record| fold(record, first_frame))?;

@@ -127,6 +127,10 @@ impl fmt::Display for Span {
 }
 
 impl Timestamp {
+    pub fn now() -> Timestamp {
+        Timestamp(jiff::Timestamp::now().as_nanosecond() as i64)
+    }
+
     /// "2026-01-31 14:00:00 UTC"
     pub fn to_the_second(self) -> String {
         format!("{} UTC", format!("{:.0}", self).trim_end_matches('Z').replace('T', " "))

@@ -31,7 +31,7 @@ impl<F: FnMut(View) -> anyhow::Result<ControlFlow<()>>> Visitor for F {
 
 /// Shows each frame as it is read, with what is known by then.
 pub fn stream(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result<()> {
-    let mut analysis = Analysis::with_notes();
+    let mut analysis = Analysis::with_only_notes();
     visitor.pause(source.info())?;
     'reading: while let Some(batch) = source.next_batch()? {
         analysis.take_keys(batch);
@@ -52,7 +52,7 @@ pub fn stream(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result
 /// Reads everything first, so that each frame is shown with what later ones reveal.
 pub fn with_hindsight(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result<()> {
     let (mut analysis, mut writer, mut progress) =
-        (Analysis::with_notes(), Writer::new(source.plain_file()), Progress::start());
+        (Analysis::with_only_notes(), Writer::new(source.plain_file()), Progress::start());
     while let Some(batch) = source.next_batch()? {
         analysis.take_keys(batch);
         visitor.secrets(&batch.tls_secrets)?;

@@ -63,11 +63,11 @@ fn tls_weight(handshake: &TlsRecord) -> i64 {
 }
 
 impl Keep {
-    /// `slack` lets the list grow to a multiple of its size first, so that sorting is rare.
+    /// `slack` lets the list grow by so many quarters first, so that sorting is rare.
     fn trim<T>(self, list: &mut Vec<Box<T>>, weight: fn(&T) -> i64, slack: usize) {
         match self {
-            Keep::Top(count) if list.len() > count * slack => {
-                list.sort_by_key(|item| Reverse(weight(item)));
+            Keep::Top(count) if list.len() > count + count * slack / 4 => {
+                list.sort_by_cached_key(|item| Reverse(weight(item)));
                 list.truncate(count);
             }
             _ => {}
@@ -76,7 +76,7 @@ impl Keep {
 
     fn push<T>(self, list: &mut Vec<Box<T>>, item: Box<T>, weight: fn(&T) -> i64) {
         list.push(item);
-        self.trim(list, weight, 4);
+        self.trim(list, weight, 1);
     }
 }
 
@@ -168,10 +168,10 @@ impl Builder {
         }
         report.findings = self.findings.ranked();
 
-        keep.trim(&mut report.flows, flow_weight, 1);
-        keep.trim(&mut report.dns, dns_weight, 1);
-        keep.trim(&mut report.http, http_weight, 1);
-        keep.trim(&mut report.tls, tls_weight, 1);
+        keep.trim(&mut report.flows, flow_weight, 0);
+        keep.trim(&mut report.dns, dns_weight, 0);
+        keep.trim(&mut report.http, http_weight, 0);
+        keep.trim(&mut report.tls, tls_weight, 0);
         report.flows.sort_by_cached_key(|flow| flow.id);
         report.dns.sort_by_cached_key(|lookup| lookup.frames.first().copied());
         report.http.sort_by_cached_key(|exchange| exchange.frames.first().copied());

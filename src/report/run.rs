@@ -3,13 +3,12 @@
 use std::io;
 use std::sync::mpsc;
 use std::thread;
-use std::time::SystemTime;
 
 use super::{Builder, Keep, Report};
 use crate::analysis::Analysis;
 use crate::capture::{self, Source, SourceInfo};
 use crate::metrics::Record;
-use crate::units::{Span, Timestamp};
+use crate::units::Timestamp;
 
 /// Records that are handed over together.
 const PARCEL: usize = 256;
@@ -77,8 +76,7 @@ pub fn analyze_with(
             analysis.take_keys(batch);
             batch.frames().for_each(|frame| analysis.observe(&frame));
             if source.info().is_interface {
-                let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-                analysis.expire(Timestamp(0) + Span::from_secs_f64(since_1970.as_secs_f64()));
+                analysis.expire(Timestamp::now());
             }
             parcel.extend(analysis.records());
             let is_due = parcel.len() >= PARCEL || source.info().is_live;
