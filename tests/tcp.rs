@@ -310,3 +310,14 @@ fn a_resend_that_keeps_its_ip_id_is_still_a_resend() {
     talk.wait(300.0).resend(Client, 1, &FULL).wait(40.0).ack(Server);
     assert_eq!(verdicts(&talk, "client_to_server"), json!([1, 1, 0, 0]));
 }
+
+#[test]
+fn a_client_that_is_handed_a_named_port_is_still_the_client() {
+    for (first, second, client) in
+        [(51820, 7007, 51820), (7007, 51820, 7007), (51820, 40000, 40000), (53, 51820, 51820)]
+    {
+        let mut capture = Capture::new(wirelab::capture::LinkType::RAW);
+        capture.add(0.0, udp(&format!("192.0.2.1:{first}"), &format!("192.0.2.2:{second}"), b"hello"));
+        assert_eq!(capture.report()["flows"][0]["client"]["port"], client, "{first} to {second}");
+    }
+}

@@ -135,12 +135,9 @@ impl Flow {
         let protocol = if self.tcp.is_some() { ip::TCP } else { ip::UDP };
         let [first, second] = self.ends.0.map(|end| {
             let port = end.port();
-            (
-                end.ip().is_multicast(),
-                service(protocol, port).is_some(),
-                port < WELL_KNOWN_BELOW,
-                port < EPHEMERAL_FROM,
-            )
+            let (is_named, is_low) = (service(protocol, port).is_some(), port < EPHEMERAL_FROM);
+            // A client may be handed a high port that has a name, so that name counts only against another high port.
+            (end.ip().is_multicast(), is_named && is_low, port < WELL_KNOWN_BELOW, is_named || is_low)
         });
         if first > second { Side::Second } else { Side::First }
     }

@@ -32,12 +32,13 @@ pub(super) fn enlarge_buffers(socket: &UdpSocket) {
     let _ = SockRef::from(socket).set_send_buffer_size(1 << 18);
 }
 
-fn udp_to(server: SocketAddr) -> io::Result<UdpSocket> {
+fn udp_to(server: SocketAddr, observer: &dyn Observer) -> io::Result<UdpSocket> {
     let any: IpAddr =
         if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
     let socket = UdpSocket::bind((any, 0))?;
     socket.connect(server)?;
     enlarge_buffers(&socket);
+    observer.bound(&socket);
     Ok(socket)
 }
 
@@ -75,7 +76,7 @@ impl Exchange<'_> {
 
     fn connect(&self) -> io::Result<Socket> {
         let (socket, setup): (Socket, _) = match self.transport {
-            Transport::Udp => (udp_to(self.server)?.into(), Span::ZERO),
+            Transport::Udp => (udp_to(self.server, self.observer)?.into(), Span::ZERO),
             Transport::Tcp => {
                 let began = Instant::now();
                 let stream = TcpStream::connect_timeout(
@@ -195,7 +196,7 @@ impl Exchange<'_> {
     fn ask_tally(&self) -> io::Result<()> {
         let mut messages = self.run().messages.clone();
         let slowest = messages.iter().filter_map(Message::rtt).max().unwrap_or(Span::millis(100));
-        let socket = udp_to(self.server)?;
+        let socket = udp_to(self.server, self.observer)?;
         socket.set_read_timeout(Some(duration((slowest * 2).clamp(Span::millis(100), Span::secs(2)))))?;
         for (index, part) in messages.chunks_mut(TALLY_SPAN).enumerate() {
             if part.iter().all(|message| message.replied.is_some()) {

@@ -7,7 +7,7 @@ pub mod render;
 mod server;
 mod summary;
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream, UdpSocket};
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
@@ -139,6 +139,9 @@ impl Message {
 /// Lets a caller see into an experiment, from the threads that run it.
 pub trait Observer: Sync {
     fn connected(&self, _stream: &TcpStream) {}
+
+    /// The client has a new UDP socket.
+    fn bound(&self, _socket: &UdpSocket) {}
 
     /// The server read this many bytes from a TCP connection.
     fn server_read(&self, _len: usize) {}

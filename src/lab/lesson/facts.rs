@@ -87,7 +87,10 @@ impl StepView<'_> {
                 && (packet.source.port() == 0
                     || [packet.source, packet.destination].map(Some).contains(&client))
         };
-        json!({ "flow": self.flow(protocol, client), "truth": self.truth(is_ours) })
+        json!({
+            "client_port": client.map(|client| client.port()),
+            "flow": self.flow(protocol, client), "truth": self.truth(is_ours),
+        })
     }
 
     fn echo(&self, run: Option<&echo::Run>, size: u64) -> Value {

@@ -64,6 +64,10 @@ impl echo::Observer for Session {
         let _ = self.sockets.hold(stream);
     }
 
+    fn bound(&self, socket: &UdpSocket) {
+        self.sockets.reserve_port(socket);
+    }
+
     fn server_read(&self, len: usize) {
         locked(&self.echo_reads).push((now(), len as u32));
     }
@@ -109,6 +113,7 @@ impl Session {
     pub fn connect_udp(&self, port: u16) -> io::Result<UdpSocket> {
         let socket = UdpSocket::bind(self.any(0))?;
         socket.connect(self.server(port))?;
+        self.sockets.reserve_port(&socket);
         Ok(socket)
     }
 

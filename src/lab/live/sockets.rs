@@ -1,7 +1,8 @@
-//! Keeps hold of the lab's TCP sockets, so that the kernel's counters can be read after their last segment.
+//! Keeps hold of the lab's sockets, so that TCP's counters can be read after the last segment, and no UDP port is
+//! used twice.
 
 use std::io;
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream, UdpSocket};
 use std::sync::Mutex;
 
 use socket2::SockRef;
@@ -68,9 +69,15 @@ impl Held {
 pub struct Sockets {
     held: Mutex<Vec<Held>>,
     closed: Mutex<Vec<SocketTruth>>,
+    reserved: Mutex<Vec<UdpSocket>>,
 }
 
 impl Sockets {
+    /// If the kernel gave the port to a later step, the captures would show the two steps as one flow.
+    pub fn reserve_port(&self, socket: &UdpSocket) {
+        locked(&self.reserved).extend(socket.try_clone());
+    }
+
     pub fn hold(&self, stream: &TcpStream) -> io::Result<()> {
         let (local, peer) = (canonical(stream.local_addr()?), canonical(stream.peer_addr()?));
         self.release_closed();
