@@ -1,7 +1,6 @@
 //! Lays text out for a terminal of a given width: headings, paragraphs and tables.
 //!
-//! Everything put on a page is sanitised. Colour is always written; `anstream` takes it out again where the output
-//! is not a terminal or NO_COLOR is set.
+//! Everything put on a page is sanitised.
 
 use std::fmt::{Display, Write};
 
@@ -34,6 +33,12 @@ pub struct Cell {
     style: Style,
 }
 
+impl Cell {
+    pub fn into_parts(self) -> (Style, String) {
+        (self.style, self.text)
+    }
+}
+
 impl<T: Display> From<T> for Cell {
     fn from(text: T) -> Cell {
         styled(PLAIN, text)
@@ -53,32 +58,79 @@ pub enum Column<'a> {
     Shrinking(&'a str),
 }
 
+impl<'a> Column<'a> {
+    pub fn heading(self) -> &'a str {
+        let (Column::Left(heading) | Column::Right(heading) | Column::Shrinking(heading)) = self;
+        heading
+    }
+
+    /// `cell` cut to `width`, between the spaces that align it.
+    fn padded(self, cell: Cell, width: usize) -> [Cell; 3] {
+        let text = shorten(&cell.text, width).into_owned();
+        // An emoji sequence can be wider than its characters, by which the text was cut.
+        let padding = width.saturating_sub(text.width());
+        let is_right = matches!(self, Column::Right(_));
+        let (before, after) = if is_right { (GUTTER + padding, 0) } else { (GUTTER, padding) };
+        let style = if text.is_empty() { PLAIN } else { cell.style };
+        [" ".repeat(before).into(), Cell { text, style }, " ".repeat(after).into()]
+    }
+}
+
+/// Wraps at spaces only, so that names, paths and flags stay whole.
+pub fn wrapping<'a>(columns: usize) -> textwrap::Options<'a> {
+    textwrap::Options::new(columns)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+}
+
 pub struct Page {
-    text: String,
+    lines: Vec<Vec<Cell>>,
     pub width: usize,
 }
 
 impl Page {
     pub fn new(width: usize) -> Page {
-        Page { text: String::new(), width }
+        Page { lines: Vec::new(), width }
     }
 
+    pub fn into_lines(self) -> Vec<Vec<Cell>> {
+        self.lines
+    }
+
+    /// With colour. `anstream` takes it out where the output is not a terminal or NO_COLOR is set.
     pub fn into_text(self) -> String {
-        self.text
+        let mut all = String::new();
+        for line in self.lines {
+            for Cell { text, style } in line {
+                let _ = write!(all, "{style}{text}{style:#}");
+            }
+            all.push('\n');
+        }
+        all
     }
 
+    pub fn into_plain_text(self) -> String {
+        anstream::adapter::strip_str(&self.into_text()).to_string()
+    }
+
+    /// An empty line, unless the page is empty or ends in one.
     pub fn blank(&mut self) {
-        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
-            self.text.push('\n');
+        if self.lines.last().is_some_and(|last| !last.is_empty()) {
+            self.lines.push(Vec::new());
         }
     }
 
+    /// Padding at its end is left out.
     pub fn line(&mut self, cells: impl IntoIterator<Item = Cell>) {
-        for Cell { text, style } in cells {
-            let _ = write!(self.text, "{style}{text}{style:#}");
+        let mut line: Vec<_> = cells.into_iter().collect();
+        while let Some(Cell { text, .. }) = line.last_mut().filter(|last| last.style == PLAIN) {
+            text.truncate(text.trim_end_matches(' ').len());
+            if !text.is_empty() {
+                break;
+            }
+            line.pop();
         }
-        self.text.truncate(self.text.trim_end_matches(' ').len());
-        self.text.push('\n');
+        self.lines.push(line);
     }
 
     pub fn heading(&mut self, title: &str, note: impl Display) {
@@ -92,9 +144,7 @@ impl Page {
     }
 
     pub fn paragraph(&mut self, indent: usize, style: Style, text: &str) {
-        let options = textwrap::Options::new(self.width.saturating_sub(indent).max(NARROWEST))
-            .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let options = wrapping(self.width.saturating_sub(indent).max(NARROWEST));
         for line in textwrap::wrap(&printable(text), options) {
             self.line([" ".repeat(indent).into(), styled(style, line)]);
         }
@@ -103,25 +153,31 @@ impl Page {
     /// Columns with nothing in them are left out, and so is the row of headings if it is empty.
     pub fn table(&mut self, columns: &[Column], rows: impl IntoIterator<Item = Vec<Cell>>) {
         let rows: Vec<_> = rows.into_iter().collect();
-        let headings = columns
+        let widths = self.column_widths(columns, &rows);
+        let headings = columns.iter().map(|column| styled(DIM, column.heading())).collect();
+        let has_headings = columns.iter().any(|column| !column.heading().is_empty());
+        for row in has_headings.then_some(headings).into_iter().chain(rows) {
+            let shown = row.into_iter().zip(columns).zip(&widths).filter(|(_, width)| **width > 0);
+            self.line(shown.flat_map(|((cell, column), &width)| column.padded(cell, width)));
+        }
+    }
+
+    /// Zero for a column with nothing in it.
+    fn column_widths(&self, columns: &[Column], rows: &[Vec<Cell>]) -> Vec<usize> {
+        let natural = |(index, column): (usize, &Column)| match rows
             .iter()
-            .map(|(Column::Left(name) | Column::Right(name) | Column::Shrinking(name))| styled(DIM, name));
-        let headings: Vec<_> = headings.collect();
-        let widest = |index: usize| {
-            rows.iter()
-                .filter_map(|row| row.get(index))
-                .map(|cell| cell.text.width())
-                .max()
-                .filter(|&width| width > 0)
-        };
-        let mut widths: Vec<_> = (0..columns.len())
-            .map(|index| {
-                widest(index).map_or(0, |width| width.max(headings[index].text.width()).min(self.width))
-            })
-            .collect();
-        while widths.iter().filter(|&&width| width > 0).map(|width| width + GUTTER).sum::<usize>()
-            > self.width
+            .filter_map(|row| row.get(index))
+            .map(|cell| cell.text.width())
+            .max()
         {
+            None | Some(0) => 0,
+            Some(widest) => widest.max(printable(column.heading()).width()).min(self.width),
+        };
+        let total = |widths: &[usize]| -> usize {
+            widths.iter().filter(|&&width| width > 0).map(|width| width + GUTTER).sum()
+        };
+        let mut widths: Vec<_> = columns.iter().enumerate().map(natural).collect();
+        while total(&widths) > self.width {
             let shrinking = widths
                 .iter_mut()
                 .zip(columns)
@@ -129,20 +185,13 @@ impl Page {
             let Some(width) = shrinking.map(|(width, _)| width).max() else { break };
             *width -= 1;
         }
-        let has_headings = headings.iter().any(|heading| !heading.text.is_empty());
-        for row in has_headings.then_some(headings).into_iter().chain(rows) {
-            let cells = row.into_iter().zip(columns).zip(&widths).filter(|(_, width)| **width > 0).flat_map(
-                |((cell, column), &width)| {
-                    let text = shorten(&cell.text, width).into_owned();
-                    let (padding, is_right) = (width - text.width(), matches!(column, Column::Right(_)));
-                    let (before, after) = if is_right { (GUTTER + padding, 0) } else { (GUTTER, padding) };
-                    let style = if text.is_empty() { PLAIN } else { cell.style };
-                    [" ".repeat(before).into(), Cell { text, style }, " ".repeat(after).into()]
-                },
-            );
-            self.line(cells.collect::<Vec<_>>());
-        }
+        widths
     }
+}
+
+/// A bar that fills this many eighths of a cell's height, or all of it.
+pub fn upright_bar(eighths: usize) -> char {
+    [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][eighths.min(8)]
 }
 
 /// `values` as a row of at most `width` bars, each the mean of those that it covers.
@@ -152,12 +201,7 @@ pub fn sparkline(values: &[f64], width: usize) -> String {
         .map(|run| run.iter().sum::<f64>() / run.len() as f64)
         .collect();
     let peak = means.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-    means
-        .iter()
-        .map(|mean| {
-            [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(mean / peak * 8.0).ceil().min(8.0) as usize]
-        })
-        .collect()
+    means.iter().map(|mean| upright_bar((mean / peak * 8.0).ceil() as usize)).collect()
 }
 
 #[cfg(test)]
@@ -175,10 +219,20 @@ mod tests {
                 vec!["b".into(), "".into(), 7.into()],
             ],
         );
-        let text = anstream::adapter::strip_str(&page.into_text()).to_string();
         assert_eq!(
-            text,
+            page.into_plain_text(),
             "  Name                   Bytes\n  a-very-long-name…  1,234,567\n  b                          7\n"
         );
+    }
+
+    #[test]
+    fn a_cell_of_emoji_sequences_is_cut_like_any_other() {
+        let mut page = Page::new(20);
+        page.table(
+            &[Column::Shrinking(""), Column::Right("")],
+            [vec!["\u{2764}\u{fe0f}".repeat(40).into(), 200.into()]],
+        );
+        let text = page.into_plain_text();
+        assert!(text.contains('…') && text.ends_with(" 200\n"), "{text}");
     }
 }

@@ -151,7 +151,7 @@ fn frame(view: View) -> Markup {
             (stacked(&[bar], Unit::Size, Ink::nth, |_, total| Unit::Size.show(total)))
             (legend(parts.iter().enumerate().map(|(index, part)| ("■", Ink::nth(index), &*part.name))))
         }
-        pre { (anstream::adapter::strip_str(&page.into_text()).to_string()) }
+        pre { (page.into_plain_text()) }
     }
 }
 

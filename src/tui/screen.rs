@@ -11,6 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::keys::Action;
 use super::theme::{BOLD, DIM, RESTING, SELECTED, STRONG};
+use crate::page::wrapping;
 use crate::text::{printable, shorten};
 
 /// A line of styled text.
@@ -34,11 +35,7 @@ pub fn wrap(text: &str, columns: u16) -> Vec<String> {
         let line = printable(line);
         let indent = &line[..line.len() - line.trim_start_matches([' ', '-']).len()];
         let indent = " ".repeat(indent.len().min(usize::from(columns) / 2));
-        let options = textwrap::Options::new(columns.max(1).into())
-            .subsequent_indent(&indent)
-            .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit)
-            .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let options = wrapping(columns.max(1).into()).subsequent_indent(&indent);
         textwrap::wrap(&line, options).into_iter().map(Cow::into_owned).collect::<Vec<_>>()
     };
     text.lines().flat_map(wrap_line).collect()

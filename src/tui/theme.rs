@@ -1,12 +1,14 @@
 //! Colours. Each is a middle tone of the 256-colour palette, with a contrast above 3:1 on both black and white, and
 //! the background is always the terminal's own. Nothing is told by colour alone.
 
+use anstyle::Effects;
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 
 use crate::fields::Role;
 use crate::flow::tcp::Marks;
 use crate::metrics::findings::Severity;
+use crate::page;
 
 const GREY: Color = Color::Indexed(244);
 
@@ -62,6 +64,15 @@ pub fn severity(severity: Severity) -> (&'static str, Style) {
         Severity::Warning => ("!", WARN),
         Severity::Note => ("i", ACCENT),
     }
+}
+
+/// The UI's style for one of the text report's.
+pub fn of_page(style: anstyle::Style) -> Style {
+    let colours = [(page::GOOD, GOOD), (page::WARN, WARN), (page::BAD, BAD), (page::ACCENT, ACCENT)];
+    let colour = colours.into_iter().find(|(theirs, _)| theirs.get_fg_color() == style.get_fg_color());
+    let has = |effect| style.get_effects().contains(effect);
+    let ours = colour.map_or(if has(Effects::DIMMED) { DIM } else { PLAIN }, |(_, ours)| ours);
+    if has(Effects::BOLD) { ours.patch(BOLD) } else { ours }
 }
 
 /// For NO_COLOR, which leaves weight and reverse video.

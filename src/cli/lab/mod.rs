@@ -156,7 +156,7 @@ impl RunFlags {
 fn plain_text(lay_out: impl FnOnce(&mut Page)) -> String {
     let mut page = Page::new(REPORT_COLUMNS);
     lay_out(&mut page);
-    anstream::adapter::strip_str(&page.into_text()).to_string()
+    page.into_plain_text()
 }
 
 /// Gives what lays out the ordinary report on the client's capture, and then the truth beside it.

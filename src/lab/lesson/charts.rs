@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Bar, Rung, Unit};
 use crate::lab::Host;
-use crate::page::{ACCENT, BAD, Cell, DIM, PLAIN, Page, styled};
+use crate::page::{ACCENT, BAD, Cell, DIM, PLAIN, Page, styled, upright_bar};
 use crate::text::{counted, printable, shorten};
 
 const FILLS: [(&str, AnsiColor); 5] = [
@@ -118,7 +118,7 @@ pub(super) fn plot(page: &mut Page, unit: Unit, series: &[Bar]) {
             let glyph = |&(value, _): &(f64, bool)| {
                 let eighths =
                     ((value / top * (PLOT_ROWS * 8) as f64).ceil() as usize).saturating_sub(level * 8);
-                [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][eighths.min(8)]
+                upright_bar(eighths)
             };
             let mark = if level + 1 == PLOT_ROWS {
                 &axis
@@ -183,7 +183,7 @@ mod tests {
     fn drawn(width: usize, draw: impl FnOnce(&mut Page)) -> String {
         let mut page = Page::new(width);
         draw(&mut page);
-        anstream::adapter::strip_str(&page.into_text()).to_string()
+        page.into_plain_text()
     }
 
     fn bar(label: &str, values: &[f64]) -> Bar {

@@ -5,7 +5,7 @@ use super::{Block, Lesson, Section, charts};
 use crate::lab::Host;
 use crate::listing::explain;
 use crate::page::Column::{Left, Right, Shrinking};
-use crate::page::{ACCENT, BAD, Cell, GOOD, PLAIN, Page, WARN, styled};
+use crate::page::{ACCENT, BAD, Cell, GOOD, PLAIN, Page, WARN, styled, wrapping};
 
 pub fn lesson(page: &mut Page, lesson: &Lesson) {
     title(page, &lesson.heading());
@@ -44,11 +44,7 @@ fn block(page: &mut Page, block: &Block) {
 }
 
 fn list_item(page: &mut Page, item: &str) {
-    let options = textwrap::Options::new(page.width)
-        .initial_indent("  • ")
-        .subsequent_indent("    ")
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = wrapping(page.width).initial_indent("  • ").subsequent_indent("    ");
     for line in textwrap::wrap(item, options) {
         page.line([line.into()]);
     }

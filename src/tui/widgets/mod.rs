@@ -13,8 +13,8 @@ pub use zoom::Zoom;
 use ratatui::layout::Rect;
 
 use super::screen::{Cut, Line, Screen, span};
-use super::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN};
-use crate::page::Page;
+use super::theme;
+use crate::page::{Cell, Page};
 
 /// A bar that fills `share` of `columns`, to an eighth of a cell. It is empty only for zero.
 pub fn bar(share: f64, columns: u16) -> String {
@@ -28,18 +28,11 @@ pub fn bar(share: f64, columns: u16) -> String {
 pub fn page_lines(columns: u16, write: impl FnOnce(&mut Page)) -> Vec<Line> {
     let mut page = Page::new(columns.into());
     write(&mut page);
-    let line = |text: &str| {
-        let (mut runs, mut style) = (text.split("\x1b["), PLAIN);
-        let first = runs.next().map(|run| span(PLAIN, run.to_owned()));
-        let styled = runs.filter_map(|run| run.split_once('m')).map(|(code, run)| {
-            let known = [("1", BOLD), ("2", DIM), ("31", BAD), ("32", GOOD), ("33", WARN), ("36", ACCENT)];
-            style =
-                known.iter().find(|(known, _)| *known == code).map_or(PLAIN, |(_, more)| style.patch(*more));
-            span(style, run.to_owned())
-        });
-        first.into_iter().chain(styled).collect()
+    let restyled = |cell: Cell| {
+        let (style, text) = cell.into_parts();
+        span(theme::of_page(style), text)
     };
-    page.into_text().lines().map(line).collect()
+    page.into_lines().into_iter().map(|line| line.into_iter().map(restyled).collect()).collect()
 }
 
 /// Lines that scroll without a cursor.

@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use unicode_width::UnicodeWidthStr;
 
+use crate::page::upright_bar;
 use crate::tui::keys::Action;
 use crate::tui::screen::{Cut, Screen, cells, span};
 use crate::tui::theme::{BOLD, DIM};
@@ -191,7 +192,7 @@ impl Plot {
     pub fn column_bar(screen: &mut Screen, area: Rect, share: f64, style: Style) {
         let eighths = (share * f64::from(area.height) * 8.0).ceil() as usize;
         for (row, below) in area.rows().rev().zip((0..eighths).step_by(8)) {
-            screen.fill(row, style, ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(eighths - below).min(8) - 1]);
+            screen.fill(row, style, upright_bar(eighths - below));
         }
     }
 
