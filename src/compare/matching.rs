@@ -1,6 +1,8 @@
 //! Pairs the packets of two captures, one stream at a time.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use foldhash::HashMap;
 
@@ -17,8 +19,9 @@ const B: usize = 1;
 /// A stream that both captures have, and what its unmistakable packets show.
 struct Shared {
     way_in_b: u32,
-    /// The least and the most of B's time less A's.
-    lags: (Span, Span),
+    /// Of B's time less A's.
+    least_lag: Span,
+    most_lag: Span,
     /// A's TTL less B's.
     hops: i16,
 }
@@ -49,9 +52,10 @@ fn shared_streams(captures: &[Sightings; 2]) -> BTreeMap<u32, Shared> {
     let mut shared = BTreeMap::new();
     let mut note = |a: &Sighting, b: &Sighting| {
         let (lag, hops) = (b.time - a.time, i16::from(a.ttl) - i16::from(b.ttl));
-        let stream = shared.entry(a.way).or_insert(Shared { way_in_b: b.way, lags: (lag, lag), hops });
+        let stream =
+            shared.entry(a.way).or_insert(Shared { way_in_b: b.way, least_lag: lag, most_lag: lag, hops });
         if stream.way_in_b == b.way {
-            stream.lags = (stream.lags.0.min(lag), stream.lags.1.max(lag));
+            (stream.least_lag, stream.most_lag) = (stream.least_lag.min(lag), stream.most_lag.max(lag));
         }
     };
     // A NAT rewrites one end of a flow, never both.
@@ -133,76 +137,89 @@ fn trace(
     (Fate { sent: near.len() as u64, lost: lost.count, ..fate }, variation, lost)
 }
 
-pub fn compare(mut captures: [Sightings; 2]) -> Option<Comparison> {
-    let ends = [captures[A].extremes?, captures[B].extremes?];
+/// Adds to each digest whatever else both captures can be trusted to agree on, and sorts by it.
+fn sharpen_digests(captures: &mut [Sightings; 2]) {
     captures.iter_mut().for_each(|capture| capture.all.sort_by_key(|sighting| sighting.digest));
-    // Some firewalls rewrite IP ids, and offloaded frames hide them.
+    // Some firewalls rewrite IP ids, and offloaded frames hide them. They are given up if over a fifth differ.
     let rewritten =
-        unique_pairs(&captures).map(|(a, b)| if a.ip_id == b.ip_id { -1 } else { 4 }).sum::<i64>() > 0;
+        unique_pairs(captures).map(|(a, b)| if a.ip_id == b.ip_id { -1 } else { 4 }).sum::<i64>() > 0;
     let trusts_ids = !rewritten && !captures.iter().any(|capture| capture.has_offload);
     let trusts_payloads = !captures.iter().any(|capture| capture.has_cut_datagrams);
-    for capture in &mut captures {
+    for capture in captures {
         for sighting in &mut capture.all {
             sighting.digest ^= if trusts_ids { u64::from(sighting.ip_id) << 32 } else { 0 };
             sighting.digest ^= if trusts_payloads { u64::from(sighting.payload_digest) } else { 0 };
         }
         capture.all.sort_by_key(|sighting| sighting.digest);
     }
-    let shared = Some(shared_streams(&captures)).filter(|shared| !shared.is_empty())?;
-    captures.iter_mut().for_each(|capture| capture.all.sort_by_key(|sighting| sighting.way));
-    let of_way = |capture: usize, way: u32| {
-        let all = &captures[capture].all;
-        &all[all.partition_point(|sighting| sighting.way < way)
-            ..all.partition_point(|sighting| sighting.way <= way)]
-    };
+}
 
-    // Whatever the clocks say, packets toward B reach it later, against A, than packets from it.
-    let mut least_lags: HashMap<_, Span> = HashMap::default();
-    for (&way, stream) in &shared {
-        let Way { from, to, .. } = captures[A].ways[way as usize];
-        least_lags
-            .entry((from.ip(), to.ip()))
-            .and_modify(|lag| *lag = stream.lags.0.min(*lag))
-            .or_insert(stream.lags.0);
+/// `all` must be sorted by way.
+fn of_way(all: &[Sighting], way: u32) -> &[Sighting] {
+    &all[all.partition_point(|sighting| sighting.way < way)
+        ..all.partition_point(|sighting| sighting.way <= way)]
+}
+
+/// The least lag of any stream from one host to another.
+struct HostLags(HashMap<(IpAddr, IpAddr), Span>);
+
+impl HostLags {
+    fn of(shared: &BTreeMap<u32, Shared>, ways: &[Way]) -> HostLags {
+        let mut lags = HashMap::default();
+        for (&number, stream) in shared {
+            let Way { from, to, .. } = ways[number as usize];
+            let least = lags.entry((from.ip(), to.ip())).or_insert(stream.least_lag);
+            *least = stream.least_lag.min(*least);
+        }
+        HostLags(lags)
     }
-    let (mut comparison, mut least) = (Comparison::default(), [None::<Span>; 2]);
-    let [mut only_in_a, mut only_in_b] = [A, B].map(|capture| captures[capture].all.len() as u64);
+
+    /// Greater for a way toward B: whatever the clocks say, such packets reach it later, against A, than
+    /// packets from it.
+    fn against_reverse(&self, Way { from, to, .. }: Way) -> Ordering {
+        let both = self.0.get(&(from.ip(), to.ip())).zip(self.0.get(&(to.ip(), from.ip())));
+        both.map_or(Ordering::Equal, |(there, back)| there.cmp(back))
+    }
+}
+
+pub fn compare(mut captures: [Sightings; 2]) -> Option<Comparison> {
+    let ends = [captures[A].extremes?, captures[B].extremes?];
+    sharpen_digests(&mut captures);
+    let shared = Some(shared_streams(&captures)).filter(|shared| !shared.is_empty())?;
+    // The sort is stable, so each way's sightings stay in order of digest.
+    captures.iter_mut().for_each(|capture| capture.all.sort_by_key(|sighting| sighting.way));
+    let ([a, b], mut least) = (&captures, [None::<Span>; 2]);
+    let lags = HostLags::of(&shared, &a.ways);
+    let mut comparison =
+        Comparison { only_in_a: a.all.len() as u64, only_in_b: b.all.len() as u64, ..Comparison::default() };
     for (&number, stream) in &shared {
         let (way, in_a, in_b) =
-            (captures[A].ways[number as usize], of_way(A, number), of_way(B, stream.way_in_b));
-        let hosts = (way.from.ip(), way.to.ip());
-        let by_time = least_lags
-            .get(&hosts)
-            .zip(least_lags.get(&(hosts.1, hosts.0)))
-            .map(|(there, back)| there.cmp(back));
-        let order = stream
-            .hops
-            .cmp(&0)
-            .then(by_time.unwrap_or(std::cmp::Ordering::Equal))
-            .then(in_a.len().cmp(&in_b.len()));
-        let (direction, (fate, variation, lost)) = if order.is_ge() {
-            least[A] = Some(least[A].map_or(stream.lags.0, |lag| lag.min(stream.lags.0)));
-            (Route::AToB, trace(in_a, in_b, stream.lags.0, ends))
+            (a.ways[number as usize], of_way(&a.all, number), of_way(&b.all, stream.way_in_b));
+        // Which capture saw it first is told by the TTL, else by time, else by which has more of it.
+        let order = stream.hops.cmp(&0).then(lags.against_reverse(way)).then(in_a.len().cmp(&in_b.len()));
+        let (direction, near, lag, total) = if order.is_ge() {
+            (Route::AToB, A, stream.least_lag, &mut comparison.a_to_b)
         } else {
-            let lag = Span::ZERO - stream.lags.1;
-            least[B] = Some(least[B].map_or(lag, |least| least.min(lag)));
-            (Route::BToA, trace(in_b, in_a, lag, [ends[B], ends[A]]))
+            (Route::BToA, B, Span::ZERO - stream.most_lag, &mut comparison.b_to_a)
         };
-        *(if direction == Route::AToB { &mut comparison.a_to_b } else { &mut comparison.b_to_a }) += fate;
-        (only_in_a, only_in_b) = (only_in_a - in_a.len() as u64, only_in_b.saturating_sub(in_b.len() as u64));
-        let (protocol, Way { from, to, .. }) = (Next::IpProtocol(way.protocol).name(), way);
+        let (seen, far) = ([in_a, in_b], 1 - near);
+        let (fate, variation, lost) = trace(seen[near], seen[far], lag, [ends[near], ends[far]]);
+        *total += fate;
+        least[near] = Some(least[near].map_or(lag, |least| least.min(lag)));
+        comparison.only_in_a -= in_a.len() as u64;
+        comparison.only_in_b = comparison.only_in_b.saturating_sub(in_b.len() as u64);
         comparison.streams.push(Stream {
-            protocol,
-            from,
-            to,
+            protocol: Next::IpProtocol(way.protocol).name(),
+            from: way.from,
+            to: way.to,
             direction,
             fate,
             delay_variation: variation.summary(),
             lost_frames: lost.frames,
         });
     }
-    let both = least[A].zip(least[B]);
-    let (clock_offset, round_trip) =
-        (both.map(|(there, back)| (there - back) / 2), both.map(|(there, back)| there + back));
-    Some(Comparison { clock_offset, round_trip, only_in_a, only_in_b, ..comparison })
+    if let [Some(there), Some(back)] = least {
+        (comparison.clock_offset, comparison.round_trip) = (Some((there - back) / 2), Some(there + back));
+    }
+    Some(comparison)
 }

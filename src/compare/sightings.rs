@@ -1,12 +1,13 @@
 //! Reduces a capture to what identifies each packet wherever it is seen.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::net::SocketAddr;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use crate::decode::tcp::Flags;
+use crate::analysis::TcpNotes;
+use crate::decode::tcp::{Flags, Tcp};
 use crate::decode::{Transport, decode};
 use crate::fields::View;
 use crate::flow::tcp::Marks;
@@ -14,6 +15,8 @@ use crate::units::{FrameNo, Timestamp};
 
 /// Payload that even a short snap length keeps.
 const SURE_PAYLOAD: usize = 16;
+/// Linux's largest offloaded frame is 512 kB, or 979 segments of 536 bytes. A damaged length may claim billions.
+const MAX_SEGMENTS_IN_FRAME: usize = 1024;
 
 /// One direction of a flow, or of other traffic between two hosts, by the addresses that one capture shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +52,11 @@ pub struct Sightings {
     pub(super) has_cut_datagrams: bool,
 }
 
+/// The same for both captures.
+fn digest_of(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
 impl Sightings {
     pub fn add(&mut self, View { frame, notes }: View) {
         let Some(time) = frame.meta.time else { return };
@@ -74,7 +82,7 @@ impl Sightings {
             self.ways.push(way);
             self.ways.len() as u32 - 1
         });
-        let hasher = FixedState::default();
+
         let sighting = Sighting {
             digest: 0,
             payload_digest: 0,
@@ -85,31 +93,52 @@ impl Sightings {
             frame: notes.number,
             time,
         };
-        let Some(Transport::Tcp(tcp)) = packet.transport else {
-            self.has_cut_datagrams |= packet.ip_payload(&ip).len() < ip.payload_len as usize;
-            let place = ip.fragment.map(|piece| (piece.id, piece.offset_bytes));
-            let digest = hasher.hash_one((
-                ip.protocol,
-                ip.payload_len,
-                place,
-                &payload[..payload.len().min(SURE_PAYLOAD)],
-            ));
-            return self.all.push(Sighting {
-                digest,
-                payload_digest: hasher.hash_one(payload) as u32,
-                ..sighting
-            });
-        };
-        let offloaded = notes.tcp.filter(|notes| notes.marks.contains(Marks::OFFLOADED));
+        match packet.transport {
+            Some(Transport::Tcp(tcp)) => self.add_segments(sighting, &tcp, notes.tcp),
+            _ => {
+                self.has_cut_datagrams |= packet.ip_payload(&ip).len() < ip.payload_len as usize;
+                let place = ip.fragment.map(|piece| (piece.id, piece.offset_bytes));
+                let start = &payload[..payload.len().min(SURE_PAYLOAD)];
+                let digest = digest_of((ip.protocol, ip.payload_len, place, start));
+                self.all.push(Sighting { digest, payload_digest: digest_of(payload) as u32, ..sighting });
+            }
+        }
+    }
+
+    /// Adds each segment that the wire carried for one frame.
+    fn add_segments(&mut self, sighting: Sighting, tcp: &Tcp, notes: Option<TcpNotes>) {
+        let offloaded = notes.filter(|notes| notes.marks.contains(Marks::OFFLOADED));
         self.has_offload |= offloaded.is_some();
         let unit = offloaded.map_or(u32::MAX, |notes| notes.mss.max(1));
-        for offset in (0..tcp.payload_len.max(1)).step_by(unit as usize) {
-            let (len, stamp) =
-                ((tcp.payload_len - offset).min(unit), tcp.options.stamps.map(|stamps| stamps.value));
+        let stamp = tcp.options.stamps.map(|stamps| stamps.value);
+        for offset in (0..tcp.payload_len.max(1)).step_by(unit as usize).take(MAX_SEGMENTS_IN_FRAME) {
+            let len = (tcp.payload_len - offset).min(unit);
             // A card keeps FIN and PSH for the last segment that it cuts from a frame.
             let flags = if len > 0 { 0 } else { (tcp.flags & (Flags::SYN | Flags::FIN | Flags::RST)).bits() };
-            let digest = hasher.hash_one((tcp.seq.plus(offset.into()).0, tcp.ack.0, len, flags, stamp));
+            let digest = digest_of((tcp.seq.plus(offset.into()).0, tcp.ack.0, len, flags, stamp));
             self.all.push(Sighting { digest, has_data: len > 0, ..sighting });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::Notes;
+    use crate::capture::{Frame, LinkType};
+
+    #[test]
+    fn an_offloaded_frame_is_cut_into_a_bounded_number_of_segments() {
+        let segments = |mss| {
+            let mut bytes = Vec::new();
+            let ip = etherparse::PacketBuilder::ipv4([192, 0, 2, 1], [192, 0, 2, 2], 64);
+            ip.tcp(40_000, 80, 1, 1000).write(&mut bytes, &[0; 3000]).unwrap();
+            let tcp = Some(TcpNotes { marks: Marks::OFFLOADED, mss, ..TcpNotes::default() });
+            let (frame, mut sightings) =
+                (Frame::new(Timestamp(0), LinkType::RAW, &bytes), Sightings::default());
+            sightings.add(View { frame: &frame, notes: &Notes { tcp, ..Notes::default() } });
+            sightings.all.len()
+        };
+        assert_eq!([1448, 1].map(segments), [3, MAX_SEGMENTS_IN_FRAME]);
     }
 }

@@ -53,7 +53,11 @@ pub fn write(page: &mut Page, comparison: &Comparison, [a, b]: [&str; 2]) {
         );
         page.paragraph(2, PLAIN, &text);
     }
+    streams(page, comparison);
+    caveats(page, comparison);
+}
 
+fn streams(page: &mut Page, comparison: &Comparison) {
     let mut streams: Vec<_> = comparison.streams.iter().collect();
     streams.sort_by_key(|stream| Reverse((stream.fate.lost, stream.fate.sent)));
     let shown = if streams.len() > SHOWN_STREAMS {
@@ -103,6 +107,9 @@ pub fn write(page: &mut Page, comparison: &Comparison, [a, b]: [&str; 2]) {
             &format!("Lost from {}: {} of {capture}.", stream.from, frame_list(&stream.lost_frames)),
         );
     }
+}
+
+fn caveats(page: &mut Page, comparison: &Comparison) {
     let mut both = comparison.a_to_b;
     both += comparison.b_to_a;
     let caveats = [
