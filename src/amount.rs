@@ -1,4 +1,9 @@
-//! Reads a number with its unit, as users type one in a flag or a file.
+//! Numbers with units: reading one as users type it in a flag or a file, and showing one whose unit is data.
+
+use serde::Serialize;
+
+use crate::text;
+use crate::units::Span;
 
 /// The number in `text` times its unit. `usual` is the unit to suggest.
 pub fn measure(text: &str, units: &[(&str, f64)], usual: &str) -> Result<f64, String> {
@@ -20,5 +25,48 @@ pub fn measure(text: &str, units: &[(&str, f64)], usual: &str) -> Result<f64, St
         None => {
             Err(format!("`{unit}` is not a unit here: use {}, as in {digits}{usual}", names().join(", ")))
         }
+    }
+}
+
+/// What a figure in a lesson or on a chart's axis counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    /// Milliseconds.
+    Time,
+    /// Bytes.
+    Size,
+    /// Bits a second.
+    Rate,
+    /// A share of 1.
+    Percent,
+    Count,
+}
+
+impl Unit {
+    pub const ALL: [(&str, Unit); 5] = [
+        ("time", Unit::Time),
+        ("size", Unit::Size),
+        ("rate", Unit::Rate),
+        ("percent", Unit::Percent),
+        ("count", Unit::Count),
+    ];
+
+    pub fn named(name: &str) -> Result<Unit, String> {
+        let found = Unit::ALL.iter().find(|(known, _)| *known == name).map(|(_, unit)| *unit);
+        found.ok_or_else(|| format!("`{name}` is not a unit: use time, size, rate, percent or count"))
+    }
+
+    pub fn show(self, value: Option<f64>) -> String {
+        let Some(value) = value.filter(|value| value.is_finite()) else { return "unknown".to_owned() };
+        let (sign, size) = (if value < 0.0 { "-" } else { "" }, value.abs());
+        let shown = match self {
+            Unit::Time => text::duration(Span::from_secs_f64(size / 1e3)),
+            Unit::Size => text::bytes(size.round() as u64),
+            Unit::Rate => text::rate(size),
+            Unit::Percent => text::percent(size),
+            Unit::Count => text::count(size.round() as u64),
+        };
+        format!("{sign}{shown}")
     }
 }

@@ -1,23 +1,38 @@
 //! One reading of a capture that gives its report and also keeps its frames, for results that look at a few
 //! flows closely. Which flows matter is known only at the end, and a pipe cannot be read twice.
 
-use std::ops::ControlFlow;
-
 use crate::analysis::Analysis;
 use crate::capture::{Frame, Source, SourceInfo};
-use crate::fields::View;
 use crate::metrics::Record;
 use crate::report::{Builder, Keep, Listener, Report};
-use crate::store::{self, Store, Writer};
-use crate::units::{FlowId, FrameNo, Timestamp};
+use crate::store::{Store, Writer};
+use crate::units::Timestamp;
 
 /// The store's index takes 32 bytes of memory a frame. Later frames count in reports, and are not kept.
 pub const MAX_KEPT_FRAMES: u32 = 4_000_000;
 /// Of a segment that completes no message, only the headers are ever looked at again.
 const HEADER_BYTES: usize = 320;
 
-/// Analyzes all of `source`, and gives a report for each of `keeps`.
+/// Analyzes all of `source`, and gives a report for each of `keeps`. The store has what charts and questions need.
 pub fn read<const N: usize>(
+    source: &mut Source,
+    keeps: [Keep; N],
+    listener: &mut impl Listener,
+    progress: impl FnMut(&SourceInfo),
+) -> anyhow::Result<([Report; N], Store)> {
+    read_keeping(HEADER_BYTES, source, keeps, listener, progress)
+}
+
+/// The same for a small capture: the report lists everything, and the store's frames are whole.
+pub fn read_whole(source: &mut Source) -> anyhow::Result<(Report, Store)> {
+    let ([report], store) =
+        read_keeping(usize::MAX, source, [Keep::All], &mut |_: &[Record], _| Ok(()), |_| {})?;
+    Ok((report, store))
+}
+
+/// Stores at most `bulk_bytes` of a segment that completes no message.
+fn read_keeping<const N: usize>(
+    bulk_bytes: usize,
     source: &mut Source,
     keeps: [Keep; N],
     listener: &mut impl Listener,
@@ -36,7 +51,7 @@ pub fn read<const N: usize>(
             let notes = analysis.notes();
             if notes.number.0 <= MAX_KEPT_FRAMES {
                 let is_bulk = notes.tcp.is_some() && notes.messages.is_empty() && notes.datagram.is_none();
-                let data = frame.data.get(..HEADER_BYTES).filter(|_| is_bulk).unwrap_or(frame.data);
+                let data = frame.data.get(..bulk_bytes).filter(|_| is_bulk).unwrap_or(frame.data);
                 writer.append(&Frame { data, ..frame }, &analysis)?;
             }
         }
@@ -56,26 +71,4 @@ pub fn read<const N: usize>(
     });
     folded?;
     Ok((builders.map(|builder| builder.finish(conclusion.clone(), source.info())), writer.store()))
-}
-
-pub fn frames_of(store: &Store, flow: FlowId) -> Vec<FrameNo> {
-    store.select(store.frames(), |entry| entry.flow() == Some(flow))
-}
-
-/// Visits all of `frames`, which are in order.
-pub fn visit(store: &Store, frames: &[FrameNo], mut visit: impl FnMut(View)) -> Result<(), store::Error> {
-    let visit = |view: View| {
-        visit(view);
-        ControlFlow::<()>::Continue(())
-    };
-    store.read_each(frames, visit).map(drop)
-}
-
-/// The capture's files without their folders, which are nobody else's business.
-pub fn title(report: &Report) -> String {
-    let mut names = report.capture.files.iter().map(|path| path.rsplit('/').next().unwrap_or(path));
-    match (names.next().unwrap_or("Capture"), names.count()) {
-        (first, 0) => first.to_owned(),
-        (first, more) => format!("{first} and {}", crate::text::counted(more as u64, "other file")),
-    }
 }

@@ -7,8 +7,8 @@ use maud::{Markup, html};
 use super::{Part, ROWS, clipped, diagrams, document, flow, name, series, tables, tiles};
 use crate::metrics::findings::{Finding, Severity};
 use crate::report::Report;
+use crate::report::text::words::{self, PACKETS_FOR_A_CHART};
 use crate::store::Store;
-use crate::study;
 use crate::text::{bytes, count, counted, duration, percent};
 use crate::units::{FlowId, Span};
 
@@ -16,12 +16,10 @@ const DETAILED_FLOWS: usize = 3;
 const WATERFALLS: usize = 3;
 const EVIDENCE_FRAMES: usize = 8;
 const LONGEST_FINDING: usize = 1000;
-/// Below this many packets a rate over time is only noise.
-const PACKETS_FOR_A_CHART: u64 = 100;
 
 /// `report` should have kept [`ROWS`] of each list, or only `flow`.
 pub fn capture_page(report: &Report, store: &Store, flow: Option<FlowId>) -> anyhow::Result<String> {
-    let title = study::title(report);
+    let title = words::title(report);
     let title = flow.map(|flow| format!("{title}, flow {flow}")).unwrap_or(title);
     Ok(document(&title, lead(report, flow.is_none()), &parts(report, store, flow)?))
 }
@@ -76,16 +74,15 @@ fn finding(finding: &Finding, detailed: &[FlowId]) -> Markup {
 }
 
 fn findings(report: &Report, store: &Store, detailed: &[FlowId]) -> Part {
-    let is_partial = report.findings.iter().any(|finding| finding.severity > Severity::Note);
     let mut ranked: Vec<_> = report.findings.iter().collect();
     ranked.sort_by_key(|finding| finding.severity == Severity::Note);
     let kept = store.frames().len() as u64;
     let body = html! {
         @if report.capture.packets == 0 {
             p { "The capture has no packets." }
-        } @else if report.is_healthy() {
+        } @else if let Some(verdict) = words::health(report) {
             div.card.good { p {
-                b { "Healthy" @if is_partial { " as far as the capture shows" } ": " }
+                b { (verdict) ": " }
                 @if report.findings.is_empty() { "no loss, stalls, failures or slow answers." }
                 @else { "nothing on the network cost much time." }
             } }

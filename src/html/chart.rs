@@ -7,7 +7,7 @@ use plotters::prelude::*;
 
 use super::name;
 use super::thin::Point;
-use crate::lab::lesson::Unit;
+use crate::amount::Unit;
 
 const SIZE: (u32, u32) = (960, 264);
 /// Up to this many dots are drawn larger.

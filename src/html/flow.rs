@@ -12,10 +12,10 @@ use crate::app::http::without_credentials;
 use crate::flow::Side;
 use crate::flow::tcp::Marks;
 use crate::metrics::Limit;
-use crate::metrics::flow::FlowRecord;
+use crate::metrics::flow::{Bulk, FlowRecord};
 use crate::report::Report;
+use crate::report::text::words;
 use crate::store::{self, Store};
-use crate::study;
 use crate::text::{bytes, count, duration, percent, rate};
 use crate::trace::{Half, SegmentMap, Step, Trace};
 use crate::units::{FlowId, FrameNo};
@@ -28,19 +28,14 @@ const MOMENTS: usize = 6;
 /// Enough frames to fill a segmentation map.
 const FRAMES_FOR_A_MAP: usize = 2000;
 
-fn trace_of(store: &Store, frames: &[FrameNo]) -> Result<Trace, store::Error> {
-    let mut trace = Trace::default();
-    study::visit(store, frames, |view| trace.take(view))?;
-    Ok(trace)
-}
-
 fn figures(flow: &FlowRecord) -> Markup {
     let main = flow.main_direction();
-    let bulk = main.bulk.as_ref();
     let mut start = 0.0;
-    let limits = bulk.iter().flat_map(|bulk| Limit::ALL.map(|limit| (limit, bulk.limits.share(limit))));
-    let mut limits: Vec<_> = limits.filter(|&(_, share)| share >= 0.005).collect();
-    limits.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let shares = |bulk: &Bulk| {
+        words::limits(bulk).into_iter().map(|limit| (limit, bulk.limits.share(limit))).collect()
+    };
+    let limits: Vec<_> = main.bulk.as_deref().map(shares).unwrap_or_default();
+    let goodput = main.goodput_bps.filter(|_| words::is_long_enough_for_a_rate(main));
     let row = |&(limit, len): &(Limit, f64)| {
         let stripe = Stripe { start, len, ink: Ink::BLUE, tip: limit.name().to_owned() };
         start += len;
@@ -51,7 +46,7 @@ fn figures(flow: &FlowRecord) -> Markup {
         (tiles([
             ("Payload", Some(bytes(main.unique_bytes))),
             ("Duration", Some(duration(flow.duration))),
-            ("Goodput", main.goodput_bps.filter(|_| main.wire_segments > 10).map(|bps| rate(bps as f64))),
+            ("Goodput", goodput.map(|bps| rate(bps as f64))),
             ("Least RTT", flow.rtt.min.map(duration)),
             ("Median RTT", flow.rtt.p50.map(duration)),
             ("Most RTT", flow.rtt.max.map(duration)),
@@ -88,12 +83,12 @@ fn arrow(step: &Step, client: Side) -> Rung {
         _ => Fate::Plain,
     };
     // A request to a proxy may have a password in its URL, and this page is made to be passed on.
-    let words: Vec<_> = step.label().split(' ').map(|word| without_credentials(word.to_owned())).collect();
+    let label: Vec<_> = step.label().split(' ').map(|word| without_credentials(word.to_owned())).collect();
     Rung::Arrow {
         frame: Some(step.frame),
         time: step.time,
         from_client: step.from == client,
-        label: words.join(" "),
+        label: label.join(" "),
         note: step.marks().labels().collect::<Vec<_>>().join(", "),
         fate,
     }
@@ -119,7 +114,8 @@ fn ladder(trace: &Trace, frames: &[FrameNo]) -> Markup {
 fn map(
     report: &Report,
     store: &Store,
-    (id, record): (FlowId, Option<&FlowRecord>),
+    id: FlowId,
+    record: Option<&FlowRecord>,
     frames: &[FrameNo],
     curves: &Curves,
 ) -> Result<Markup, store::Error> {
@@ -128,7 +124,7 @@ fn map(
     let exchange = exchanges.filter(|exchange| exchange.segments.is_some()).max_by_key(|one| one.segments);
     let first = exchange.and_then(|exchange| exchange.frames.first());
     let rest = &frames[first.map_or(0, |first| frames.partition_point(|frame| frame < first))..];
-    let trace = trace_of(store, &rest[..rest.len().min(FRAMES_FOR_A_MAP)])?;
+    let trace = Trace::of_frames(store, &rest[..rest.len().min(FRAMES_FOR_A_MAP)])?;
     let of_response = exchange.and_then(|exchange| {
         let map = SegmentMap::of_http(&trace, exchange, Half::Response, record)?;
         Some((format!("the {} response to {}", bytes(map.len), exchange.url()), map))
@@ -154,11 +150,11 @@ fn map(
 
 /// A flow that a finding names may be too small for the report's list. It then goes without its figures.
 pub fn part(report: &Report, store: &Store, id: FlowId) -> anyhow::Result<Part> {
-    let (frames, title) = (study::frames_of(store, id), format!("Flow {id}"));
+    let (frames, title) = (store.frames_of(id, store.frames()), format!("Flow {id}"));
     let record = report.flows.iter().find(|flow| flow.id == id).map(|flow| &**flow);
     let curves = Curves::read(store, &frames)?;
     let shown: Vec<_> = rung_places(report, store, &frames).into_iter().map(|place| frames[place]).collect();
-    let trace = trace_of(store, &shown)?;
+    let trace = Trace::of_frames(store, &shown)?;
     let ends = match record {
         Some(flow) => format!("{} {} → {}", flow.protocol, flow.client, flow.server),
         None if frames.is_empty() => String::new(),
@@ -173,7 +169,7 @@ pub fn part(report: &Report, store: &Store, id: FlowId) -> anyhow::Result<Part> 
         @if !frames.is_empty() {
             (curves.draw()?)
             (ladder(&trace, &frames))
-            (map(report, store, (id, record), &frames, &curves)?)
+            (map(report, store, id, record, &frames, &curves)?)
         }
     };
     Ok(Part::new(&title, ends, body))

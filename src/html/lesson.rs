@@ -7,9 +7,10 @@ use super::diagrams::{self, BarRow, Fate, Rung, Stripe};
 use super::tables::{cell, table};
 use super::thin::Thinned;
 use super::{Part, capture, document};
+use crate::amount::Unit;
 use crate::fields::{View, anatomy};
 use crate::lab::lesson::checks::Comparison;
-use crate::lab::lesson::{self, Bar, Block, Lesson, Mode, Run, Section, Unit};
+use crate::lab::lesson::{self, Bar, Block, Lesson, Mode, Run, Section};
 use crate::lab::{Host, Outcome};
 use crate::listing::explain;
 use crate::page::Column::{Left, Right, Shrinking};
@@ -85,7 +86,7 @@ fn block(block: &Block) -> anyhow::Result<Markup> {
         Block::Frame(stored) => stored.with_view(frame),
         Block::Bars { unit, legend: names, bars } => html! {
             figure {
-                (stacked(bars, *unit, Ink::nth, |_, total| unit.show(total)))
+                (stacked(bars, *unit, Ink::nth, |bar| unit.show(bar.total())))
                 @if names.len() > 1 {
                     (legend(names.iter().enumerate().map(|(part, name)| ("■", Ink::nth(part), &**name))))
                 }
@@ -95,22 +96,15 @@ fn block(block: &Block) -> anyhow::Result<Markup> {
             rows,
             Unit::Size,
             |piece| Ink::nth(piece % 2),
-            |row, _| counted(row.values.len() as u64, "piece"),
+            |row| counted(row.values.len() as u64, "piece"),
         ),
         Block::Plot { unit, series } => plot(*unit, series)?,
         Block::Checks(comparisons) => checks(comparisons),
     })
 }
 
-fn stacked(
-    bars: &[Bar],
-    unit: Unit,
-    ink: fn(usize) -> Ink,
-    figure: impl Fn(&Bar, Option<f64>) -> String,
-) -> Markup {
-    let total =
-        |bar: &Bar| bar.values.iter().flatten().map(|value| value.max(0.0)).reduce(|sum, value| sum + value);
-    let longest = bars.iter().filter_map(total).fold(f64::MIN_POSITIVE, f64::max);
+fn stacked(bars: &[Bar], unit: Unit, ink: fn(usize) -> Ink, figure: impl Fn(&Bar) -> String) -> Markup {
+    let longest = bars.iter().filter_map(Bar::total).fold(f64::MIN_POSITIVE, f64::max);
     diagrams::bars(bars.iter().map(|bar| {
         let (mut start, joined) = (0.0, bar.values.len().div_ceil(MAX_STRIPES).max(1));
         let stripes = bar.values.chunks(joined).enumerate().filter_map(|(part, values)| {
@@ -119,11 +113,7 @@ fn stacked(
             start += stripe.len;
             Some(stripe)
         });
-        BarRow {
-            label: bar.label.clone(),
-            figures: vec![figure(bar, total(bar))],
-            stripes: stripes.collect(),
-        }
+        BarRow { label: bar.label.clone(), figures: vec![figure(bar)], stripes: stripes.collect() }
     }))
 }
 
@@ -148,7 +138,7 @@ fn frame(view: View) -> Markup {
     let bar = Bar { label: format!("Frame {}", view.notes.number), values };
     html! {
         figure {
-            (stacked(&[bar], Unit::Size, Ink::nth, |_, total| Unit::Size.show(total)))
+            (stacked(&[bar], Unit::Size, Ink::nth, |bar| Unit::Size.show(bar.total())))
             (legend(parts.iter().enumerate().map(|(index, part)| ("■", Ink::nth(index), &*part.name))))
         }
         pre { (page.into_plain_text()) }

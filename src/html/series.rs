@@ -4,12 +4,11 @@ use maud::{Markup, html};
 
 use super::chart::{Chart, Ink, Layer, Shape};
 use super::thin::{Point, Thinned};
+use crate::amount::Unit;
 use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
-use crate::lab::lesson::Unit;
 use crate::metrics::Timeline;
 use crate::store::{self, Store};
-use crate::study;
 use crate::text::{count, duration};
 use crate::trace::{Sample, Series, Trace};
 use crate::units::{FrameNo, Span, Timestamp};
@@ -91,8 +90,7 @@ impl Curves {
         let (sent, round_trips) = Default::default();
         let mut curves = Curves { sent, round_trips, least_rtt: None, client: Side::First };
         for frames in frames.chunks(FRAMES_AT_A_TIME) {
-            let mut trace = Trace::default();
-            study::visit(store, frames, |view| trace.take(view))?;
+            let trace = Trace::of_frames(store, frames)?;
             Side::BOTH.into_iter().for_each(|side| curves.sent[side].take(&trace.series(side)));
             for sample in trace.round_trips() {
                 let rtt = Span::from_secs_f64(sample.value);

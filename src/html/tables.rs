@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 
 use super::{Part, ROWS, name};
-use crate::metrics::flow::{FlowRecord, State};
+use crate::metrics::flow::FlowRecord;
 use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
 use crate::page::Column::{self, Left, Right, Shrinking};
 use crate::page::{UNKNOWN, or_unknown};
 use crate::report::Report;
+use crate::report::text::words::{self, Remark, has_failed};
 use crate::text::{bytes, count, duration, percent, rate};
 use crate::units::{FlowId, Span};
 
@@ -22,6 +23,10 @@ fn flagged(is_bad: bool, text: impl ToString) -> Markup {
     html! { span.error[is_bad] { (name(text)) } }
 }
 
+fn remark(Remark { text, is_bad }: Remark) -> Markup {
+    flagged(is_bad, text)
+}
+
 fn time(time: Option<Span>) -> Markup {
     cell(or_unknown(time, duration))
 }
@@ -31,8 +36,7 @@ pub fn table(columns: &[Column], rows: impl IntoIterator<Item = Vec<Markup>>) ->
         div.scroll { table {
             thead { tr {
                 @for column in columns {
-                    @let (Left(heading) | Right(heading) | Shrinking(heading)) = column;
-                    th.figure[matches!(column, Right(_))] { (name(heading)) }
+                    th.figure[matches!(column, Right(_))] { (name(column.heading())) }
                 }
             } }
             @for row in rows {
@@ -58,18 +62,15 @@ fn listing<T>(
     places.sort_by_key(|&place| Reverse(weight(&items[place])));
     places.truncate(ROWS);
     places.sort();
-    let note = match places.len() as u64 {
-        0 => return None,
-        shown if shown < total => format!("the {shown} {chosen} of {}", count(total)),
-        shown => count(shown),
-    };
+    if places.is_empty() {
+        return None;
+    }
+    let note = words::listed(places.len(), total, chosen);
     Some(Part::new(title, note, table(columns, places.into_iter().map(|place| row(&items[place])))))
 }
 
 fn flow_row(flow: &FlowRecord, detailed: &[FlowId]) -> Vec<Markup> {
-    let main = flow.main_direction();
-    let speed = main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10);
-    let loss = flow.directions().iter().filter_map(|(way, ..)| way.loss_share()).reduce(f64::max);
+    let (speed, loss) = (words::speed_bps(flow), words::loss_share(flow));
     vec![
         html! {
             @if detailed.contains(&flow.id) { a href={ "#flow-" (flow.id.0) } { (flow.id.0) } }
@@ -77,27 +78,19 @@ fn flow_row(flow: &FlowRecord, detailed: &[FlowId]) -> Vec<Markup> {
         },
         cell(&flow.client),
         cell(&flow.server),
-        cell(flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned)),
+        cell(words::protocol(flow)),
         cell(count(flow.packets())),
         cell(bytes(flow.bytes())),
         if flow.state.is_some() { time(flow.rtt.p50) } else { cell("") },
         cell(speed.map(|speed| rate(speed as f64)).unwrap_or_default()),
         flagged(loss > Some(0.0), loss.map(percent).unwrap_or_default()),
-        match flow.state {
-            Some(State::Refused) => flagged(true, "refused"),
-            Some(State::Unanswered) => flagged(true, "no answer"),
-            _ => cell(main.limited_by.map(|limit| limit.name().replace('_', " ")).unwrap_or_default()),
-        },
+        remark(words::limit(flow)),
     ]
-}
-
-fn has_failed(lookup: &DnsRecord) -> bool {
-    lookup.is_unicast && lookup.rcode.as_deref() != Some("NOERROR")
 }
 
 fn lookup_row(lookup: &DnsRecord) -> Vec<Markup> {
     vec![
-        cell(or_unknown(lookup.frames.first(), ToString::to_string)),
+        cell(words::first_frame(&lookup.frames)),
         cell(&lookup.name),
         cell(&lookup.kind),
         cell(lookup.server),
@@ -108,40 +101,29 @@ fn lookup_row(lookup: &DnsRecord) -> Vec<Markup> {
 }
 
 fn exchange_row(exchange: &HttpRecord) -> Vec<Markup> {
-    let at_least = if exchange.body_bytes.is_some() && !exchange.complete { "≥" } else { "" };
     vec![
-        cell(or_unknown(exchange.frames.first(), ToString::to_string)),
+        cell(words::first_frame(&exchange.frames)),
         cell(exchange.flow),
-        cell(format!("{} {}", exchange.method.as_deref().unwrap_or(UNKNOWN), exchange.url())),
-        match (exchange.status, &exchange.reset) {
-            (None, Some(_)) => flagged(true, "reset"),
-            (status, _) => flagged(status >= Some(400), or_unknown(status, |status| status.to_string())),
-        },
-        cell(format!("{at_least}{}", or_unknown(exchange.body_bytes, bytes))),
-        cell(or_unknown(exchange.segments, |segments| count(segments.into()))),
-        time(exchange.latency.and(exchange.timing.server)),
-        time(exchange.latency.map(|_| exchange.timing.total)),
+        cell(words::request(exchange)),
+        remark(words::status(exchange)),
+        cell(words::body_size(exchange)),
+        cell(words::segments(exchange)),
+        time(words::server_time(exchange)),
+        time(words::total_time(exchange)),
     ]
 }
 
 fn handshake_row(handshake: &TlsRecord) -> Vec<Markup> {
     let version = handshake.version.as_deref().unwrap_or(UNKNOWN);
     vec![
-        cell(or_unknown(handshake.frames.first(), ToString::to_string)),
+        cell(words::first_frame(&handshake.frames)),
         cell(handshake.flow),
         cell(handshake.peer()),
         cell(if handshake.quic.is_some() { "QUIC" } else { version }),
-        match handshake.alerts.iter().find(|alert| alert.fatal) {
-            Some(alert) => flagged(true, &alert.description),
-            None => cell(handshake.cipher_suite.as_deref().unwrap_or(UNKNOWN).trim_start_matches("TLS_")),
-        },
+        remark(words::cipher(handshake)),
         cell(handshake.alpn.as_deref().unwrap_or_default()),
         time(handshake.handshake),
-        cell(match handshake.undecrypted_reason {
-            None => "yes".to_owned(),
-            Some(reason) if handshake.decrypted => format!("part: {}", reason.label()),
-            Some(reason) => reason.label().to_owned(),
-        }),
+        cell(words::decrypted(handshake)),
     ]
 }
 
@@ -199,7 +181,7 @@ pub fn parts(report: &Report, detailed: &[FlowId]) -> Vec<Part> {
     let tls = listing(
         ("TLS", counts.tls_handshakes, slow),
         &report.tls,
-        |tls| failed_or(tls.alerts.iter().any(|alert| alert.fatal), tls.handshake),
+        |tls| failed_or(words::cipher(tls).is_bad, tls.handshake),
         columns::TLS,
         |handshake| handshake_row(handshake),
     );
@@ -218,13 +200,7 @@ pub fn parts(report: &Report, detailed: &[FlowId]) -> Vec<Part> {
             let address = hop.address.map_or_else(|| cell("no answer"), cell);
             vec![cell(hop.ttl), address, time(hop.rtt.min), time(hop.rtt.max)]
         });
-        let note = format!(
-            "{} to {}{}",
-            trace.client,
-            trace.target,
-            if trace.reached { "" } else { ", not reached" }
-        );
-        Part::new("Route", note, table(columns::ROUTE, rows))
+        Part::new("Route", words::route(trace), table(columns::ROUTE, rows))
     });
     [flows, dns, http, tls, pings, route].into_iter().flatten().collect()
 }

@@ -241,8 +241,12 @@ impl<W: Write> TableWriter<W> {
 
     /// Findings are known only at the end, and carry the time of the capture's start.
     pub fn findings(&mut self, report: &super::Report) -> io::Result<()> {
-        let findings = report.findings.iter().filter(|_| self.table == Table::Findings).collect::<Vec<_>>();
-        findings.into_iter().try_for_each(|finding| self.row(report.capture.start, cells(FINDING, finding)))
+        if self.table == Table::Findings {
+            for finding in &report.findings {
+                self.row(report.capture.start, cells(FINDING, finding))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -11,8 +11,9 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::ops::Range;
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::Arc;
 
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 pub use reader::Stored;
@@ -92,32 +93,32 @@ pub struct Store {
 }
 
 impl Store {
-    fn index(&self) -> RwLockReadGuard<'_, Index> {
-        self.index.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The numbers of the frames held. It starts above 1 once old frames have been let go.
     pub fn frames(&self) -> Range<u32> {
-        let index = self.index();
+        let index = self.index.read();
         let ends = index.segments.front().zip(index.segments.back());
         ends.map_or(1..1, |(first, last)| first.first..last.first + last.entries.len() as u32)
     }
 
     pub fn entry(&self, frame: FrameNo) -> Option<Entry> {
-        let index = self.index();
+        let index = self.index.read();
         index.locate(frame).map(|(segment, place)| index.segments[segment].entries[place])
     }
 
     /// The frames in `range` whose entries pass `test`. The writer waits meanwhile.
     pub fn select(&self, range: Range<u32>, mut test: impl FnMut(&Entry) -> bool) -> Vec<FrameNo> {
         let mut found = Vec::new();
-        for segment in &self.index().segments {
+        for segment in &self.index.read().segments {
             let skipped = range.start.saturating_sub(segment.first);
             let numbered =
                 (segment.first + skipped..range.end).zip(segment.entries.iter().skip(skipped as usize));
             found.extend(numbered.filter(|(_, entry)| test(entry)).map(|(number, _)| FrameNo(number)));
         }
         found
+    }
+
+    pub fn frames_of(&self, flow: FlowId, range: Range<u32>) -> Vec<FrameNo> {
+        self.select(range, |entry| entry.flow() == Some(flow))
     }
 }
 

@@ -24,9 +24,24 @@ pub struct Stored {
 }
 
 impl Stored {
+    pub fn of(View { frame, notes }: View) -> Stored {
+        Stored {
+            meta: frame.meta,
+            data: frame.data.to_vec(),
+            comments: frame.comments.to_vec(),
+            notes: notes.clone(),
+        }
+    }
+
     pub fn with_view<T>(&self, show: impl FnOnce(View) -> T) -> T {
         let frame = Frame { meta: self.meta, data: &self.data, comments: &self.comments, file_offset: None };
         show(View { frame: &frame, notes: &self.notes })
+    }
+}
+
+impl Record<'_> {
+    fn place_in_capture(&self) -> Option<Range<u64>> {
+        self.file_offset.map(|offset| offset..offset + u64::from(self.captured_len))
     }
 }
 
@@ -34,28 +49,31 @@ fn damaged() -> Error {
     Error::Spool(io::ErrorKind::InvalidData.into())
 }
 
-/// The record at the start of `bytes` with hindsight applied, and the bytes after it.
-fn unpack<'a>(bytes: &'a [u8], entry: &Entry) -> Result<(Record<'static>, &'a [u8]), Error> {
+/// The record at the start of `bytes` with hindsight applied, and the frame's bytes if they follow it.
+fn unpack<'a>(bytes: &mut &'a [u8], entry: &Entry) -> Result<(Record<'static>, &'a [u8]), Error> {
     let (mut record, rest): (Record, _) = postcard::take_from_bytes(bytes).map_err(|_| damaged())?;
     let (notes, known) = (record.notes.to_mut(), |frame: FrameNo| (frame.0 > 0).then_some(frame));
     (notes.answered_in, notes.reassembled_in) = (known(entry.answered_in), known(entry.reassembled_in));
-    notes.tcp.iter_mut().for_each(|tcp| tcp.marks = entry.marks);
-    Ok((record, rest))
+    if let Some(tcp) = &mut notes.tcp {
+        tcp.marks = entry.marks;
+    }
+    let spooled_len = if record.file_offset.is_some() { 0 } else { record.captured_len as usize };
+    let data;
+    (data, *bytes) = rest.split_at_checked(spooled_len).ok_or_else(damaged)?;
+    Ok((record, data))
+}
+
+fn to_the_end(mut visit: impl FnMut(View)) -> impl FnMut(View) -> ControlFlow<()> {
+    move |view| {
+        visit(view);
+        ControlFlow::Continue(())
+    }
 }
 
 impl Store {
     pub fn get(&self, frame: FrameNo) -> Result<Stored, Error> {
-        let mut stored = None;
-        self.read(frame.0..frame.0.saturating_add(1), |View { frame, notes }| {
-            stored = Some(Stored {
-                meta: frame.meta,
-                data: frame.data.to_vec(),
-                comments: frame.comments.to_vec(),
-                notes: notes.clone(),
-            });
-            ControlFlow::<()>::Continue(())
-        })?;
-        stored.ok_or(Error::NoFrame(frame))
+        self.read(frame.0..frame.0.saturating_add(1), |view| ControlFlow::Break(Stored::of(view)))?
+            .ok_or(Error::NoFrame(frame))
     }
 
     /// Visits the frames of `range` that are held, in order, until `visit` breaks.
@@ -73,30 +91,20 @@ impl Store {
             }
             next += entries.len() as u32;
 
-            let (mut rest, mut records) = (&spooled[..], Vec::with_capacity(entries.len()));
-            for entry in &entries {
-                let (record, after) = unpack(rest, entry)?;
-                let own_len = if record.file_offset.is_some() { 0 } else { record.captured_len as usize };
-                let own;
-                (own, rest) = after.split_at_checked(own_len).ok_or_else(damaged)?;
-                records.push((record, own));
-            }
-            let place = |record: &Record| {
-                record.file_offset.map(|offset| offset..offset + u64::from(record.captured_len))
-            };
-            let span = records
-                .iter()
-                .filter_map(|(record, _)| place(record))
-                .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-            if let Some((span, capture)) = span.as_ref().zip(self.capture.as_ref()) {
+            let mut rest = &spooled[..];
+            let records: Vec<_> =
+                entries.iter().map(|entry| unpack(&mut rest, entry)).collect::<Result<_, _>>()?;
+            let places = records.iter().filter_map(|(record, _)| record.place_in_capture());
+            let span = places.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+            if let Some(capture) = &self.capture {
                 captured.resize((span.end - span.start) as usize, 0);
                 capture.read_exact_at(&mut captured, span.start).map_err(Error::FileChanged)?;
             }
-            for (record, own) in &records {
-                let in_capture = place(record)
-                    .zip(span.as_ref())
-                    .map(|(at, span)| (at.start - span.start) as usize..(at.end - span.start) as usize);
-                let data = in_capture.map_or(*own, |at| &captured[at]);
+            for (record, spooled_data) in &records {
+                let data = match record.place_in_capture() {
+                    Some(at) => &captured[(at.start - span.start) as usize..(at.end - span.start) as usize],
+                    None => spooled_data,
+                };
                 let frame = Frame {
                     meta: record.meta,
                     data,
@@ -124,9 +132,19 @@ impl Store {
         Ok(None)
     }
 
+    /// Visits all of `range` that is held.
+    pub fn visit(&self, range: Range<u32>, visit: impl FnMut(View)) -> Result<(), Error> {
+        self.read(range, to_the_end(visit)).map(drop)
+    }
+
+    /// Visits all of `frames`, which are in order.
+    pub fn visit_each(&self, frames: &[FrameNo], visit: impl FnMut(View)) -> Result<(), Error> {
+        self.read_each(frames, to_the_end(visit)).map(drop)
+    }
+
     /// Reads the records of the first run of `range` into `spooled`, and gives their entries.
     fn load(&self, range: Range<u32>, spooled: &mut Vec<u8>) -> Result<Vec<Entry>, Error> {
-        let index = self.index();
+        let index = self.index.read();
         let Some((segment, place)) = index.locate(FrameNo(range.start)) else { return Ok(Vec::new()) };
         let (segment, mut bytes) = (&index.segments[segment], 0);
         let mut entries = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::{Entry, Error, Record, Segment, Store};
 use crate::analysis::{Analysis, Hindsight};
@@ -14,12 +14,18 @@ const SEGMENT_FRAMES: usize = 1 << 19;
 /// A bounded store lets this share of itself go at a time.
 const SEGMENTS_IN_BOUND: u64 = 8;
 
+/// The file of the segment that is being filled, and what has been committed to it.
+struct OpenSegment {
+    file: Arc<File>,
+    bytes: u64,
+    frames: usize,
+}
+
 pub struct Writer {
     store: Store,
     segment_bytes: u64,
     max_segments: usize,
-    /// The file being filled, with the bytes and frames that are in it.
-    open: Option<(Arc<File>, u64, usize)>,
+    open: Option<OpenSegment>,
     next_frame: u32,
     /// Appended, and not yet committed.
     bytes: Vec<u8>,
@@ -68,7 +74,7 @@ impl Writer {
         if file_offset.is_none() {
             self.bytes.extend_from_slice(frame.data);
         }
-        let (written, held) = self.open.as_ref().map_or((0, 0), |&(_, bytes, frames)| (bytes, frames));
+        let (written, held) = self.open.as_ref().map_or((0, 0), |open| (open.bytes, open.frames));
         let end = written + self.bytes.len() as u64;
         self.entries.push(Entry {
             time: frame.meta.time.unwrap_or_default(),
@@ -92,28 +98,36 @@ impl Writer {
         if self.entries.is_empty() {
             return Ok(());
         }
-        let (file, written, held) = match &mut self.open {
+        let open = match &mut self.open {
             Some(open) => open,
-            none => none.insert((Arc::new(tempfile::tempfile().map_err(Error::Spool)?), 0, 0)),
+            none => {
+                let file = Arc::new(tempfile::tempfile().map_err(Error::Spool)?);
+                none.insert(OpenSegment { file, bytes: 0, frames: 0 })
+            }
         };
-        file.as_ref().write_all(&self.bytes).map_err(Error::Spool)?;
+        open.file.as_ref().write_all(&self.bytes).map_err(Error::Spool)?;
 
-        let mut index = self.store.index.write().unwrap_or_else(PoisonError::into_inner);
-        if *held == 0 {
-            index.segments.back_mut().into_iter().for_each(|full| full.entries.shrink_to_fit());
+        let mut index = self.store.index.write();
+        if open.frames == 0 {
+            if let Some(full) = index.segments.back_mut() {
+                full.entries.shrink_to_fit();
+            }
             index.segments.push_back(Segment {
                 first: self.next_frame,
                 entries: Vec::new(),
-                file: file.clone(),
+                file: open.file.clone(),
             });
             if index.segments.len() > self.max_segments {
                 index.segments.pop_front();
             }
         }
-        (*written, *held) = (*written + self.bytes.len() as u64, *held + self.entries.len());
+        open.bytes += self.bytes.len() as u64;
+        open.frames += self.entries.len();
         self.next_frame = self.next_frame.saturating_add(self.entries.len() as u32);
         self.bytes.clear();
-        index.segments.back_mut().into_iter().for_each(|last| last.entries.append(&mut self.entries));
+        if let Some(last) = index.segments.back_mut() {
+            last.entries.append(&mut self.entries);
+        }
         for (frame, hindsight) in self.hindsight.drain(..) {
             let Some((segment, place)) = index.locate(frame) else { continue };
             let entry = &mut index.segments[segment].entries[place];

@@ -7,7 +7,7 @@ mod segments;
 mod series;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 pub use segments::{Half, Piece, SegmentMap};
 pub use series::{Sample, Series, Stretch};
@@ -59,6 +59,10 @@ impl Step {
     /// It opens, closes or resets the connection.
     pub fn is_control(&self) -> bool {
         self.tcp.as_ref().is_some_and(|tcp| tcp.flags.intersects(Flags::SYN | Flags::FIN | Flags::RST))
+    }
+
+    pub fn is_reset(&self) -> bool {
+        self.tcp.as_ref().is_some_and(|tcp| tcp.flags.contains(Flags::RST))
     }
 
     /// The stream bytes that it carries.
@@ -126,11 +130,13 @@ fn segment(tcp: &Tcp, view: View) -> Option<Segment> {
 impl Trace {
     /// All of `flow` that `store` holds.
     pub fn read(store: &Store, flow: FlowId) -> Result<Trace, store::Error> {
+        Trace::of_frames(store, &store.frames_of(flow, store.frames()))
+    }
+
+    /// Some of one flow's frames, which are in order.
+    pub fn of_frames(store: &Store, frames: &[FrameNo]) -> Result<Trace, store::Error> {
         let mut trace = Trace::default();
-        store.read_each(&store.select(store.frames(), |entry| entry.flow() == Some(flow)), |view| {
-            trace.take(view);
-            ControlFlow::<()>::Continue(())
-        })?;
+        store.visit_each(frames, |view| trace.take(view))?;
         Ok(trace)
     }
 

@@ -6,7 +6,6 @@ use super::{Question, asked};
 use crate::metrics::messages::{HttpRecord, TlsRecord};
 use crate::report::Report;
 use crate::store::Store;
-use crate::study;
 use crate::text::counted;
 use crate::units::{FlowId, FrameNo};
 
@@ -157,7 +156,7 @@ pub fn tls(kept: &Report, store: &Store, main: Option<FlowId>) -> Vec<Question> 
         .iter()
         .min_by_key(|tls| (tls.cipher_suite.is_none(), Some(tls.flow) != main, tls.frames.first()));
     let Some(handshake) = chosen else { return Vec::new() };
-    let frames = study::frames_of(store, handshake.flow);
+    let frames = store.frames_of(handshake.flow, store.frames());
     let opening =
         frames.iter().skip_while(|&frame| Some(frame) < handshake.frames.first()).take(HANDSHAKE_FRAMES);
     let opening: Vec<_> = opening.filter_map(|&frame| Seen::get(store, frame)).collect();

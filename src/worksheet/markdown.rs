@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::Worksheet;
-use crate::study::{self, MAX_KEPT_FRAMES};
+use crate::report::text::words;
+use crate::study::MAX_KEPT_FRAMES;
 use crate::text::{count, counted, printable};
 use crate::units::Span;
 
@@ -50,7 +51,7 @@ impl Worksheet {
         fmt::from_fn(move |f| {
             let (kind, packets) =
                 (if with_answers { "Answers" } else { "Worksheet" }, self.report.capture.packets);
-            writeln!(f, "# {kind}: {}\n", code(study::title(&self.report)))?;
+            writeln!(f, "# {kind}: {}\n", code(words::title(&self.report)))?;
             write!(f, "The capture has {}. Times count from its first.", counted(packets, "frame"))?;
             if packets > MAX_KEPT_FRAMES.into() {
                 write!(f, " The questions are about the first {}.", count(MAX_KEPT_FRAMES.into()))?;

@@ -1,7 +1,5 @@
 //! Finds the frames that are worth a question, and reads their fields.
 
-use std::ops::ControlFlow;
-
 use super::markdown::code;
 use crate::decode::icmp::Meaning;
 use crate::decode::names::name_of;
@@ -21,13 +19,8 @@ impl Seen {
         store.get(frame).ok().map(Seen)
     }
 
-    fn of(View { frame, notes }: View) -> Seen {
-        Seen(Stored {
-            meta: frame.meta,
-            data: frame.data.to_vec(),
-            comments: Vec::new(),
-            notes: notes.clone(),
-        })
+    fn of(view: View) -> Seen {
+        Seen(Stored::of(view))
     }
 
     pub fn number(&self) -> FrameNo {
@@ -106,12 +99,11 @@ impl Survey {
         udp: Option<FlowId>,
     ) -> Result<Survey, store::Error> {
         let mut survey = Survey::default();
-        store.read(store.frames(), |view| {
+        store.visit(store.frames(), |view| {
             let flow = view.notes.flow.map(|flow| flow.id);
             if view.notes.copy_of.is_none() && (only.is_none() || flow == only) {
                 survey.take(view, flow.is_some() && flow == main, flow.is_some() && flow == udp);
             }
-            ControlFlow::<()>::Continue(())
         })?;
         Ok(survey)
     }

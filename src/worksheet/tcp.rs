@@ -10,7 +10,6 @@ use crate::fields::whole_datagram;
 use crate::flow::tcp::Marks;
 use crate::metrics::flow::FlowRecord;
 use crate::store::{self, Store};
-use crate::study;
 use crate::units::{FrameNo, Span};
 
 /// A segment, with what questions need of its header and notes.
@@ -74,7 +73,7 @@ pub fn role(is_client: bool) -> &'static str {
 
 pub fn questions(store: &Store, flow: &FlowRecord) -> Result<Vec<Question>, store::Error> {
     let (mut seen, mut transfer) = (Milestones::default(), Transfer::new(flow));
-    study::visit(store, &study::frames_of(store, flow.id), |view| {
+    store.visit_each(&store.frames_of(flow.id, store.frames()), |view| {
         let packet = decode(view.frame);
         let transport = whole_datagram(view, &packet).map_or(packet.transport, |whole| whole.transport);
         let (Some(Transport::Tcp(tcp)), Some(ip), Some(notes), None) =

@@ -3,7 +3,8 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Bar, Rung, Unit};
+use super::{Bar, Rung};
+use crate::amount::Unit;
 use crate::lab::Host;
 use crate::page::{ACCENT, BAD, Cell, DIM, PLAIN, Page, styled, upright_bar};
 use crate::text::{counted, printable, shorten};
@@ -24,10 +25,6 @@ fn fill(part: usize, columns: usize) -> Cell {
     styled(colour.on_default(), glyph.repeat(columns))
 }
 
-fn total(bar: &Bar) -> Option<f64> {
-    bar.values.iter().flatten().map(|value| value.max(0.0)).reduce(|sum, value| sum + value)
-}
-
 /// The labels, indented and of one width.
 fn labels(page: &Page, bars: &[Bar]) -> (Vec<String>, usize) {
     let cut: Vec<_> =
@@ -38,7 +35,7 @@ fn labels(page: &Page, bars: &[Bar]) -> (Vec<String>, usize) {
 
 /// The column at which each part of each bar ends, when the longest bar has `room`.
 fn ends(bars: &[Bar], room: usize) -> Vec<Vec<usize>> {
-    let longest = bars.iter().filter_map(total).fold(f64::MIN_POSITIVE, f64::max);
+    let longest = bars.iter().filter_map(Bar::total).fold(f64::MIN_POSITIVE, f64::max);
     let of = |bar: &Bar| {
         let mut sum = 0.0;
         let end = |value: &Option<f64>| {
@@ -52,7 +49,7 @@ fn ends(bars: &[Bar], room: usize) -> Vec<Vec<usize>> {
 
 pub(super) fn bars(page: &mut Page, unit: Unit, legend: &[String], bars: &[Bar]) {
     let (labels, used) = labels(page, bars);
-    let totals: Vec<_> = bars.iter().map(|bar| unit.show(total(bar))).collect();
+    let totals: Vec<_> = bars.iter().map(|bar| unit.show(bar.total())).collect();
     let figures = totals.iter().map(|total| total.width()).max().unwrap_or(0);
     let room = page.width.saturating_sub(used + figures + 2).min(LONGEST_BAR);
     for ((label, total), ends) in labels.iter().zip(&totals).zip(ends(bars, room)) {
@@ -82,7 +79,7 @@ pub(super) fn cuts(page: &mut Page, rows: &[Bar]) {
     let mut room = page.width.saturating_sub(used + 8).min(80);
     // Narrow pieces get a whole number of columns, or rounding would make equal ones look unequal.
     let widest = rows.iter().flat_map(|row| &row.values).flatten().copied().fold(0.0, f64::max);
-    let pieces = rows.iter().filter_map(total).fold(0.0, f64::max) / widest;
+    let pieces = rows.iter().filter_map(Bar::total).fold(0.0, f64::max) / widest;
     if let columns @ 1.0..4.0 = room as f64 / pieces {
         room = (columns.floor() * pieces).round() as usize;
     }

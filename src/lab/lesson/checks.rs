@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Block, Unit};
+use super::Block;
+use crate::amount::Unit;
 use crate::lab::echo::Transport;
 use crate::lab::link::{Counts, Direction, Protocol};
 use crate::lab::outcome::LookedUp;

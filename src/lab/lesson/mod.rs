@@ -22,7 +22,7 @@ pub mod text;
 
 pub use compose::introduction;
 pub use file::{Lab, Script};
-pub use model::{Bar, Block, Lesson, Mode, Rung, Section, Unit};
+pub use model::{Bar, Block, Lesson, Mode, Rung, Section};
 pub use prose::prose;
 pub use run::{Capture, Run, decrypted_source, source};
 pub use sweep::Sweep;

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::checks::Comparison;
+use crate::amount::Unit;
 use crate::lab::Host;
 use crate::report::json::write_value;
 use crate::store::Stored;
-use crate::text;
 use crate::units::{FrameNo, Span};
 
 /// Rises when a key of the JSON is removed or changes its meaning.
@@ -86,6 +86,13 @@ pub struct Bar {
     pub values: Vec<Option<f64>>,
 }
 
+impl Bar {
+    /// Of its known parts; a negative one takes no room.
+    pub fn total(&self) -> Option<f64> {
+        self.values.iter().flatten().map(|value| value.max(0.0)).reduce(|sum, value| sum + value)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Rung {
     /// Unknown for a frame that was dropped before it reached the capture.
@@ -96,48 +103,6 @@ pub struct Rung {
     pub label: String,
     /// By the link's own log.
     pub dropped: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Unit {
-    /// Milliseconds.
-    Time,
-    /// Bytes.
-    Size,
-    /// Bits a second.
-    Rate,
-    /// A share of 1.
-    Percent,
-    Count,
-}
-
-impl Unit {
-    pub const ALL: [(&str, Unit); 5] = [
-        ("time", Unit::Time),
-        ("size", Unit::Size),
-        ("rate", Unit::Rate),
-        ("percent", Unit::Percent),
-        ("count", Unit::Count),
-    ];
-
-    pub fn named(name: &str) -> Result<Unit, String> {
-        let found = Unit::ALL.iter().find(|(known, _)| *known == name).map(|(_, unit)| *unit);
-        found.ok_or_else(|| format!("`{name}` is not a unit: use time, size, rate, percent or count"))
-    }
-
-    pub fn show(self, value: Option<f64>) -> String {
-        let Some(value) = value.filter(|value| value.is_finite()) else { return "unknown".to_owned() };
-        let (sign, size) = (if value < 0.0 { "-" } else { "" }, value.abs());
-        let shown = match self {
-            Unit::Time => text::duration(Span::from_secs_f64(size / 1e3)),
-            Unit::Size => text::bytes(size.round() as u64),
-            Unit::Rate => text::rate(size),
-            Unit::Percent => text::percent(size),
-            Unit::Count => text::count(size.round() as u64),
-        };
-        format!("{sign}{shown}")
-    }
 }
 
 impl Lesson {

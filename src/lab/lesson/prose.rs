@@ -3,7 +3,8 @@
 //! There "frame 4" is a link into the capture on screen, which is the client's of the first run.
 
 use super::checks::Comparison;
-use super::{Bar, Block, Lesson, Rung, Unit};
+use super::{Bar, Block, Lesson, Rung};
+use crate::amount::Unit;
 use crate::lab::Host;
 use crate::page::sparkline;
 use crate::text::{counted, printable};

@@ -1,16 +1,16 @@
 //! A run's captures after the ordinary analysis, which is told nothing of the link.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use super::Script;
-use crate::analysis::Analysis;
 use crate::capture::{self, FileFormat, Source};
 use crate::decode::decode;
 use crate::fields::View;
 use crate::lab::link::Entry;
 use crate::lab::{Host, Outcome};
-use crate::report::{Builder, Keep, Report};
+use crate::report::Report;
 use crate::store::{self, Store};
+use crate::study;
 use crate::units::Timestamp;
 
 /// One host's capture, to be read like any file.
@@ -35,19 +35,8 @@ pub struct Capture {
 
 impl Capture {
     fn of(host: Host, mut source: Source) -> anyhow::Result<Capture> {
-        let (mut analysis, mut builder) = (Analysis::with_notes(), Builder::new(Keep::All));
-        let mut writer = store::Writer::new(None);
-        while let Some(batch) = source.next_batch()? {
-            analysis.take_keys(batch);
-            for frame in batch.frames() {
-                analysis.observe(&frame);
-                writer.append(&frame, &analysis)?;
-            }
-            writer.commit()?;
-            analysis.records().for_each(|record| builder.add(record));
-        }
-        let conclusion = analysis.finish(|record| builder.add(record));
-        Ok(Capture { host, report: builder.finish(conclusion, source.info()), store: writer.store() })
+        let (report, store) = study::read_whole(&mut source)?;
+        Ok(Capture { host, report, store })
     }
 }
 
@@ -98,12 +87,8 @@ pub(super) struct StepView<'a> {
 }
 
 impl StepView<'_> {
-    pub fn each_frame(&self, mut visit: impl FnMut(View)) -> Result<(), store::Error> {
-        let visit = |view: View| {
-            visit(view);
-            ControlFlow::<()>::Continue(())
-        };
-        self.capture.store.read(self.frames.clone(), visit).map(drop)
+    pub fn each_frame(&self, visit: impl FnMut(View)) -> Result<(), store::Error> {
+        self.capture.store.visit(self.frames.clone(), visit)
     }
 
     /// What the link did meanwhile.

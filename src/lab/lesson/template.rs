@@ -8,7 +8,8 @@ use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 use super::functions::{self, Studio};
-use super::{Run, Section, Unit, markup};
+use super::{Run, Section, markup};
+use crate::amount::Unit;
 use crate::text::{counted, printable};
 
 /// Steps of the template's machine: about a second's work, and hundreds of times what a lesson needs.

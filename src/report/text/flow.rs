@@ -1,5 +1,6 @@
 //! One flow in detail.
 
+use super::words;
 use crate::metrics::Limit;
 use crate::metrics::flow::{Direction, FlowRecord, Protocol};
 use crate::page::Column::{Left, Right};
@@ -132,10 +133,7 @@ pub fn directions(page: &mut Page, flow: &FlowRecord) {
         .filter_map(|(direction, from, _)| Some((direction.bulk.as_ref()?, from)))
     {
         page.heading("What held it back", format_args!("data from {from}"));
-        let mut limits: Vec<_> =
-            Limit::ALL.into_iter().filter(|&limit| bulk.limits.share(limit) >= 0.005).collect();
-        limits.sort_by_key(|&limit| std::cmp::Reverse(bulk.limits.time(limit)));
-        let rows = limits.into_iter().map(|limit| {
+        let rows = words::limits(bulk).into_iter().map(|limit| {
             vec![
                 percent(bulk.limits.share(limit)).into(),
                 duration(bulk.limits.time(limit)).into(),

@@ -1,12 +1,13 @@
 //! The tables of lookups, exchanges, handshakes, pings and routes.
 
-use super::{ROWS, listed};
+use super::words::{self, listed};
+use super::{ROWS, remark};
 use crate::metrics::Summary;
 use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
 use crate::page::Column::{Left, Right, Shrinking};
 use crate::page::{BAD, Cell, DIM, PLAIN, Page, UNKNOWN, WARN, or_unknown, styled};
 use crate::report::Report;
-use crate::text::{bytes, count, counted, duration, percent};
+use crate::text::{count, counted, duration, percent};
 
 /// Fewer answers than this have no percentiles worth a row.
 const SAMPLES_FOR_PERCENTILES: u64 = 10;
@@ -18,16 +19,16 @@ fn times(summary: &Summary) -> [Cell; 3] {
 
 fn lookup_row(lookup: &DnsRecord) -> Vec<Cell> {
     let retries = if lookup.retries > 0 { counted(lookup.retries.into(), "retry") } else { String::new() };
-    let style = if lookup.rcode.as_deref() == Some("NOERROR") {
-        PLAIN
-    } else if lookup.is_unicast {
+    let style = if words::has_failed(lookup) {
         BAD
+    } else if words::is_answered(lookup) {
+        PLAIN
     } else {
         DIM
     };
     let latency = lookup.rcode.as_ref().map(|_| or_unknown(lookup.latency, duration)).unwrap_or_default();
     vec![
-        lookup.frames[0].into(),
+        words::first_frame(&lookup.frames).into(),
         (&lookup.name).into(),
         (&lookup.kind).into(),
         styled(style, lookup.outcome()),
@@ -37,102 +38,107 @@ fn lookup_row(lookup: &DnsRecord) -> Vec<Cell> {
 }
 
 fn exchange_row(exchange: &HttpRecord) -> Vec<Cell> {
-    let status = match exchange.status {
-        Some(status @ 400..) => styled(BAD, status),
-        None if exchange.reset.is_some() => styled(WARN, "reset"),
-        status => or_unknown(status, |status| status.to_string()).into(),
-    };
-    let is_partial = exchange.body_bytes.is_some() && !exchange.complete;
+    let status = words::status(exchange);
     vec![
-        exchange.frames[0].into(),
-        format!("{} {}", exchange.method.as_deref().unwrap_or(UNKNOWN), exchange.url()).into(),
-        status,
-        format!("{}{}", if is_partial { "≥" } else { "" }, or_unknown(exchange.body_bytes, bytes)).into(),
-        or_unknown(exchange.segments, |segments| count(segments.into())).into(),
-        or_unknown(exchange.latency.and(exchange.timing.server), duration).into(),
-        or_unknown(exchange.latency.map(|_| exchange.timing.total), duration).into(),
+        words::first_frame(&exchange.frames).into(),
+        words::request(exchange).into(),
+        if status.is_bad && exchange.status.is_none() { styled(WARN, status.text) } else { remark(status) },
+        words::body_size(exchange).into(),
+        words::segments(exchange).into(),
+        or_unknown(words::server_time(exchange), duration).into(),
+        or_unknown(words::total_time(exchange), duration).into(),
     ]
 }
 
 fn handshake_row(handshake: &TlsRecord) -> Vec<Cell> {
-    let outcome = match handshake.alerts.iter().find(|alert| alert.fatal) {
-        Some(alert) => styled(BAD, &alert.description),
-        None => {
-            handshake.cipher_suite.as_deref().map_or(UNKNOWN, |suite| suite.trim_start_matches("TLS_")).into()
-        }
+    let decrypted = match handshake.undecrypted_reason {
+        None => PLAIN,
+        Some(_) if handshake.decrypted => WARN,
+        Some(_) => DIM,
     };
     vec![
-        handshake.frames[0].into(),
+        words::first_frame(&handshake.frames).into(),
         handshake.peer().into(),
         match &handshake.quic {
             Some(quic) => format!("QUIC {}", quic.version.unwrap_or(UNKNOWN)).into(),
             None => handshake.version.as_deref().unwrap_or(UNKNOWN).into(),
         },
-        outcome,
+        remark(words::cipher(handshake)),
         handshake.alpn.as_deref().unwrap_or_default().into(),
         or_unknown(handshake.handshake, duration).into(),
-        match handshake.undecrypted_reason {
-            None => "yes".into(),
-            Some(reason) if handshake.decrypted => styled(WARN, format!("part: {}", reason.label())),
-            Some(reason) => styled(DIM, reason.label()),
-        },
+        styled(decrypted, words::decrypted(handshake)),
     ]
 }
 
 pub fn all(page: &mut Page, report: &Report) {
-    let counts = report.capture.counts;
     if !report.dns.is_empty() {
-        page.heading("DNS", listed(report.dns.len(), counts.dns_lookups, "slowest"));
-        let columns =
-            [Right("Frame"), Shrinking("Name"), Left("Type"), Shrinking("Answer"), Right("Time"), Left("")];
-        page.table(&columns, report.dns.iter().map(|lookup| lookup_row(lookup)));
+        lookups(page, report);
     }
     if !report.http.is_empty() {
-        page.heading("HTTP", listed(report.http.len(), counts.http_exchanges, "slowest"));
-        let columns = [
-            Right("Frame"),
-            Shrinking("Request"),
-            Right("Status"),
-            Right("Body"),
-            Right("Segs"),
-            Right("Server"),
-            Right("Total"),
-        ];
-        page.table(&columns, report.http.iter().map(|exchange| exchange_row(exchange)));
+        exchanges(page, report);
     }
     if !report.tls.is_empty() {
-        page.heading("TLS", listed(report.tls.len(), counts.tls_handshakes, "slowest"));
-        let columns = [
-            Right("Frame"),
-            Shrinking("Server"),
-            Left("Version"),
-            Shrinking("Cipher"),
-            Shrinking("ALPN"),
-            Right("Handshake"),
-            Shrinking("Decrypted"),
-        ];
-        page.table(&columns, report.tls.iter().map(|handshake| handshake_row(handshake)));
-        let mut told = Vec::new();
-        for reason in report.tls.iter().filter_map(|handshake| handshake.undecrypted_reason) {
-            if !told.contains(&reason) {
-                told.push(reason);
-                page.paragraph(2, DIM, &format!("Not decrypted ({}): {}", reason.label(), reason.advice()));
-            }
-        }
-        if let [only] = &report.tls[..]
-            && let Some(certificate) = &only.certificate
-        {
-            let (from, to) = (certificate.not_before.to_the_second(), certificate.not_after.to_the_second());
-            page.paragraph(
-                2,
-                DIM,
-                &format!(
-                    "Certificate for {}, issued by {}, valid from {from} to {to}",
-                    certificate.subject, certificate.issuer
-                ),
-            );
+        handshakes(page, report);
+    }
+    services(page, report);
+}
+
+fn lookups(page: &mut Page, report: &Report) {
+    page.heading("DNS", listed(report.dns.len(), report.capture.counts.dns_lookups, "slowest"));
+    let columns =
+        [Right("Frame"), Shrinking("Name"), Left("Type"), Shrinking("Answer"), Right("Time"), Left("")];
+    page.table(&columns, report.dns.iter().map(|lookup| lookup_row(lookup)));
+}
+
+fn exchanges(page: &mut Page, report: &Report) {
+    page.heading("HTTP", listed(report.http.len(), report.capture.counts.http_exchanges, "slowest"));
+    let columns = [
+        Right("Frame"),
+        Shrinking("Request"),
+        Right("Status"),
+        Right("Body"),
+        Right("Segs"),
+        Right("Server"),
+        Right("Total"),
+    ];
+    page.table(&columns, report.http.iter().map(|exchange| exchange_row(exchange)));
+}
+
+fn handshakes(page: &mut Page, report: &Report) {
+    page.heading("TLS", listed(report.tls.len(), report.capture.counts.tls_handshakes, "slowest"));
+    let columns = [
+        Right("Frame"),
+        Shrinking("Server"),
+        Left("Version"),
+        Shrinking("Cipher"),
+        Shrinking("ALPN"),
+        Right("Handshake"),
+        Shrinking("Decrypted"),
+    ];
+    page.table(&columns, report.tls.iter().map(|handshake| handshake_row(handshake)));
+    let mut told = Vec::new();
+    for reason in report.tls.iter().filter_map(|handshake| handshake.undecrypted_reason) {
+        if !told.contains(&reason) {
+            told.push(reason);
+            page.paragraph(2, DIM, &format!("Not decrypted ({}): {}", reason.label(), reason.advice()));
         }
     }
+    if let [only] = &report.tls[..]
+        && let Some(certificate) = &only.certificate
+    {
+        let (from, to) = (certificate.not_before.to_the_second(), certificate.not_after.to_the_second());
+        page.paragraph(
+            2,
+            DIM,
+            &format!(
+                "Certificate for {}, issued by {}, valid from {from} to {to}",
+                certificate.subject, certificate.issuer
+            ),
+        );
+    }
+}
+
+fn services(page: &mut Page, report: &Report) {
     let busy = report
         .services
         .iter()
@@ -190,15 +196,7 @@ pub fn probes(page: &mut Page, report: &Report) {
         );
     }
     for trace in report.traceroutes.iter().take(2) {
-        page.heading(
-            "Route",
-            format_args!(
-                "{} to {}{}",
-                trace.client,
-                trace.target,
-                if trace.reached { "" } else { ", not reached" }
-            ),
-        );
+        page.heading("Route", words::route(trace));
         let rows = trace.hops.iter().map(|hop| {
             let address = hop.address.map_or_else(|| styled(DIM, "no answer"), Cell::from);
             vec![

@@ -3,15 +3,17 @@
 mod flow;
 mod messages;
 mod waterfall;
+pub mod words;
 
-pub use waterfall::waterfall;
-
+use self::waterfall::waterfall;
+use self::words::{PACKETS_FOR_A_CHART, Remark, listed};
 use super::Report;
 use crate::metrics::findings::{Finding, Severity};
-use crate::metrics::flow::{FlowRecord, State};
+use crate::metrics::flow::FlowRecord;
+use crate::metrics::messages::HttpRecord;
 use crate::page::Column::{Left, Right, Shrinking};
 use crate::page::{ACCENT, BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, WARN, or_unknown, sparkline, styled};
-use crate::text::{bytes, count, counted, duration, percent, rate};
+use crate::text::{bytes, count, counted, duration, percent, rate, shorten};
 use crate::units::FrameNo;
 
 /// Rows in each table of the summary.
@@ -19,8 +21,7 @@ pub const ROWS: usize = 5;
 const SHOWN_PROTOCOLS: usize = 6;
 const SHOWN_FRAMES: usize = 6;
 const SHOWN_FINDINGS: usize = 8;
-/// Below this many packets a rate over time is only noise.
-const PACKETS_FOR_A_CHART: u64 = 100;
+const TIME_BUDGET: &str = "Where the time went";
 
 /// The whole capture. `report` should have kept [`ROWS`] of each list.
 pub fn summary(page: &mut Page, report: &Report) {
@@ -37,21 +38,14 @@ pub fn summary(page: &mut Page, report: &Report) {
         .filter(|exchange| exchange.method.is_some() && exchange.status.is_some())
         .max_by_key(|exchange| exchange.timing.total)
     {
-        page.heading(
-            "Where the time went",
-            crate::text::shorten(&slowest.url(), page.width.saturating_sub(22)),
-        );
-        waterfall(page, &slowest.timing);
+        time_budget(page, slowest);
     } else if let Some(slowest) = report
         .tls
         .iter()
         .filter(|handshake| handshake.turns > 0)
         .max_by_key(|handshake| handshake.timing.total)
     {
-        page.heading(
-            "Where the time went",
-            format_args!("flow {}, judged by its encrypted turns", slowest.flow),
-        );
+        page.heading(TIME_BUDGET, format_args!("flow {}, judged by its encrypted turns", slowest.flow));
         waterfall(page, &slowest.timing);
     }
     messages::probes(page, report);
@@ -64,30 +58,26 @@ pub fn one_flow(page: &mut Page, report: &Report, record: &FlowRecord) {
     flow::directions(page, record);
     messages::all(page, report);
     for exchange in report.http.iter().take(ROWS) {
-        page.heading(
-            "Where the time went",
-            crate::text::shorten(&exchange.url(), page.width.saturating_sub(22)),
-        );
-        waterfall(page, &exchange.timing);
+        time_budget(page, exchange);
     }
     for handshake in report.tls.iter().filter(|_| report.http.is_empty()) {
         page.heading(
-            "Where the time went",
+            TIME_BUDGET,
             format_args!("judged by {}", counted(handshake.turns as u64, "encrypted turn")),
         );
         waterfall(page, &handshake.timing);
     }
 }
 
+fn time_budget(page: &mut Page, exchange: &HttpRecord) {
+    let room = page.width.saturating_sub(TIME_BUDGET.len() + 3);
+    page.heading(TIME_BUDGET, shorten(&exchange.url(), room));
+    waterfall(page, &exchange.timing);
+}
+
 fn capture(page: &mut Page, report: &Report) {
     let facts = &report.capture;
-    let name = match &facts.files[..] {
-        [first, rest @ ..] if !rest.is_empty() => {
-            format!("{first} and {}", counted(rest.len() as u64, "other file"))
-        }
-        files => files.concat(),
-    };
-    page.paragraph(0, BOLD, &name);
+    page.paragraph(0, BOLD, &words::file_list(facts.files.iter().map(String::as_str)).unwrap_or_default());
     let over = facts
         .duration
         .zip(facts.start)
@@ -153,14 +143,12 @@ fn finding(page: &mut Page, finding: &Finding) {
     }
 }
 
-pub fn findings(page: &mut Page, report: &Report) {
+fn findings(page: &mut Page, report: &Report) {
     page.heading("Findings", "");
     let (of_capture, of_network): (Vec<_>, Vec<_>) =
         report.findings.iter().partition(|finding| finding.kind.is_about_capture());
     of_capture.iter().for_each(|one| finding(page, one));
-    if report.is_healthy() {
-        let is_partial = of_capture.iter().any(|finding| finding.severity > Severity::Note);
-        let verdict = if is_partial { "Healthy as far as the capture shows" } else { "Healthy" };
+    if let Some(verdict) = words::health(report) {
         let reason = if of_network.is_empty() {
             "no loss, stalls, failures or slow answers."
         } else {
@@ -174,26 +162,8 @@ pub fn findings(page: &mut Page, report: &Report) {
     }
 }
 
-/// "3" when all are listed, and otherwise "the 5 largest of 1,200".
-fn listed(shown: usize, total: u64, superlative: &str) -> String {
-    if shown as u64 >= total {
-        count(total)
-    } else {
-        format!("the {shown} {superlative} of {}", count(total))
-    }
-}
-
-fn loss_cell(flow: &FlowRecord) -> Cell {
-    let worst = flow
-        .directions()
-        .into_iter()
-        .map(|(direction, ..)| direction)
-        .max_by_key(|direction| direction.lost_segments);
-    match worst.and_then(|direction| direction.loss_share()) {
-        Some(share) if share > 0.0 => styled(WARN, percent(share)),
-        _ if flow.main_direction().loss_share().is_some() => "0%".into(),
-        _ => "".into(),
-    }
+fn remark(Remark { text, is_bad }: Remark) -> Cell {
+    styled(if is_bad { BAD } else { PLAIN }, text)
 }
 
 fn flows(page: &mut Page, report: &Report) {
@@ -210,24 +180,17 @@ fn flows(page: &mut Page, report: &Report) {
     let mut flows: Vec<_> = report.flows.iter().collect();
     flows.sort_by_key(|flow| std::cmp::Reverse(flow.bytes()));
     let rows = flows.into_iter().map(|flow| {
-        let main = flow.main_direction();
-        // A rate over a single flight says more about the capture point than about the transfer.
-        let speed = main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10);
-        let note = match (flow.state, main.limited_by) {
-            (Some(State::Refused), _) => styled(BAD, "refused"),
-            (Some(State::Unanswered), _) => styled(BAD, "no answer"),
-            (_, limit) => limit.map(|limit| limit.name().replace('_', " ")).unwrap_or_default().into(),
-        };
+        let loss = words::loss_share(flow);
         vec![
             flow.id.into(),
             if is_wide { flow.client.to_string().into() } else { flow.client.ip.into() },
             (&flow.server).into(),
-            flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned).into(),
+            words::protocol(flow).into(),
             bytes(flow.bytes()).into(),
             if flow.state.is_some() { or_unknown(flow.rtt.p50, duration) } else { String::new() }.into(),
-            speed.map(|speed| rate(speed as f64)).unwrap_or_default().into(),
-            loss_cell(flow),
-            note,
+            words::speed_bps(flow).map(|speed| rate(speed as f64)).unwrap_or_default().into(),
+            styled(if loss > Some(0.0) { WARN } else { PLAIN }, loss.map(percent).unwrap_or_default()),
+            remark(words::limit(flow)),
         ]
     });
     let columns = [

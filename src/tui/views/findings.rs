@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 
 use super::{Link, Subject, View};
-use crate::metrics::findings::{Finding, Severity};
-use crate::report::text::frame_list;
+use crate::metrics::findings::Finding;
+use crate::report::text::{frame_list, words};
 use crate::text::duration;
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Way};
@@ -36,13 +36,8 @@ pub fn subject(finding: Option<&Finding>, capture: &Capture) -> Subject {
 /// The words for a capture in which nothing went wrong.
 pub fn clean_bill(capture: &Capture) -> Option<String> {
     let report = capture.report();
-    let is_partial = report.findings.iter().any(|finding| finding.severity > Severity::Note);
-    let verdict = match () {
-        _ if !report.is_healthy() || report.capture.packets == 0 => return None,
-        _ if !capture.status.is_done => "Healthy so far",
-        _ if is_partial => "Healthy as far as the capture shows",
-        _ => "Healthy",
-    };
+    let verdict = words::health(report).filter(|_| report.capture.packets > 0)?;
+    let verdict = if capture.status.is_done { verdict } else { "Healthy so far" };
     let has_notes = report.findings.iter().any(|finding| !finding.kind.is_about_capture());
     Some(format!(
         "{verdict}: {}",
@@ -60,9 +55,11 @@ impl View for Findings {
     fn draw(&mut self, screen: &mut Screen, mut area: Rect, capture: &Capture) {
         let findings = &capture.report().findings;
         match clean_bill(capture) {
-            Some(words) if findings.is_empty() => return screen.placard(area, GOOD, &words),
+            Some(verdict) if findings.is_empty() => return screen.placard(area, GOOD, &verdict),
             None if findings.is_empty() => return screen.placard(area, DIM, &capture.lacks("findings")),
-            Some(words) => drop(screen.text(area.cut_top(1).padded(), GOOD, &words)),
+            Some(verdict) => {
+                screen.text(area.cut_top(1).padded(), GOOD, &verdict);
+            }
             None => {}
         }
         area.cut_top((area.height > 12).into());

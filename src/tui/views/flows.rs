@@ -2,51 +2,28 @@
 
 use ratatui::text::Span;
 
-use super::table::{Column, Key, Listed, Phase, column};
-use super::{Link, Subject};
+use super::Subject;
+use super::table::{Column, Key, Listed, Phase, column, remark};
 use crate::analysis::Conclusion;
 use crate::capture::SourceInfo;
 use crate::metrics::Record;
-use crate::metrics::flow::{FlowRecord, State};
+use crate::metrics::flow::FlowRecord;
 use crate::page::or_unknown;
+use crate::report::text::words::{self, loss_share, protocol, speed_bps};
 use crate::report::{self, Builder, Keep, Report};
 use crate::text::{bytes, count, duration, percent, rate};
 use crate::tui::keys::Action;
-use crate::tui::rows::Scope;
 use crate::tui::screen::{Line, span};
-use crate::tui::theme::{self, BAD, DIM, PLAIN, WARN};
+use crate::tui::theme::{self, DIM, PLAIN, WARN};
 use crate::tui::widgets::Fit::{Address, Left, Right};
 use crate::tui::widgets::page_lines;
-use crate::units::FrameNo;
+use crate::units::{FlowId, FrameNo};
 
 /// A flow's messages past this many are left to their own tables.
 const MAX_MESSAGES: usize = 200;
 
-/// A rate over a single flight says more about the capture point than about the transfer.
-fn speed(flow: &FlowRecord) -> Option<u64> {
-    let main = flow.main_direction();
-    main.goodput_bps.or(main.throughput_bps).filter(|_| main.wire_segments > 10)
-}
-
-fn loss(flow: &FlowRecord) -> Option<f64> {
-    let directions = flow.directions().into_iter().map(|(direction, ..)| direction);
-    directions
-        .filter_map(|direction| Some((direction.lost_segments, direction.loss_share()?)))
-        .max_by_key(|&(lost, _)| lost)
-        .map(|(_, share)| share)
-}
-
-fn protocol(flow: &FlowRecord) -> String {
-    flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned)
-}
-
 fn note(flow: &FlowRecord) -> Span<'static> {
-    match (flow.state, flow.main_direction().limited_by) {
-        (Some(State::Refused), _) => span(BAD, "refused"),
-        (Some(State::Unanswered), _) => span(BAD, "no answer"),
-        (_, Some(limit)) => span(PLAIN, limit.name().replace('_', " ")),
-        _ => span(PLAIN, ""),
-    }
+    remark(words::limit(flow))
 }
 
 /// What `analyze --flow` says of it, with findings that are about this flow alone.
@@ -58,7 +35,7 @@ pub fn summary(flow: &FlowRecord, report: &Report, columns: u16) -> Vec<Line> {
         let all = T::all(report).0;
         let during = all[all.partition_point(|record| record.first_frame() < flow.first_frame)..].iter();
         let during = during.take_while(|record| record.first_frame() <= flow.last_frame);
-        during.filter(|record| record.subject().flow == Some(flow.id)).cloned()
+        during.filter(|record| record.flow() == flow.id).cloned()
     }
     let mut builder = Builder::new(Keep::Flow(flow.id));
     let messages = of_flow(flow, report)
@@ -94,10 +71,10 @@ impl Listed for FlowRecord {
         column("Bytes", Right, 0, |f| span(PLAIN, bytes(f.bytes())), |f| Key::number(Some(f.bytes()))),
         column("Lasted", Right, 5, |f| span(PLAIN, duration(f.duration)), |f| Key::time(Some(f.duration))),
         column("RTT", Right, 2, |f| span(PLAIN, f.state.map(|_| or_unknown(f.rtt.p50, duration)).unwrap_or_default()), |f| Key::time(f.rtt.p50)),
-        column("Rate", Right, 2, |f| span(PLAIN, speed(f).map(|bps| rate(bps as f64)).unwrap_or_default()), |f| Key::number(speed(f))),
+        column("Rate", Right, 2, |f| span(PLAIN, speed_bps(f).map(|bps| rate(bps as f64)).unwrap_or_default()), |f| Key::number(speed_bps(f))),
         column("Loss", Right, 2,
-            |f| span(if loss(f) > Some(0.0) { WARN } else { DIM }, loss(f).map(percent).unwrap_or_default()),
-            |f| Key::number(loss(f).map(|share| (share * 1e9) as u64))),
+            |f| span(if loss_share(f) > Some(0.0) { WARN } else { DIM }, loss_share(f).map(percent).unwrap_or_default()),
+            |f| Key::number(loss_share(f).map(|share| (share * 1e9) as u64))),
         column("Limit", Left, 4, note, |f| Key::text(Some(&*note(f).content).filter(|note| !note.is_empty()))),
     ];
 
@@ -109,12 +86,12 @@ impl Listed for FlowRecord {
         self.first_frame
     }
 
-    fn subject(&self) -> Subject {
-        Subject { flow: Some(self.id), frame: None }
+    fn flow(&self) -> FlowId {
+        self.id
     }
 
-    fn packets(&self) -> Link {
-        Link::Packets(Scope::Flow(self.id), None)
+    fn subject(&self) -> Subject {
+        Subject { flow: Some(self.id), frame: None }
     }
 
     fn detail(&self, report: &Report, columns: u16) -> (String, Vec<Line>) {

@@ -1,5 +1,6 @@
 //! The views, and what the session asks of each.
 
+mod facts;
 mod findings;
 mod flow;
 mod flows;

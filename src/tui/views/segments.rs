@@ -11,6 +11,7 @@ use crate::flow::tcp::Marks;
 use crate::listing::hex::glyph;
 use crate::metrics::messages::HttpRecord;
 use crate::page::UNKNOWN;
+use crate::report::text::words;
 use crate::store::Store;
 use crate::text::{count, counted, duration};
 use crate::trace::{Half, Piece, SegmentMap};
@@ -187,9 +188,7 @@ impl View for SegmentsView {
     fn draw(&mut self, screen: &mut Screen, mut area: Rect, capture: &Capture) {
         self.load(screen, capture);
         let title = if self.half == Half::Request { "Request" } else { "Response to" };
-        let request =
-            format!("{} {}", self.exchange.method.as_deref().unwrap_or(UNKNOWN), self.exchange.url());
-        screen.heading(&mut area, title, &request, false);
+        screen.heading(&mut area, title, &words::request(&self.exchange), false);
         let (map, is_cut) = match self.map.get() {
             Some(Ok((Some(map), is_cut))) => (map, *is_cut),
             Some(Ok(_)) => {

@@ -10,15 +10,16 @@ use ratatui::text::Span;
 
 use super::{Link, Subject, View};
 use crate::report::Report;
+use crate::report::text::words::Remark;
 use crate::text::{count, duration};
 use crate::tui::capture::Capture;
 use crate::tui::job::Latest;
-use crate::tui::keys::Action;
+use crate::tui::keys::{Action, Way};
+use crate::tui::rows::Scope;
 use crate::tui::screen::{Cut, Line, Screen, cells, span};
-use crate::tui::theme::{DIM, PLAIN, WARN};
-
+use crate::tui::theme::{BAD, DIM, PLAIN, WARN};
 use crate::tui::widgets::{Cursor, Fit, Grid, Heading, scrolled};
-use crate::units::{self, FrameNo};
+use crate::units::{self, FlowId, FrameNo};
 
 const DETAIL: usize = 1;
 
@@ -61,6 +62,10 @@ pub const fn column<T>(
     Column { heading: Heading::new(title, fit, spare), text, key }
 }
 
+pub fn remark(Remark { text, is_bad }: Remark) -> Span<'static> {
+    span(if is_bad { BAD } else { PLAIN }, text)
+}
+
 pub type Phase = (Range<units::Span>, Style);
 
 /// A kind of record that has a table.
@@ -76,13 +81,21 @@ pub trait Listed: Sized + 'static {
     fn all(report: &Report) -> (&[Box<Self>], u64);
     /// It is the same in every report of a growing capture.
     fn first_frame(&self) -> FrameNo;
-    fn subject(&self) -> Subject;
-    fn packets(&self) -> Link;
+    fn flow(&self) -> FlowId;
     /// A title, and lines for this many columns.
     fn detail(&self, report: &Report, columns: u16) -> (String, Vec<Line>);
 
     /// Its steps, since the capture's first frame, which a wide window draws beside its row.
     fn phases(&self) -> Vec<Phase>;
+
+    fn subject(&self) -> Subject {
+        Subject { flow: Some(self.flow()), frame: Some(self.first_frame()) }
+    }
+
+    /// Where Enter leads.
+    fn packets(&self) -> Link {
+        Link::Packets(Scope::Flow(self.flow()), self.subject().frame)
+    }
 }
 
 pub struct Table<T> {
@@ -174,12 +187,9 @@ impl<T: Listed> View for Table<T> {
             let index = records.partition_point(|record| record.first_frame() < held) as u32;
             let is_still =
                 order.get(self.cursor.at).is_some_and(|_| record(self.cursor.at).first_frame() == held);
-            order
-                .iter()
-                .position(|&row| row == index)
-                .filter(|_| !is_still)
-                .into_iter()
-                .for_each(|row| self.cursor.slide_to(row));
+            if !is_still && let Some(row) = order.iter().position(|&row| row == index) {
+                self.cursor.slide_to(row);
+            }
         }
         self.cursor.at = self.cursor.at.min(order.len() - 1);
 
@@ -231,7 +241,7 @@ impl<T: Listed> View for Table<T> {
         let sorting = [
             (Action::Sort, "sort"),
             (Action::Reverse, "flip"),
-            (Action::NextPane(crate::tui::keys::Way::Forward), "pane"),
+            (Action::NextPane(Way::Forward), "pane"),
             (Action::Maximize, "enlarge"),
         ];
         [&[(Action::Enter, "packets")], T::KEYS, &sorting].concat()

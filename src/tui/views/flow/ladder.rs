@@ -20,7 +20,7 @@ fn arrow(screen: &mut Screen, mut lane: Rect, step: &Step, is_from_client: bool)
     let is_bare = step.payload_len == 0 && !step.is_control() && !step.is_error;
     let style = match theme::trouble(step.marks()) {
         Some(trouble) => trouble,
-        None if step.is_error || step.label().contains("RST") && step.is_control() => BAD,
+        None if step.is_error || step.is_reset() => BAD,
         None if step.is_control() => GOOD.bold(),
         None if is_bare => DIM,
         None => side,
