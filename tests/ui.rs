@@ -128,6 +128,18 @@ fn the_filter_completes_points_at_mistakes_and_remembers() {
 }
 
 #[test]
+fn a_filter_that_is_shared_among_threads_keeps_every_match_in_order() {
+    let long = Capture { frames: browsing().frames.into_iter().cycle().take(59 * 300).collect(), ..browsing() };
+    let mut ui = Driver::open(source(&long), SMALL);
+    ui.keys("/udp\n").shows("600 of 17,700 packets").shows("Frame 1:").keys("G").shows("Frame 17643:");
+    // Each pair is on the two sides of a boundary between threads, or between strides.
+    ui.keys("x:1\n/frame.number in {8192, 8193, 16384, 16385}\n").shows("4 of 17,700 packets");
+    for frame in [8192, 8193, 16_384, 16_385] {
+        ui.shows(&format!("Frame {frame}:")).keys("j");
+    }
+}
+
+#[test]
 fn frames_are_found_by_number_bytes_finding_and_trouble() {
     let mut ui = open();
     ui.keys(":60\n").shows("from 1 to 59").keys("\x1b");

@@ -7,12 +7,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::keys::{self, Action, Motion};
+use super::reader::Status;
 use super::screen::Screen;
 use super::session::Session;
 use super::start::StartScreen;
 use super::widgets::Cursor;
-use super::{Start, chrome, lesson, theme};
-use crate::capture::SourceInfo;
+use super::{Start, help, lesson, theme};
 
 const LEAST_COLUMNS: u16 = 24;
 const LEAST_ROWS: u16 = 6;
@@ -46,10 +46,9 @@ impl App {
         self.has_quit
     }
 
-    /// What is known of the open source, whether it has ended, and why if it failed.
-    pub fn source(&self) -> Option<(SourceInfo, bool, Option<String>)> {
-        let status = self.session.as_ref()?.capture.handle.status();
-        Some((status.info.clone(), status.is_done, status.failure.clone()))
+    /// Of the open source, as its reader has it now.
+    pub(super) fn status(&self) -> Option<Status> {
+        Some(self.session.as_ref()?.capture.handle.status().clone())
     }
 
     /// Gives the place for the terminal's cursor, while a line is being typed.
@@ -64,9 +63,12 @@ impl App {
         } else {
             match (&mut self.session, &mut self.start) {
                 (Some(session), _) => session.draw(&mut screen, area, self.start.is_some()),
-                (None, start) => start.iter_mut().for_each(|start| start.draw(&mut screen, area)),
+                (None, Some(start)) => start.draw(&mut screen, area),
+                (None, None) => {}
             }
-            self.help.iter_mut().for_each(|scroll| chrome::help(&mut screen, area, scroll));
+            if let Some(scroll) = &mut self.help {
+                help::draw(&mut screen, area, scroll);
+            }
         }
         let caret = screen.caret;
         (self.is_waiting, self.targets) = (screen.is_waiting, screen.targets);
@@ -80,7 +82,7 @@ impl App {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
             Event::Mouse(mouse) => self.mouse(mouse),
-            Event::Paste(text) => self.session.iter_mut().for_each(|session| session.paste(&text)),
+            Event::Paste(text) if let Some(session) = &mut self.session => session.paste(&text),
             _ => {}
         }
     }
@@ -100,7 +102,8 @@ impl App {
                 self.help = None;
                 self.act(Action::Quit)
             }
-            _ => keys::action(key).into_iter().for_each(|action| self.act(action)),
+            _ if let Some(action) = keys::action(key) => self.act(action),
+            _ => {}
         }
     }
 
@@ -114,15 +117,19 @@ impl App {
         let motion = match mouse.kind {
             MouseEventKind::ScrollUp => Motion::WheelUp,
             MouseEventKind::ScrollDown => Motion::WheelDown,
-            MouseEventKind::Down(MouseButton::Left) => {
-                return under.next().into_iter().for_each(|action| self.act(action));
+            MouseEventKind::Down(MouseButton::Left) if let Some(action) = under.next() => {
+                return self.act(action);
             }
             MouseEventKind::Down(MouseButton::Right) => return self.act(Action::Back),
             _ => return,
         };
         match under.find(|action| matches!(action, Action::Pane(_))).filter(|_| self.help.is_none()) {
             Some(Action::Pane(lesson::PANE)) => self.act(Action::ScrollLesson(motion)),
-            pane => pane.into_iter().chain([Action::Move(motion)]).for_each(|action| self.act(action)),
+            Some(pane) => {
+                self.act(pane);
+                self.act(Action::Move(motion));
+            }
+            None => self.act(Action::Move(motion)),
         }
     }
 
@@ -138,7 +145,8 @@ impl App {
                 }
             }
             (_, _, Some(session)) => session.act(action),
-            (_, _, None) => self.start.iter_mut().for_each(|start| start.act(action)),
+            _ if let Some(start) = &mut self.start => start.act(action),
+            _ => {}
         }
     }
 }

@@ -1,119 +1,17 @@
-//! The open capture: a thread that reads, analyzes and stores it, and the UI's view of how far that has come.
+//! The open capture as the UI sees it: how far reading has come, and what has happened to its file.
 
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use super::job::rest_after;
-use crate::analysis::Analysis;
-use crate::capture::{Source, SourceInfo, Stopper};
+use super::job::drop_in_background;
+use super::reader::{Handle, Status};
+use crate::capture::{Source, Stopper};
 use crate::metrics::flow::FlowRecord;
-use crate::report::{Builder, Keep, Report};
-use crate::store::{Store, Writer};
+use crate::report::Report;
+use crate::store::Store;
 use crate::units::FlowId;
-
-/// Temporary disk for live input, past which the oldest packets go.
-const LIVE_DISK_BYTES: u64 = 1_000_000_000;
-/// Rows in each table, once a file is read and while a capture grows. Totals and findings cover everything.
-const FILE_ROWS: usize = 100_000;
-const GROWING_ROWS: usize = 5_000;
-
-/// A panic on any thread ends the program, so a poisoned lock is never used for long.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// An error with its causes, for the screen.
-pub fn explain(error: impl Into<anyhow::Error>) -> String {
-    format!("{:#}", error.into())
-}
-
-#[derive(Clone, Default)]
-pub struct Status {
-    /// Without its secrets and comments.
-    pub info: SourceInfo,
-    pub report: Arc<Report>,
-    /// Rises with each new report.
-    pub version: u64,
-    pub is_done: bool,
-    pub failure: Option<String>,
-}
-
-/// What other threads need of a capture.
-#[derive(Clone)]
-pub struct Handle {
-    pub store: Store,
-    status: Arc<Mutex<Status>>,
-}
-
-impl Handle {
-    pub fn status(&self) -> MutexGuard<'_, Status> {
-        lock(&self.status)
-    }
-
-    fn describe(&self, info: &SourceInfo) {
-        self.status().info = SourceInfo {
-            names: info.names.clone(),
-            format: info.format.clone(),
-            interfaces: info.interfaces.clone(),
-            warnings: info.warnings.clone(),
-            comments: Vec::new(),
-            tls_secrets: Vec::new(),
-            ..*info
-        };
-    }
-
-    fn publish(&self, report: Report) {
-        let mut status = self.status();
-        status.version += 1;
-        let old = std::mem::replace(&mut status.report, Arc::new(report));
-        drop(status);
-        drop(old);
-    }
-}
-
-fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
-    let mut analysis = Analysis::with_notes();
-    // Each report along the way is a copy, so a file's long tables are kept apart until its end.
-    let mut builder = Builder::new(Keep::Top(GROWING_ROWS));
-    let mut whole = (!source.info().is_live).then(|| Builder::new(Keep::Top(FILE_ROWS)));
-    let (mut report_due, mut has_news) = (Instant::now() + rest_after(Duration::ZERO), false);
-    let mut read_all = || -> anyhow::Result<()> {
-        while let Some(batch) = source.next_batch()? {
-            has_news |= !batch.is_empty();
-            analysis.take_keys(batch);
-            for frame in batch.frames() {
-                analysis.observe(&frame);
-                writer.append(&frame, &analysis)?;
-            }
-            has_news |= source.info().dropped != handle.status().info.dropped;
-            // A frame's interface must be known by the time that the frame can be saved.
-            handle.describe(source.info());
-            writer.commit()?;
-            for record in analysis.records() {
-                whole.iter_mut().for_each(|whole| whole.add(record.clone()));
-                builder.add(record);
-            }
-            if has_news && Instant::now() >= report_due {
-                let (started, mut builder) = (Instant::now(), builder.clone());
-                let conclusion = analysis.snapshot(|record| builder.add(record));
-                handle.publish(builder.finish(conclusion, source.info()));
-                (report_due, has_news) = (Instant::now() + rest_after(started.elapsed()), false);
-            }
-        }
-        Ok(())
-    };
-    let failure = read_all().err().map(explain);
-    let mut builder = whole.unwrap_or(builder);
-    let conclusion = analysis.finish(|record| builder.add(record));
-    handle.describe(source.info());
-    handle.publish(builder.finish(conclusion, source.info()));
-    let mut status = handle.status();
-    (status.failure, status.is_done) = (failure, true);
-}
 
 /// Its public fields change only in [`Capture::refresh`], so one draw sees one state.
 pub struct Capture {
@@ -131,15 +29,9 @@ pub struct Capture {
 
 impl Capture {
     pub fn start(source: Source) -> Capture {
-        let is_live = source.info().is_live;
-        let writer =
-            if is_live { Writer::bounded(LIVE_DISK_BYTES) } else { Writer::new(source.plain_file()) };
-        let handle = Handle { store: writer.store(), status: Arc::default() };
-        handle.describe(source.info());
+        let (stopper, file) = (source.stopper(), source.plain_file().zip(source.info().bytes_total));
+        let handle = Handle::start(source);
         let status = handle.status().clone();
-        let file = source.plain_file().zip(source.info().bytes_total);
-        let (stopper, shared) = (source.stopper(), handle.clone());
-        thread::spawn(move || read(source, writer, &shared));
         Capture { handle, status, frames: 1..1, is_paused: false, mishap: None, stopper, file }
     }
 
@@ -151,9 +43,12 @@ impl Capture {
         self.frames = held.start..if self.is_paused { self.frames.end.max(held.start) } else { held.end };
         let old = std::mem::replace(&mut self.status, status).report;
         if Arc::strong_count(&old) == 1 {
-            // Freeing a large one would delay the next key.
-            thread::spawn(move || drop(old));
+            drop_in_background(old);
         }
+        self.watch_file();
+    }
+
+    fn watch_file(&mut self) {
         if let Some((file, len)) = &mut self.file
             && let Ok(now) = file.metadata()
         {

@@ -1,17 +1,16 @@
-//! What surrounds every view: the tabs, the capture's state, the key bar, notices and the help.
+//! What surrounds every view: the tabs, the capture's state, the key bar and notices.
 
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::capture::Capture;
-use super::keys::{self, Action, BINDINGS};
+use super::keys::{self, Action};
 use super::screen::{Cut, Line, Screen, cells, span, width, wrap};
 use super::theme::{ACCENT, BAD, BOLD, DIM, GOOD, INVERSE, PLAIN, STRONG, WARN};
-use super::widgets::{Cursor, bar};
+use super::widgets::bar;
 use crate::text::{count, counted};
 
 const TABS: [&str; 7] = ["Packets", "Overview", "Findings", "Flows", "DNS", "HTTP", "TLS"];
-const HELP_COLUMNS: u16 = 38;
 
 pub fn tabs(screen: &mut Screen, mut row: Rect, current: usize, capture: &Capture) {
     let (report, is_roomy) = (capture.report(), row.width >= 76);
@@ -27,7 +26,6 @@ pub fn tabs(screen: &mut Screen, mut row: Rect, current: usize, capture: &Captur
     for (index, (name, size)) in TABS.into_iter().zip(sizes).enumerate() {
         let name = match index {
             2 if size > 0 && is_roomy => format!("{name} ({size}) "),
-
             _ if is_roomy || index == current => format!("{name} "),
             _ => String::new(),
         };
@@ -44,7 +42,7 @@ pub fn tabs(screen: &mut Screen, mut row: Rect, current: usize, capture: &Captur
     }
 }
 
-pub fn source_name(capture: &Capture) -> String {
+fn source_name(capture: &Capture) -> String {
     let names = &capture.status.info.names;
     let first = names.first().map_or("", |name| name.rsplit('/').next().unwrap_or(name));
     if names.len() > 1 { format!("{first} +{}", names.len() - 1) } else { first.to_owned() }
@@ -88,13 +86,12 @@ pub fn status(screen: &mut Screen, row: Rect, place: &Line, listed: Option<usize
         _ => {}
     }
     let waiting = capture.store().frames().end.saturating_sub(capture.frames.end);
-    match () {
-        _ if capture.is_paused => {
-            line.push(span(WARN.bold(), format!("  ‖ paused, {} new", count(waiting.into()))))
-        }
-        _ if capture.is_running() => line.push(span(GOOD.bold(), "  ● live")),
-        _ if info.is_live => line.push(span(DIM, "  ■ ended")),
-        _ => {}
+    if capture.is_paused {
+        line.push(span(WARN.bold(), format!("  ‖ paused, {} new", count(waiting.into()))));
+    } else if capture.is_running() {
+        line.push(span(GOOD.bold(), "  ● live"));
+    } else if info.is_live {
+        line.push(span(DIM, "  ■ ended"));
     }
     let mut row = row.padded();
     screen.trail(&mut row, &line);
@@ -138,39 +135,4 @@ pub fn notice(screen: &mut Screen, mut body: Rect, style: Style, text: &str) {
     screen.clear(area);
     screen.fill(area.cut_top(1), style, '━');
     screen.paragraph(&mut area.padded(), style, text);
-}
-
-pub fn help(screen: &mut Screen, mut area: Rect, scroll: &mut Cursor) {
-    let group = |(title, bindings): &(&'static str, &[(&'static str, &'static str, _)])| {
-        let rows = bindings
-            .iter()
-            .map(|(keys, does, _)| vec![span(STRONG, format!("{keys:>9}  ")), span(PLAIN, *does)]);
-        [vec![span(BOLD, *title)]].into_iter().chain(rows).chain([Line::new()]).collect::<Vec<_>>()
-    };
-    let columns = if area.width >= 2 * HELP_COLUMNS + 2 { 2 } else { 1 };
-    let lists: Vec<Vec<Line>> = BINDINGS
-        .chunks(BINDINGS.len() / columns)
-        .map(|groups| groups.iter().flat_map(group).collect())
-        .collect();
-    let longest = lists.iter().map(Vec::len).max().unwrap_or(0);
-
-    let (wide, high) = (cells(columns) * HELP_COLUMNS + 4, cells(longest + 3));
-    area.cut_left(area.width.saturating_sub(wide) / 2);
-    area.cut_top(area.height.saturating_sub(high) / 2);
-    let mut area = area.cut_left(wide).cut_top(high);
-    screen.clear(area);
-    screen.on_click(area, Action::Help);
-    screen.frame(area, " Keys ");
-    area.cut_top(1);
-    area.cut_bottom(1);
-    let mut area = area.padded().padded();
-    screen.text(
-        area.cut_bottom(1),
-        DIM,
-        "The mouse clicks and scrolls; with Shift it selects text. Esc closes this.",
-    );
-    let shown = scroll.page(longest, area.height);
-    for list in &lists {
-        screen.lines(area.cut_left(HELP_COLUMNS), list.get(shown.start..).unwrap_or_default());
-    }
 }

@@ -18,6 +18,16 @@ pub fn rest_after(cost: Duration) -> Duration {
     (cost * 8).max(Duration::from_millis(300))
 }
 
+/// An error with its causes, for the screen.
+pub fn explain(error: impl Into<anyhow::Error>) -> String {
+    format!("{:#}", error.into())
+}
+
+/// Freeing a large value would delay the next key.
+pub fn drop_in_background(value: impl Send + 'static) {
+    thread::spawn(move || drop(value));
+}
+
 #[derive(Default)]
 pub struct Progress {
     share: AtomicU64,
@@ -119,8 +129,7 @@ impl<K: PartialEq, T: Send + 'static> Latest<K, T> {
         };
         (self.job, self.rests_until) = (None, Instant::now() + rest_after(cost));
         if let Some(old) = self.value.replace(value) {
-            // Freeing a large one would delay the next key.
-            thread::spawn(move || drop(old));
+            drop_in_background(old);
         }
         true
     }

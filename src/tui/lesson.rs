@@ -71,7 +71,9 @@ impl LessonPane {
                 let frame = text.parse().ok().filter(|_| is_mentioned).map(FrameNo);
                 let place =
                     screen.lead(&mut row, &[span(frame.map_or(PLAIN, |_| STRONG.underlined()), text)]);
-                frame.into_iter().for_each(|frame| screen.on_click(place, Action::Frame(frame)));
+                if let Some(frame) = frame {
+                    screen.on_click(place, Action::Frame(frame));
+                }
                 offset += run.len();
             }
             offset += 1;

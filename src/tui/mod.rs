@@ -1,19 +1,23 @@
 //! The terminal UI.
 //!
-//! The UI's thread only draws what is on the screen. One thread reads and analyzes the capture (`capture`), and
+//! The UI's thread only draws what is on the screen. One thread reads and analyzes the capture (`reader`), and
 //! whatever else takes time in proportion to it, such as a filter, a search or a chart's data, is a `job`.
 //! [`App`] takes events and draws into a buffer, so it runs without a terminal too.
 
 mod app;
 mod capture;
 mod chrome;
-mod errands;
+mod errand;
+mod help;
 mod job;
 mod keys;
 mod lesson;
 mod prompt;
+mod reader;
 mod rows;
+mod save;
 mod screen;
+mod search;
 mod session;
 mod start;
 mod terminal;

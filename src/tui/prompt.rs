@@ -25,6 +25,18 @@ pub enum Question {
 }
 
 impl Question {
+    /// For the key bar. Only a filter has names to complete.
+    pub fn hints(self) -> &'static [(&'static str, &'static str)] {
+        let all = &[
+            ("Enter", "accept"),
+            ("Esc", "cancel"),
+            ("↑↓", "history"),
+            ("^U", "erase"),
+            ("Tab", "complete"),
+        ];
+        if self == Question::Filter { all } else { &all[..all.len() - 1] }
+    }
+
     /// Its label, and what an answer looks like.
     fn words(self) -> (&'static str, &'static str) {
         match self {
@@ -174,10 +186,9 @@ impl Prompt {
                 screen.trail(&mut rule, &[span(DIM, format!(" {} fields ─", names.len()))]);
             }
             screen.lines(panel.padded(), &lines);
-            chosen
-                .and_then(|at| panel.rows().nth(at.into()))
-                .into_iter()
-                .for_each(|row| screen.select(row, true));
+            if let Some(row) = chosen.and_then(|at| panel.rows().nth(at.into())) {
+                screen.select(row, true);
+            }
         }
     }
 }

@@ -1,23 +1,57 @@
 //! Which frames a packet list shows. A filter's rows are found in the background, and keep up with the capture.
 
 use std::collections::VecDeque;
-use std::ops::{ControlFlow, Range};
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::capture::{Capture, Handle, explain, lock};
-use super::job::{Job, Progress, rest_after};
-use crate::fields::filter::Filter;
+use parking_lot::Mutex;
+
+use super::capture::Capture;
+use super::job::{Job, Progress, explain, rest_after};
+use super::reader::Handle;
+use crate::fields::View;
+use crate::fields::filter::{Filter, Mistake};
 use crate::store::{self, Store};
 use crate::units::{FlowId, FrameNo};
 
 /// Frames between looks at whether a job is still wanted.
 const STRIDE: usize = 16_384;
+/// Fewer frames than this are not worth a thread.
+const LEAST_SHARE: usize = 2048;
 pub const IDLE: Duration = Duration::from_millis(30);
 
 pub fn strides(range: Range<u32>) -> impl DoubleEndedIterator<Item = Range<u32>> + ExactSizeIterator + Clone {
     range.clone().step_by(STRIDE).map(move |start| start..range.end.min(start.saturating_add(STRIDE as u32)))
+}
+
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+/// Those of `frames` that pass `test`, in order. Each core takes a share of them, with its own copy of `test`.
+pub fn sift(
+    store: &Store,
+    frames: &[FrameNo],
+    test: impl FnMut(View) -> bool + Clone + Send,
+) -> Result<Vec<FrameNo>, store::Error> {
+    let sifter = |share| {
+        let mut test = test.clone();
+        move || {
+            let mut found = Vec::new();
+            store.visit_each(share, |view| found.extend(test(view).then_some(view.notes.number)))?;
+            Ok(found)
+        }
+    };
+    let mut shares = frames.chunks(frames.len().div_ceil(*CORES).max(LEAST_SHARE));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let others: Vec<_> = shares.map(|share| scope.spawn(sifter(share))).collect();
+        let mut found = sifter(own)()?;
+        for other in others {
+            found.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(found)
+    })
 }
 
 #[derive(Clone, Default)]
@@ -31,7 +65,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub fn filter(text: &str) -> Result<Scope, crate::fields::filter::Mistake> {
+    pub fn filter(text: &str) -> Result<Scope, Mistake> {
         let filter = Box::new(Filter::parse(text)?);
         Ok(if text.trim().is_empty() { Scope::All } else { Scope::Filter(text.trim().to_owned(), filter) })
     }
@@ -50,18 +84,14 @@ impl Scope {
     }
 
     /// Its frames within `range`, in order.
-    pub fn find(&mut self, store: &Store, range: Range<u32>) -> Result<Vec<FrameNo>, store::Error> {
+    pub fn find(&self, store: &Store, range: Range<u32>) -> Result<Vec<FrameNo>, store::Error> {
         Ok(match self {
             Scope::All => store.select(range, |_| true),
-            Scope::Flow(flow) => store.select(range, |entry| entry.flow() == Some(*flow)),
+            Scope::Flow(flow) => store.frames_of(*flow, range),
             Scope::Frames(_, frames) => range.map(FrameNo).filter(|frame| frames.contains(frame)).collect(),
             Scope::Filter(_, filter) => {
-                let mut found = Vec::new();
-                store.read(range, |view| {
-                    found.extend(filter.matches(view).then_some(view.notes.number));
-                    ControlFlow::<()>::Continue(())
-                })?;
-                found
+                let (frames, mut filter) = (store.select(range, |_| true), filter.clone());
+                sift(store, &frames, move |view| filter.matches(view))?
             }
         })
     }
@@ -77,7 +107,7 @@ struct Found {
 }
 
 fn keep_up(
-    mut scope: Scope,
+    scope: Scope,
     capture: &Handle,
     found: &Mutex<Found>,
     progress: &Progress,
@@ -90,7 +120,7 @@ fn keep_up(
         let (is_done, held) = (capture.status().is_done, store.frames());
         if let Some(stride) = strides(next.max(held.start)..held.end).next() {
             next = stride.end;
-            let (more, mut found) = (scope.find(store, stride)?, lock(found));
+            let (more, mut found) = (scope.find(store, stride)?, found.lock());
             let gone = found.frames.partition_point(|frame| frame.0 < held.start);
             found.frames.drain(..gone);
             found.frames.extend(more);
@@ -100,7 +130,7 @@ fn keep_up(
             for stride in strides(held.clone()).take_while(|_| !progress.is_cancelled()) {
                 frames.extend(scope.find(store, stride)?);
             }
-            lock(found).frames = frames;
+            found.lock().frames = frames;
             (judged_with, review_due) = (held.end, Instant::now() + rest_after(started.elapsed()));
         } else if is_done {
             break;
@@ -136,7 +166,7 @@ impl Rows {
                 let (scope, capture, shared) = (scope.clone(), capture.handle.clone(), found.clone());
                 let job = Job::start(move |progress| {
                     let failure = keep_up(scope, &capture, &shared, progress).err().map(explain);
-                    let mut found = lock(&shared);
+                    let mut found = shared.lock();
                     (found.failure, found.is_final) = (failure, true);
                 });
                 (Some(found), Some(job))
@@ -150,7 +180,7 @@ impl Rows {
         let Range { start, end } = capture.frames;
         let frame = frame.0.clamp(start, end);
         let Some(found) = &self.found else { return (frame - start) as usize };
-        let frames = &lock(found).frames;
+        let frames = &found.lock().frames;
         frames.partition_point(|row| row.0 < frame) - frames.partition_point(|row| row.0 < start)
     }
 
@@ -162,14 +192,14 @@ impl Rows {
         let Some(found) = &self.found else {
             return capture.frames.clone().skip(rows.start).take(rows.len()).map(FrameNo).collect();
         };
-        let frames = &lock(found).frames;
+        let frames = &found.lock().frames;
         let gone = frames.partition_point(|row| row.0 < capture.frames.start);
         frames.iter().skip(gone + rows.start).take(rows.len()).copied().collect()
     }
 
     /// The share of the capture that has been looked at, until the rows are up to date.
     pub fn progress(&self, capture: &Capture) -> Option<f64> {
-        let found = lock(self.found.as_ref()?);
+        let found = self.found.as_ref()?.lock();
         let is_behind = found.next < capture.frames.end || capture.status.is_done;
         let done = found.next.saturating_sub(capture.frames.start);
         (is_behind && !found.is_final)
@@ -177,6 +207,6 @@ impl Rows {
     }
 
     pub fn failure(&self) -> Option<String> {
-        lock(self.found.as_ref()?).failure.clone()
+        self.found.as_ref()?.lock().failure.clone()
     }
 }

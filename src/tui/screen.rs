@@ -167,7 +167,9 @@ impl<'a> Screen<'a> {
         // Half of a wide character cannot be left standing.
         for y in area.top()..area.bottom() {
             let before = area.x.checked_sub(1).and_then(|x| self.buffer.cell_mut((x, y)));
-            before.into_iter().filter(|cell| cell.symbol().width() > 1).for_each(|cell| cell.reset());
+            if let Some(wide) = before.filter(|cell| cell.symbol().width() > 1) {
+                wide.reset();
+            }
         }
         self.fill(area, Style::new(), ' ');
     }

@@ -16,16 +16,17 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::capture::Capture;
-use super::errands::{self, Errand, Needle, Outcome, Quarry};
+use super::errand::{Errand, Outcome};
 use super::keys::{Action, Way};
 use super::lesson::{self, LessonPane};
 use super::prompt::{Prompt, Question};
 use super::rows::Scope;
 use super::screen::{Cut, Screen};
+use super::search::{self, Needle, Quarry};
 use super::theme::{self, BAD, PLAIN, WARN};
 use super::trail::{Stop, Views};
 use super::views::{self, FlowPage, FlowView, Link, Packets, SegmentsView, View};
-use super::{Opened, chrome};
+use super::{Opened, chrome, save};
 use crate::fields::filter::Mistake;
 use crate::units::FrameNo;
 
@@ -112,35 +113,31 @@ impl Session {
         let (tabs, status, key_bar) = (area.cut_top(1), area.cut_top(1), area.cut_bottom(1));
         chrome::tabs(screen, tabs, self.views.tab, capture);
         let mut body = area;
-        self.lesson.iter_mut().for_each(|lesson| lesson.draw(screen, &mut body));
-        let (is_away, listed) = (!self.views.trail.is_empty(), self.views.shows_packets());
+        if let Some(lesson) = &mut self.lesson {
+            lesson.draw(screen, &mut body);
+        }
+
         self.views.current().draw(screen, body, capture);
-        let listed = listed.then(|| self.views.list().listed(capture)).flatten();
-        let view = self.views.current();
+        let listed = self.views.shows_packets().then(|| self.views.list().listed(capture)).flatten();
         if let Some((style, text)) = &self.notice {
             chrome::notice(screen, area, *style, text);
         }
         if let Some(Asking::Line(prompt)) = &self.asking {
             prompt.draw(screen, status, area);
-            let hints = [
-                ("Enter", "accept"),
-                ("Esc", "cancel"),
-                ("↑↓", "history"),
-                ("^U", "erase"),
-                ("Tab", "complete"),
-            ];
-            return chrome::hints(
-                screen,
-                key_bar,
-                &hints[..if prompt.question == Question::Filter { 5 } else { 4 }],
-            );
+            return chrome::hints(screen, key_bar, prompt.question.hints());
         }
-        chrome::status(screen, status, &view.place(), listed, capture);
+        chrome::status(screen, status, &self.views.current().place(), listed, capture);
         if self.asking.is_some() {
             return chrome::hints(screen, key_bar, &[("y", "replace it"), ("Esc", "keep it")]);
         }
+        chrome::key_bar(screen, key_bar, &self.keys(has_home));
+    }
+
+    /// The session's own keys, around those of the view.
+    fn keys(&mut self, has_home: bool) -> Vec<(Action, &'static str)> {
+        let (capture, is_away) = (&self.capture, !self.views.trail.is_empty());
         let is_reading = !capture.status.is_done && !capture.is_running();
-        let keys = [
+        let first = [
             (self.errand.is_some(), Action::Back, "cancel"),
             (self.errand.is_none() && is_away, Action::Back, "back"),
             (capture.is_paused, Action::Pause, "resume"),
@@ -150,12 +147,8 @@ impl Session {
         ];
         let last = [(capture.is_running(), Action::Stop, "stop"), (has_home, Action::Home, "start screen")];
         let offered = |(is_offered, action, label): (bool, _, _)| is_offered.then_some((action, label));
-        let keys = keys
-            .into_iter()
-            .filter_map(offered)
-            .chain(view.keys())
-            .chain(last.into_iter().filter_map(offered));
-        chrome::key_bar(screen, key_bar, &keys.collect::<Vec<_>>());
+        let [first, last] = [&first[..], &last].map(|keys| keys.iter().copied().filter_map(offered));
+        first.chain(self.views.current().keys()).chain(last).collect()
     }
 
     /// A save that is running is cut short only when that is asked for twice.
@@ -227,7 +220,7 @@ impl Session {
                 self.needle = Some(Needle::new(text).ok_or_else(|| wrong("that is too long".to_owned()))?);
                 self.act(Action::NextMatch(Way::Forward));
             }
-            Question::Save => match errands::path_of(text.trim()) {
+            Question::Save => match save::path_of(text.trim()) {
                 path if path.is_file() => {
                     self.tell(WARN, format!("{} exists. Replace it?", path.display()));
                     self.asking = Some(Asking::Replace(path));
@@ -239,14 +232,14 @@ impl Session {
     }
 
     fn save(&mut self, path: PathBuf, replace: bool) {
-        self.errand = Some(errands::save(path, replace, self.views.list().scope().clone(), &self.capture));
+        self.errand = Some(save::start(path, replace, self.views.list().scope().clone(), &self.capture));
     }
 
     fn seek(&mut self, quarry: Quarry, way: Way) {
         if self.is_free() {
             let list = self.views.show_list();
             let from = list.subject(&self.capture).frame.unwrap_or_default();
-            self.errand = Some(errands::seek(quarry, list.scope().clone(), from, way, &self.capture));
+            self.errand = Some(search::seek(quarry, list.scope().clone(), from, way, &self.capture));
         }
     }
 
@@ -282,7 +275,9 @@ impl Session {
             return self.tell(PLAIN, self.capture.lacks("findings"));
         };
         self.finding = Some(index);
-        finding.frames.first().into_iter().for_each(|&frame| self.go_to(frame));
+        if let Some(&frame) = finding.frames.first() {
+            self.go_to(frame);
+        }
         let title = format!("Finding {} of {count}: {}.", index + 1, finding.kind.title());
         self.tell(theme::severity(finding.severity).1, format!("{title} {}", finding.text));
     }
@@ -338,11 +333,13 @@ impl Session {
             Action::Flow | Action::Stream | Action::Segments => self.open_flow(action),
             Action::Pause => self.capture.is_paused = !self.capture.is_paused && self.capture.is_running(),
             Action::Stop => self.capture.stop(),
-            Action::Lesson => self.lesson.iter_mut().for_each(|lesson| lesson.is_shown ^= true),
-            Action::ScrollLesson(motion) => self.lesson.iter_mut().for_each(|lesson| lesson.scroll(motion)),
-            Action::Pane(lesson::PANE) => {}
+            Action::Lesson if let Some(lesson) = &mut self.lesson => lesson.is_shown ^= true,
+            Action::ScrollLesson(motion) if let Some(lesson) = &mut self.lesson => lesson.scroll(motion),
+            Action::Lesson | Action::ScrollLesson(_) | Action::Pane(lesson::PANE) => {}
             _ => {
-                self.views.current().act(action, &self.capture).into_iter().for_each(|link| self.follow(link))
+                if let Some(link) = self.views.current().act(action, &self.capture) {
+                    self.follow(link);
+                }
             }
         }
     }

@@ -3,9 +3,8 @@
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
-use super::capture::explain;
-use super::job::Job;
-use super::keys::Action;
+use super::job::{Job, explain};
+use super::keys::{Action, Motion};
 use super::screen::{Cut, Screen, cells, span, wrap};
 use super::theme::{AMBER, BAD, BOLD, DIM, GOOD, PLAIN, STRONG, VIOLET};
 use super::widgets::Cursor;
@@ -20,6 +19,16 @@ pub struct StartScreen {
     scroll: Cursor,
     opening: Option<Job<anyhow::Result<Opened>>>,
     failure: Option<String>,
+}
+
+fn draw_title(screen: &mut Screen, area: &mut Rect) {
+    let wire = [(VIOLET, " ━━"), (STRONG, "━━"), (GOOD, "━━"), (AMBER, "━━━━━━  ")]
+        .map(|(style, text)| span(style, text));
+    let mut title = area.cut_top(1);
+    screen.lead(&mut title, &[span(STRONG, "wirelab")]);
+    screen.lead(&mut title, &wire);
+    screen.text(title, PLAIN, "what crossed the wire, and why it was slow");
+    screen.text(area.cut_top(2), DIM, "Open your own with: wirelab FILE, or wirelab -i INTERFACE");
 }
 
 impl StartScreen {
@@ -62,19 +71,13 @@ impl StartScreen {
     pub fn draw(&mut self, screen: &mut Screen, mut area: Rect) {
         let keys = match self.opening {
             Some(_) => vec![(Action::Back, "cancel")],
-            None => vec![(Action::Move(super::keys::Motion::Down), "choose"), (Action::Enter, "open")],
+            None => vec![(Action::Move(Motion::Down), "choose"), (Action::Enter, "open")],
         };
         chrome::key_bar(screen, area.cut_bottom(1), &keys);
         area.cut_left(area.width.saturating_sub(WIDEST) / 2);
         let mut area = area.cut_left(WIDEST).padded();
         area.cut_top(area.height / 16);
-        let wire = [(VIOLET, " ━━"), (STRONG, "━━"), (GOOD, "━━"), (AMBER, "━━━━━━  ")]
-            .map(|(style, text)| span(style, text));
-        let mut title = area.cut_top(1);
-        screen.lead(&mut title, &[span(STRONG, "wirelab")]);
-        screen.lead(&mut title, &wire);
-        screen.text(title, PLAIN, "what crossed the wire, and why it was slow");
-        screen.text(area.cut_top(2), DIM, "Open your own with: wirelab FILE, or wirelab -i INTERFACE");
+        draw_title(screen, &mut area);
 
         let chosen = self.choices().nth(self.cursor.at);
         let (style, words) = match (&self.failure, chosen) {
@@ -86,7 +89,10 @@ impl StartScreen {
         let mut foot = area.cut_bottom(cells(wrap(&words, area.width).len().max(2) + 1).min(area.height / 2));
         screen.fill(foot.cut_top(1), DIM, '─');
         screen.paragraph(&mut foot, style, &words);
+        self.draw_choices(screen, area);
+    }
 
+    fn draw_choices(&mut self, screen: &mut Screen, area: Rect) {
         let widest = self.choices().map(|choice| choice.title.width()).max().unwrap_or(0);
         let (mut lines, mut numbers) = (Vec::new(), 0..);
         for section in &self.sections {

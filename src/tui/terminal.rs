@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
 use anyhow::{Context, bail};
-use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyModifiers};
+use crossterm::event::{
+    self, DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyEvent, KeyModifiers,
+};
 use crossterm::style::Print;
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use crossterm::{cursor, execute};
@@ -18,6 +20,7 @@ use signal_hook::consts::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SI
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use super::reader::Status;
 use super::{App, Start};
 use crate::capture::SourceInfo;
 
@@ -78,8 +81,8 @@ fn restore_on_panic() {
 /// for a while without asking for a password, which it does with echo off.
 fn wait_for_pipe(app: &App) {
     let mut deadline = Instant::now() + PIPE_PATIENCE;
-    let is_silent = |(info, is_done, _): (SourceInfo, bool, _)| info.format.is_empty() && !is_done;
-    while !io::stdin().is_terminal() && app.source().is_some_and(is_silent) && Instant::now() < deadline {
+    let is_silent = |status: Status| status.info.format.is_empty() && !status.is_done;
+    while !io::stdin().is_terminal() && app.status().is_some_and(is_silent) && Instant::now() < deadline {
         if tcgetattr(io::stdout()).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ECHO)) {
             // A wrong password is refused after a pause, and asked for again.
             deadline = Instant::now() + 4 * PIPE_PATIENCE;
@@ -111,6 +114,10 @@ fn suspend() -> io::Result<()> {
     take()
 }
 
+fn is_control(key: KeyEvent, letter: char) -> bool {
+    key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char(letter)
+}
+
 /// Gives the signal that ended it, if one did.
 fn event_loop(app: &mut App, inputs: &Receiver<Input>) -> io::Result<Option<i32>> {
     // Its destructor would print to a terminal that may be gone.
@@ -121,15 +128,15 @@ fn event_loop(app: &mut App, inputs: &Receiver<Input>) -> io::Result<Option<i32>
     let (mut last_input, mut pipe_state) = (Instant::now(), None);
     while !app.has_quit() {
         // tcpdump writes to the terminal as it starts and as it ends.
-        let state = app
-            .source()
-            .filter(|(info, ..)| info.is_live)
-            .map(|(info, is_done, _)| (info.bytes_read.min(1024) / 64, is_done));
+        let live = app.status().filter(|status| status.info.is_live);
+        let state = live.map(|status| (status.info.bytes_read.min(1024) / 64, status.is_done));
         if std::mem::replace(&mut pipe_state, state) != state {
             repaint(&mut terminal)?;
         }
         terminal.draw(|frame| {
-            app.draw(frame.buffer_mut()).into_iter().for_each(|at| frame.set_cursor_position(at))
+            if let Some(caret) = app.draw(frame.buffer_mut()) {
+                frame.set_cursor_position(caret);
+            }
         })?;
         let wait =
             if app.is_waiting() { (last_input.elapsed() / 2).clamp(SOONEST, BUSY_TICK) } else { IDLE_TICK };
@@ -141,14 +148,8 @@ fn event_loop(app: &mut App, inputs: &Receiver<Input>) -> io::Result<Option<i32>
                 }
                 Input::Signal(signal) => return Ok(Some(signal)),
                 Input::Event(event) => match event? {
-                    Event::Key(key)
-                        if key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('l') =>
-                    {
-                        repaint(&mut terminal)?
-                    }
-                    Event::Key(key)
-                        if key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('z') =>
-                    {
+                    Event::Key(key) if is_control(key, 'l') => repaint(&mut terminal)?,
+                    Event::Key(key) if is_control(key, 'z') => {
                         suspend().and_then(|()| repaint(&mut terminal))?
                     }
                     event => app.handle(event),
@@ -166,7 +167,7 @@ fn event_loop(app: &mut App, inputs: &Receiver<Input>) -> io::Result<Option<i32>
 pub fn run(start: Start) -> anyhow::Result<Option<SourceInfo>> {
     let mut app = App::new(start, std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
     wait_for_pipe(&app);
-    if let Some((info, _, Some(failure))) = app.source()
+    if let Some(Status { info, failure: Some(failure), .. }) = app.status()
         && info.interfaces.is_empty()
     {
         bail!(failure);
@@ -174,13 +175,13 @@ pub fn run(start: Start) -> anyhow::Result<Option<SourceInfo>> {
     restore_on_panic();
     let ending = listen().and_then(|inputs| take().and_then(|()| event_loop(&mut app, &inputs)));
     give_back();
-    let source = app.source();
+    let status = app.status();
     drop(app);
     if let Some(signal) = ending.context("cannot use the terminal; `wirelab analyze` needs none")? {
         emulate_default_handler(signal)?;
     }
-    match source {
-        Some((.., Some(failure))) => bail!(failure),
-        source => Ok(source.map(|(info, ..)| info)),
+    match status {
+        Some(Status { failure: Some(failure), .. }) => bail!(failure),
+        status => Ok(status.map(|status| status.info)),
     }
 }

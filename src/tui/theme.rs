@@ -52,9 +52,10 @@ pub fn protocol(name: &str) -> Style {
 }
 
 pub fn trouble(marks: Marks) -> Option<Style> {
-    match () {
-        _ if marks.intersects(Marks::RETRANSMISSION | Marks::LOST | Marks::ZERO_WINDOW) => Some(BAD),
-        _ => marks.intersects(Marks::TROUBLE).then_some(WARN),
+    if marks.intersects(Marks::RETRANSMISSION | Marks::LOST | Marks::ZERO_WINDOW) {
+        Some(BAD)
+    } else {
+        marks.intersects(Marks::TROUBLE).then_some(WARN)
     }
 }
 

@@ -9,6 +9,7 @@ mod overview;
 mod packets;
 mod segments;
 mod table;
+mod tracing;
 
 pub use flow::{FlowPage, FlowView};
 pub use packets::Packets;

@@ -14,7 +14,7 @@ use ratatui::layout::Rect;
 use super::{Link, Subject, View, findings};
 use crate::flow::tcp::Marks;
 use crate::page::or_unknown;
-use crate::report::{CaptureFacts, Report};
+use crate::report::{CaptureFacts, Report, Talker};
 use crate::store::Store;
 use crate::text::{bytes, count, counted, duration, percent, rate};
 use crate::tui::capture::Capture;
@@ -280,7 +280,7 @@ impl Overview {
     }
 }
 
-fn talkers(report: &Report) -> Vec<&crate::report::Talker> {
+fn talkers(report: &Report) -> Vec<&Talker> {
     let mut talkers: Vec<_> = report.talkers.iter().collect();
     talkers.sort_by_key(|talker| std::cmp::Reverse(talker.sent_bytes));
     talkers

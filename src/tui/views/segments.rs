@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::flow::{frames_of, read_trace};
+use super::tracing::{frames_of, read_trace};
 use super::{Link, Subject, View};
 use crate::decode::decode;
 use crate::fields::whole_datagram;

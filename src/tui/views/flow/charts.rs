@@ -8,7 +8,7 @@ use super::Loaded;
 use crate::flow::Side;
 use crate::flow::tcp::Marks;
 use crate::text::{bytes, duration, rate};
-use crate::trace::{Sample, Series, Stretch};
+use crate::trace::{Sample, Series, Stretch, Trace};
 use crate::tui::keys::{Action, Motion};
 use crate::tui::screen::{Cut, Line, Screen, span, width};
 use crate::tui::theme::{self, ACCENT, AMBER, BAD, BOLD, DIM, GOOD, PLAIN, VIOLET};
@@ -121,6 +121,32 @@ fn dots(
     (plot, legend)
 }
 
+/// Gives the plot, its legend, and the rate at `time`.
+fn throughput(
+    screen: &mut Screen,
+    area: Rect,
+    series: &Series,
+    during: Range<Span>,
+    time: Span,
+) -> (Plot, Line, String) {
+    let rates = series.throughput(during.clone(), Plot::columns_in(area).into());
+    let each = (during.end - during.start) / rates.len() as i64;
+    let values = 0.0..extremes(rates.iter().copied()).end;
+    let plot = Plot::new(screen, area, PANE, during, (values, Unit::BitsPerSecond));
+    plot.bars(screen, rates.iter().copied(), ACCENT);
+    let reading = rate(rates.get(usize::from(plot.column(time))).copied().unwrap_or(0.0));
+    (plot, vec![span(DIM, format!("payload per {} ", duration(each)))], reading)
+}
+
+fn why_empty(chart: Chart, trace: &Trace, series: &Series) -> &'static str {
+    match chart {
+        Chart::Sequence | Chart::RoundTrip | Chart::InFlight if !trace.is_tcp() => "Only TCP has this chart.",
+        Chart::RoundTrip => "The capture shows no whole round trip.",
+        _ if series.payloads.is_empty() => "This side sent no data; d shows the other.",
+        _ => "The capture does not show what was in flight.",
+    }
+}
+
 #[derive(Default)]
 pub struct Charts {
     zoom: Zoom,
@@ -218,15 +244,7 @@ impl Charts {
         };
         let mut rule = screen.heading(&mut area, title, note, false);
         let Some(point) = self.point(chart, loaded, frame) else {
-            let why = match chart {
-                Chart::Sequence | Chart::RoundTrip | Chart::InFlight if !trace.is_tcp() => {
-                    "Only TCP has this chart."
-                }
-                Chart::RoundTrip => "The capture shows no whole round trip.",
-                _ if series.payloads.is_empty() => "This side sent no data; d shows the other.",
-                _ => "The capture does not show what was in flight.",
-            };
-            screen.placard(area, DIM, why);
+            screen.placard(area, DIM, why_empty(chart, trace, series));
             return String::new();
         };
         let (plot, legend, value, reading) = match chart {
@@ -251,18 +269,8 @@ impl Charts {
                 (plot, legend, Some(point.value), format!("{} in flight", bytes(point.value as u64)))
             }
             Chart::Throughput => {
-                let rates = series.throughput(during.clone(), Plot::columns_in(area).into());
-                let each = (during.end - during.start) / rates.len() as i64;
-                let plot = Plot::new(
-                    screen,
-                    area,
-                    PANE,
-                    during,
-                    (0.0..extremes(rates.iter().copied()).end, Unit::BitsPerSecond),
-                );
-                plot.bars(screen, rates.iter().copied(), ACCENT);
-                let reading = rate(rates.get(usize::from(plot.column(time))).copied().unwrap_or(0.0));
-                (plot, vec![span(DIM, format!("payload per {} ", duration(each)))], None, reading)
+                let (plot, legend, reading) = throughput(screen, area, series, during, time);
+                (plot, legend, None, reading)
             }
         };
         plot.cursor(screen, time);

@@ -36,17 +36,8 @@ fn arrow(screen: &mut Screen, mut lane: Rect, step: &Step, is_from_client: bool)
         lane.cut_left(1 + short_by).cut_right(1)
     };
     screen.fill(lane, style, if is_bare { '╌' } else { '─' });
-    screen.fill(
-        head,
-        style,
-        if is_lost {
-            '×'
-        } else if is_from_client {
-            '▶'
-        } else {
-            '◀'
-        },
-    );
+    let point = if is_from_client { '▶' } else { '◀' };
+    screen.fill(head, style, if is_lost { '×' } else { point });
     let mut lane = lane.padded();
     let label = [span(style, format!(" {} ", shorten(&step.label(), lane.width.saturating_sub(2).into())))];
     if is_from_client {

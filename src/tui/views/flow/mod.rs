@@ -4,28 +4,25 @@ mod charts;
 mod ladder;
 mod stream;
 
-use std::ops::{ControlFlow, Range};
-
 use ratatui::layout::Rect;
 
 use self::charts::{Chart, Charts};
 use self::stream::Stream;
+use super::tracing::{frames_of, read_trace};
 use super::{Link, Subject, View, flows};
+use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
-use crate::store::Store;
 use crate::text::count;
-use crate::trace::{Sample, Series, Trace};
-use crate::tui::capture::{Capture, explain};
-use crate::tui::job::{Latest, Progress};
+use crate::trace::{Sample, Series, Step, Trace};
+use crate::tui::capture::Capture;
+use crate::tui::job::Latest;
 use crate::tui::keys::{Action, Way};
-use crate::tui::rows::{Scope, strides};
+use crate::tui::rows::Scope;
 use crate::tui::screen::{Cut, Line, Screen, span};
 use crate::tui::theme::{BAD, DIM, PLAIN, STRONG, WARN};
 use crate::tui::widgets::{Cursor, scrolled};
 use crate::units::{FlowId, FrameNo};
 
-/// A longer flow is shown in part, around the frame that it was opened from.
-const MAX_STEPS: usize = 200_000;
 const PAGE_TABS: usize = 200;
 /// From this width the ladder has the time-sequence chart beside it.
 const COLUMNS_FOR_TWO: u16 = 150;
@@ -48,39 +45,16 @@ const PAGES: [(FlowPage, &str); 7] = [
     (FlowPage::Stream, "Stream"),
 ];
 
-pub fn frames_of(store: &Store, flow: FlowId, frames: Range<u32>) -> Vec<FrameNo> {
-    strides(frames).flat_map(|stride| store.select(stride, |entry| entry.flow() == Some(flow))).collect()
-}
-
-/// The flow's trace around `near`, and how many of its frames that leaves out.
-pub fn read_trace(
-    store: &Store,
-    frames: &[FrameNo],
-    near: FrameNo,
-    progress: &Progress,
-) -> Result<(Trace, usize), String> {
-    let start = frames
-        .partition_point(|&frame| frame < near)
-        .saturating_sub(MAX_STEPS / 4)
-        .min(frames.len().saturating_sub(MAX_STEPS));
-    let (wanted, mut trace) = (&frames[start..frames.len().min(start + MAX_STEPS)], Trace::default());
-    let outcome = store.read_each(wanted, |view| {
-        trace.take(view);
-        if progress.reach(trace.steps.len(), wanted.len()) {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    });
-    outcome.map(|_| (trace, frames.len() - wanted.len())).map_err(explain)
-}
-
 struct Loaded {
     trace: Trace,
     left_out: usize,
     series: Pair<Series>,
     round_trips: Vec<Sample>,
     main_sender: Side,
+}
+
+fn drawable(loaded: &Latest<(), Result<Loaded, String>>) -> Option<&Loaded> {
+    loaded.get()?.as_ref().ok().filter(|loaded| !loaded.trace.steps.is_empty())
 }
 
 pub struct FlowView {
@@ -119,6 +93,15 @@ impl FlowView {
         });
     }
 
+    fn draw_summary(&mut self, screen: &mut Screen, area: Rect, capture: &Capture) {
+        let Some(flow) = capture.flow(self.id) else {
+            let why = "This flow is not in the table of flows, so it has no summary. Tab shows its ladder and charts.";
+            return screen.placard(area, DIM, why);
+        };
+        let lines = flows::summary(flow, capture.report(), area.width.saturating_sub(3).min(110));
+        scrolled(screen, area, &lines, &mut self.summary);
+    }
+
     fn draw_tabs(&self, screen: &mut Screen, mut row: Rect) {
         screen.fill(row, DIM, '─');
         let is_roomy = row.width >= 72;
@@ -150,10 +133,7 @@ impl View for FlowView {
                 None
             };
         if self.page == FlowPage::Summary {
-            match capture.flow(self.id) {
-                Some(flow) => scrolled(screen, area, &flows::summary(flow, capture.report(), area.width.saturating_sub(3).min(110)), &mut self.summary),
-                None => screen.placard(area, DIM, "This flow is not in the table of flows, so it has no summary. Tab shows its ladder and charts."),
-            }
+            self.draw_summary(screen, area, capture);
             area = Rect::ZERO;
         }
         let loaded = match self.loaded.get() {
@@ -183,11 +163,7 @@ impl View for FlowView {
 
     fn act(&mut self, action: Action, capture: &Capture) -> Option<Link> {
         let page = PAGES.iter().position(|(page, _)| *page == self.page).unwrap_or(0);
-        let loaded = self
-            .loaded
-            .get()
-            .and_then(|loaded| loaded.as_ref().ok())
-            .filter(|loaded| !loaded.trace.steps.is_empty());
+        let loaded = drawable(&self.loaded);
         match (action, self.page) {
             (Action::NextPane(way), _) => self.page = PAGES[way.step(page, PAGES.len())].0,
             (Action::Pick(PAGE_TABS, index), _) => self.page = PAGES[index].0,
@@ -208,8 +184,7 @@ impl View for FlowView {
             (Action::NextTrouble(way), _) => {
                 let trace = &loaded?.trace;
                 let (before, after) = trace.steps.split_at(trace.place_of(self.frame));
-                let is_troubled =
-                    |step: &&crate::trace::Step| step.marks().intersects(crate::flow::tcp::Marks::TROUBLE);
+                let is_troubled = |step: &&Step| step.marks().intersects(Marks::TROUBLE);
                 let step = if way == Way::Forward {
                     after[1..].iter().find(is_troubled)
                 } else {
@@ -255,11 +230,7 @@ impl View for FlowView {
     }
 
     fn place(&self) -> Line {
-        let ends = self
-            .loaded
-            .get()
-            .and_then(|loaded| loaded.as_ref().ok())
-            .filter(|loaded| !loaded.trace.steps.is_empty());
+        let ends = drawable(&self.loaded);
         let ends = ends.map(|Loaded { trace, .. }| {
             format!("  {} → {}", trace.ends[trace.client], trace.ends[!trace.client])
         });

@@ -5,17 +5,17 @@ use std::ops::ControlFlow;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthChar;
 
-use super::frames_of;
 use crate::flow::Side;
 use crate::listing::follow::{Follower, Piece, as_text};
 use crate::listing::hex;
 use crate::store::Store;
 use crate::text::bytes;
-use crate::tui::capture::{Capture, explain};
-use crate::tui::job::{Latest, Progress};
+use crate::tui::capture::Capture;
+use crate::tui::job::{Latest, Progress, explain};
 use crate::tui::keys::Action;
 use crate::tui::screen::{Cut, Screen, span};
 use crate::tui::theme::{BAD, CLIENT, DIM, SERVER, WARN};
+use crate::tui::views::tracing::frames_of;
 use crate::tui::widgets::Cursor;
 use crate::units::{FlowId, FrameNo};
 
@@ -72,13 +72,19 @@ impl Typesetter {
                     0
                 });
             self.open = (c != '\n').then_some(used + width);
-            self.rows.last_mut().filter(|_| c != '\n').into_iter().for_each(|row| row.text.push(c));
+            if c != '\n'
+                && let Some(row) = self.rows.last_mut()
+            {
+                row.text.push(c);
+            }
         }
     }
 
     fn flush(&mut self) {
         let (rest, frame) = (std::mem::take(&mut self.unfinished), self.last_frame());
-        self.speaker.into_iter().for_each(|kind| self.write(kind, frame, &rest));
+        if let Some(kind) = self.speaker {
+            self.write(kind, frame, &rest);
+        }
     }
 
     fn last_frame(&self) -> FrameNo {
@@ -214,7 +220,12 @@ impl Stream {
         let shown = self.cursor.window(rows.len(), area.height);
         self.cursor.draw_bar(screen, area.cut_right(1), rows.len());
         for (place, index) in area.rows().zip(shown) {
-            let style = [CLIENT, SERVER, DIM, WARN][rows[index].kind as usize];
+            let style = match rows[index].kind {
+                Kind::Client => CLIENT,
+                Kind::Server => SERVER,
+                Kind::Turn => DIM,
+                Kind::Warning => WARN,
+            };
             screen.line(place, &[span(style, " "), span(style, rows[index].text.clone())]);
             screen.on_click(place, Action::Pick(0, index));
             if index == self.cursor.at {

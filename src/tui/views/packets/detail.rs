@@ -12,10 +12,10 @@ use super::{BYTES, LIST, TREE};
 use crate::fields::{Node, Part, Role, Tree, Value, anatomy};
 use crate::store;
 use crate::tui::capture::Capture;
-use crate::tui::errands::Needle;
 use crate::tui::keys::Action;
 use crate::tui::rows::Scope;
 use crate::tui::screen::{Cut, Line, Screen, cells, span};
+use crate::tui::search::Needle;
 use crate::tui::theme::{self, ACCENT, BOLD, DIM, INVERSE, PLAIN};
 use crate::tui::views::Link;
 use crate::tui::widgets::Cursor;
@@ -32,7 +32,6 @@ pub struct Detail {
     parts: Vec<Part>,
     /// The user's folds, by field, so that they hold from frame to frame.
     is_open: HashMap<&'static str, bool>,
-
     node: usize,
     /// The field that the user last chose, which is looked for in each new frame.
     field: Option<&'static str>,
@@ -96,7 +95,6 @@ impl Detail {
             _ if node.depth > 0 => node.field.name == "tcp.analysis",
             _ if index == 0 || node.field.name == "data" => false,
             Role::Payload => true,
-
             _ => {
                 self.tree.nodes[index + 1..].iter().all(|later| later.depth > 0 || later.field.name == "data")
             }
@@ -252,25 +250,15 @@ impl Detail {
             let (index, node) = (visible[line], &self.tree.nodes[visible[line]]);
             let sign = match self.tree.children(index) {
                 [] => ' ',
-                _ => {
-                    if self.opens(index) {
-                        '▾'
-                    } else {
-                        '▸'
-                    }
-                }
+                _ if self.opens(index) => '▾',
+                _ => '▸',
             };
             let indent = span(DIM, format!(" {}{sign} ", "  ".repeat(node.depth.into())));
             let style = match node.depth {
                 0 if index == 0 => BOLD,
                 0 => theme::layer(self.role(node)).bold(),
-                _ => {
-                    if node.range.is_empty() {
-                        DIM
-                    } else {
-                        PLAIN
-                    }
-                }
+                _ if node.range.is_empty() => DIM,
+                _ => PLAIN,
             };
             screen.line(row, &[indent, span(style, node.text.clone())]);
             screen.on_click(row, Action::Pick(TREE, index));
@@ -299,10 +287,12 @@ impl Detail {
         let style = |at: usize| -> Style {
             let part = parts.iter().find(|part| index == 0 && part.range.contains(&at));
             let style = theme::layer(part.map_or(Role::Payload, |part| part.role));
-            match () {
-                _ if focus == BYTES && byte == Some(at) => BOLD.patch(INVERSE).underlined(),
-                _ if marked.contains(&at) => style.patch(INVERSE),
-                _ => style,
+            if focus == BYTES && byte == Some(at) {
+                BOLD.patch(INVERSE).underlined()
+            } else if marked.contains(&at) {
+                style.patch(INVERSE)
+            } else {
+                style
             }
         };
         self.hexes[index.min(1)].draw(screen, area, BYTES + index, (&buffer.bytes, byte), style);

@@ -53,11 +53,14 @@ impl Clock {
 fn line(view: View, clock: Clock, columns: u16) -> Line {
     let Summary { source, destination, protocol, info } = Summary::of(view);
     let trouble = view.notes.tcp.and_then(|tcp| theme::trouble(tcp.marks));
-    let style = match () {
-        _ if view.notes.copy_of.is_some() => DIM,
-        _ if info.contains("[RST") || info.contains("[Malformed") => BAD,
-        _ if !view.notes.messages.is_empty() => trouble.unwrap_or(theme::protocol(&protocol)),
-        _ => trouble.unwrap_or(PLAIN),
+    let usual = if view.notes.messages.is_empty() { PLAIN } else { theme::protocol(&protocol) };
+    let is_bad = info.contains("[RST") || info.contains("[Malformed");
+    let style = if view.notes.copy_of.is_some() {
+        DIM
+    } else if is_bad {
+        BAD
+    } else {
+        trouble.unwrap_or(usual)
     };
     vec![
         span(DIM, view.notes.number.to_string()),

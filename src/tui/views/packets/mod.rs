@@ -17,11 +17,12 @@ use self::detail::Detail;
 use self::list::{Clock, HEADINGS};
 use super::{Link, Subject, View};
 use crate::text::count;
-use crate::tui::capture::{Capture, explain};
-use crate::tui::errands::Needle;
+use crate::tui::capture::Capture;
+use crate::tui::job::explain;
 use crate::tui::keys::{Action, Motion, Way};
 use crate::tui::rows::{Rows, Scope};
 use crate::tui::screen::{Cut, Line, Screen, span};
+use crate::tui::search::Needle;
 use crate::tui::theme::{BAD, DIM, GOOD, PLAIN};
 use crate::tui::widgets::{Cursor, Grid};
 use crate::units::FrameNo;
@@ -85,7 +86,6 @@ impl Packets {
 
     pub fn holds(&self, frame: FrameNo, capture: &Capture) -> bool {
         self.scope()
-            .clone()
             .find(capture.store(), frame.0..frame.0.saturating_add(1))
             .is_ok_and(|found| !found.is_empty())
     }
@@ -236,19 +236,20 @@ impl View for Packets {
             ],
             _ => vec![(Action::NextPane(Way::Forward), "list"), (Action::FilterByField, "filter by")],
         };
+        let resize = if self.is_maximized { "shrink" } else { "enlarge" };
+        let is_behind = self.is_growing && !self.follows_tail;
+        let sometimes = [
+            (self.focus != LIST && self.detail.has_other_bytes(), Action::Bytes, "other bytes"),
+            (self.focus != LIST, Action::Maximize, resize),
+            (!matches!(self.scope(), Scope::All), Action::ClearFilter, "all packets"),
+            (self.focus == LIST && is_behind, Action::Move(Motion::Last), "follow"),
+            (self.needle.is_some(), Action::NextMatch(Way::Forward), "next match"),
+        ];
         keys.extend(
-            (self.focus != LIST && self.detail.has_other_bytes()).then_some((Action::Bytes, "other bytes")),
+            sometimes
+                .into_iter()
+                .filter_map(|(is_offered, action, label)| is_offered.then_some((action, label))),
         );
-        keys.extend(
-            (self.focus != LIST)
-                .then_some((Action::Maximize, if self.is_maximized { "shrink" } else { "enlarge" })),
-        );
-        keys.extend((!matches!(self.scope(), Scope::All)).then_some((Action::ClearFilter, "all packets")));
-        keys.extend(
-            (self.is_growing && !self.follows_tail && self.focus == LIST)
-                .then_some((Action::Move(Motion::Last), "follow")),
-        );
-        keys.extend(self.needle.as_ref().map(|_| (Action::NextMatch(Way::Forward), "next match")));
         keys.extend([
             (Action::Flow, "flow"),
             (Action::Stream, "stream"),

@@ -1,34 +1,19 @@
-//! Jobs that the user starts and waits for: looking for a frame, and saving.
+//! Looks through the listed frames for bytes, or for TCP trouble.
 
-use std::ops::{ControlFlow, Range};
-use std::path::{Path, PathBuf};
-use std::thread;
+use std::ops::Range;
 
 use regex::bytes::Regex;
 
-use super::capture::{Capture, Handle, explain};
-use super::job::{Job, Progress};
+use super::capture::Capture;
+use super::errand::{Errand, Outcome};
+use super::job::{Job, explain};
 use super::keys::Way;
-use super::rows::{IDLE, Scope, strides};
+use super::rows::{Scope, sift, strides};
 use crate::app::Content;
-use crate::capture::CaptureFile;
 use crate::fields::View;
 use crate::flow::tcp::Marks;
 use crate::store::{self, Store};
-use crate::text::counted;
 use crate::units::FrameNo;
-
-pub enum Outcome {
-    /// With whether the search went past an end of the list.
-    Found(FrameNo, bool),
-    Told(String),
-    Failed(String),
-}
-
-pub struct Errand {
-    pub job: Job<Outcome>,
-    pub is_saving: bool,
-}
 
 /// Bytes to look for.
 #[derive(Clone)]
@@ -73,23 +58,20 @@ pub enum Quarry {
 
 impl Quarry {
     fn among(&self, store: &Store, mut frames: Vec<FrameNo>) -> Result<Vec<FrameNo>, store::Error> {
-        let Quarry::Bytes(needle) = self else {
-            frames.retain(|&frame| {
-                store.entry(frame).is_some_and(|entry| entry.marks.intersects(Marks::TROUBLE))
-            });
-            return Ok(frames);
-        };
-        let mut found = Vec::new();
-        store.read_each(&frames, |view| {
-            found.extend(needle.is_in(view).then_some(view.notes.number));
-            ControlFlow::<()>::Continue(())
-        })?;
-        Ok(found)
+        match self {
+            Quarry::Bytes(needle) => sift(store, &frames, |view| needle.is_in(view)),
+            Quarry::Trouble => {
+                frames.retain(|&frame| {
+                    store.entry(frame).is_some_and(|entry| entry.marks.intersects(Marks::TROUBLE))
+                });
+                Ok(frames)
+            }
+        }
     }
 }
 
 /// Looks through `scope` from `from`, and round to it again.
-pub fn seek(quarry: Quarry, mut scope: Scope, from: FrameNo, way: Way, capture: &Capture) -> Errand {
+pub fn seek(quarry: Quarry, scope: Scope, from: FrameNo, way: Way, capture: &Capture) -> Errand {
     let (store, Range { start, end }) = (capture.store().clone(), capture.frames.clone());
     let so_far = if capture.status.is_done { "" } else { " so far" };
     let split = from.0.saturating_add((way == Way::Forward).into()).clamp(start, end);
@@ -117,63 +99,6 @@ pub fn seek(quarry: Quarry, mut scope: Scope, from: FrameNo, way: Way, capture: 
         })
     });
     Errand { job, is_saving: false }
-}
-
-/// `typed`, with `~/` as the shell would read it.
-pub fn path_of(typed: &str) -> PathBuf {
-    typed.strip_prefix("~/").zip(std::env::home_dir()).map_or(typed.into(), |(rest, home)| home.join(rest))
-}
-
-fn write(
-    (path, replace): (&Path, bool),
-    mut scope: Scope,
-    shown: Option<Range<u32>>,
-    capture: &Handle,
-    progress: &Progress,
-) -> anyhow::Result<String> {
-    while shown.is_none() && !capture.status().is_done {
-        anyhow::ensure!(!progress.is_cancelled(), "Nothing was saved.");
-        thread::sleep(IDLE);
-    }
-    let (info, store) = (capture.status().info.clone(), &capture.store);
-    let inputs: Vec<_> = info.names.iter().map(PathBuf::from).chain(["-".into()]).collect();
-    let mut file = CaptureFile::create(path, replace, &inputs)?;
-    file.describe(&info.interfaces);
-    let (all, mut written, mut is_whole) = (strides(shown.unwrap_or_else(|| store.frames())), 0, true);
-    let write_all = || -> anyhow::Result<()> {
-        for (index, stride) in all.clone().enumerate() {
-            if !progress.reach(index, all.len()) {
-                is_whole = false;
-                break;
-            }
-            let failure = store.read_each(&scope.find(store, stride.clone())?, |view| {
-                written += 1;
-                file.write(view.frame).err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
-            })?;
-            failure.map_or(Ok(()), Err)?;
-            is_whole &= store.frames().start <= stride.start;
-        }
-        Ok(())
-    };
-    let outcome = { write_all }();
-    outcome.and(file.finish().map_err(Into::into))?;
-    let (packets, name) = (counted(written, "packet"), path.display());
-    Ok(if is_whole {
-        format!("Saved {packets} to {name}.")
-    } else {
-        format!("Saved only part of the list: {packets}, to {name}.")
-    })
-}
-
-/// Saves all of a file's frames in `scope`, once it has been read, or those of live input that are shown now.
-pub fn save(path: PathBuf, replace: bool, scope: Scope, capture: &Capture) -> Errand {
-    let (shown, capture) =
-        (capture.status.info.is_live.then(|| capture.frames.clone()), capture.handle.clone());
-    let job = Job::start(move |progress| match write((&path, replace), scope, shown, &capture, progress) {
-        Ok(words) => Outcome::Told(words),
-        Err(error) => Outcome::Failed(explain(error)),
-    });
-    Errand { job, is_saving: true }
 }
 
 #[cfg(test)]
