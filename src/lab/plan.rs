@@ -140,7 +140,7 @@ impl TryFrom<String> for Name {
     fn try_from(text: String) -> Result<Name, String> {
         let name = text.trim().trim_end_matches('.').to_ascii_lowercase();
         let is_label = |label: &str| {
-            (1..63).contains(&label.len())
+            (1..=63).contains(&label.len())
                 && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
         };
         if name.len() <= 253
@@ -242,5 +242,11 @@ mod tests {
         let mut plan = Plan::default();
         plan.link.rate = Some(Rate(0));
         assert!(plan.resolve().unwrap_err().to_string().contains("from 8kbit to 1gbit"));
+    }
+
+    #[test]
+    fn a_label_may_be_as_long_as_dns_allows() {
+        let is_name = |len| Name::try_from(format!("{}.test", "a".repeat(len))).is_ok();
+        assert_eq!([0, 63, 64].map(is_name), [false, true, false]);
     }
 }

@@ -191,9 +191,7 @@ impl de::Visitor<'_> for AsText {
     }
 }
 
-pub(super) fn parse_from<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
-    from: D,
-) -> Result<T, D::Error> {
+fn parse_from<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(from: D) -> Result<T, D::Error> {
     let text =
         if from.is_human_readable() { from.deserialize_any(AsText) } else { from.deserialize_str(AsText) }?;
     text.parse().map_err(|why| de::Error::custom(format!("invalid value '{text}': {why}")))

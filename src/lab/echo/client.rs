@@ -4,16 +4,16 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpStream, UdpSocket};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use socket2::{SockRef, Socket};
+use parking_lot::Mutex;
+use socket2::Socket;
 
 use super::probe::{HEADER_LEN, Header, Kind, Splitter, bit};
-use super::{Message, Observer, Protocols, Run, Settings, Transport, is_timeout, now};
+use super::{Message, Observer, Protocols, Run, Settings, Transport, enlarge_buffers, is_timeout};
 use crate::lab::quantity::{duration, span};
-use crate::units::Span;
+use crate::units::{Span, Timestamp};
 
 /// How often waiting threads look up.
 const TICK: Duration = Duration::from_millis(20);
@@ -24,13 +24,6 @@ const TCP_PATIENCE: Duration = Duration::from_secs(15);
 /// Messages that one question to the server covers. Its bitmap fits any link's MTU.
 const TALLY_SPAN: usize = 4096;
 const TALLY_TRIES: u32 = 8;
-
-/// Makes room for bursts, so that a full socket is not taken for loss in the network. The system may give less.
-pub(super) fn enlarge_buffers(socket: &UdpSocket) {
-    let _ = SockRef::from(socket).set_recv_buffer_size(2 << 20);
-    // macOS refuses datagrams larger than this buffer, which starts at 9,216 bytes.
-    let _ = SockRef::from(socket).set_send_buffer_size(1 << 18);
-}
 
 fn udp_to(server: SocketAddr, observer: &dyn Observer) -> io::Result<UdpSocket> {
     let any: IpAddr =
@@ -54,10 +47,6 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    fn run(&self) -> MutexGuard<'_, Run> {
-        self.run.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn elapsed(&self) -> Span {
         span(self.start.elapsed())
     }
@@ -71,7 +60,7 @@ impl Exchange<'_> {
             _ if is_timeout(&error) => "timed out".to_owned(),
             _ => error.to_string(),
         };
-        self.run().error.get_or_insert(why);
+        self.run.lock().error.get_or_insert(why);
     }
 
     fn connect(&self) -> io::Result<Socket> {
@@ -91,7 +80,7 @@ impl Exchange<'_> {
         };
         socket.set_read_timeout(Some(TICK))?;
         socket.set_write_timeout(Some(self.patience(Span::ZERO)))?;
-        let mut run = self.run();
+        let mut run = self.run.lock();
         (run.client, run.setup) = (socket.local_addr()?.as_socket(), Some(setup));
         Ok(socket)
     }
@@ -103,7 +92,7 @@ impl Exchange<'_> {
         for number in 0..self.settings.count.0 {
             let due = first + self.settings.interval.0 * number.into();
             loop {
-                if self.observer.should_stop() || self.run().error.is_some() {
+                if self.observer.should_stop() || self.run.lock().error.is_some() {
                     return Ok(());
                 }
                 let wait = due - self.elapsed();
@@ -115,7 +104,7 @@ impl Exchange<'_> {
             }
             let len = self.settings.size.0 as usize;
             let probe = Header { kind: Kind::Probe, len, session: self.session, number }.message();
-            let mut run = self.run();
+            let mut run = self.run.lock();
             let began = self.elapsed();
             run.messages.push(Message { sent: due.max(began - blocked), ..Message::default() });
             drop(run);
@@ -130,7 +119,9 @@ impl Exchange<'_> {
 
     /// Once UDP has worked, an ICMP error or a full interface queue only costs the message that met it.
     fn is_passing(&self, error: &io::Error) -> bool {
-        self.transport == Transport::Udp && error.raw_os_error().is_some() && !self.run().reads.is_empty()
+        self.transport == Transport::Udp
+            && error.raw_os_error().is_some()
+            && !self.run.lock().reads.is_empty()
     }
 
     /// How long a silence must be before the replies still due are given up.
@@ -147,7 +138,7 @@ impl Exchange<'_> {
         loop {
             if is_sending() {
                 active = Instant::now();
-            } else if answered == self.run().messages.len() {
+            } else if answered == self.run.lock().messages.len() {
                 return Ok(());
             } else if looked.saturating_duration_since(active) > self.patience(slowest) {
                 let is_stalled = self.transport == Transport::Tcp;
@@ -166,7 +157,7 @@ impl Exchange<'_> {
                     .feed(&buffer[..len])
                     .ok_or(io::Error::other("that is not a wirelab echo server"))?,
             };
-            let (mut run, mut is_news) = (self.run(), self.transport == Transport::Tcp);
+            let (mut run, mut is_news) = (self.run.lock(), self.transport == Transport::Tcp);
             for header in headers.iter().filter(|header| header.session == self.session) {
                 match (header.kind, run.messages.get_mut(header.number as usize)) {
                     (Kind::Busy, _) => {
@@ -194,7 +185,7 @@ impl Exchange<'_> {
 
     /// Asks the server which unanswered probes reached it. A socket of its own keeps this out of the flow.
     fn ask_tally(&self) -> io::Result<()> {
-        let mut messages = self.run().messages.clone();
+        let mut messages = self.run.lock().messages.clone();
         let slowest = messages.iter().filter_map(Message::rtt).max().unwrap_or(Span::millis(100));
         let socket = udp_to(self.server, self.observer)?;
         socket.set_read_timeout(Some(duration((slowest * 2).clamp(Span::millis(100), Span::secs(2)))))?;
@@ -223,7 +214,7 @@ impl Exchange<'_> {
                 message.reached_server = Some(arrived(index));
             }
         }
-        self.run().messages = messages;
+        self.run.lock().messages = messages;
         Ok(())
     }
 
@@ -234,11 +225,11 @@ impl Exchange<'_> {
         });
         if self.transport == Transport::Tcp {
             let _ = socket.shutdown(Shutdown::Write);
-        } else if self.run().error.is_none() {
+        } else if self.run.lock().error.is_none() {
             // Without a tally, the direction of each loss stays unknown.
             let _ = self.ask_tally();
         }
-        let mut run = self.run();
+        let mut run = self.run.lock();
         if !run.messages.is_empty() && run.messages.iter().all(|message| message.replied.is_none()) {
             run.error.get_or_insert_with(|| "no replies".to_owned());
         }
@@ -257,7 +248,7 @@ pub fn run(server: SocketAddr, settings: &Settings, observer: &dyn Observer) -> 
         let run = Mutex::new(Run {
             transport,
             client: None,
-            start: now(),
+            start: Timestamp::now(),
             setup: None,
             messages,
             reads,
@@ -277,11 +268,11 @@ pub fn run(server: SocketAddr, settings: &Settings, observer: &dyn Observer) -> 
         for tick in (0u64..).take_while(|_| !threads.iter().all(|thread| thread.is_finished())) {
             if tick % 5 == 0 {
                 // A copy of the latest messages, so that a slow terminal never holds up a timestamp.
-                let recent: Vec<_> = exchanges.iter().map(|each| each.run().recent()).collect();
+                let recent: Vec<_> = exchanges.iter().map(|each| each.run.lock().recent()).collect();
                 observer.progress(&recent);
             }
             thread::sleep(TICK);
         }
     });
-    exchanges.into_iter().map(|each| each.run.into_inner().unwrap_or_else(PoisonError::into_inner)).collect()
+    exchanges.into_iter().map(|each| each.run.into_inner()).collect()
 }

@@ -11,6 +11,7 @@ use std::net::{SocketAddr, TcpStream, UdpSocket};
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
+use socket2::SockRef;
 
 pub use self::client::run;
 pub use self::server::Server;
@@ -157,13 +158,15 @@ pub trait Observer: Sync {
 
 impl Observer for () {}
 
-/// The time on the clock that captures use.
-pub(super) fn now() -> Timestamp {
-    Timestamp(jiff::Timestamp::now().as_nanosecond() as i64)
-}
-
 /// Whether a read or write only ran out of time, or was interrupted by a signal.
 pub(super) fn is_timeout(error: &std::io::Error) -> bool {
     use std::io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
     matches!(error.kind(), WouldBlock | TimedOut | Interrupted)
+}
+
+/// Makes room for bursts, so that a full socket is not taken for loss in the network. The system may give less.
+fn enlarge_buffers(socket: &UdpSocket) {
+    let _ = SockRef::from(socket).set_recv_buffer_size(2 << 20);
+    // macOS refuses datagrams larger than this buffer, which starts at 9,216 bytes.
+    let _ = SockRef::from(socket).set_send_buffer_size(1 << 18);
 }

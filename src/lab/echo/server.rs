@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Observer;
 use super::probe::{HEADER_LEN, Header, Kind, Splitter};
+use super::{Observer, enlarge_buffers};
 
 /// A client loses its place after this long without a probe: three times the longest interval.
 const IDLE: Duration = Duration::from_secs(30);
@@ -128,7 +128,7 @@ impl Server {
 
     fn serve_udp(&self) {
         let (mut sessions, mut buffer) = (Sessions::default(), vec![0; 1 << 16]);
-        super::client::enlarge_buffers(&self.udp);
+        enlarge_buffers(&self.udp);
         loop {
             let Ok((len, from)) = self.udp.recv_from(&mut buffer) else {
                 thread::sleep(ERROR_PAUSE);

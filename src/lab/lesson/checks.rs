@@ -1,12 +1,14 @@
 //! Truth beside estimate: what the link and the programs know, against what each capture alone shows.
 
+use std::net::SocketAddr;
+
 use serde_json::{Value, json};
 
 use super::Block;
 use crate::amount::Unit;
 use crate::lab::echo::Transport;
 use crate::lab::link::{Counts, Direction, Protocol};
-use crate::lab::outcome::LookedUp;
+use crate::lab::outcome::{LookedUp, Transferred};
 use crate::lab::plan::TlsVersion;
 use crate::lab::{Host, Outcome, StepResult};
 use crate::metrics::flow::FlowRecord;
@@ -189,6 +191,27 @@ impl Checker<'_> {
         });
     }
 
+    fn datagram(&mut self, client: SocketAddr, arrived_bytes: u64) {
+        let claim = Claim::exactly("Datagram bytes that arrived", "server", arrived_bytes);
+        self.hold(claim, &[Host::Server], |report| {
+            let own = flows(report).filter(|flow| flow.state.is_none() && flow.client.address() == client);
+            sum(own.map(|flow| Some(flow.client_to_server.volume.payload_bytes)))
+        });
+    }
+
+    fn bulk(&mut self, done: &Transferred) {
+        let Some(truth) = done.goodput_bps else { return };
+        let own = |flow: &&FlowRecord| flow.state.is_some() && flow.client.address() == done.client;
+        let is_upload =
+            flows(self.reports[0]).find(own).is_some_and(|flow| flow.client_to_server.unique_bytes > 0);
+        let receiver = if is_upload { Host::Server } else { Host::Client };
+        let claim =
+            Claim { figure: "Goodput", unit: Unit::Rate, source: "receiver", truth, slack: truth / 10.0 };
+        self.hold(claim, &[receiver], |report| {
+            Some(flows(report).find(own)?.main_direction().goodput_bps? as f64)
+        });
+    }
+
     fn transfers(&mut self) {
         let outcome = self.outcome;
         let (mut sockets, mut replies) = (Vec::new(), 0);
@@ -204,35 +227,9 @@ impl Checker<'_> {
                 &StepResult::Datagram { client, size, arrived }
                     if outcome.truth.totals.up.duplicated == 0 =>
                 {
-                    let claim = Claim::exactly(
-                        "Datagram bytes that arrived",
-                        "server",
-                        if arrived { size } else { 0 },
-                    );
-                    self.hold(claim, &[Host::Server], |report| {
-                        let own = flows(report)
-                            .filter(|flow| flow.state.is_none() && flow.client.address() == client);
-                        sum(own.map(|flow| Some(flow.client_to_server.volume.payload_bytes)))
-                    });
+                    self.datagram(client, if arrived { size } else { 0 })
                 }
-                StepResult::Bulk(done) => {
-                    let own =
-                        |flow: &&FlowRecord| flow.state.is_some() && flow.client.address() == done.client;
-                    let is_upload = flows(self.reports[0])
-                        .find(own)
-                        .is_some_and(|flow| flow.client_to_server.unique_bytes > 0);
-                    let Some(truth) = done.goodput_bps else { continue };
-                    let claim = Claim {
-                        figure: "Goodput",
-                        unit: Unit::Rate,
-                        source: "receiver",
-                        truth,
-                        slack: truth / 10.0,
-                    };
-                    self.hold(claim, &[HOSTS[usize::from(is_upload)]], |report| {
-                        Some(flows(report).find(own)?.main_direction().goodput_bps? as f64)
-                    });
-                }
+                StepResult::Bulk(done) => self.bulk(done),
                 _ => {}
             }
         }

@@ -7,10 +7,14 @@ use serde_json::{Value, json};
 use super::ladder::ladder;
 use super::{Block, Lab, Lesson, Mode, Run, Section, Sweep, checks, facts, template};
 use crate::lab::link::{Direction, Link, Path};
+use crate::lab::quantity::Share;
 use crate::lab::settings::name_of;
 use crate::lab::{Error, StepResult, Truth};
+use crate::store;
 use crate::text::{duration, rate};
 
+const LIVE: &str =
+    "Live: real kernel traffic between two private hosts, captured at both ends. Delays are one way.";
 /// For a lab that says nothing of sweeps.
 const PLAIN_SWEEP: &str = "\
 {% for name in points[0].steps %}
@@ -39,9 +43,7 @@ pub fn introduction(lab: &Lab) -> Vec<Section> {
 
 fn link_in_words(link: &Link) -> Vec<String> {
     let settings = |path: &Path| {
-        let share = |name, share: f64| {
-            (share > 0.0).then(|| format!("{name} {}", crate::lab::quantity::Share(share)))
-        };
+        let share = |name, share: f64| (share > 0.0).then(|| format!("{name} {}", Share(share)));
         [
             Some(format!("delay {}", duration(path.delay.0))),
             (path.jitter.0.0 > 0).then(|| format!("jitter {}", duration(path.jitter.0))),
@@ -91,7 +93,7 @@ fn setting_in_words(Truth { link, hosts, .. }: &Truth) -> String {
 }
 
 /// Each failed step in words, with the frames that it left.
-fn failures(runs: &[Run]) -> Result<Vec<(String, Block)>, crate::store::Error> {
+fn failures(runs: &[Run]) -> Result<Vec<(String, Block)>, store::Error> {
     let mut found = Vec::new();
     for run in runs {
         for (index, (name, step)) in run.script.step_names.iter().zip(&run.outcome.truth.steps).enumerate() {
@@ -109,6 +111,15 @@ fn failures(runs: &[Run]) -> Result<Vec<(String, Block)>, crate::store::Error> {
     Ok(found)
 }
 
+/// Each step's figures by its name; for a sweep, those of each of its points.
+fn results(runs: &[Run], sweep: Option<&Sweep>) -> Result<Value, store::Error> {
+    let figures: Vec<_> = runs.iter().map(facts::of).collect::<Result<_, _>>()?;
+    let Some(sweep) = sweep else { return Ok(Value::Object(figures.into_iter().flatten().collect())) };
+    let point = |(value, steps)| json!({ "value": value, "steps": steps });
+    let points: Vec<_> = sweep.values.iter().zip(figures).map(point).collect();
+    Ok(json!({ "setting": sweep.setting, "points": points }))
+}
+
 impl Lesson {
     /// `recorded` says that the runs are a recording, and why.
     pub fn new(
@@ -117,21 +128,11 @@ impl Lesson {
         sweep: Option<&Sweep>,
         recorded: Option<String>,
     ) -> Result<Lesson, Error> {
-        let failed = |error: crate::store::Error| Error::Failed(error.to_string());
-        let figures: Vec<_> = runs.iter().map(facts::of).collect::<Result<_, _>>().map_err(failed)?;
-        let (results, text) = match sweep {
-            None => (Value::Object(figures.into_iter().flatten().collect()), Some(&lab.file.explanation)),
-            Some(sweep) => {
-                let point = |(value, steps)| json!({ "value": value, "steps": steps });
-                let points: Vec<_> = sweep.values.iter().zip(figures).map(point).collect();
-                (json!({ "setting": sweep.setting, "points": points }), lab.file.sweep.as_ref())
-            }
-        };
+        let failed = |error: store::Error| Error::Failed(error.to_string());
+        let results = results(runs, sweep).map_err(failed)?;
+        let text = if sweep.is_some() { lab.file.sweep.as_ref() } else { Some(&lab.file.explanation) };
         let mode = if recorded.is_some() { Mode::Recorded } else { Mode::Live };
-        let mut setup = vec![recorded.map_or_else(
-            || Block::Paragraph("Live: real kernel traffic between two private hosts, captured at both ends. Delays are one way.".to_owned()),
-            Block::Notice,
-        )];
+        let mut setup = vec![recorded.map_or_else(|| Block::Paragraph(LIVE.to_owned()), Block::Notice)];
         let (mut settings, mut warnings, mut all_checks) = (Vec::new(), Vec::new(), Vec::new());
         let mut truths = Vec::new();
         for run in runs.iter() {

@@ -1,15 +1,15 @@
 //! What an explanation can call: questions about a step's frames, and diagrams.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use minijinja::value::{Kwargs, Serde};
-use minijinja::{Environment, Error, Value};
+use minijinja::{Environment, Error, ErrorKind, Value};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::ladder::ladder;
 use super::markup::DIAGRAM;
 use super::run::{StepView, payload_len, sender, time_of};
-use super::template::{invalid, number};
 use super::{Bar, Block, Run};
 use crate::amount::Unit;
 use crate::decode::decode;
@@ -27,6 +27,20 @@ const TEXT_BYTES: usize = 32;
 pub(super) struct Studio {
     runs: Arc<[Run]>,
     diagrams: Mutex<Vec<Block>>,
+}
+
+fn invalid(why: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOperation, why.to_string())
+}
+
+pub(super) fn number(value: &Value) -> Result<Option<f64>, Error> {
+    match value {
+        _ if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
+        _ if value.is_none() => Ok(None),
+        _ => f64::try_from(value.clone())
+            .map(Some)
+            .map_err(|_| invalid(format!("this is a {}, not a number", value.kind()))),
+    }
 }
 
 fn parse_filter(text: &str) -> Result<Filter, Error> {
@@ -67,12 +81,12 @@ impl Studio {
     }
 
     pub fn diagrams(&self) -> Vec<Block> {
-        std::mem::take(&mut self.diagrams.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.diagrams.lock())
     }
 
     /// Keeps a diagram, and gives the line that stands for it.
     fn draw(&self, diagram: Block) -> Result<Value, Error> {
-        let mut diagrams = self.diagrams.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut diagrams = self.diagrams.lock();
         if diagrams.len() == MAX_DIAGRAMS {
             return Err(invalid(format!("a lab has at most {MAX_DIAGRAMS} diagrams")));
         }

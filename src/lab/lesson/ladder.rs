@@ -52,7 +52,9 @@ pub(super) fn ladder(
             received.push(time)
         }
         if filter.as_mut().is_some_and(|filter| !filter.matches(view)) {
-        } else if rungs.len() < rows {
+            return;
+        }
+        if rungs.len() < rows {
             rungs.push(Rung {
                 frame: Some(frame),
                 time: time - step.start,
@@ -68,7 +70,8 @@ pub(super) fn ladder(
     for entry @ Entry { time, direction, packet, fate } in step.log() {
         let from = if *direction == Direction::Up { Host::Client } else { Host::Server };
         if let Fate::Delivered { duplicated, .. } = fate {
-            arrived += usize::from(from != step.at) << u8::from(*duplicated);
+            let copies = if *duplicated { 2 } else { 1 };
+            arrived += if from == step.at { 0 } else { copies };
         } else if entry.is_dropped() && from == step.at {
             // A frame enters the link before its host's next one is captured.
             let frame = sent[..sent.partition_point(|(at, _)| at <= time)].last().map(|(_, frame)| *frame);

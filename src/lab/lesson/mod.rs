@@ -24,5 +24,5 @@ pub use compose::introduction;
 pub use file::{Lab, Script};
 pub use model::{Bar, Block, Lesson, Mode, Rung, Section};
 pub use prose::prose;
-pub use run::{Capture, Run, decrypted_source, source};
+pub use run::{Run, decrypted_source, source};
 pub use sweep::Sweep;

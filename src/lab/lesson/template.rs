@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
-use super::functions::{self, Studio};
+use super::functions::{self, Studio, number};
 use super::{Run, Section, markup};
 use crate::amount::Unit;
 use crate::text::{counted, printable};
@@ -37,20 +37,6 @@ impl From<Error> for Slip {
             (kind, None) => kind.to_string(),
         };
         Slip { range: error.range().unwrap_or_default(), message }
-    }
-}
-
-pub(super) fn invalid(why: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidOperation, why.to_string())
-}
-
-pub(super) fn number(value: &Value) -> Result<Option<f64>, Error> {
-    match value {
-        _ if value.is_undefined() => Err(ErrorKind::UndefinedError.into()),
-        _ if value.is_none() => Ok(None),
-        _ => f64::try_from(value.clone())
-            .map(Some)
-            .map_err(|_| invalid(format!("this is a {}, not a number", value.kind()))),
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 use socket2::SockRef;
 
 use super::session::{Connection, Session};
-use crate::lab::echo::{self, Protocols, now};
+use crate::lab::echo::{self, Protocols};
 use crate::lab::link::Direction;
 use crate::lab::outcome::Transferred;
 use crate::lab::plan::Bulk;
@@ -71,7 +71,7 @@ fn receive(
     let (mut buffer, mut progress, mut latest) =
         (pace.buffer(), Vec::<(Timestamp, u64)>::new(), (Timestamp(0), 0));
     while let len @ 1.. = stream.read(&mut buffer)? {
-        latest = (now(), latest.1 + len as u64);
+        latest = (Timestamp::now(), latest.1 + len as u64);
         if progress.is_empty() {
             pace.start = Instant::now();
         }

@@ -1,24 +1,19 @@
-//! The built-in DNS server, its zone, and a stub resolver (RFC 1035).
+//! The lab's DNS messages, and its server (RFC 1035).
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, UdpSocket};
 use std::thread;
-use std::time::Instant;
-
-use dns_parser::{RData, ResponseCode};
 
 use super::session::Session;
+use super::zone::{Node, ZONE};
 use crate::lab::Host;
-use crate::lab::echo::is_timeout;
-use crate::lab::outcome::{Answer, LookedUp};
 use crate::lab::plan::{Lookup, RecordType};
-use crate::lab::quantity::span;
 
-const PORT: u16 = 53;
+pub const PORT: u16 = 53;
 const HEADER_LEN: usize = 12;
 const TTL_SECS: u32 = 300;
-const PLAIN_UDP_LIMIT: usize = 512;
+pub const PLAIN_UDP_LIMIT: usize = 512;
 /// What fits any IPv6 path without fragments.
 const EDNS_UDP_LIMIT: u16 = 1232;
 
@@ -31,29 +26,6 @@ const RECURSION_AVAILABLE: u16 = 0x0080;
 const NXDOMAIN: u16 = 3;
 const CLASS_IN: u16 = 1;
 const TYPE_OPT: u16 = 41;
-
-#[derive(Clone, Copy)]
-enum Node {
-    /// The server's addresses.
-    Web,
-    Alias(&'static str),
-    /// More text than a UDP answer may hold.
-    LongText,
-}
-
-const ZONE: [(&str, Node); 6] = [
-    ("lab.test", Node::Web),
-    ("www.lab.test", Node::Web),
-    ("shop.lab.test", Node::Alias("shop.cdn.example")),
-    ("shop.cdn.example", Node::Alias("edge.cdn.example")),
-    ("edge.cdn.example", Node::Web),
-    ("big.lab.test", Node::LongText),
-];
-
-/// The names that lead to the server.
-pub fn web_names() -> Vec<&'static str> {
-    ZONE.iter().filter(|(_, node)| !matches!(node, Node::LongText)).map(|(name, _)| *name).collect()
-}
 
 fn words(values: &[u16]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_be_bytes()).collect()
@@ -134,11 +106,11 @@ fn answer(query: &[u8], over_udp: bool) -> Option<Vec<u8>> {
     Some(message)
 }
 
-fn write_framed(mut stream: &TcpStream, message: &[u8]) -> io::Result<()> {
+pub fn write_framed(mut stream: &TcpStream, message: &[u8]) -> io::Result<()> {
     stream.write_all(&[&words(&[message.len() as u16]), message].concat())
 }
 
-fn read_framed(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
+pub fn read_framed(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
     let mut len = [0; 2];
     stream.read_exact(&mut len)?;
     let mut message = vec![0; u16::from_be_bytes(len).into()];
@@ -164,55 +136,9 @@ pub fn serve(session: &'static Session) -> io::Result<()> {
     Ok(())
 }
 
-fn query(lookup: &Lookup) -> Vec<u8> {
+pub fn query(lookup: &Lookup) -> Vec<u8> {
     let header = words(&[RandomState::new().hash_one(()) as u16, RECURSION_DESIRED, 1, 0, 0, 0]);
     [header, wire_name(lookup.name.as_str()), words(&[lookup.record_type as u16, CLASS_IN])].concat()
-}
-
-fn describe(record: &dns_parser::ResourceRecord<'_>) -> Option<Answer> {
-    let (record_type, data) = match &record.data {
-        RData::A(address) => (RecordType::A, address.0.to_string()),
-        RData::AAAA(address) => (RecordType::Aaaa, address.0.to_string()),
-        RData::CNAME(target) => (RecordType::Cname, target.0.to_string()),
-        RData::TXT(text) => (RecordType::Txt, text.iter().map(String::from_utf8_lossy).collect()),
-        _ => return None,
-    };
-    Some(Answer { name: record.name.to_string(), record_type, data })
-}
-
-pub fn look_up(session: &Session, lookup: &Lookup) -> io::Result<LookedUp> {
-    let (socket, query) = (session.connect_udp(PORT)?, query(lookup));
-    let (mut reply, mut retries, start) = (vec![0; PLAIN_UDP_LIMIT], 0, Instant::now());
-    let len = loop {
-        socket.set_read_timeout(Some(lookup.retry_after.duration().min(session.time_left()?)))?;
-        socket.send(&query)?;
-        match socket.recv(&mut reply) {
-            Err(error) if is_timeout(&error) => retries += 1,
-            result => break result?,
-        }
-        if retries == lookup.tries.0 {
-            return Err(io::Error::other(format!(
-                "no answer for {}: lower the loss, or raise tries",
-                lookup.name.as_str()
-            )));
-        }
-    };
-    reply.truncate(len);
-    let over_tcp = dns_parser::Header::parse(&reply).is_ok_and(|header| header.truncated);
-    if over_tcp {
-        let connection = session.connect(PORT)?;
-        write_framed(&connection.0, &query)?;
-        reply = read_framed(&connection.0)?;
-    }
-    let latency = span(start.elapsed());
-    let reply = dns_parser::Packet::parse(&reply).map_err(io::Error::other)?;
-    let rcode = match reply.header.response_code {
-        ResponseCode::NoError => "NOERROR".to_owned(),
-        ResponseCode::NameError => "NXDOMAIN".to_owned(),
-        other => format!("RCODE{}", Into::<u8>::into(other)),
-    };
-    let answers = reply.answers.iter().filter_map(describe).collect();
-    Ok(LookedUp { client: socket.local_addr()?, rcode, answers, retries, over_tcp, latency })
 }
 
 #[cfg(test)]

@@ -1,27 +1,22 @@
-//! The built-in HTTP/1.1 server and client, over any stream.
+//! The built-in HTTP/1.1 server, over any stream.
 //!
 //! `/` is a short page, and `/bytes/SIZE` one of that size. `?think=TIME` delays either.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::thread;
-use std::time::Instant;
 
-use super::session::Session;
-use super::{dns, tls};
-use crate::lab::outcome::{Fetched, Response};
-use crate::lab::plan::{Fetch, Lookup, RecordType, TransferSize, Wait};
-use crate::lab::quantity::span;
+use crate::lab::plan::{TransferSize, Wait};
 
 pub const PORT: u16 = 80;
 const MAX_HEAD_LEN: u64 = 64 * 1024;
-const MAX_HEADERS: usize = 100;
+pub const MAX_HEADERS: usize = 100;
 const LINE_LEN: u64 = 64;
-const WRITE_LEN: usize = 1 << 16;
+pub const WRITE_LEN: usize = 1 << 16;
 const FRONT_PAGE: &str =
     "This is wirelab's server. Try /bytes/100kB, or /bytes/1kB?think=200ms for a slow answer.\n";
 
 /// A message's start line and headers, or nothing at the end of the stream.
-fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
+pub fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let (mut head, mut stream) = (Vec::new(), stream.take(MAX_HEAD_LEN));
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") && stream.read_until(b'\n', &mut head)? > 0 {
     }
@@ -33,7 +28,7 @@ fn header<'a>(headers: &[httparse::Header<'a>], name: &str) -> Option<&'a str> {
 }
 
 /// Reads past a body, and gives its length.
-fn skip_body(stream: &mut impl BufRead, headers: &[httparse::Header<'_>]) -> io::Result<u64> {
+pub fn skip_body(stream: &mut impl BufRead, headers: &[httparse::Header<'_>]) -> io::Result<u64> {
     let len = header(headers, "content-length").map_or(Ok(0), str::parse).map_err(io::Error::other)?;
     if io::copy(&mut stream.take(len), &mut io::sink())? < len {
         return Err(io::ErrorKind::UnexpectedEof.into());
@@ -124,64 +119,6 @@ pub fn converse(stream: impl Read + Write) -> io::Result<()> {
             return Ok(());
         }
     }
-}
-
-fn get_all(session: &Session, fetch: &Fetch, stream: impl Read + Write) -> io::Result<Vec<Response>> {
-    let think =
-        if fetch.think.duration().is_zero() { String::new() } else { format!("?think={}", fetch.think) };
-    let (size, name) = (fetch.size.0, fetch.name.as_str());
-    let request = format!("GET /bytes/{size}{think} HTTP/1.1\r\nHost: {name}\r\nUser-Agent: wirelab\r\n\r\n");
-    let mut stream = BufReader::with_capacity(WRITE_LEN, stream);
-    let get = |index| {
-        if index > 0 {
-            session.pause(fetch.pause.duration())?;
-        }
-        let start = Instant::now();
-        stream.get_mut().write_all(request.as_bytes())?;
-        stream.get_mut().flush()?;
-        stream.fill_buf()?;
-        let first_byte = span(start.elapsed());
-        let head = read_head(&mut stream)?;
-        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut response = httparse::Response::new(&mut headers);
-        let is_whole = response.parse(&head).map_err(io::Error::other)?.is_complete();
-        Ok(Response {
-            status: response.code.filter(|_| is_whole).ok_or(io::ErrorKind::UnexpectedEof)?,
-            request_bytes: request.len() as u64,
-            header_bytes: head.len() as u64,
-            body_bytes: skip_body(&mut stream, response.headers)?,
-            first_byte,
-            last_byte: span(start.elapsed()),
-        })
-    };
-    (0..fetch.requests.0).map(get).collect()
-}
-
-pub fn fetch(session: &Session, fetch: &Fetch) -> io::Result<Fetched> {
-    // Made first, so that its cost does not fall between two timed steps.
-    let tls_client = fetch.tls.map(|version| session.identity.client(version, &fetch.name)).transpose()?;
-    let record_type = if session.hosts.ipv6 { RecordType::Aaaa } else { RecordType::A };
-    let question = Lookup { name: fetch.name.clone(), record_type, ..Lookup::default() };
-    let lookup = fetch.lookup.then(|| dns::look_up(session, &question)).transpose()?;
-    if lookup.as_ref().is_some_and(|found| found.answers.is_empty()) {
-        let names = dns::web_names().join(", ");
-        return Err(io::Error::other(format!("{} has no address: use one of {names}", fetch.name.as_str())));
-    }
-    let start = Instant::now();
-    let connection = session.connect(if fetch.tls.is_some() { tls::PORT } else { PORT })?;
-    let (connect, mut stream) = (span(start.elapsed()), &connection.0);
-    let (tls, responses) = match tls_client {
-        None => (None, get_all(session, fetch, stream)?),
-        Some(mut client) => {
-            let version = tls::shake_hands(&mut client, stream)?;
-            let handshake = span(start.elapsed()) - connect;
-            let responses = get_all(session, fetch, rustls::Stream::new(&mut client, &mut stream))?;
-            client.send_close_notify();
-            client.write_tls(&mut stream)?;
-            (Some((version, handshake)), responses)
-        }
-    };
-    Ok(Fetched { client: stream.local_addr()?, lookup, connect, tls, responses })
 }
 
 #[cfg(test)]

@@ -7,14 +7,19 @@
 mod bulk;
 mod command;
 mod dns;
+mod fetch;
 mod http;
 mod interface;
 mod network;
 mod relay;
+mod resolver;
+mod run;
 mod session;
 mod sockets;
+mod steps;
 mod sys;
 mod tls;
+mod zone;
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -134,7 +139,7 @@ pub fn serve_job(channel: RawFd) -> io::Result<()> {
                 let _ = io::copy(&mut lifeline, &mut io::sink());
                 process::exit(0)
             });
-            session::run(&plan, commands.as_ref())
+            run::run(&plan, commands.as_ref())
         }
     };
     channel.write_all(&postcard::to_stdvec(&reply).map_err(io::Error::other)?)

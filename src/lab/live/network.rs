@@ -13,7 +13,6 @@ use crate::lab::{Error, Host};
 /// Each host's one interface.
 pub const HOST_INTERFACE: &str = "eth0";
 
-/// Addresses set aside for documentation: RFC 5737, RFC 3849 and RFC 7042.
 impl Host {
     fn addresses(self, ipv6: bool) -> impl Iterator<Item = IpAddr> {
         [self.ipv4().into()].into_iter().chain(ipv6.then(|| self.ipv6().into()))

@@ -11,7 +11,6 @@ use pcap::{Active, Capture, Precision};
 
 use super::sys;
 use crate::lab::Host;
-use crate::lab::echo::now;
 use crate::lab::link::{Direction, ETHERNET_HEADER_LEN, Entry, Fate, Lane, Link, Packet, finish_offload};
 use crate::lab::outcome::Health;
 use crate::lab::quantity::duration;
@@ -43,7 +42,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn quiet_for(&self) -> Span {
-        now() - Timestamp(self.busy_until.load(Relaxed))
+        Timestamp::now() - Timestamp(self.busy_until.load(Relaxed))
     }
 }
 
@@ -124,10 +123,10 @@ impl Relay {
     }
 
     fn release_due(&mut self, signals: &Signals) {
-        let due = now();
+        let due = Timestamp::now();
         while let Some(first) = self.schedule.flying.first_entry().filter(|first| first.key().0 <= due) {
             let ((arrival, _), (entry, frame)) = first.remove_entry();
-            let time = now();
+            let time = Timestamp::now();
             let _ = self.lateness.record((time - arrival).at_least_zero().0 as u64);
             signals.busy_until.fetch_max(time.0, Relaxed);
             let copies = 1 + usize::from(matches!(entry.fate, Fate::Delivered { duplicated: true, .. }));
@@ -140,7 +139,8 @@ impl Relay {
 
     /// Waits until a frame comes or is due.
     fn sleep(&self) -> nix::Result<()> {
-        let next = self.schedule.flying.first_key_value().map(|((arrival, _), _)| *arrival - now());
+        let next =
+            self.schedule.flying.first_key_value().map(|((arrival, _), _)| *arrival - Timestamp::now());
         let wait = next.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP);
         let spin = if next == Some(wait) && wait > SPIN * 2 { SPIN } else { Span::ZERO };
         let end = Instant::now() + duration(wait);

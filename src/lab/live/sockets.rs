@@ -3,11 +3,10 @@
 
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpStream, UdpSocket};
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use socket2::SockRef;
 
-use super::session::locked;
 use super::sys;
 use crate::lab::Host;
 use crate::lab::outcome::SocketTruth;
@@ -43,7 +42,7 @@ impl Held {
                 .map(|micros| Span::micros(micros.into()))
         };
         let congestion = SockRef::from(&self.stream).tcp_congestion()?;
-        let is_client = self.local.ip() == Host::Client.ipv4() || self.local.ip() == Host::Client.ipv6();
+        let is_client = Host::Client.has(self.local.ip());
         Ok(SocketTruth {
             host: if is_client { Host::Client } else { Host::Server },
             local: self.local,
@@ -75,34 +74,33 @@ pub struct Sockets {
 impl Sockets {
     /// If the kernel gave the port to a later step, the captures would show the two steps as one flow.
     pub fn reserve_port(&self, socket: &UdpSocket) {
-        locked(&self.reserved).extend(socket.try_clone());
+        self.reserved.lock().extend(socket.try_clone());
     }
 
     pub fn hold(&self, stream: &TcpStream) -> io::Result<()> {
         let (local, peer) = (canonical(stream.local_addr()?), canonical(stream.peer_addr()?));
         self.release_closed();
-        locked(&self.held).push(Held { stream: stream.try_clone()?, local, peer });
+        self.held.lock().push(Held { stream: stream.try_clone()?, local, peer });
         Ok(())
     }
 
     /// Tells whether that leaves none.
     pub fn release_closed(&self) -> bool {
-        let mut held = locked(&self.held);
-        locked(&self.closed)
-            .extend(held.extract_if(.., |held| !held.is_open()).flat_map(|held| held.truth()));
+        let mut held = self.held.lock();
+        self.closed.lock().extend(held.extract_if(.., |held| !held.is_open()).flat_map(|held| held.truth()));
         held.is_empty()
     }
 
     /// Wakes every thread that waits on one of them.
     pub fn shut_down(&self) {
-        for held in locked(&self.held).iter() {
+        for held in self.held.lock().iter() {
             let _ = held.stream.shutdown(Shutdown::Both);
         }
     }
 
     pub fn truth(&self) -> Vec<SocketTruth> {
-        let mut all: Vec<_> = locked(&self.held).drain(..).flat_map(|held| held.truth()).collect();
-        all.splice(..0, locked(&self.closed).drain(..));
+        let mut all: Vec<_> = self.held.lock().drain(..).flat_map(|held| held.truth()).collect();
+        all.splice(..0, self.closed.lock().drain(..));
         all
     }
 }

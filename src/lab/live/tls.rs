@@ -3,8 +3,9 @@
 use std::fmt::Write;
 use std::io;
 use std::net::TcpStream;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
 use rustls::version::{TLS12, TLS13};
@@ -12,8 +13,7 @@ use rustls::{
     ClientConfig, ClientConnection, ProtocolVersion, RootCertStore, ServerConfig, ServerConnection,
 };
 
-use super::session::locked;
-use super::{dns, http};
+use super::{http, zone};
 use crate::lab::Host;
 use crate::lab::plan::{Name, TlsVersion};
 
@@ -30,8 +30,8 @@ struct KeyLog(Mutex<String>);
 
 impl rustls::KeyLog for KeyLog {
     fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
-        let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-        let _ = writeln!(locked(&self.0), "{label} {} {}", hex(client_random), hex(secret));
+        let hex = |bytes| data_encoding::HEXLOWER.encode(bytes);
+        let _ = writeln!(self.0.lock(), "{label} {} {}", hex(client_random), hex(secret));
     }
 }
 
@@ -44,7 +44,7 @@ pub struct Identity {
 
 impl Identity {
     pub fn new() -> anyhow::Result<Identity> {
-        let mut names: Vec<_> = dns::web_names().into_iter().map(str::to_owned).collect();
+        let mut names: Vec<_> = zone::web_names().into_iter().map(str::to_owned).collect();
         names.extend([Host::Server.ipv4().to_string(), Host::Server.ipv6().to_string()]);
         let mut subject = rcgen::CertificateParams::new(names)?;
         subject.distinguished_name.push(rcgen::DnType::CommonName, Name::default().as_str());
@@ -67,7 +67,7 @@ impl Identity {
     }
 
     pub fn key_log(&self) -> String {
-        locked(&self.key_log.0).clone()
+        self.key_log.0.lock().clone()
     }
 
     pub fn converse(&self, mut stream: &TcpStream) -> io::Result<()> {
