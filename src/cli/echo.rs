@@ -11,6 +11,7 @@ use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::html::HtmlFile;
+use super::signals::catch_first_interrupt;
 use super::{UsageError, tell};
 use crate::lab::echo::{self, DEFAULT_PORT, Observer, Recent, Run, Server, Settings, render};
 use crate::lab::quantity::Count;
@@ -141,7 +142,7 @@ impl Probe {
         let server = self.server()?;
         let page = HtmlFile::check(self.html.as_deref(), self.force, Vec::new())?;
         let chart = ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg}")?);
-        let terminal = Terminal { chart, interrupted: super::lab::catch_first_interrupt()? };
+        let terminal = Terminal { chart, interrupted: catch_first_interrupt()? };
         let runs = echo::run(server, &self.settings, &terminal);
         terminal.chart.finish_and_clear();
         if let Some(page) = page.filter(|_| runs.iter().any(|run| !run.messages.is_empty())) {

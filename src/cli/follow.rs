@@ -8,6 +8,7 @@ use anstyle::AnsiColor;
 use anyhow::bail;
 use clap::{Args, ValueEnum};
 
+use super::analyze::no_such_flow;
 use super::input::KeyArgs;
 use super::{UsageError, frames, tell};
 use crate::app::AppProtocol;
@@ -17,6 +18,7 @@ use crate::listing::follow::{Follower, Piece, as_text};
 use crate::listing::hex;
 use crate::page::DIM;
 use crate::text::bytes;
+use crate::units::FlowId;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Party {
@@ -66,12 +68,20 @@ struct Printer<'a, W> {
     speaking: Option<Side>,
     is_mid_line: bool,
     missing: u64,
+    /// Nothing more is printed after it.
+    failure: Option<io::Error>,
 }
 
 impl<W: Write> Printer<'_, W> {
     fn note(&mut self, text: std::fmt::Arguments) -> io::Result<()> {
         let break_line = if std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
         writeln!(self.out, "{break_line}{DIM}── {text}{DIM:#}")
+    }
+
+    fn take(&mut self, piece: Piece) {
+        if self.failure.is_none() {
+            self.failure = self.print(piece).err();
+        }
     }
 
     fn print(&mut self, piece: Piece) -> io::Result<()> {
@@ -118,10 +128,17 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
     }
     let choice = if args.raw { anstream::ColorChoice::AlwaysAnsi } else { anstream::ColorChoice::Auto };
     let out = io::BufWriter::new(anstream::AutoStream::new(io::stdout().lock(), choice));
-    let mut printer =
-        Printer { args: &args, out, client: None, speaking: None, is_mid_line: false, missing: 0 };
+    let mut printer = Printer {
+        args: &args,
+        out,
+        client: None,
+        speaking: None,
+        is_mid_line: false,
+        missing: 0,
+        failure: None,
+    };
     let mut follower = if args.ciphertext { Follower::of_ciphertext() } else { Follower::default() };
-    let (mut last_flow, mut outcome, mut is_tls) = (None, Ok(()), false);
+    let (mut last_flow, mut is_tls) = (None, false);
     frames::stream(&mut args.keys.open(&args.file)?, &mut |view: View| {
         last_flow = last_flow.max(view.notes.flow.map(|flow| flow.id.0));
         if let Some(flow) = view.notes.flow.filter(|flow| flow.id.0 == args.flow) {
@@ -129,11 +146,9 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
             if printer.speaking.is_none() {
                 printer.client = Some(if flow.from_client { flow.from } else { !flow.from });
             }
-            follower.take(view, &mut |piece| {
-                outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| printer.print(piece))
-            });
+            follower.take(view, &mut |piece| printer.take(piece));
         }
-        Ok(if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        Ok(if printer.failure.is_none() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     })?;
     if args.keys.keylog.is_some() && is_tls && !args.ciphertext && !follower.is_decrypted() {
         tell(
@@ -141,15 +156,12 @@ pub fn run(args: FollowArgs) -> anyhow::Result<()> {
             &format!("no data of this flow was decrypted; `wirelab analyze --flow {}` says why", args.flow),
         );
     }
-    follower.finish(&mut |piece| {
-        outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| printer.print(piece))
-    });
-    outcome?;
+    follower.finish(&mut |piece| printer.take(piece));
+    if let Some(failure) = printer.failure {
+        return Err(failure.into());
+    }
     if last_flow < Some(args.flow) {
-        return Err(super::analyze::no_such_flow(
-            crate::units::FlowId(args.flow),
-            last_flow.map_or(0, |last| u64::from(last) + 1),
-        ));
+        return Err(no_such_flow(FlowId(args.flow), last_flow.map_or(0, |last| u64::from(last) + 1)));
     }
     printer.out.write_all(if printer.is_mid_line { b"\n" } else { b"" })?;
     printer.out.flush()?;

@@ -1,22 +1,16 @@
 //! What a command reads: files, a pipe, or an interface.
 
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
 
+use super::signals::stop_on_signal;
 use super::{UsageError, tell};
-use crate::capture::{LiveSettings, Source, SourceInfo, Stopper, WHOLE_FRAMES};
+use crate::capture::{LiveSettings, Source, SourceInfo, WHOLE_FRAMES};
 use crate::samples::SAMPLES;
 use crate::{amount, text};
-
-/// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
-const INSISTENCE: Duration = Duration::from_secs(1);
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
@@ -129,19 +123,6 @@ fn open_files(files: &[PathBuf]) -> anyhow::Result<Source> {
     let names: Vec<_> = SAMPLES.iter().map(|sample| format!("sample:{}", sample.name)).collect();
     let sample = SAMPLES.iter().find(|sample| sample.name == name);
     Ok(sample.with_context(|| format!("there is no such sample; try {}", names.join(" or ")))?.open()?)
-}
-
-fn stop_on_signal(stopper: Stopper) -> anyhow::Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot watch for Ctrl-C")?;
-    thread::spawn(move || {
-        for signal in signals.forever() {
-            if stopper.stopped_for() > Some(INSISTENCE) {
-                let _ = emulate_default_handler(signal);
-            }
-            stopper.stop();
-        }
-    });
-    Ok(())
 }
 
 /// Prints a finished source's warnings, and its drops if there were any.

@@ -16,6 +16,7 @@ mod interfaces;
 mod lab;
 mod manual;
 mod packets;
+mod signals;
 mod terminal;
 mod tshark;
 mod ui;

@@ -121,6 +121,8 @@ pub fn run(UiArgs { files, input }: UiArgs) -> anyhow::Result<()> {
         (false, true) => return analyze::run(AnalyzeArgs { files, input, ..AnalyzeArgs::default() }),
         (false, false) => return Ok(Cli::command().print_help()?),
     };
-    tui::run(start)?.iter().for_each(print_warnings);
+    if let Some(source) = tui::run(start)? {
+        print_warnings(&source);
+    }
     Ok(())
 }

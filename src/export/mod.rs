@@ -64,6 +64,8 @@ struct Exporter<'a> {
     settings: &'a Settings,
     spool: Spool,
     written_bytes: u64,
+    /// TLS connections that stayed encrypted.
+    sealed: u64,
     /// How many files have wanted each name, for the names that were taken.
     taken: HashMap<String, u64>,
 }
@@ -96,15 +98,12 @@ impl Exporter<'_> {
             .filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("identity"));
         let codings: Option<Vec<_>> = names.map(Coding::named).collect();
         if let Some(codings) = codings.filter(|codings| codings.len() <= MAX_CODINGS) {
-            let mut content: Box<dyn Read> = Box::new(self.spool.reader(body));
+            let raw: Box<dyn Read> = Box::new(self.spool.reader(body));
             // Each layer is limited, since an inner one may swallow any amount and give nothing.
             let layer_limit = self.settings.max_file_bytes;
-            let decoded = codings.iter().try_for_each(|coding| {
-                content = coding
-                    .decoder(std::mem::replace(&mut content, Box::new(io::empty())).take(layer_limit))?;
-                io::Result::Ok(())
-            });
-            match decoded.map(|()| copy(content, file, limit)) {
+            let decoded =
+                codings.iter().try_fold(raw, |content, coding| coding.decoder(content.take(layer_limit)));
+            match decoded.map(|content| copy(content, file, limit)) {
                 Err(_) | Ok(Ok((0, Some(Flaw::Damaged)))) => file.rewind()?,
                 Ok(outcome) => return outcome,
             }
@@ -159,20 +158,14 @@ impl Exporter<'_> {
         Ok(())
     }
 
-    fn take(
-        &mut self,
-        analysis: &mut Analysis,
-        records: Vec<Record>,
-        tell: &mut impl FnMut(Saved),
-        sealed: &mut u64,
-    ) -> anyhow::Result<()> {
+    fn take(&mut self, analysis: &mut Analysis, tell: &mut impl FnMut(Saved)) -> anyhow::Result<()> {
         for (id, bytes) in analysis.body_pieces() {
             self.spool.add(id, &bytes, self.settings.max_file_bytes)?;
         }
-        for record in records {
+        for record in analysis.records() {
             match record {
                 Record::Http(exchange) => self.save(&exchange, tell)?,
-                Record::Tls(handshake) => *sealed += u64::from(!handshake.decrypted),
+                Record::Tls(handshake) => self.sealed += u64::from(!handshake.decrypted),
                 _ => {}
             }
         }
@@ -193,8 +186,8 @@ pub fn bodies(source: &mut Source, settings: &Settings, mut tell: impl FnMut(Sav
     let spool =
         DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| Spool::new(folder));
     let spool = spool.with_context(|| failed_in(folder))?;
-    let mut exporter = Exporter { settings, spool, written_bytes: 0, taken: HashMap::default() };
-    let (mut analysis, mut sealed) = (Analysis::with_bodies(), 0);
+    let mut exporter = Exporter { settings, spool, written_bytes: 0, sealed: 0, taken: HashMap::default() };
+    let mut analysis = Analysis::with_bodies();
     loop {
         let batch = source.next_batch()?;
         match batch {
@@ -204,10 +197,9 @@ pub fn bodies(source: &mut Source, settings: &Settings, mut tell: impl FnMut(Sav
             }
             None => analysis.end_flows(),
         }
-        let records = analysis.records().collect();
-        exporter.take(&mut analysis, records, &mut tell, &mut sealed).with_context(|| failed_in(folder))?;
+        exporter.take(&mut analysis, &mut tell).with_context(|| failed_in(folder))?;
         if batch.is_none() {
-            return Ok(sealed);
+            return Ok(exporter.sealed);
         }
     }
 }

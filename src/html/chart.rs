@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 
 use maud::{Markup, PreEscaped, html};
+use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::name;
@@ -65,6 +67,8 @@ pub enum Shape {
     Rings,
 }
 
+type Axes<'c, 'a> = ChartContext<'c, SVGBackend<'a>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+
 pub struct Layer {
     pub label: String,
     pub ink: Ink,
@@ -75,6 +79,54 @@ pub struct Layer {
 impl Layer {
     pub fn new(label: &str, ink: Ink, shape: Shape, points: Vec<Point>) -> Layer {
         Layer { label: name(label), ink, shape, points }
+    }
+
+    fn draw<'a>(
+        &self,
+        chart: &mut Axes<'_, 'a>,
+        area: &DrawingArea<SVGBackend<'a>, Shift>,
+    ) -> anyhow::Result<()> {
+        let (colour, points) = (self.ink.stand_in(), &self.points);
+        let path = |points: Vec<Point>| [PathElement::new(points, colour.stroke_width(1))];
+        // Marks that would cover one another are drawn once, which keeps the page small.
+        let mut drawn = HashSet::new();
+        match self.shape {
+            Shape::Line => {
+                chart.draw_series(path(points.clone()))?;
+            }
+            Shape::Steps => {
+                chart.draw_series(path(stairs(points)))?;
+            }
+            Shape::Area => {
+                let feet = [points.last(), points.first()].into_iter().flatten().map(|end| (end.0, 0.0));
+                let outline: Vec<_> = stairs(points).into_iter().chain(feet).collect();
+                chart.draw_series([Polygon::new(outline, colour.mix(0.2))])?;
+                chart.draw_series(path(stairs(points)))?;
+            }
+            Shape::Ranges => {
+                // In pixels, so that the smallest segment still shows.
+                for pair in points.chunks_exact(2) {
+                    let [(x, foot), (_, top)] = [&pair[0], &pair[1]].map(|end| chart.backend_coord(end));
+                    if drawn.insert((x / 2, foot / 2, top / 2)) {
+                        let ends = [(x, foot + 1), (x, top - 1)];
+                        area.draw(&PathElement::new(ends, colour.stroke_width(2)))?;
+                    }
+                }
+            }
+            Shape::Dots | Shape::Rings => {
+                let (radius, style) = if self.shape == Shape::Dots {
+                    (if points.len() > SPARSE_DOTS { 2 } else { 3 }, colour.filled())
+                } else {
+                    (4, colour.stroke_width(2))
+                };
+                for (x, y) in points.iter().map(|point| chart.backend_coord(point)) {
+                    if drawn.insert((x / radius, y / radius, 0)) {
+                        area.draw(&Circle::new((x, y), radius, style))?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -165,43 +217,8 @@ impl Chart<'_> {
             .x_label_formatter(&|&value| tick(self.x, value))
             .y_label_formatter(&|&value| tick(self.y, value))
             .draw()?;
-        for Layer { ink, shape, points, .. } in &self.layers {
-            let (colour, mut drawn) = (ink.stand_in(), HashSet::new());
-            let path = |points: Vec<Point>, width| PathElement::new(points, colour.stroke_width(width));
-            match shape {
-                Shape::Line => chart.draw_series([path(points.clone(), 1)])?,
-                Shape::Steps => chart.draw_series([path(stairs(points), 1)])?,
-                Shape::Area => {
-                    let feet = [points.last(), points.first()].into_iter().flatten().map(|end| (end.0, 0.0));
-                    let outline: Vec<_> = stairs(points).into_iter().chain(feet).collect();
-                    chart.draw_series([Polygon::new(outline, colour.mix(0.2))])?;
-                    chart.draw_series([path(stairs(points), 1)])?
-                }
-                Shape::Ranges => {
-                    // In pixels, so that the smallest segment still shows.
-                    for pair in points.chunks_exact(2) {
-                        let [(x, foot), (_, top)] = [&pair[0], &pair[1]].map(|end| chart.backend_coord(end));
-                        if drawn.insert((x / 2, foot / 2, top / 2)) {
-                            let ends = [(x, foot + 1), (x, top - 1)];
-                            area.draw(&PathElement::new(ends, colour.stroke_width(2)))?;
-                        }
-                    }
-                    continue;
-                }
-                Shape::Dots | Shape::Rings => {
-                    let (radius, style) = if *shape == Shape::Dots {
-                        (if points.len() > SPARSE_DOTS { 2 } else { 3 }, colour.filled())
-                    } else {
-                        (4, colour.stroke_width(2))
-                    };
-                    for (x, y) in points.iter().map(|point| chart.backend_coord(point)) {
-                        if drawn.insert((x / radius, y / radius, 0)) {
-                            area.draw(&Circle::new((x, y), radius, style))?;
-                        }
-                    }
-                    continue;
-                }
-            };
+        for layer in &self.layers {
+            layer.draw(&mut chart, &area)?;
         }
         Ok(area.present()?)
     }

@@ -111,7 +111,13 @@ pub fn ladder(client: &str, server: &str, rungs: impl IntoIterator<Item = Rung>)
 fn piece(piece: &Piece, full: f64) -> Markup {
     let (is_lost, len) = (piece.marks.contains(Marks::LOST), piece.bytes.end - piece.bytes.start);
     let is_resent = piece.marks.contains(Marks::RETRANSMISSION);
-    let ink = if is_lost || is_resent { if is_lost { Ink::RED } else { Ink::ORANGE } } else { Ink::BLUE };
+    let ink = if is_lost {
+        Ink::RED
+    } else if is_resent {
+        Ink::ORANGE
+    } else {
+        Ink::BLUE
+    };
     let width = (len as f64 / full * PIECE_WIDTH).min(30.0);
     let tip =
         format!("Frame {}: bytes {}–{}", piece.frame, count(piece.bytes.start), count(piece.bytes.end - 1));

@@ -24,7 +24,7 @@ fn colour(role: Role) -> Style {
 }
 
 /// "14 + 20 + 32 + 77 = 143"
-pub fn byte_sum(parts: &[Part]) -> String {
+fn byte_sum(parts: &[Part]) -> String {
     let lengths: Vec<_> = parts.iter().map(|part| part.range.len().to_string()).collect();
     format!("{} = {}", lengths.join(" + "), parts.last().map_or(0, |last| last.range.end))
 }
@@ -80,6 +80,51 @@ impl Boxes<'_> {
         }
     }
 
+    /// Opens the box of the layer at `index` in `tree`, and leaves it open if the next layer belongs inside.
+    fn layer(&mut self, view: View, tree: &Tree, parts: &[Part], index: usize) {
+        let layer = &tree.nodes[index];
+        let part = parts.iter().position(|part| {
+            layer.buffer == 0 && !layer.range.is_empty() && part.range.start == layer.range.start
+        });
+        let role = part.map_or(Role::Payload, |part| parts[part].role);
+        let place = match layer.buffer {
+            _ if layer.range.is_empty() => String::new(),
+            0 => format!("bytes {}", offsets(layer)),
+            _ => format!(
+                "{} bytes {}",
+                layer.range.len(),
+                tree.buffers[layer.buffer].name.replace("Datagram", "Reassembled").to_lowercase()
+            ),
+        };
+        self.enter(colour(role), &layer.text, &place);
+        self.text(0, DIM, layer.field.meaning);
+        let next = part
+            .and_then(|part| parts.get(part + 1))
+            .filter(|next| next.role != Role::Trailer && next.name != "Data");
+        let lines: Vec<_> = tree.children(index).iter().filter(|node| is_worth_a_line(node)).collect();
+        // A port names the protocol above it only at the server's end.
+        let is_reply = role == Role::Transport && view.notes.flow.is_some_and(|flow| !flow.from_client);
+        for (line, node) in lines.iter().enumerate().take(MAX_LINES) {
+            let names_next =
+                if is_reply { node.field.name.ends_with(".srcport") } else { node.field.names_next };
+            self.field(
+                node,
+                lines[..line].iter().all(|earlier| earlier.field != node.field),
+                next.filter(|_| names_next).map(|next| &*next.name),
+            );
+        }
+        if lines.len() > MAX_LINES {
+            self.text(
+                OFFSET_COLUMNS,
+                DIM,
+                &format!("… and {} more; `packets -V` shows all", lines.len() - MAX_LINES),
+            );
+        }
+        if role == Role::Payload || self.inner_width() < NARROWEST_BOX {
+            self.leave();
+        }
+    }
+
     fn field(&mut self, node: &Node, is_new: bool, next: Option<&str>) {
         let pointer = next.map(|next| format!("  ◀ names the next layer: {next}")).unwrap_or_default();
         let text = shorten(&node.text, self.inner_width().saturating_sub(OFFSET_COLUMNS)).into_owned();
@@ -119,55 +164,20 @@ pub fn explain(page: &mut Page, view: View) {
     page.blank();
 
     let mut boxes = Boxes { page, open: Vec::new() };
-    for (index, layer) in tree.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.depth == 0) {
-        let part = parts.iter().position(|part| {
-            layer.buffer == 0 && !layer.range.is_empty() && part.range.start == layer.range.start
-        });
-        let role = part.map_or(Role::Payload, |part| parts[part].role);
-        let place = match layer.buffer {
-            _ if layer.range.is_empty() => String::new(),
-            0 => format!("bytes {}", offsets(layer)),
-            _ => format!(
-                "{} bytes {}",
-                layer.range.len(),
-                tree.buffers[layer.buffer].name.replace("Datagram", "Reassembled").to_lowercase()
-            ),
-        };
-        boxes.enter(colour(role), &layer.text, &place);
-        boxes.text(0, DIM, layer.field.meaning);
-        let next = part
-            .and_then(|part| parts.get(part + 1))
-            .filter(|next| next.role != Role::Trailer && next.name != "Data");
-        let lines: Vec<_> = tree.children(index).iter().filter(|node| is_worth_a_line(node)).collect();
-        // A port names the protocol above it only at the server's end.
-        let is_reply = role == Role::Transport && view.notes.flow.is_some_and(|flow| !flow.from_client);
-        for (line, node) in lines.iter().enumerate().take(MAX_LINES) {
-            let names_next =
-                if is_reply { node.field.name.ends_with(".srcport") } else { node.field.names_next };
-            boxes.field(
-                node,
-                lines[..line].iter().all(|earlier| earlier.field != node.field),
-                next.filter(|_| names_next).map(|next| &*next.name),
-            );
-        }
-        if lines.len() > MAX_LINES {
-            boxes.text(
-                OFFSET_COLUMNS,
-                DIM,
-                &format!("… and {} more; `packets -V` shows all", lines.len() - MAX_LINES),
-            );
-        }
-        if role == Role::Payload || boxes.inner_width() < NARROWEST_BOX {
-            boxes.leave();
-        }
+    for (index, _) in tree.nodes.iter().enumerate().skip(1).filter(|(_, node)| node.depth == 0) {
+        boxes.layer(view, &tree, &parts, index);
     }
     while !boxes.open.is_empty() {
         boxes.leave();
     }
 
     page.blank();
+    overhead(page, &parts, view.frame.data.len());
+}
+
+fn overhead(page: &mut Page, parts: &[Part], captured_len: usize) {
     let names: Vec<_> = parts.iter().map(|part| &*part.name).collect();
-    page.paragraph(0, BOLD, &format!("{} bytes ({})", byte_sum(&parts), names.join(" + ")));
+    page.paragraph(0, BOLD, &format!("{} bytes ({})", byte_sum(parts), names.join(" + ")));
     let total = parts.last().map_or(0, |last| last.range.end);
     let payload: usize =
         parts.iter().filter(|part| part.role == Role::Payload).map(|part| part.range.len()).sum();
@@ -180,11 +190,7 @@ pub fn explain(page: &mut Page, view: View) {
             total - payload
         ),
     );
-    if view.frame.data.len() < total {
-        page.paragraph(
-            0,
-            PLAIN,
-            &format!("The capture kept only the first {} bytes.", view.frame.data.len()),
-        );
+    if captured_len < total {
+        page.paragraph(0, PLAIN, &format!("The capture kept only the first {} bytes.", captured_len));
     }
 }

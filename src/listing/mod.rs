@@ -7,5 +7,5 @@ mod frames;
 pub mod hex;
 
 pub use columns::{Columns, Layout, Occurrence};
-pub use explain::{byte_sum, explain};
+pub use explain::explain;
 pub use frames::{Form, Listing};

@@ -3,22 +3,28 @@
 //! A question is asked only if the capture holds its answer. Questions and answers are Markdown, into which text
 //! from packets goes only through [`markdown::code`].
 
-mod exchanges;
+mod dhcp;
+mod dns;
+mod http;
+mod icmp;
+mod ip;
+mod link;
 mod markdown;
-mod network;
 mod seen;
-mod services;
+mod segment;
+mod survey;
 mod tcp;
+mod tls;
 mod transfer;
+mod udp;
 
+use self::survey::Survey;
 use crate::capture::{Source, SourceInfo};
 use crate::metrics::Record;
 use crate::metrics::flow::{FlowRecord, Protocol};
 use crate::report::{Keep, Report};
 use crate::study;
 use crate::units::{FlowId, FrameNo};
-
-use self::seen::Survey;
 
 /// Of lookups, exchanges and handshakes, this many each are kept to choose from.
 const CANDIDATES: usize = 2000;
@@ -109,15 +115,15 @@ impl Worksheet {
         let survey = Survey::of(&store, only, main, of(Protocol::Udp).map(|flow| flow.id))?;
         let tcp = of(Protocol::Tcp).map(|flow| tcp::questions(&store, flow)).transpose()?;
         let topics = [
-            ("Ethernet and ARP", network::link(&survey)),
-            ("IP", network::ip(&survey, &store)),
-            ("ICMP", network::icmp(&survey, &store, &report)),
-            ("UDP", services::udp(&survey)),
-            ("DHCP", services::dhcp(&survey)),
-            ("DNS", services::dns(&kept, &store, flow.as_deref())),
+            ("Ethernet and ARP", link::questions(&survey)),
+            ("IP", ip::questions(&survey, &store)),
+            ("ICMP", icmp::questions(&survey, &store, &report)),
+            ("UDP", udp::questions(&survey)),
+            ("DHCP", dhcp::questions(&survey)),
+            ("DNS", dns::questions(&kept, &store, flow.as_deref())),
             ("TCP", tcp.unwrap_or_default()),
-            ("HTTP", exchanges::http(&kept, &store, main)),
-            ("TLS", exchanges::tls(&kept, &store, main)),
+            ("HTTP", http::questions(&kept, &store, main)),
+            ("TLS", tls::questions(&kept, &store, main)),
         ];
         let asked = topics.into_iter().filter(|(_, questions)| !questions.is_empty());
         let topics = asked.map(|(title, questions)| Topic { title, questions }).collect();

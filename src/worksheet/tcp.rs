@@ -2,6 +2,7 @@
 
 use super::markdown::{code, elapsed};
 use super::seen::Seen;
+use super::segment::{Segment, role};
 use super::transfer::Transfer;
 use super::{Question, asked};
 use crate::decode::tcp::Flags;
@@ -11,26 +12,6 @@ use crate::flow::tcp::Marks;
 use crate::metrics::flow::FlowRecord;
 use crate::store::{self, Store};
 use crate::units::{FrameNo, Span};
-
-/// A segment, with what questions need of its header and notes.
-#[derive(Clone, Copy, Debug)]
-pub struct Segment {
-    pub frame: FrameNo,
-    pub time: Span,
-    pub from_client: bool,
-    pub flags: Flags,
-    pub marks: Marks,
-    pub raw_seq: u32,
-    pub raw_ack: u32,
-    /// Relative, of its first byte of data.
-    pub start: i64,
-    pub len: u32,
-    pub ack: Option<i64>,
-    pub window_field: u16,
-    /// Unknown where the capture missed the handshake.
-    pub window_shift: Option<u8>,
-    pub options_cut: bool,
-}
 
 #[derive(Default)]
 struct Milestones {
@@ -65,10 +46,6 @@ impl Milestones {
             self.endings.push(segment);
         }
     }
-}
-
-pub fn role(is_client: bool) -> &'static str {
-    if is_client { "client" } else { "server" }
 }
 
 pub fn questions(store: &Store, flow: &FlowRecord) -> Result<Vec<Question>, store::Error> {

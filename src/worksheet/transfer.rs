@@ -2,7 +2,7 @@
 
 use super::Question;
 use super::markdown::{elapsed, millis, secs, table};
-use super::tcp::{Segment, role};
+use super::segment::{Segment, role};
 use crate::decode::tcp::Flags;
 use crate::flow::tcp::Marks;
 use crate::metrics::flow::FlowRecord;

@@ -4,17 +4,14 @@ mod run;
 
 use std::ffi::OsString;
 use std::fs;
-use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, bail};
 use clap::{ArgGroup, Args, Subcommand};
-use signal_hook::consts::SIGINT;
 
 pub(super) use self::run::choices;
 use super::html::HtmlFile;
+use super::signals::catch_first_interrupt;
 use super::{UsageError, tell, terminal};
 use crate::lab::lesson::{self, Section, checks};
 use crate::lab::{
@@ -99,15 +96,8 @@ struct RunFlags {
     hosts: HostSettings,
 }
 
-/// Makes the first Ctrl-C only set the flag, so that results so far can be given. A second ends the process.
-pub(super) fn catch_first_interrupt() -> io::Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register_conditional_default(SIGINT, interrupted.clone())?;
-    signal_hook::flag::register(SIGINT, interrupted.clone())?;
-    Ok(interrupted)
-}
-
-fn explain(error: lab::Error) -> anyhow::Error {
+/// A mistake in the settings is the user's, and exits as one.
+fn with_exit_code(error: lab::Error) -> anyhow::Error {
     match error {
         lab::Error::Settings(mistake) => UsageError(mistake).into(),
         other => other.into(),
@@ -131,19 +121,21 @@ impl RunFlags {
             hosts: self.hosts.clone().over(plan.hosts),
             ..plan
         };
-        plan.resolve().map_err(explain)?;
+        plan.resolve().map_err(with_exit_code)?;
         let folder =
             self.out.as_ref().map(|path| Folder::prepare(path, self.force, &[REPORT])).transpose()?;
         let pages = self.pages(&[])?;
-        let outcome = Runner { commands, ..Runner::default() }.run(&plan).map_err(explain)?;
-        folder.as_ref().map(|folder| folder.keep(&plan, &outcome)).transpose()?;
+        let outcome = Runner { commands, ..Runner::default() }.run(&plan).map_err(with_exit_code)?;
+        if let Some(folder) = &folder {
+            folder.keep(&plan, &outcome)?;
+        }
         for warning in outcome.truth.health.warnings() {
             tell("warning", &warning);
         }
         let lay_out = analyze(&outcome, &pages)?;
-        folder
-            .map(|folder| folder.write(REPORT, |out| out.write_all(plain_text(&lay_out).as_bytes())))
-            .transpose()?;
+        if let Some(folder) = &folder {
+            folder.write(REPORT, |out| out.write_all(plain_text(&lay_out).as_bytes()))?;
+        }
         let mut page = terminal::page();
         page.line([]);
         lay_out(&mut page);

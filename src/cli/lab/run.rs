@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use clap::Args;
 use indicatif::ProgressBar;
 
-use super::{REPORT, RunFlags, explain, plain_text};
+use super::{REPORT, RunFlags, plain_text, with_exit_code};
 use crate::cli::{UsageError, terminal};
 use crate::lab::lesson::builtin::{self, BuiltIn, LABS};
 use crate::lab::lesson::{Lab, Lesson, Run, Script, Sweep, decrypted_source, introduction, prose, text};
@@ -97,7 +97,7 @@ fn read_lab(path: &Path) -> anyhow::Result<Lab> {
         }
         other => other.with_context(|| format!("cannot read {name}")),
     }?;
-    Lab::parse(&name, &source).map_err(explain)
+    Lab::parse(&name, &source).map_err(with_exit_code)
 }
 
 /// The first run's files lie in the folder itself, and each other run's under its name.
@@ -137,7 +137,7 @@ impl RunArgs {
                 Err(lab::Error::Refused { cause, remedy }) => {
                     format!("There is no lab network here ({cause}). {}", remedy.trim_end_matches('.'))
                 }
-                result => return Ok((result.map_err(explain)?, None)),
+                result => return Ok((result.map_err(with_exit_code)?, None)),
             },
         };
         let RunFlags { link, hosts, .. } = &self.flags;
@@ -166,6 +166,16 @@ impl RunArgs {
         ))
     }
 
+    /// One for each run with --out, and otherwise none.
+    fn folders(&self, scripts: &[Script]) -> anyhow::Result<Vec<Folder>> {
+        let Some(out) = &self.flags.out else { return Ok(Vec::new()) };
+        let prepare = |(index, script)| {
+            let reports = if index == 0 { &REPORTS[..] } else { &[] };
+            Folder::prepare(&out.join(subfolder(index, script)), self.flags.force, reports)
+        };
+        scripts.iter().enumerate().map(prepare).collect()
+    }
+
     /// Runs the lab, and keeps its files if asked to. `started` is told when only the traffic is left to wait for.
     fn take(
         &self,
@@ -179,13 +189,9 @@ impl RunArgs {
             scripts = sweep.scripts(first);
         }
         for script in &scripts {
-            script.plan.resolve().map_err(explain)?;
+            script.plan.resolve().map_err(with_exit_code)?;
         }
-        let mut folders = Vec::new();
-        for (out, (index, script)) in self.flags.out.iter().cycle().zip(scripts.iter().enumerate()) {
-            let reports = if index == 0 { &REPORTS[..] } else { &[] };
-            folders.push(Folder::prepare(&out.join(subfolder(index, script)), self.flags.force, reports)?);
-        }
+        let folders = self.folders(&scripts)?;
         let pages = self.flags.pages(std::slice::from_ref(&self.lab))?;
         started(&lab)?;
 
@@ -195,7 +201,7 @@ impl RunArgs {
         }
         let runs = scripts.into_iter().zip(outcomes).map(|(script, outcome)| Run::new(script, outcome));
         let runs: Arc<[Run]> = runs.collect::<Result<_, _>>()?;
-        let lesson = Lesson::new(&lab, &runs, self.sweep.as_ref(), recorded).map_err(explain)?;
+        let lesson = Lesson::new(&lab, &runs, self.sweep.as_ref(), recorded).map_err(with_exit_code)?;
         if let Some(folder) = folders.first() {
             folder.write(REPORTS[0], |out| {
                 out.write_all(plain_text(|page| text::lesson(page, &lesson)).as_bytes())
