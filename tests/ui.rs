@@ -129,7 +129,8 @@ fn the_filter_completes_points_at_mistakes_and_remembers() {
 
 #[test]
 fn a_filter_that_is_shared_among_threads_keeps_every_match_in_order() {
-    let long = Capture { frames: browsing().frames.into_iter().cycle().take(59 * 300).collect(), ..browsing() };
+    let long =
+        Capture { frames: browsing().frames.into_iter().cycle().take(59 * 300).collect(), ..browsing() };
     let mut ui = Driver::open(source(&long), SMALL);
     ui.keys("/udp\n").shows("600 of 17,700 packets").shows("Frame 1:").keys("G").shows("Frame 17643:");
     // Each pair is on the two sides of a boundary between threads, or between strides.

@@ -139,10 +139,8 @@ impl App {
             (_, Some(_), _) => self.help = None,
             (Action::Help, ..) => self.help = Some(Cursor::default()),
             (Action::Quit, _, session) => self.has_quit = session.as_mut().is_none_or(Session::may_close),
-            (Action::Home, _, Some(session)) if self.start.is_some() => {
-                if session.may_close() {
-                    self.session = None;
-                }
+            (Action::Home, _, session @ Some(_)) if self.start.is_some() => {
+                session.take_if(Session::may_close);
             }
             (_, _, Some(session)) => session.act(action),
             _ if let Some(start) = &mut self.start => start.act(action),

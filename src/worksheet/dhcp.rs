@@ -1,15 +1,9 @@
 //! Questions on a DHCP transaction.
 
-use super::markdown::{code, elapsed, list, table};
+use super::markdown::{code, list, table};
 use super::seen::Seen;
 use super::survey::Survey;
 use super::{Question, asked};
-use crate::decode::Transport;
-use crate::metrics::flow::FlowRecord;
-use crate::metrics::messages::DnsRecord;
-use crate::report::Report;
-use crate::store::Store;
-use crate::text::counted;
 
 /// Enough for an exchange and a few retries.
 const LISTED_MESSAGES: usize = 8;

@@ -1,10 +1,8 @@
 //! Questions on a DNS lookup.
 
-use super::markdown::{code, elapsed, list, table};
+use super::markdown::{code, elapsed};
 use super::seen::Seen;
-use super::survey::Survey;
 use super::{Question, asked};
-use crate::decode::Transport;
 use crate::metrics::flow::FlowRecord;
 use crate::metrics::messages::DnsRecord;
 use crate::report::Report;

@@ -1,11 +1,9 @@
 //! Questions on pings, ICMP errors and traceroutes.
 
-use super::markdown::{code, elapsed, list, millis, table};
+use super::markdown::{code, elapsed, list, millis};
 use super::seen::Seen;
 use super::survey::Survey;
 use super::{Question, asked};
-use crate::decode::Proto;
-use crate::fields::{Role, anatomy};
 use crate::report::Report;
 use crate::store::Store;
 

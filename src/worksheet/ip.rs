@@ -1,12 +1,10 @@
 //! Questions on IP headers and fragments.
 
-use super::markdown::{code, elapsed, list, millis, table};
+use super::markdown::table;
 use super::seen::Seen;
 use super::survey::Survey;
 use super::{Question, asked};
 use crate::decode::Proto;
-use crate::fields::{Role, anatomy};
-use crate::report::Report;
 use crate::store::Store;
 
 pub fn questions(survey: &Survey, store: &Store) -> Vec<Question> {

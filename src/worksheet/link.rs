@@ -1,13 +1,11 @@
 //! Questions on Ethernet and ARP.
 
-use super::markdown::{code, elapsed, list, millis, table};
+use super::markdown::{code, elapsed};
 use super::seen::Seen;
 use super::survey::Survey;
 use super::{Question, asked};
 use crate::decode::Proto;
 use crate::fields::{Role, anatomy};
-use crate::report::Report;
-use crate::store::Store;
 
 pub fn questions(survey: &Survey) -> Vec<Question> {
     let frame = survey.sample.as_ref().or(survey.arp.first());

@@ -1,12 +1,11 @@
 //! A frame that a question is about, with its fields by name.
 
 use super::markdown::code;
-use crate::decode::icmp::Meaning;
 use crate::decode::names::name_of;
-use crate::decode::{Packet, Proto, Transport, decode, dhcp};
+use crate::decode::{Packet, decode};
 use crate::fields::{Field, Value, View, Wanted, registry};
-use crate::store::{self, Store, Stored};
-use crate::units::{FlowId, FrameNo, Span};
+use crate::store::{Store, Stored};
+use crate::units::{FrameNo, Span};
 
 pub struct Seen(pub Stored);
 

@@ -2,11 +2,10 @@
 
 use super::seen::Seen;
 use crate::decode::icmp::Meaning;
-use crate::decode::names::name_of;
-use crate::decode::{Packet, Proto, Transport, decode, dhcp};
-use crate::fields::{Field, Value, View, Wanted, registry};
-use crate::store::{self, Store, Stored};
-use crate::units::{FlowId, FrameNo, Span};
+use crate::decode::{Proto, Transport, decode, dhcp};
+use crate::fields::View;
+use crate::store::{self, Store};
+use crate::units::FlowId;
 
 /// ARP and DHCP messages past this many are not looked at.
 const CANDIDATES: usize = 64;

@@ -8,10 +8,8 @@ use super::{Question, asked};
 use crate::decode::tcp::Flags;
 use crate::decode::{Transport, decode};
 use crate::fields::whole_datagram;
-use crate::flow::tcp::Marks;
 use crate::metrics::flow::FlowRecord;
 use crate::store::{self, Store};
-use crate::units::{FrameNo, Span};
 
 #[derive(Default)]
 struct Milestones {

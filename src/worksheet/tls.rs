@@ -1,9 +1,9 @@
 //! Questions on a TLS handshake.
 
-use super::markdown::{code, elapsed, list};
+use super::markdown::{code, elapsed};
 use super::seen::Seen;
 use super::{Question, asked};
-use crate::metrics::messages::{HttpRecord, TlsRecord};
+use crate::metrics::messages::TlsRecord;
 use crate::report::Report;
 use crate::store::Store;
 use crate::text::counted;

@@ -1,15 +1,8 @@
 //! Questions on a UDP header.
 
-use super::markdown::{code, elapsed, list, table};
-use super::seen::Seen;
 use super::survey::Survey;
 use super::{Question, asked};
 use crate::decode::Transport;
-use crate::metrics::flow::FlowRecord;
-use crate::metrics::messages::DnsRecord;
-use crate::report::Report;
-use crate::store::Store;
-use crate::text::counted;
 
 pub fn questions(survey: &Survey) -> Vec<Question> {
     let Some(frame) = &survey.udp else { return Vec::new() };

@@ -13,7 +13,7 @@ use crate::metrics::flow::FlowRecord;
 use crate::metrics::messages::HttpRecord;
 use crate::page::Column::{Left, Right, Shrinking};
 use crate::page::{ACCENT, BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, WARN, or_unknown, sparkline, styled};
-use crate::text::{bytes, count, counted, duration, percent, rate, shorten};
+use crate::text::{bytes, counted, duration, percent, rate, shorten};
 use crate::units::FrameNo;
 
 /// Rows in each table of the summary.
