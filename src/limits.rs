@@ -20,6 +20,22 @@ pub const PENDING_REQUESTS: usize = 1024;
 pub const HEAD_BYTES: usize = 1 << 20;
 /// Over all connections.
 pub const UNFINISHED_MESSAGE_BYTES: usize = 64 << 20;
+/// Smaller messages are always kept, so that a flood of large ones cannot spoil ordinary traffic.
+const ORDINARY_MESSAGE_BYTES: usize = 4096;
+/// Servers allow a few hundred on an HTTP/2 connection.
+pub const OPEN_STREAMS: usize = 4096;
+/// Of an HTTP/2 frame, header block or HPACK table. Browsers offer a table of 64 kB.
+pub const HEADER_BLOCK_BYTES: usize = 256 << 10;
+/// Of one decoded block, since one byte can name a whole entry of the table.
+pub const HEADER_LIST_BYTES: usize = 128 << 10;
+/// Browsers refuse certificate chains, the largest TLS messages, well below this.
+pub const HANDSHAKE_BYTES: usize = 256 << 10;
+
+/// Whether a connection may not keep its unfinished messages, beside those of all others.
+#[inline]
+pub fn must_give_up(own_bytes: usize, other_bytes: usize) -> bool {
+    own_bytes > ORDINARY_MESSAGE_BYTES && own_bytes + other_bytes > UNFINISHED_MESSAGE_BYTES
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cap {
@@ -31,10 +47,13 @@ pub enum Cap {
     PendingRequests,
     HeadBytes,
     UnfinishedMessages,
+    OpenStreams,
+    HeaderBlock,
+    HandshakeBytes,
 }
 
 impl Cap {
-    const ALL: [Cap; 8] = [
+    const ALL: [Cap; 11] = [
         Cap::OpenFlows,
         Cap::Fragments,
         Cap::ReorderedBytes,
@@ -43,6 +62,9 @@ impl Cap {
         Cap::PendingRequests,
         Cap::HeadBytes,
         Cap::UnfinishedMessages,
+        Cap::OpenStreams,
+        Cap::HeaderBlock,
+        Cap::HandshakeBytes,
     ];
 
     /// What reaching it `times` did to the figures.
@@ -83,6 +105,19 @@ impl Cap {
                 "Unfinished messages took over {}, so {} had to be given up.",
                 size(UNFINISHED_MESSAGE_BYTES),
                 counted(times, "large one")
+            ),
+            Cap::OpenStreams => format!(
+                "Over {} streams were open on one HTTP/2 connection, so {} had to be reported unfinished.",
+                limit(OPEN_STREAMS),
+                counted(times, "stream")
+            ),
+            Cap::HeaderBlock => {
+                format!("Some headers of {} were too large to keep.", counted(times, "HTTP/2 header block"))
+            }
+            Cap::HandshakeBytes => format!(
+                "The rest of {} over {} was not read.",
+                counted(times, "TLS or QUIC handshake"),
+                size(HANDSHAKE_BYTES)
             ),
         }
     }

@@ -1,18 +1,17 @@
 //! Link layers, tunnels, fragments and probes; and frames that are cut or damaged.
 
 mod common;
+#[path = "common/everything.rs"]
+mod everything;
 
 use std::net::IpAddr;
 
 use common::*;
+use everything::read_everything;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
-use wirelab::analysis::Analysis;
-use wirelab::capture::{Frame, LinkType, Source, SourceInfo};
-use wirelab::fields::{Summary, Tree, View, anatomy};
-use wirelab::page::Page;
-use wirelab::report::{Builder, Keep, text};
+use wirelab::capture::{Frame, LinkType, Source};
 use wirelab::units::Timestamp;
 
 fn host(last: u8) -> IpAddr {
@@ -167,42 +166,16 @@ fn ping_gives_rtt_and_loss_and_traceroute_gives_hops() {
     assert_eq!(column(&report["findings"], "kind"), json!(["ping_loss"]));
 }
 
-/// Runs everything that reads frames, and checks what must hold for any bytes.
-fn read_everything<'a>(frames: impl Iterator<Item = Frame<'a>>) {
-    let (mut analysis, mut builder, mut count) = (Analysis::with_notes(), Builder::new(Keep::All), 0);
-    for frame in frames {
-        analysis.observe(&frame);
-        let view = View { frame: &frame, notes: analysis.notes() };
-        let (tree, summary) = (Tree::of(view), Summary::of(view));
-        assert!(
-            !tree
-                .nodes
-                .iter()
-                .map(|node| &node.text)
-                .chain([&summary.info])
-                .any(|text| text.contains(char::is_control))
-        );
-        assert_eq!(
-            anatomy(view).iter().map(|part| part.range.len()).sum::<usize>(),
-            frame.meta.wire_len as usize
-        );
-        count += 1;
-    }
-    let conclusion = analysis.finish(|record| builder.add(record));
-    let report = builder.finish(conclusion, &SourceInfo::default());
-    assert_eq!(report.capture.packets, count);
-    text::summary(&mut Page::new(80), &report);
-}
-
 #[test]
 fn a_frame_cut_at_any_length_is_still_read() {
     for (link, bytes, _) in carriers() {
         for wire_len in [bytes.len(), 0] {
-            read_everything((0..bytes.len()).map(|len| {
+            let cuts = (0..bytes.len()).map(|len| {
                 let mut frame = Frame::new(Timestamp(0), link, &bytes[..len]);
                 frame.meta.wire_len = wire_len.max(len) as u32;
                 frame
-            }));
+            });
+            read_everything(&cuts.collect::<Vec<_>>(), "", usize::MAX);
         }
     }
 }
@@ -230,6 +203,7 @@ proptest! {
         for (frame, at, byte) in damage {
             frame.get_mut(&mut frames).1.get_mut(at).into_iter().for_each(|place| *place = byte);
         }
-        read_everything(frames.iter().map(|(meta, data)| Frame { meta: *meta, data, comments: &[], file_offset: None }));
+        let frames = frames.iter().map(|(meta, data)| Frame { meta: *meta, data, comments: &[], file_offset: None });
+        read_everything(&frames.collect::<Vec<_>>(), "", usize::MAX);
     }
 }

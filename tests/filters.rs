@@ -66,7 +66,8 @@ fn filters_select_what_wireshark_would() {
 
 #[test]
 fn a_mistake_is_pointed_at_with_its_remedy() {
-    let deep = "(".repeat(100);
+    let (deep, long) = ("(".repeat(100), "tcp or ".repeat(10_000));
+    let patterns = format!("{}frame ~ \"b\"", "frame ~ \"a\" or ".repeat(256));
     for (text, culprit, remedy) in [
         ("tcp and tcp.prot == 80", "tcp.prot", "did you mean `tcp.port`"),
         ("tcp.port = 80", "=", "`==`"),
@@ -85,6 +86,10 @@ fn a_mistake_is_pointed_at_with_its_remedy() {
         ),
         ("tcp[tcpflags] & tcp-syn != 0", "tcp[tcpflags] & tcp-syn != 0", "capture filter"),
         (&deep, "(", "nest 64 deep"),
+        (&long, "", "65536 bytes long at most"),
+        (&patterns, "\"b\"", "256 regular expressions"),
+        ("frame ~ \"a{999}{99}\"", "\"a{999}{99}\"", "exceeds size limit"),
+        ("lower(frame[:,:,:,:,:,:,:,:,:])[:,:,:,:,:,:,:,:]", "[:,:,:,:,:,:,:,:]", "64 pieces"),
     ] {
         let mistake = Filter::parse(text).unwrap_err();
         assert_eq!(&text[mistake.range], culprit);

@@ -3,8 +3,6 @@
 mod common;
 
 use common::*;
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use wirelab::capture::FileFormat;
 
@@ -155,33 +153,4 @@ fn a_lost_request_is_not_blamed_on_the_server() {
         [250.0, 1.0]
     );
     assert_eq!(column(&report["findings"], "kind"), json!(["packet_loss"]));
-}
-
-proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn neither_segment_sizes_nor_the_container_change_a_message(sizes in prop::collection::vec(1..60usize, 1..8), is_pcap: bool) {
-        let requests = [
-            "POST /up HTTP/1.1\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n4\r\nGET \r\n0\r\n\r\n",
-            "HEAD /head HTTP/1.1\r\n\r\n",
-            "\r\nPROPFIND /dav HTTP/1.1\r\ncontent-length: 2\r\n\r\nhi",
-        ];
-        let responses = [
-            "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 201 Made\r\nContent-Length: 9\r\n\r\nHTTP/1.1 ",
-            "HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n",
-            "HTTP/1.1 207\r\nTransfer-Encoding: gzip, chunked\r\n\r\nA;x=y\r\n0123456789\r\n2\r\n\r\n\r\n0\r\nDigest: z\r\n\r\n",
-        ];
-        let mut talk = Talk::open();
-        for (from, text) in [(Client, requests.concat()), (Server, responses.concat())] {
-            let mut rest = text.as_bytes();
-            for &size in sizes.iter().cycle() {
-                let Some(piece) = rest.split_off(..size.min(rest.len())).filter(|piece| !piece.is_empty()) else { break };
-                talk.say(from, piece);
-            }
-        }
-        let file = talk.capture.file(if is_pcap { FileFormat::Pcap } else { FileFormat::PcapNg });
-        let report = serde_json::from_str(&stdout(&["analyze", "--json", "-"], &file)).unwrap();
-        prop_assert_eq!(exchanges(&report), json!([["/up", 201, 9], ["/head", 200, 0], ["/dav", 207, 12]]));
-    }
 }

@@ -1,24 +1,128 @@
 //! Traffic past a cap is counted and reported, and the analysis goes on.
 
 mod common;
+#[path = "common/sealing.rs"]
+mod sealing;
+
+use std::net::Ipv4Addr;
 
 use common::*;
-use wirelab::capture::LinkType;
+use sealing::{Sealer, clear_record};
+use wirelab::analysis::Analysis;
+use wirelab::capture::{FileFormat, LinkType, Source};
+use wirelab::compare::{Sightings, compare};
+use wirelab::fields::View;
 use wirelab::limits;
+use wirelab::report::{self, Keep, Report};
 
-fn limit_reached(capture: &Capture) -> String {
-    let report = capture.report();
-    let finding =
-        report["findings"].as_array().unwrap().iter().find(|finding| finding["kind"] == "analysis_limit");
-    finding.unwrap()["text"].as_str().unwrap().to_owned()
+/// The payload of the segments and datagrams that fill a cap quickly.
+const LARGE: usize = 60_000;
+
+fn analyzed(capture: &Capture) -> Report {
+    let mut source = Source::from_bytes("capture", capture.file(FileFormat::Pcap).into()).unwrap();
+    source.add_tls_secrets(sealing::key_log().as_bytes());
+    report::analyze(&mut source, Keep::Top(8), |_| {}).unwrap()
+}
+
+#[track_caller]
+fn limited(capture: &Capture, words: &str) -> Report {
+    let report = analyzed(capture);
+    let finding = report.findings.iter().find(|finding| finding.kind.name() == "analysis_limit");
+    assert!(finding.is_some_and(|finding| finding.text.contains(words)), "{finding:?}");
+    report
+}
+
+fn has_uri(report: &Report, uri: &str) -> bool {
+    report.http.iter().any(|exchange| exchange.uri.as_deref() == Some(uri))
+}
+
+fn pour(talk: &mut Talk, from: End, bytes: &[u8]) {
+    for piece in bytes.chunks(LARGE) {
+        talk.resend(from, talk.next[from as usize], piece).next[from as usize] += piece.len() as u32;
+    }
+}
+
+fn host(number: usize) -> Ipv4Addr {
+    (0x0a00_0000 + number as u32).into()
+}
+
+fn capture_of(packets: impl IntoIterator<Item = Vec<u8>>) -> Capture {
+    let mut capture = Capture::new(LinkType::RAW);
+    packets.into_iter().for_each(|packet| _ = capture.add(0.0, packet));
+    capture
+}
+
+fn http2() -> Talk {
+    let mut talk = Talk::open();
+    talk.say(Client, [H2_PREFACE, &h2_frame(4, 0, 0, b"")].concat());
+    talk
+}
+
+fn in_tls() -> Talk {
+    let (mut talk, [client, server]) = (Talk::open(), sealing::hellos());
+    talk.say(Client, clear_record(22, &client)).say(Server, clear_record(22, &server));
+    talk
+}
+
+fn crypto_frame(offset: usize, len: usize) -> Vec<u8> {
+    let varint = |number: usize| (0x8000_0000 | number as u32).to_be_bytes();
+    [&[6][..], &varint(offset), &varint(len), &vec![0xff; len]].concat()
+}
+
+#[test]
+fn too_many_open_flows() {
+    let flows =
+        (0..limits::OPEN_FLOWS + 3).map(|number| udp(&format!("{}:9", host(number)), "192.0.2.2:9", b""));
+    let report = limited(&capture_of(flows), "so 3 idle flows");
+    assert_eq!(report.capture.counts.udp_flows, limits::OPEN_FLOWS as u64 + 3);
+}
+
+#[test]
+fn too_many_waiting_fragments() {
+    for (kept, len) in [(limits::WAITING_DATAGRAMS, 8), (limits::FRAGMENT_BYTES / LARGE + 1, LARGE)] {
+        let fragments = (0..kept as u16 + 3).map(|id| {
+            let mut fragment = ip(host(1).into(), host(2).into(), 17, (id, 64), &vec![0; len]);
+            fragment[6] = 0x20;
+            fragment
+        });
+        limited(&capture_of(fragments), "so 3 datagrams");
+    }
+}
+
+#[test]
+fn too_many_bytes_behind_a_hole() {
+    let mut talk = Talk::open();
+    let head = format!("PUT /a HTTP/1.1\r\nContent-Length: {}\r\n\r\n", limits::REORDERED_BYTES + 1);
+    pour(talk.say(Client, head).unseen(Client, "x"), Client, &vec![0; limits::REORDERED_BYTES]);
+    assert!(has_uri(&limited(&talk.say(Client, "GET /b HTTP/1.1\r\n\r\n").capture, "so 1 open hole"), "/b"));
+}
+
+#[test]
+fn too_many_holes_or_unacknowledged_segments() {
+    for (count, step) in [(limits::UNACKNOWLEDGED_SEGMENTS, 1), (limits::HOLES, 2)] {
+        let mut talk = Talk::open();
+        (0..count as u32 + 3).for_each(|number| _ = talk.resend(Server, 1 + number * step, b"x"));
+        limited(&talk.capture, "In 1 flow, more holes or unacknowledged segments");
+    }
+}
+
+#[test]
+fn too_many_pending_lookups_even_on_one_flow() {
+    let query =
+        |number| udp("192.0.2.1:4000", "192.0.2.53:53", &dns(1, 0x0100, &format!("{number}.test"), 1, &[]));
+    let report = limited(&capture_of((0..limits::PENDING_LOOKUPS + 3).map(query)), "so 3 lookups");
+    assert_eq!(report.capture.counts.dns_lookups, limits::PENDING_LOOKUPS as u64 + 3);
 }
 
 #[test]
 fn too_many_pending_requests() {
+    let requests = |count| "GET / HTTP/1.1\r\n\r\n".repeat(count);
     let mut talk = Talk::open();
-    talk.say(Client, "GET / HTTP/1.1\r\n\r\n".repeat(limits::PENDING_REQUESTS + 5));
-    assert!(limit_reached(&talk.capture).contains("so 5 requests"));
-    assert_eq!(talk.report()["capture"]["http_exchanges"], limits::PENDING_REQUESTS + 5);
+    let report = limited(&talk.say(Client, requests(limits::PENDING_REQUESTS + 5)).capture, "so 5 requests");
+    assert_eq!(report.capture.counts.http_exchanges, limits::PENDING_REQUESTS as u64 + 5);
+    // A response that answers none of them takes a place past the cap.
+    talk.segment(Server, ACK, 1, 1, b"HTTP/1.1 200 OK\r\n\r\n").say(Client, requests(2));
+    limited(&talk.capture, "so 7 requests");
 }
 
 #[test]
@@ -26,17 +130,188 @@ fn an_endless_head_does_not_hide_the_next_request() {
     let mut talk = Talk::open();
     talk.say(Client, format!("GET /a HTTP/1.1\r\nCookie: {}", "c".repeat(limits::HEAD_BYTES + MSS)))
         .say(Client, "GET /b HTTP/1.1\r\n\r\n");
-    assert!(limit_reached(&talk.capture).contains("1 HTTP head"));
-    assert_eq!(column(&talk.report()["http"], "uri"), serde_json::json!(["/a", "/b"]));
+    let report = limited(&talk.capture, "1 HTTP head");
+    assert!(has_uri(&report, "/a") && has_uri(&report, "/b"));
 }
 
 #[test]
-fn too_many_waiting_fragments() {
-    let mut capture = Capture::new(LinkType::RAW);
-    for id in 0..limits::WAITING_DATAGRAMS as u16 + 3 {
-        let mut fragment = ip([192, 0, 2, 1].into(), [192, 0, 2, 2].into(), 17, (id, 64), &[0; 8]);
-        fragment[6] = 0x20;
-        capture.add(0.0, fragment);
+fn one_connection_can_fill_the_room_for_unfinished_messages() {
+    let mut talk = Talk::open();
+    talk.say(Client, format!("GET /{} HTTP/1.1\r\n\r\n", "a".repeat(100_000)));
+    limited(&talk.say(Client, "GET / HTTP/1.1\r\n\r\n".repeat(900)).capture, "so 1 large one");
+}
+
+#[test]
+fn http2_headers_that_repeat_cheaply_count_as_unfinished_messages() {
+    // A table of 32 kB, and three headers of 8 kB that later cost a byte each.
+    let long = [&b"\x7f\x81\x3e"[..], &[b'a'; 8064]].concat();
+    let first = [&b"\x3f\xe1\xff\x01\x44"[..], &long, b"\x41", &long, b"\x42", &long].concat();
+    let mut talk = http2();
+    talk.say(Client, h2_frame(1, 5, 1, &first));
+    let requests: Vec<_> =
+        (1..4000).flat_map(|number| h2_frame(1, 5, 1 + 2 * number, b"\xbe\xbf\xc0")).collect();
+    limited(&talk.say(Client, requests).capture, "so 1 large one");
+}
+
+#[test]
+fn quic_handshakes_count_as_unfinished_messages() {
+    let mut sealer = Sealer::quic_initial(0);
+    let packets = [0, 1, 2, 3].map(|index| sealer.packet(true, &crypto_frame(index * LARGE, LARGE)));
+    let clients =
+        (0..limits::UNFINISHED_MESSAGE_BYTES / (4 * LARGE) + 2).map(|number| format!("{}:9", host(number)));
+    let datagrams =
+        clients.flat_map(|client| packets.each_ref().map(|packet| udp(&client, "192.0.2.2:443", packet)));
+    limited(&capture_of(datagrams), "so 2 large ones");
+}
+
+#[test]
+fn too_many_open_streams() {
+    let count = limits::OPEN_STREAMS as u32 + 3;
+    let requests: Vec<_> =
+        (0..count).flat_map(|number| h2_frame(1, 5, 1 + 2 * number, b"\x82\x84")).collect();
+    let report = limited(&http2().say(Client, requests).capture, "so 3 streams");
+    assert_eq!(report.capture.counts.http_exchanges, count.into());
+}
+
+#[test]
+fn a_huge_header_block_does_not_hide_the_next_request() {
+    // Changes of the table's size, which decode to nothing.
+    let filler = vec![0x20; limits::HEADER_BLOCK_BYTES];
+    let continued = filler.chunks(16_000).flat_map(|part| h2_frame(9, 0, 1, part));
+    let repeated = [&b"\x44\x7f\x81\x1e"[..], &[b'a'; 3968], &[0xbe; 40]].concat();
+    for block in [
+        h2_frame(1, 5, 1, &[&b"\x82"[..], &filler].concat()),
+        [h2_frame(1, 1, 1, b"\x82"), continued.collect(), h2_frame(9, 4, 1, b"")].concat(),
+        h2_frame(1, 5, 1, &repeated),
+    ] {
+        let mut talk = http2();
+        talk.say(Client, block).say(Client, h2_frame(1, 5, 3, b"\x82\x04\x02/b"));
+        assert!(has_uri(&limited(&talk.capture, "1 HTTP/2 header block"), "/b"));
     }
-    assert!(limit_reached(&capture).contains("so 3 datagrams"));
+}
+
+#[test]
+fn a_huge_handshake_is_passed_over() {
+    let mut talk = in_tls();
+    talk.say(Server, Sealer::tls(1).record(22, b"\x0b\xff\xff\xff"));
+    talk.say(Client, Sealer::tls(0).record(23, b"GET /b HTTP/1.1\r\n\r\n"));
+    assert!(has_uri(&limited(&talk.capture, "1 TLS or QUIC handshake"), "/b"));
+
+    let packet = Sealer::quic_initial(0).packet(true, &crypto_frame(limits::HANDSHAKE_BYTES, 1).repeat(2));
+    limited(&capture_of([udp("192.0.2.1:9", "192.0.2.2:443", &packet)]), "1 TLS or QUIC handshake");
+}
+
+#[test]
+fn decryption_is_given_up_after_too_many_failures() {
+    for (damaged, is_read) in [(100, true), (4096, false)] {
+        let (mut talk, mut sealer) = (in_tls(), Sealer::tls(0));
+        talk.say(Client, sealer.record(23, b"GET /a HTTP/1.1\r\n\r\n"));
+        let spoiled = (0..damaged).flat_map(|_| clear_record(23, &vec![0; sealer.record(23, b"").len() - 5]));
+        talk.say(Client, spoiled.collect::<Vec<_>>())
+            .say(Client, sealer.record(23, b"GET /b HTTP/1.1\r\n\r\n"));
+        assert_eq!(has_uri(&analyzed(&talk.capture), "/b"), is_read);
+        assert_eq!(serde_json::json!(analyzed(&talk.capture).tls[0])["undecrypted_reason"], "damaged");
+    }
+}
+
+#[test]
+fn tls_is_decrypted_two_layers_deep() {
+    for (layers, is_read) in [(2, true), (3, false)] {
+        let mut turns = vec![(0, b"GET /b HTTP/1.1\r\n\r\n".to_vec())];
+        for _ in 0..layers {
+            let (hellos, mut sealers) =
+                (sealing::hellos().map(|hello| clear_record(22, &hello)), [0, 1].map(Sealer::tls));
+            let sealed = turns.iter().map(|(side, bytes)| (*side, sealers[*side].record(23, bytes)));
+            turns = hellos.into_iter().enumerate().chain(sealed).collect();
+        }
+        let mut talk = Talk::open();
+        turns.into_iter().for_each(|(side, bytes)| _ = talk.say([Client, Server][side], bytes));
+        assert_eq!(has_uri(&analyzed(&talk.capture), "/b"), is_read);
+    }
+}
+
+#[test]
+fn a_frame_with_too_many_headers_is_malformed() {
+    let nested = |tunnels| {
+        let wrap = |inner: Vec<u8>, _| ip(host(1).into(), host(2).into(), 4, (1, 64), &inner);
+        (0..tunnels).fold(udp("192.0.2.1:9", "192.0.2.2:9", b"x"), wrap)
+    };
+    assert_eq!(capture_of([22, 23, 2000].map(nested)).select("_ws.malformed"), [2, 3]);
+}
+
+#[test]
+fn dns_names_pointers_and_answers_are_bounded() {
+    let query =
+        |len: usize| dns(1, 0x0100, &format!("{}{}", "abc.".repeat(62), "d".repeat(len - 250)), 1, &[]);
+    // A question whose name is a pointer to the next, and so on.
+    let chain = |pointers: u16| {
+        let rest = (1..pointers).flat_map(|index| (0xc000 + 18 + 2 * index).to_be_bytes());
+        b"\0\x01\x01\0\0\x01\0\0\0\0\0\0\xc0\x12\0\x01\0\x01"
+            .iter()
+            .copied()
+            .chain(rest)
+            .chain(*b"\x01a\0")
+            .collect()
+    };
+    let to_server = |message: Vec<u8>| udp("192.0.2.1:4000", "192.0.2.53:53", &message);
+    let capture = capture_of([query(255), query(256), chain(128), chain(129)].map(to_server));
+    assert_eq!(capture.select("dns.qry.name"), [1, 3]);
+
+    let answer = dns(1, 0x8180, "a.test", 99, &[(99, &b""[..]); 5000]);
+    assert_eq!(analyzed(&capture_of([to_server(answer)])).dns[0].answers.len(), 4096);
+}
+
+#[test]
+fn a_report_lists_only_so_many_services_pings_and_frames() {
+    let lookups = (0..1030).flat_map(|number| {
+        let (client, server) = ("192.0.2.1:4000", &format!("{}:53", host(number)));
+        let message = |flags| dns(number as u16, flags, "a.test", 1, &[]);
+        [udp(client, server, &message(0x0100)), udp(server, client, &message(0x8182))]
+    });
+    let pings = (0..4100)
+        .map(|number| ip(host(0).into(), host(number + 1).into(), 1, (1, 64), &[8, 0, 0, 0, 0, 1, 0, 1]));
+    let report = analyzed(&capture_of(lookups.chain(pings).chain(vec![vec![0x41; 20]; 30])));
+    assert_eq!((report.services.len(), report.pings.len()), (1024, 4096));
+    assert!(!report.findings.is_empty() && report.findings.iter().all(|finding| finding.frames.len() <= 24));
+}
+
+#[test]
+fn a_frame_that_claims_gigabytes_is_compared_as_a_few_segments() {
+    let mut talk = Talk::open();
+    let (_, packet, wire_len) = talk.say(Client, "x").capture.frames.last_mut().unwrap();
+    // Segmentation offload leaves the IP length at zero.
+    (packet[2], packet[3], *wire_len) = (0, 0, u32::MAX as usize);
+    let [a, b] = [(); 2].map(|()| {
+        let (mut analysis, mut sightings) = (Analysis::with_notes(), Sightings::default());
+        for frame in talk.capture.each_frame() {
+            analysis.observe(&frame);
+            sightings.add(View { frame: &frame, notes: analysis.notes() });
+        }
+        sightings
+    });
+    let comparison = compare(a, b).unwrap();
+    assert_eq!(comparison.a_to_b.sent + comparison.b_to_a.sent, 3 + 1024);
+}
+
+#[test]
+fn a_long_target_is_not_repeated_for_each_host_header() {
+    let mut talk = Talk::open();
+    talk.say(Client, "GET /a HTTP/1.1\r\nHost: one\r\nHost: two\r\n\r\n");
+    assert_eq!(talk.capture.fields("http", &["http.request.full_uri"]), ["http://one/a"]);
+}
+
+#[test]
+fn a_huge_key_log_or_lab_file_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(256_000_001).unwrap();
+    let (path, capture) = (file.path().to_str().unwrap(), Talk::open().capture.file(FileFormat::Pcap));
+    for (args, words) in
+        [(&["analyze", "-", "--keylog", path][..], "over 256 MB"), (&["lab", "run", path], "over 1 MB")]
+    {
+        let output = wirelab(args, &capture);
+        assert!(
+            output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(words),
+            "{output:?}"
+        );
+    }
 }

@@ -220,6 +220,34 @@ fn damage_keeps_what_came_before_and_says_where() {
 }
 
 #[test]
+fn what_a_file_says_besides_frames_is_capped() {
+    let (section, interface) = (LITTLE.section(&[]), LITTLE.interface(1, 0, &[]));
+    let last = [interface.clone(), LITTLE.packet(0, 1, b"abcd", &[])].concat();
+    let comments = LITTLE.section(&[(1, &[b'c'; 60_000])]).repeat(20);
+    let secrets =
+        LITTLE.block(10, &[LITTLE.words(&[0x544c_534b, 15_000_000]), vec![b'#'; 15_000_000]].concat());
+    for (blocks, frames, words) in [
+        (interface.repeat(65_536), 0, "limit of 65536 interfaces"),
+        (comments, 1, "first 1.00 MB of section comments"),
+        (secrets.repeat(5), 1, "first 64.0 MB of embedded TLS secrets"),
+    ] {
+        let (found, info) = read(&[&section[..], &blocks, &last].concat());
+        assert!(found.len() == frames && info.warnings[0].contains(words), "{:?}", info.warnings);
+        assert!(info.comments.len() <= 16 && info.tls_secrets.len() <= 64_000_000);
+    }
+}
+
+#[test]
+fn a_zstd_window_over_the_cap_is_refused() {
+    let plain = pcap_at(1..2, 44);
+    // One block that is not compressed, in a frame that asks for a window of 2^`bits` bytes.
+    let block = [&((plain.len() as u32) << 3 | 1).to_le_bytes()[..3], &plain].concat();
+    let packed = |bits: u8| [&[0x28, 0xb5, 0x2f, 0xfd, 0, (bits - 10) << 3][..], &block].concat();
+    assert_eq!(read(&packed(27)).0.len(), 1);
+    assert_refused(try_read(&packed(28)), "too much memory");
+}
+
+#[test]
 fn other_files_are_named_with_a_remedy() {
     let utf16 =
         |bytes: &[u8]| [0xff, 0xfe].into_iter().chain(bytes.iter().flat_map(|&byte| [byte, 0])).collect();

@@ -21,7 +21,7 @@ use crate::flow::duplicates::Duplicates;
 use crate::flow::fragments::Fragments;
 use crate::flow::table::Table;
 use crate::flow::tcp::Revision;
-use crate::limits::Cap;
+use crate::limits::{Cap, PENDING_LOOKUPS};
 use crate::metrics::Record;
 use crate::metrics::capture::Totals;
 use crate::metrics::probes::{PingRecord, Probes, TraceRecord};
@@ -151,6 +151,10 @@ impl Analysis {
             self.notes = Notes { number: at.frame, since_first, since_previous, ..Notes::default() };
         }
         self.route(&packet, frame);
+        // Lookups settle when a flow opens, but one flow can carry any number.
+        while let Some(lookup) = self.shared.lookups.take_settled(at.time, PENDING_LOOKUPS) {
+            self.push_lookup(lookup);
+        }
         if self.keeps_notes {
             self.notes.messages = std::mem::take(&mut self.shared.outlet.messages);
             self.notes.plaintext = self.shared.outlet.plaintext.take().unwrap_or_default();

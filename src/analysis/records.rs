@@ -37,6 +37,7 @@ impl Analysis {
                 self.records.extend(handshakes.into_iter().map(record));
             }
         }
+        self.shared.buffered_bytes -= flow.quic.as_ref().map_or(0, |quic| quic.buffered_bytes());
         if let Some(handshake) = flow.quic.as_mut().and_then(|quic| quic.take_handshake()) {
             self.records.push(quic_record(flow, handshake, start));
         }

@@ -216,7 +216,8 @@ impl Analysis {
                 let connection = flow.quic.get_or_insert_default();
                 let datagram =
                     quic::Datagram { from, at, captured: udp.payload, len: udp.payload_len as usize };
-                let earlier = connection.read(datagram, &self.shared.keys, &mut self.shared.outlet);
+                let super::Shared { keys, outlet, buffered_bytes, .. } = &mut self.shared;
+                let earlier = connection.read(datagram, keys, outlet, buffered_bytes);
                 flow.asker = connection.client.or(flow.asker);
                 let start = self.totals.start.unwrap_or_default();
                 self.records.extend(earlier.map(|handshake| quic_record(flow, handshake, start)));

@@ -14,9 +14,6 @@ use crate::metrics::flow::{Delays, Direction, State};
 use crate::metrics::{Distribution, Setup, Summary, Transfer};
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
-/// Smaller messages are always kept, so that a flood of large ones cannot spoil ordinary traffic.
-const ORDINARY_MESSAGE_BYTES: usize = 4096;
-
 /// What all flows of a capture share.
 #[derive(Default)]
 pub struct Shared {
@@ -111,8 +108,7 @@ impl TcpFlow {
         cx.outlet.reached.note(Cap::ReorderedBytes, was_flushed.into());
         *buffered_bytes -= self.buffered_bytes;
         self.buffered_bytes = session.buffered_bytes();
-        if self.buffered_bytes > ORDINARY_MESSAGE_BYTES && *buffered_bytes > limits::UNFINISHED_MESSAGE_BYTES
-        {
+        if limits::must_give_up(self.buffered_bytes, *buffered_bytes) {
             session.give_up(&mut cx);
             cx.outlet.reached.note(Cap::UnfinishedMessages, 1);
             self.buffered_bytes = 0;

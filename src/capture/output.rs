@@ -13,11 +13,14 @@ use crate::units::Timestamp;
 const OWNER_ONLY: u32 = 0o600;
 
 /// A file, pipe or device to write to. It is not buffered.
+///
+/// A file that could not be written to its end is removed, so that half of one is never taken for the whole.
 pub struct Output {
     file: File,
     name: String,
-    /// A regular file that we emptied or made, so that we may also shorten it.
-    is_own_file: bool,
+    /// Of a regular file that we emptied or made, so that we may also shorten it.
+    own_path: Option<PathBuf>,
+    is_spoiled: bool,
 }
 
 impl Output {
@@ -55,18 +58,40 @@ impl Output {
                 .and_then(|()| file.set_len(0))
                 .map_err(failed)?;
         }
-        Ok(Output { file, name, is_own_file })
+        Ok(Output { file, name, own_path: is_own_file.then(|| path.to_owned()), is_spoiled: false })
     }
 
     /// For messages.
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    /// After a failure, keeps the first `len` bytes, which are of use by themselves.
+    fn keep_start(&mut self, len: u64) {
+        if self.own_path.is_some() && self.file.set_len(len).is_ok() {
+            self.is_spoiled &= len == 0;
+        }
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        let Some(path) = self.own_path.as_ref().filter(|_| self.is_spoiled) else { return };
+        let _ = self.file.set_len(0);
+        // The name may be a link, or by now another file's.
+        let ids = [self.file.metadata(), path.symlink_metadata()]
+            .map(|found| found.ok().map(|found| FileId::of(&found)));
+        if ids[0] == ids[1] {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        self.file
+            .write(bytes)
+            .inspect_err(|error| self.is_spoiled |= error.kind() != io::ErrorKind::Interrupted)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -151,11 +176,9 @@ impl CaptureFile {
         action(&mut self.0).map_err(|source| {
             // The first failure is the one to report; these only save what can be saved.
             let _ = self.0.flush();
-            let output = self.0.get_ref();
-            if output.is_own_file {
-                let _ = output.file.set_len(self.0.size());
-            }
-            Error::Io { action: "write", name: output.name.clone(), source }
+            let whole_len = self.0.size();
+            self.0.get_mut().keep_start(whole_len);
+            Error::Io { action: "write", name: self.name().to_owned(), source }
         })
     }
 }

@@ -168,6 +168,10 @@ impl<W: Write> Writer<W> {
         &self.out
     }
 
+    pub(super) fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     fn add_first_interface(&mut self, link: LinkType, snap_len: Option<u32>) -> io::Result<()> {
         match self.format {
             FileFormat::Pcap => self.add_pcap_header(link, 0, snap_len),

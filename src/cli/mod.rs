@@ -104,7 +104,16 @@ pub fn main() -> ExitCode {
     match Cli::try_parse().map_or_else(refuse, run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
+        Err(mut error) => {
+            // Every other place that is written to names itself.
+            if error
+                .chain()
+                .next()
+                .and_then(|only| only.downcast_ref::<io::Error>())
+                .is_some_and(|only| only.kind() == io::ErrorKind::StorageFull)
+            {
+                error = error.context("cannot write standard output");
+            }
             tell("error", &format!("{error:#}"));
             ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
         }

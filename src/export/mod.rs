@@ -141,7 +141,13 @@ impl Exporter<'_> {
                     text::bytes(self.written_bytes)
                 );
             }
-            let mut file = NamedTempFile::new_in(&self.settings.folder)?;
+            let (frame, name) =
+                (exchange.frames.first().map_or(0, |frame| frame.0), names::of(exchange, is_request));
+            // Named so that what an interrupted export leaves says what it is.
+            let mut file = tempfile::Builder::new()
+                .prefix(&format!("{frame}-{name}."))
+                .suffix(Flaw::NotAllCaptured.suffix())
+                .tempfile_in(&self.settings.folder)?;
             let (bytes, flaw) = self.decode(&spooled, &body.codings, &mut file)?;
             let is_whole = !body.has_gap && if is_request { body.has_ended } else { exchange.complete };
             let flaw = match flaw {
@@ -151,8 +157,7 @@ impl Exporter<'_> {
                 flaw => flaw,
             };
             self.written_bytes += bytes;
-            let name = names::of(exchange, is_request) + flaw.map_or("", Flaw::suffix);
-            let name = self.keep(file, exchange.frames.first().map_or(0, |frame| frame.0), &name)?;
+            let name = self.keep(file, frame, &(name + flaw.map_or("", Flaw::suffix)))?;
             tell(Saved { exchange, name, bytes, flaw });
         }
         Ok(())

@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 use super::Field;
 use super::protocols::GROUPS;
 
+/// Out of 2. Below it, a suggestion is seldom the field that was meant.
+const LEAST_LIKENESS: f64 = 1.35;
+
 static BY_NAME: LazyLock<Vec<&'static Field>> = LazyLock::new(|| {
     let mut fields: Vec<_> = GROUPS.iter().copied().flatten().copied().flatten().copied().collect();
     fields.sort_by_key(|field| field.name);
@@ -37,16 +40,24 @@ pub fn find(name: &str) -> Result<&'static Field, UnknownField> {
             .to_lowercase()
             .replacen("ssl", "tls", 1)
             .replacen("bootp", "dhcp", 1);
-        let likeness = |field: &Field| {
-            strsim::normalized_damerau_levenshtein(&typed, field.name)
-                + strsim::jaro_winkler(&typed, field.name)
-        };
-        let nearest = all()
-            .iter()
-            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-            .filter(|field| likeness(field) > 1.35);
-        UnknownField { name: name.to_owned(), nearest: nearest.map(|field| field.name) }
+        UnknownField { name: name.to_owned(), nearest: nearest(&typed) }
     })
+}
+
+fn nearest(typed: &str) -> Option<&'static str> {
+    let (mut nearest, mut best) = (None, LEAST_LIKENESS);
+    for name in all().iter().map(|field| field.name) {
+        let likeness = strsim::jaro_winkler(typed, name);
+        // Counting edits is slow, and adds no more than the share of the letters that the two have in common.
+        let common = typed.chars().filter(|&letter| name.contains(letter)).count().min(name.len());
+        if likeness + common as f64 / typed.chars().count().max(name.len()) as f64 >= best {
+            let likeness = likeness + strsim::normalized_damerau_levenshtein(typed, name);
+            if likeness >= best {
+                (nearest, best) = (Some(name), likeness);
+            }
+        }
+    }
+    nearest
 }
 
 pub fn starting_with(prefix: &str) -> &'static [&'static Field] {

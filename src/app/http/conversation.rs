@@ -226,7 +226,7 @@ impl Conversation {
             cx.outlet.note(Kind::HttpHead { reply: None }, &gather, 0..gather.bytes.len());
             cx.outlet
                 .reached
-                .note(Cap::PendingRequests, (self.open.len() == limits::PENDING_REQUESTS).into());
+                .note(Cap::PendingRequests, (self.open.len() >= limits::PENDING_REQUESTS).into());
             self.take_request(from, &head, (extent, ack), is_whole, done);
             return None;
         }
@@ -276,7 +276,7 @@ impl Conversation {
         };
         let mut finished = self.orphan.take_if(|orphan| answers_this(orphan));
         if finished.is_none() && !self.open.back().is_some_and(answers_this) {
-            if self.open.len() == limits::PENDING_REQUESTS {
+            if self.open.len() >= limits::PENDING_REQUESTS {
                 self.retire(done);
             }
             self.open.push_back(Exchange::default());

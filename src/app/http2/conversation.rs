@@ -11,9 +11,7 @@ use crate::app::{Context, Extent, Kind};
 use crate::decode::reader::be32;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
-
-/// Of one frame, and of one header block. The rest is passed over.
-const MAX_KEPT_BYTES: u64 = 256 << 10;
+use crate::limits::{Cap, HEADER_BLOCK_BYTES};
 
 /// A header block that CONTINUATION frames may add to.
 #[derive(Clone)]
@@ -22,6 +20,7 @@ struct OpenBlock {
     promised: Option<u32>,
     bytes: Vec<u8>,
     is_cut: bool,
+    is_over_cap: bool,
     extent: Extent,
 }
 
@@ -63,7 +62,7 @@ impl Conversation {
                 + half.block.as_ref().map_or(0, |block| block.bytes.len())
                 + half.table.bytes
         };
-        self.halves.0.iter().map(of_half).sum::<usize>() + self.streams.open.len() * size_of::<Exchange>()
+        self.halves.0.iter().map(of_half).sum::<usize>() + self.streams.buffered_bytes()
     }
 
     pub fn client(&self) -> Option<Side> {
@@ -111,7 +110,7 @@ impl Conversation {
                 Some(header) if header.kind == DATA && cx.outlet.frame.is_none() => {
                     (header.total_len(), FrameHeader::LEN as u64 + 1)
                 }
-                Some(header) => (header.total_len(), MAX_KEPT_BYTES),
+                Some(header) => (header.total_len(), HEADER_BLOCK_BYTES as u64),
             };
             let (start, count) = (half.position, chunk.wire_len().min(end - half.position));
             if half.kept.wire_len == start {
@@ -186,11 +185,13 @@ impl Conversation {
                     promised,
                     bytes: content.to_vec(),
                     is_cut,
+                    is_over_cap: header.total_len() > HEADER_BLOCK_BYTES as u64,
                     extent,
                 });
             }
             (CONTINUATION, Some(open)) => {
-                open.is_cut |= (open.bytes.len() + content.len()) as u64 > MAX_KEPT_BYTES;
+                open.is_over_cap |= open.bytes.len() + header.len as usize > HEADER_BLOCK_BYTES;
+                open.is_cut |= open.is_over_cap;
                 open.bytes.extend_from_slice(if open.is_cut { &[] } else { content });
                 open.is_cut |= is_cut;
                 open.extent.absorb(&extent);
@@ -208,8 +209,12 @@ impl Conversation {
 
     fn finish_block(&mut self, from: Side, cx: &mut Context, done: &mut Vec<Exchange>) {
         let half = &mut self.halves[from];
-        let Some(OpenBlock { header, promised, bytes, is_cut, extent }) = half.block.take() else { return };
+        let Some(OpenBlock { header, promised, bytes, is_cut, is_over_cap, extent }) = half.block.take()
+        else {
+            return;
+        };
         let (list, text) = half.table.decode(&bytes);
+        cx.outlet.reached.note(Cap::HeaderBlock, (is_over_cap || list.is_over_cap).into());
         if is_cut {
             half.table.forget();
         }

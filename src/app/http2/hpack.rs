@@ -5,17 +5,15 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use loona_hpack::huffman::HuffmanDecoder;
 use serde::{Deserialize, Serialize};
 
 use crate::decode::reader::Reader;
+use crate::limits::{HEADER_BLOCK_BYTES, HEADER_LIST_BYTES};
 
 const FIRST_TABLE_BYTES: usize = 4096;
-/// Browsers offer 64 kB. With a larger table, its oldest entries are unknown.
-const MAX_TABLE_BYTES: usize = 256 << 10;
-/// Of one decoded block, since one byte can name a whole entry. Later headers are left out.
-const MAX_LIST_BYTES: usize = 128 << 10;
 const ENTRY_OVERHEAD: usize = 32;
 
 #[rustfmt::skip]
@@ -47,6 +45,8 @@ pub struct HeaderList {
     lengths: Vec<[u32; 2]>,
     /// Headers that could not be decoded.
     pub unknown: u32,
+    /// Some of those were left out for their size.
+    pub is_over_cap: bool,
 }
 
 impl HeaderList {
@@ -64,8 +64,10 @@ impl HeaderList {
     }
 
     fn push(&mut self, text: &mut Vec<u8>, (name, value): (&[u8], &[u8])) {
-        if name.is_empty() || text.len() + name.len() + value.len() > MAX_LIST_BYTES {
+        let fits = text.len() + name.len() + value.len() <= HEADER_LIST_BYTES;
+        if name.is_empty() || !fits {
             self.unknown += 1;
+            self.is_over_cap |= !fits;
         } else {
             [name, b": ", value, b"\n"].into_iter().for_each(|part| text.extend_from_slice(part));
             self.lengths.push([name.len() as u32, value.len() as u32]);
@@ -103,7 +105,8 @@ fn string(block: &mut Reader) -> Option<Vec<u8>> {
 /// One direction's dynamic table. An unknown name is empty.
 #[derive(Clone)]
 pub struct Table {
-    entries: VecDeque<(Vec<u8>, Vec<u8>)>,
+    /// Names are shared, since two bytes can add an entry with the name of another, however long.
+    entries: VecDeque<(Arc<[u8]>, Vec<u8>)>,
     pub bytes: usize,
     max_bytes: usize,
 }
@@ -117,16 +120,21 @@ impl Default for Table {
 impl Table {
     /// A header block may have gone by unread, and may have resized the table too.
     pub fn forget(&mut self) {
-        *self = Table { max_bytes: MAX_TABLE_BYTES, ..Table::default() };
+        *self = Table { max_bytes: HEADER_BLOCK_BYTES, ..Table::default() };
+    }
+
+    fn added(&self, index: usize) -> Option<&(Arc<[u8]>, Vec<u8>)> {
+        self.entries.get(index.checked_sub(STATIC_TABLE.len() + 1)?)
+    }
+
+    fn name(&self, index: usize) -> Arc<[u8]> {
+        self.added(index).map_or_else(|| self.get(index).0.into(), |(name, _)| name.clone())
     }
 
     fn get(&self, index: usize) -> (&[u8], &[u8]) {
         let fixed =
-            |index: usize| STATIC_TABLE.get(index).map(|(name, value)| (name.as_bytes(), value.as_bytes()));
-        let added = |index: usize| {
-            self.entries.get(index - STATIC_TABLE.len()).map(|(name, value)| (&name[..], &value[..]))
-        };
-        index.checked_sub(1).and_then(|index| fixed(index).or_else(|| added(index))).unwrap_or_default()
+            STATIC_TABLE.get(index.wrapping_sub(1)).map(|(name, value)| (name.as_bytes(), value.as_bytes()));
+        fixed.or_else(|| self.added(index).map(|(name, value)| (&name[..], &value[..]))).unwrap_or_default()
     }
 
     fn evict(&mut self) {
@@ -153,12 +161,12 @@ impl Table {
     fn decode_one(&mut self, block: &mut Reader, list: &mut HeaderList, text: &mut Vec<u8>) -> Option<()> {
         match *block.bytes().first()? {
             0x80.. => list.push(text, self.get(integer(block, 7)?)),
-            0x20..0x40 => self.max_bytes = integer(block, 5)?.min(MAX_TABLE_BYTES),
+            0x20..0x40 => self.max_bytes = integer(block, 5)?.min(HEADER_BLOCK_BYTES),
             first => {
                 let is_added = first >= 0x40;
                 let name = match integer(block, if is_added { 6 } else { 4 })? {
-                    0 => string(block)?,
-                    index => self.get(index).0.to_vec(),
+                    0 => string(block)?.into(),
+                    index => self.name(index),
                 };
                 let value = string(block)?;
                 list.push(text, (&name, &value));
@@ -189,6 +197,16 @@ mod tests {
         table.forget();
         assert_eq!(decoded(&mut table, b"\x82\xbe"), (":method: GET\n".into(), 1));
         assert_eq!(decoded(&mut table, b"\x44\x02/b\xbe\xbf"), (":path: /b\n:path: /b\n".into(), 1));
+    }
+
+    #[test]
+    fn a_table_stays_within_the_cap_and_copies_no_name() {
+        let mut table = Table::default();
+        // A table of 256 MiB, an entry with a name of 3,968 bytes, and many more with that name.
+        let start = [&b"\x3f\xff\xff\xff\x7f\x40\x7f\x81\x1e"[..], &[b'a'; 3968], b"\0"].concat();
+        table.decode(&[start, b"\x7e\0".repeat(1000)].concat());
+        assert_eq!(table.bytes, HEADER_BLOCK_BYTES / 4000 * 4000);
+        assert_eq!(Arc::strong_count(&table.entries[0].0), table.entries.len());
     }
 
     #[test]

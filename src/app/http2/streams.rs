@@ -8,10 +8,9 @@ use crate::app::http::{Exchange, Version};
 use crate::app::{Context, Extent, Reply};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
+use crate::limits::{Cap, OPEN_STREAMS};
 use crate::units::Span;
 
-/// Servers allow a few hundred at once. Past this, the oldest is reported as it stands.
-const MAX_OPEN: usize = 4096;
 /// Of a path, host or content type. One byte of a header block can stand for any of them.
 const MAX_TEXT_BYTES: usize = 8 << 10;
 
@@ -26,6 +25,14 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
+    /// About how much of it an exchange keeps: cookies, for one, are not.
+    fn kept_bytes(&self) -> usize {
+        let is_kept =
+            |name: &[u8]| name.starts_with(b":") || name.starts_with(b"content-") || name == b"host";
+        let kept = self.list.read(self.text).filter(|[name, _]| is_kept(name.bytes()));
+        kept.map(|[_, value]| value.bytes().len().min(MAX_TEXT_BYTES)).sum()
+    }
+
     fn text(&self, name: &str) -> Option<String> {
         let value = self.list.find(self.text, name)?;
         Some(String::from_utf8_lossy(&value[..value.len().min(MAX_TEXT_BYTES)]).into_owned())
@@ -37,7 +44,9 @@ pub struct Streams {
     pub client: Option<Side>,
     /// The stream of the last frame that the client sent.
     pub client_spoke_on: u32,
-    pub open: BTreeMap<u32, Exchange>,
+    open: BTreeMap<u32, Exchange>,
+    /// The most text that an exchange has taken from its headers.
+    longest_text: usize,
     /// The newest that the client opened. One below it that is not open is over.
     newest: u32,
     has_request: bool,
@@ -57,13 +66,18 @@ impl Streams {
             open,
             newest: 1,
             has_request: true,
-            lacks_requests: false,
+            ..Streams::default()
         }
     }
 
-    fn begin(&mut self, stream: u32, done: &mut Vec<Exchange>) -> &mut Exchange {
-        if self.open.len() >= MAX_OPEN && !self.open.contains_key(&stream) {
+    pub fn buffered_bytes(&self) -> usize {
+        self.open.len() * (size_of::<Exchange>() + self.longest_text)
+    }
+
+    fn begin(&mut self, stream: u32, cx: &mut Context, done: &mut Vec<Exchange>) -> &mut Exchange {
+        if self.open.len() >= OPEN_STREAMS && !self.is_open(stream) {
             done.extend(self.open.pop_first().map(|(_, oldest)| oldest));
+            cx.outlet.reached.note(Cap::OpenStreams, 1);
         }
         let new = || Exchange { version: Version::Http2, stream: Some(stream), ..Exchange::default() };
         self.open.entry(stream).or_insert_with(new)
@@ -84,10 +98,11 @@ impl Streams {
             self.client.get_or_insert(if is_request { from } else { !from });
         }
         let (is_client, mut reply) = (self.client? == from, None);
+        self.longest_text = self.longest_text.max(block.kept_bytes());
         let known = self.open.get(&header.stream);
         match block.promised {
             Some(promised) => {
-                let exchange = self.take_request(promised, block, done);
+                let exchange = self.take_request(promised, block, cx, done);
                 (exchange.is_pushed, exchange.request_body.has_ended) = (true, true);
                 return None;
             }
@@ -97,14 +112,14 @@ impl Streams {
                 }) =>
             {
                 self.newest = self.newest.max(header.stream);
-                self.take_request(header.stream, block, done);
+                self.take_request(header.stream, block, cx, done);
             }
             None if !is_client && matches!(status, Some(100..200)) => return None,
             None if !is_client && known.is_none_or(|open| open.turn.response.is_none()) => {
                 let is_unseen = header.stream > self.newest || (self.lacks_requests && status.is_some());
                 (known.is_some() || is_unseen).then_some(())?;
                 let is_latest = self.client_spoke_on == header.stream;
-                let exchange = self.begin(header.stream, done);
+                let exchange = self.begin(header.stream, cx, done);
                 reply = exchange
                     .turn
                     .request
@@ -129,10 +144,16 @@ impl Streams {
         reply
     }
 
-    fn take_request(&mut self, stream: u32, block: Block, done: &mut Vec<Exchange>) -> &mut Exchange {
+    fn take_request(
+        &mut self,
+        stream: u32,
+        block: Block,
+        cx: &mut Context,
+        done: &mut Vec<Exchange>,
+    ) -> &mut Exchange {
         // Streams do not queue behind each other. Only the first waits for the connection's set-up.
         let previous_end = std::mem::replace(&mut self.has_request, true).then_some(block.extent.due);
-        let exchange = self.begin(stream, done);
+        let exchange = self.begin(stream, cx, done);
         exchange.method = block.text(":method");
         exchange.host = block.text(":authority").or_else(|| block.text("host"));
         let is_connect = exchange.method.as_deref() == Some("CONNECT");
@@ -207,7 +228,7 @@ impl Streams {
 
     /// Whether a frame found by searching could be on this stream. Before any request, nothing is known of numbers.
     pub fn is_near(&self, stream: u32) -> bool {
-        self.newest == 0 || stream <= self.newest.saturating_add(2 * MAX_OPEN as u32)
+        self.newest == 0 || stream <= self.newest.saturating_add(2 * OPEN_STREAMS as u32)
     }
 
     pub fn close(&mut self, done: &mut Vec<Exchange>) {

@@ -3,18 +3,17 @@
 use super::frame::{self, Frame};
 use super::packet::{Form, Packet};
 use super::protection::{self, Opened};
+use super::space::Space;
 use crate::app::gather::Gather;
 use crate::app::tls::cipher::{Suite, TLS13_SUITES};
 use crate::app::tls::hello::{self, Hello};
-use crate::app::tls::{Handshake, Obstacle, message_len};
+use crate::app::tls::{Handshake, Obstacle};
 use crate::app::{Keys, Kind, Outlet};
 use crate::capture::keylog::{ClientRandom, Label};
-use crate::flow::stream::{Chunk, Segment, Stream};
 use crate::flow::{Pair, Side};
+use crate::limits::{self, Cap};
 use crate::units::{Moment, Span, Timestamp};
 
-/// Of one side's handshake messages in one kind of packet, and of those that came out of order.
-const MAX_CRYPTO_BYTES: usize = 256 << 10;
 /// The client's Initial packets whose times are kept.
 const MAX_TIMED: usize = 32;
 /// A Handshake packet with only an ACK is shorter, unless it was padded to fill a datagram.
@@ -37,40 +36,6 @@ pub struct Datagram<'a> {
     pub at: Moment,
     pub captured: &'a [u8],
     pub len: usize,
-}
-
-/// One side's Initial or Handshake packets.
-#[derive(Clone, Default)]
-struct Space {
-    next_number: u64,
-    stream: Stream,
-    held_bytes: usize,
-    message: Gather,
-}
-
-impl Space {
-    /// Gives the handshake messages that a CRYPTO frame completes.
-    fn take_crypto(&mut self, offset: u64, data: &[u8], at: Moment) -> Vec<Gather> {
-        let (mut messages, message) = (Vec::new(), &mut self.message);
-        let is_next = offset as i64 <= self.stream.position().unwrap_or(0);
-        if offset + data.len() as u64 > MAX_CRYPTO_BYTES as u64
-            || (self.held_bytes > MAX_CRYPTO_BYTES && !is_next)
-        {
-            return messages;
-        }
-        let segment =
-            Segment { offset: offset as i64, captured: data, len: data.len() as u32, at, ack: None };
-        self.stream.start_at(0);
-        self.stream.push(segment, &mut self.held_bytes, &mut |mut chunk: Chunk| {
-            while message.fill_to(&mut chunk, 4)
-                && let Some(len) = message_len(&message.bytes)
-                && message.fill_to(&mut chunk, len as u64)
-            {
-                messages.push(std::mem::take(message));
-            }
-        });
-        messages
-    }
 }
 
 #[derive(Clone, Default)]
@@ -111,9 +76,33 @@ impl Connection {
         Some(handshake)
     }
 
+    /// About how much memory its unfinished messages take.
+    pub fn buffered_bytes(&self) -> usize {
+        self.initial.0.iter().chain(&self.later.0).map(Space::buffered_bytes).sum()
+    }
+
     /// Gives the handshake of an earlier connection, if this datagram starts another between the same ports.
+    /// `all_buffered_bytes` is shared by every connection of a capture.
     #[inline]
-    pub fn read(&mut self, datagram: Datagram, keys: &Keys, outlet: &mut Outlet) -> Option<Handshake> {
+    pub fn read(
+        &mut self,
+        datagram: Datagram,
+        keys: &Keys,
+        outlet: &mut Outlet,
+        all_buffered_bytes: &mut usize,
+    ) -> Option<Handshake> {
+        *all_buffered_bytes -= self.buffered_bytes();
+        let earlier = self.read_packets(datagram, keys, outlet);
+        if limits::must_give_up(self.buffered_bytes(), *all_buffered_bytes) {
+            self.initial.0.iter_mut().chain(&mut self.later.0).for_each(Space::give_up);
+            outlet.reached.note(Cap::UnfinishedMessages, 1);
+        }
+        *all_buffered_bytes += self.buffered_bytes();
+        earlier
+    }
+
+    #[inline]
+    fn read_packets(&mut self, datagram: Datagram, keys: &Keys, outlet: &mut Outlet) -> Option<Handshake> {
         let Datagram { from, at, captured, .. } = datagram;
         let (mut start, mut earlier, mut has_initial) = (0, None, false);
         let id_len = self.own_ids[!from].as_ref().map_or(0, Vec::len);
@@ -263,7 +252,7 @@ impl Connection {
                     self.server_leg = self.server_leg.or(acked.map(|&(_, sent)| at.time - sent));
                 }
                 Frame::Crypto { offset, data } => {
-                    for message in space.take_crypto(offset, data.bytes(), at) {
+                    for message in space.take_crypto(offset, data.bytes(), at, &mut outlet.reached) {
                         self.take_message(is_client, &message, at, keys);
                         let frames = message.frames().collect();
                         outlet.note_joined(Kind::TlsHandshake { is_tls13: true }, message.bytes, frames);

@@ -4,5 +4,6 @@ mod connection;
 pub mod frame;
 pub mod packet;
 mod protection;
+mod space;
 
 pub use connection::{Connection, Datagram, Facts};

@@ -7,11 +7,15 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use x509_parser::extensions::GeneralName;
 
-use super::content::MAX_MESSAGE_BYTES;
 use super::hello::{CERTIFICATE, COMPRESSED_CERTIFICATE};
 use crate::app::coding::Coding;
 use crate::decode::reader::Reader;
+use crate::limits::HANDSHAKE_BYTES;
 use crate::units::{Span, Timestamp};
+
+/// Keys and signatures do not compress, so real chains shrink to about half. Without this, each few dozen bytes of
+/// traffic could cost as much as the largest message.
+const MAX_EXPANSION: usize = 32;
 
 /// Seconds since 1970. A frame's time is too narrow: "no expiry" is the year 9999 (RFC 5280 section 4.1.2.5).
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +82,8 @@ pub fn message(message: &[u8]) -> Option<Cow<'_, [u8]>> {
     };
     // The lengths after and before compression come first.
     let mut whole = [&[CERTIFICATE], packed.get(..3)?].concat();
-    coding.decoder(packed.get(6..)?).ok()?.take(MAX_MESSAGE_BYTES as u64).read_to_end(&mut whole).ok()?;
+    let limit = HANDSHAKE_BYTES.min(packed.len() * MAX_EXPANSION);
+    coding.decoder(packed.get(6..)?).ok()?.take(limit as u64).read_to_end(&mut whole).ok()?;
     Some(whole.into())
 }
 
@@ -99,6 +104,13 @@ pub fn chain(message: &[u8], is_tls13: bool) -> impl Iterator<Item = Reader<'_>>
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_compressed_message_grows_only_so_much() {
+        let packed = [&[0; 6][..], &zstd::encode_all(&[0; 200_000][..], 1).unwrap()].concat();
+        let message = [&[25, 0, 0, 0, 0, 3][..], &packed].concat();
+        assert_eq!(super::message(&message).unwrap().len(), 4 + packed.len() * super::MAX_EXPANSION);
+    }
+
     #[test]
     fn no_expiry_keeps_its_year() {
         assert_eq!(super::Date(253_402_300_799).to_the_second(), "9999-12-31 23:59:59 UTC");

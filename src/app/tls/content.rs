@@ -2,19 +2,18 @@
 
 use super::conversation::Conversation;
 use super::decryption::Decryption;
-use super::handshake::{Obstacle, message_len};
 use super::hello::{self, Hello};
 use super::record::{ALERT, APPLICATION_DATA, HANDSHAKE};
 use super::schedule::Opened;
 use super::sealed::Sealed;
+use super::{Obstacle, message_len};
 use crate::app::gather::Gather;
 use crate::app::{Context, Kind, Session};
 use crate::flow::Side;
 use crate::flow::stream::Source;
+use crate::limits::{Cap, HANDSHAKE_BYTES};
 use crate::units::Moment;
 
-/// Browsers refuse certificate chains, the largest messages, well below this.
-pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
 /// TLS to a proxy, and TLS through it to a server.
 const MAX_DEPTH: u8 = 2;
 const CLOSE_NOTIFY: u8 = 0;
@@ -41,7 +40,11 @@ impl Conversation {
         }
         while start < gather.bytes.len() {
             let end = start + message_len(&gather.bytes[start..]).unwrap_or(4);
-            if end > gather.bytes.len() && !is_cut && end - start <= MAX_MESSAGE_BYTES {
+            let is_too_long = end - start > HANDSHAKE_BYTES;
+            // After a gap, the length may be any three bytes from inside a message.
+            let is_believed = self.handshake.obstacle != Some(Obstacle::Gap);
+            cx.outlet.reached.note(Cap::HandshakeBytes, (is_too_long && is_believed).into());
+            if end > gather.bytes.len() && !is_cut && !is_too_long {
                 gather.bytes.drain(..start);
                 gather.wire_len = gather.bytes.len() as u64;
                 self.halves[from].message = gather;

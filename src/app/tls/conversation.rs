@@ -47,10 +47,7 @@ impl Conversation {
 
     /// About how much memory its unfinished messages take.
     pub fn buffered_bytes(&self) -> usize {
-        let inside = self
-            .decryption
-            .as_ref()
-            .map_or(0, |decryption| decryption.waiting_bytes + decryption.inner.buffered_bytes());
+        let inside = self.decryption.as_ref().map_or(0, |decryption| decryption.buffered_bytes());
         self.halves.0.iter().map(|half| half.record.bytes.len() + half.message.bytes.len()).sum::<usize>()
             + inside
     }

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::handshake::{Handshake, Obstacle};
 use super::record::{APPLICATION_DATA, RecordHeader};
 use super::schedule::{Opened, Schedule, Terms};
 use super::sealed::Sealed;
+use super::{Handshake, Obstacle};
 use crate::app::{Context, Session};
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
@@ -35,7 +35,7 @@ pub struct Decryption {
     halves: Pair<Half>,
     /// Records of both sides in order, each with the reason if it cannot be read.
     waiting: VecDeque<(Sealed, Option<Obstacle>)>,
-    pub waiting_bytes: usize,
+    waiting_bytes: usize,
     /// The edition of the keys that did not open the first waiting record.
     tried_edition: Option<u64>,
     pub stops_waiting: bool,
@@ -46,6 +46,11 @@ pub struct Decryption {
 impl Decryption {
     pub fn new(client: Side, inner: Session) -> Decryption {
         Decryption { client, inner, ..Decryption::default() }
+    }
+
+    pub fn buffered_bytes(&self) -> usize {
+        let unfinished = self.halves.0.iter().map(|half| half.record.size() + half.unread.size());
+        unfinished.sum::<usize>() + self.waiting_bytes + self.inner.buffered_bytes()
     }
 
     /// Whether no record to come can be opened.
@@ -76,8 +81,7 @@ impl Decryption {
     /// What was collected is one record or, unless `is_record`, bytes of who knows how many.
     pub fn seal(&mut self, from: Side, is_record: bool) {
         let half = &mut self.halves[from];
-        let mut record = Sealed::default();
-        std::mem::swap(&mut record, &mut half.record);
+        let mut record = std::mem::take(&mut half.record);
         record.from = from;
         let loss = half.loss.take().or((!is_record).then_some(Obstacle::Gap));
         if !is_record {

@@ -8,11 +8,13 @@ mod decryption;
 mod handshake;
 pub mod hello;
 pub mod names;
+mod obstacle;
 pub mod record;
 mod schedule;
 mod sealed;
 mod turns;
 
 pub use conversation::Conversation;
-pub use handshake::{Alert, Handshake, Obstacle, message_len};
+pub use handshake::{Alert, Handshake, message_len};
+pub use obstacle::Obstacle;
 pub use record::{RecordHeader, could_start};

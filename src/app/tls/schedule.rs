@@ -3,8 +3,8 @@
 //! Both are found by trying: the keys in use, and then those that can follow them. A record authenticates under only
 //! one pair, so this is exact, and it needs none of the messages that announce a change, which a capture may lack.
 
+use super::Obstacle;
 use super::cipher::{Cipher, Suite, TLS13_SUITES};
-use super::handshake::Obstacle;
 use super::hello::{self, Hello};
 use crate::app::Keys;
 use crate::capture::keylog::{ClientRandom, Label, Secret};

@@ -4,6 +4,7 @@ mod bpf;
 mod eval;
 mod lexer;
 mod literal;
+mod operand;
 mod parser;
 mod syntax;
 

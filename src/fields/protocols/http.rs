@@ -77,6 +77,7 @@ pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>, i
             parts.read(&PHRASE, reason);
         }
     }
+    let mut has_host = false;
     for header in head.headers() {
         let (text, value) = (head.text(&header.line), String::from_utf8_lossy(header.value));
         match HEADERS.iter().find(|field| header.is(field.label)) {
@@ -90,7 +91,9 @@ pub fn head(out: &mut Out, reply: Option<Reply>, answered_in: Option<FrameNo>, i
         }
         match (&head.start, header.number()) {
             (_, Some(length)) if header.is("content-length") => out.hidden(&CONTENT_LENGTH, length),
-            (StartLine::Request { target, .. }, _) if header.is("host") => {
+            // Only for the first, since a long target would otherwise be copied for each of many.
+            (StartLine::Request { target, .. }, _) if header.is("host") && !has_host => {
+                has_host = true;
                 let target = head.text(target);
                 out.hidden(
                     &FULL_URI,

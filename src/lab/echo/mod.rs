@@ -2,7 +2,7 @@
 //! and serves both real hosts and the lab.
 
 mod client;
-mod probe;
+pub mod probe;
 pub mod render;
 mod server;
 mod summary;

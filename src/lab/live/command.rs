@@ -1,6 +1,7 @@
 //! The user's own client and server, for `lab exec`.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -109,10 +110,13 @@ pub fn run_client(session: &Session, words: &[OsString]) -> Result<u8, Error> {
     let mut command = without_proxies(program);
     match furnish(session) {
         Ok(()) => drop(command.envs(BUNDLE_VARIABLES.map(|name| (name, BUNDLE)))),
-        Err(error) => eprintln!(
-            "warning: cannot give the command the lab's names and certificate ({error}): use the address {}",
-            Host::Server.ipv4()
-        ),
+        Err(error) => {
+            _ = writeln!(
+                io::stderr(),
+                "warning: cannot give the command the lab's names and certificate ({error}): use the address {}",
+                Host::Server.ipv4()
+            )
+        }
     }
     let action =
         format!("run '{}' (give a program and its arguments as separate words after --)", program.display());

@@ -1,0 +1,31 @@
+//! Each input with which a fuzz target once found a fault, in `finds/TARGET`.
+
+#[path = "../common/everything.rs"]
+mod everything;
+#[path = "../common/sealing.rs"]
+mod sealing;
+mod targets;
+
+use std::path::Path;
+use std::{fs, panic};
+
+#[test]
+fn no_find_comes_back() {
+    let targets = [
+        ("file", targets::file as fn(&[u8])),
+        ("frames", targets::frames),
+        ("stream", targets::stream),
+        ("quic", targets::quic),
+        ("filter", targets::filter),
+        ("settings", targets::settings),
+    ];
+    let list = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut failed = Vec::new();
+    for folder in list(Path::new("tests/fuzzed/finds")) {
+        let (_, target) = targets.into_iter().find(|(name, _)| folder.ends_with(name)).unwrap();
+        failed.extend(
+            list(&folder).filter(|find| panic::catch_unwind(|| target(&fs::read(find).unwrap())).is_err()),
+        );
+    }
+    assert!(failed.is_empty(), "{failed:#?}");
+}
