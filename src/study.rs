@@ -41,7 +41,7 @@ fn read_keeping<const N: usize>(
     let (mut analysis, mut writer) = (Analysis::with_notes(), Writer::new(source.plain_file()));
     let mut builders = keeps.map(Builder::new);
     let mut fold = |record: Record, first_frame| {
-        builders.iter_mut().for_each(|builder| builder.add(record.clone()));
+        builders.iter_mut().for_each(|builder| builder.add(&record));
         listener.records(&[record], first_frame)
     };
     while let Some(batch) = source.next_batch()? {

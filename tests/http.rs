@@ -4,7 +4,6 @@ mod common;
 
 use common::*;
 use serde_json::{Value, json};
-use wirelab::capture::FileFormat;
 
 fn get(path: &str) -> String {
     format!("GET {path} HTTP/1.1\r\nHost: example.com\r\n\r\n")

@@ -102,7 +102,7 @@ fn too_many_holes_or_unacknowledged_segments() {
     for (count, step) in [(limits::UNACKNOWLEDGED_SEGMENTS, 1), (limits::HOLES, 2)] {
         let mut talk = Talk::open();
         (0..count as u32 + 3).for_each(|number| _ = talk.resend(Server, 1 + number * step, b"x"));
-        limited(&talk.capture, "In 1 flow, more holes or unacknowledged segments");
+        limited(&talk.ack_to(Client, 2).capture, "In 1 flow, more holes or unacknowledged segments");
     }
 }
 
@@ -170,7 +170,7 @@ fn too_many_open_streams() {
     let requests: Vec<_> =
         (0..count).flat_map(|number| h2_frame(1, 5, 1 + 2 * number, b"\x82\x84")).collect();
     let report = limited(&http2().say(Client, requests).capture, "so 3 streams");
-    assert_eq!(report.capture.counts.http_exchanges, count.into());
+    assert_eq!(report.capture.counts.http_exchanges, u64::from(count));
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! Everything that is kept about one open flow, and its record at the end.
 
-use std::net::{IpAddr, SocketAddr};
-
-use foldhash::HashMap;
+use std::net::SocketAddr;
 
 use super::tcp::TcpFlow;
+use crate::app::dns::HostNames;
 use crate::app::{AppProtocol, quic};
 use crate::decode::checksum::{self, Verdict};
 use crate::decode::names::service;
@@ -81,11 +80,6 @@ impl Flow {
             quic: None,
             tcp: (ip.protocol == ip::TCP).then(Box::default),
         }
-    }
-
-    #[inline]
-    pub fn side_of(&self, source: SocketAddr) -> Side {
-        if self.ends[Side::First] == source { Side::First } else { Side::Second }
     }
 
     pub fn app(&self) -> Option<AppProtocol> {
@@ -180,16 +174,13 @@ impl Flow {
     /// Also gives the frames that turned out to be the capture's copies, and leaves them out of the flow.
     pub fn record(
         &self,
-        names: &HashMap<IpAddr, String>,
+        names: &HostNames,
         capture_start: Timestamp,
         now: Timestamp,
     ) -> (FlowRecord, crate::flow::tcp::Events) {
         let client = self.client();
-        let endpoint = |end: SocketAddr| Endpoint {
-            ip: end.ip(),
-            port: end.port(),
-            name: names.get(&end.ip()).cloned(),
-        };
+        let endpoint =
+            |end: SocketAddr| Endpoint { ip: end.ip(), port: end.port(), name: names.of(end.ip()).cloned() };
         let mut copies = crate::flow::tcp::Events::default();
         let mut direction = |from: Side| {
             let Half { volume, active, .. } = self.halves[from];

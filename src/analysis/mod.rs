@@ -16,7 +16,7 @@ use self::tcp::Shared;
 use crate::app::Plaintext;
 use crate::app::http::{BodyId, BodyPieces};
 use crate::capture::{Batch, Frame};
-use crate::decode::decode;
+use crate::decode::{Packet, with_decoded};
 use crate::flow::duplicates::Duplicates;
 use crate::flow::fragments::Fragments;
 use crate::flow::table::Table;
@@ -78,7 +78,7 @@ impl Analysis {
 
     /// Ends every flow, for a caller that has more to take than [`Analysis::finish`] gives.
     pub fn end_flows(&mut self) {
-        self.flows.drain().into_iter().for_each(|mut flow| self.retire(&mut flow));
+        self.flows.slots().for_each(|slot| self.retire(slot));
     }
 
     /// Takes the TLS secrets that came with `batch`. Call it before observing the batch's frames.
@@ -129,15 +129,19 @@ impl Analysis {
         self.records.drain(..)
     }
 
-    #[inline]
     pub fn observe(&mut self, frame: &Frame) {
+        with_decoded(frame, |packet| self.take(frame, packet));
+    }
+
+    #[inline(always)]
+    fn take(&mut self, frame: &Frame, packet: &Packet) {
         let previous = self.at;
         self.at = Moment {
             frame: FrameNo(previous.frame.0.saturating_add(1)),
             time: frame.meta.time.unwrap_or(previous.time),
         };
-        let (at, packet) = (self.at, decode(frame));
-        self.totals.count(frame, &packet, at);
+        let at = self.at;
+        self.totals.count(frame, packet, at);
         self.revisions.clear();
         self.shared.outlet.answered.clear();
         if self.keeps_notes {
@@ -150,7 +154,7 @@ impl Analysis {
             self.shared.outlet.plaintext = Some(Plaintext::default());
             self.notes = Notes { number: at.frame, since_first, since_previous, ..Notes::default() };
         }
-        self.route(&packet, frame);
+        self.route(packet, frame);
         // Lookups settle when a flow opens, but one flow can carry any number.
         while let Some(lookup) = self.shared.lookups.take_settled(at.time, PENDING_LOOKUPS) {
             self.push_lookup(lookup);
@@ -163,8 +167,8 @@ impl Analysis {
 
     /// Ends every flow and lookup, and gives each record that has not been taken to `take`.
     pub fn finish(mut self, mut take: impl FnMut(Record)) -> Conclusion {
-        for mut flow in self.flows.drain() {
-            self.retire(&mut flow);
+        for slot in self.flows.slots() {
+            self.retire(slot);
             self.records().for_each(&mut take);
         }
         while let Some(lookup) = self.shared.lookups.take_oldest() {

@@ -3,6 +3,7 @@
 use super::Analysis;
 use super::flow::Flow;
 use crate::app::{dns, tls};
+use crate::flow::table::Slot;
 use crate::limits::Cap;
 use crate::metrics::Record;
 use crate::metrics::messages::{DnsRecord, HttpRecord, Setting, TlsRecord};
@@ -11,8 +12,8 @@ use crate::units::Timestamp;
 impl Analysis {
     /// `kept` is how many ended flows, and as many lookups, stay however old they are.
     pub(super) fn settle(&mut self, now: Timestamp, kept: usize) {
-        while let Some(mut old) = self.flows.make_room(now, kept) {
-            self.retire(&mut old);
+        while let Some(slot) = self.flows.next_to_go(now, kept) {
+            self.retire(slot);
         }
         while let Some(lookup) = self.shared.lookups.take_settled(now, kept) {
             self.push_lookup(lookup);
@@ -24,17 +25,17 @@ impl Analysis {
         self.records.push(Record::Dns(Box::new(record)));
     }
 
-    pub(super) fn retire(&mut self, flow: &mut Flow) {
+    pub(super) fn retire(&mut self, slot: Slot) {
+        let flow = &mut self.flows.remove(slot);
         let (start, client) = (self.totals.start.unwrap_or_default(), flow.client());
         if let Some(tcp) = &mut flow.tcp {
             let hit_cap = tcp.connection.senders.0.iter().any(|sender| sender.hit_cap());
             self.shared.outlet.reached.note(Cap::Window, hit_cap.into());
             tcp.close((flow.id, &flow.ends), client, flow.last, &mut self.shared);
-            let handshakes = tcp.session.take_tls();
             take_exchanges(flow, start, &mut self.records);
-            if let Some(setting) = setting(flow, start) {
+            if let (Some(setting), Some(tcp)) = (setting(flow, start), &mut flow.tcp) {
                 let record = |handshake| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)));
-                self.records.extend(handshakes.into_iter().map(record));
+                tcp.session.take_tls(&mut |handshake| self.records.push(record(handshake)));
             }
         }
         self.shared.buffered_bytes -= flow.quic.as_ref().map_or(0, |quic| quic.buffered_bytes());

@@ -12,10 +12,10 @@ use crate::decode::reader::be16;
 use crate::decode::tcp::{Flags, Tcp};
 use crate::decode::udp::Udp;
 use crate::decode::{Ip, Packet, Transport, decode_datagram, dhcp, ip};
-use crate::flow::Side;
 use crate::flow::duplicates::Sighting;
-use crate::flow::table::Key;
+use crate::flow::table::{Key, Slot};
 use crate::flow::tcp::{Marks, Verdict};
+use crate::flow::{Hosts, Side};
 use crate::metrics::capture::Top;
 use crate::metrics::flow::IcmpError;
 use crate::metrics::probes::PROBE_TTL;
@@ -26,12 +26,26 @@ use crate::units::{FlowId, Moment};
 const KEPT_ENDED: usize = 2048;
 
 /// A packet as its flow counts it: with the other fragments of its datagram, if it had any.
-#[derive(Clone, Copy)]
 struct Arrival<'a> {
     packet: &'a Packet<'a>,
     ip: &'a Ip,
+    hosts: Hosts,
     sighting: Sighting,
     frames_and_bytes: (u64, u64),
+}
+
+impl Arrival<'_> {
+    fn is_copy(&self) -> bool {
+        matches!(self.sighting, Sighting::Copy { .. })
+    }
+
+    fn key(&self, ports: [u16; 2]) -> Key {
+        Key { hosts: self.hosts, ports, ip_protocol: self.ip.protocol }
+    }
+}
+
+fn ends(ip: &Ip, [src, dst]: [u16; 2]) -> [SocketAddr; 2] {
+    [SocketAddr::new(ip.src, src), SocketAddr::new(ip.dst, dst)]
 }
 
 impl Analysis {
@@ -41,34 +55,44 @@ impl Analysis {
         let Some(ip) = &packet.ip else {
             return self.totals.count_protocol(Top::Header(packet.top()), 1, bytes);
         };
-        let sighting = self.duplicates.check(packet, ip, frame.meta.interface, self.at);
+        let hosts = Hosts::of(ip);
+        let sighting = self.duplicates.check(packet, (ip, &hosts), frame.meta.interface, self.at);
         if let Sighting::Copy { of } = sighting {
             self.totals.duplicates.add(1, [of, self.at.frame]);
             self.notes.copy_of = Some(of);
         }
-        let Some(fragment) = ip.fragment else {
-            return self.transport(Arrival { packet, ip, sighting, frames_and_bytes: (1, bytes) });
-        };
-        if matches!(sighting, Sighting::Copy { .. }) {
-            return;
-        }
-        if let Some(datagram) = self.fragments.add(ip, fragment, packet.ip_payload(ip), self.at) {
-            let whole = decode_datagram(ip, &datagram.bytes, datagram.wire_len as usize);
-            let frames = datagram.frames.len() as u64;
-            let frames_and_bytes =
-                (frames, u64::from(datagram.wire_len) + frames * u64::from(ip.payload_start));
-            if let Some(ip) = &whole.ip {
-                self.transport(Arrival { packet: &whole, ip, sighting: Sighting::First, frames_and_bytes });
-            }
-            drop(whole);
-            self.notes.datagram = self.keeps_notes.then_some(datagram);
+        let arrival = Arrival { packet, ip, hosts, sighting, frames_and_bytes: (1, bytes) };
+        match ip.fragment {
+            None => self.transport(&arrival),
+            Some(fragment) if !arrival.is_copy() => self.fragment(&arrival, fragment),
+            Some(_) => {}
         }
     }
 
-    #[inline]
-    fn transport(&mut self, arrival: Arrival) {
-        let Arrival { packet, ip, frames_and_bytes: (frames, bytes), .. } = arrival;
-        let is_copy = matches!(arrival.sighting, Sighting::Copy { .. });
+    #[cold]
+    fn fragment(&mut self, &Arrival { packet, ip, .. }: &Arrival, fragment: ip::Fragment) {
+        let Some(datagram) = self.fragments.add(ip, fragment, packet.ip_payload(ip), self.at) else { return };
+        let (whole, frames) =
+            (decode_datagram(ip, &datagram.bytes, datagram.wire_len as usize), datagram.frames.len() as u64);
+        let frames_and_bytes = (frames, u64::from(datagram.wire_len) + frames * u64::from(ip.payload_start));
+        if let Some(ip) = &whole.ip {
+            let hosts = Hosts::of(ip);
+            self.transport(&Arrival {
+                packet: &whole,
+                ip,
+                hosts,
+                sighting: Sighting::First,
+                frames_and_bytes,
+            });
+        }
+        drop(whole);
+        self.notes.datagram = self.keeps_notes.then_some(datagram);
+    }
+
+    #[inline(always)]
+    fn transport(&mut self, arrival: &Arrival) {
+        let (&Arrival { packet, ip, frames_and_bytes: (frames, bytes), .. }, is_copy) =
+            (arrival, arrival.is_copy());
         let may_probe = match &packet.transport {
             Some(Transport::Tcp(tcp)) => {
                 self.tcp(arrival, tcp);
@@ -98,53 +122,50 @@ impl Analysis {
         let Some(quoted) = packet.quoted_ip else { return };
         let ports = packet.ip_payload(&quoted);
         let Some((src, dst)) = be16(ports, 0).zip(be16(ports, 2)) else { return };
-        let (src, dst) = (SocketAddr::new(quoted.src, src), SocketAddr::new(quoted.dst, dst));
-        if let Some(flow) = self.flows.get_mut(&Key::new(quoted.protocol, src, dst)) {
-            let (error, about) = (
-                IcmpError { meaning: icmp.meaning(), from: ip.src, about_client: false, at: self.at },
-                flow.side_of(src),
-            );
-            flow.icmp_error.get_or_insert_with(|| Box::new((error, about)));
-            self.notes.flow = Some(flow_notes(flow, about, self.at));
+        let key = Key { hosts: Hosts::of(&quoted), ports: [src, dst], ip_protocol: quoted.protocol };
+        if let Some((slot, about)) = self.flows.find(&key) {
+            let error = IcmpError { meaning: icmp.meaning(), from: ip.src, about_client: false, at: self.at };
+            self.flows[slot].icmp_error.get_or_insert_with(|| Box::new((error, about)));
+            self.notes.flow = Some(flow_notes(&self.flows[slot], about, self.at));
         }
     }
 
-    fn open(&mut self, key: Key, ends: [SocketAddr; 2], ip: &Ip) -> bool {
+    fn open(&mut self, key: Key, ip: &Ip) -> Slot {
         self.settle(self.at.time, KEPT_ENDED);
         let id = FlowId(self.streams[0].wrapping_add(self.streams[1]));
         let stream = &mut self.streams[usize::from(ip.protocol == ip::TCP)];
-        let flow = Flow::new(id, std::mem::replace(stream, stream.wrapping_add(1)), ends, ip, self.at);
-        self.flows.insert(key, Box::new(flow)).map(|mut old| self.retire(&mut old)).is_some()
+        let stream = std::mem::replace(stream, stream.wrapping_add(1));
+        self.flows.insert(key, Flow::new(id, stream, ends(ip, key.ports), ip, self.at))
     }
 
-    #[inline]
-    fn tcp(&mut self, arrival: Arrival, segment: &Tcp) {
-        let (ip, at) = (arrival.ip, self.at);
-        let ends = [SocketAddr::new(ip.src, segment.src_port), SocketAddr::new(ip.dst, segment.dst_port)];
-        let key = Key::new(ip::TCP, ends[0], ends[1]);
-        let is_copy = matches!(arrival.sighting, Sighting::Copy { .. });
-        let is_current = |flow: &&mut Flow| {
-            is_copy
-                || flow
-                    .tcp
-                    .as_ref()
-                    .is_some_and(|tcp| !tcp.connection.is_superseded_by(flow.side_of(ends[0]), segment))
+    /// `earlier` is the flow that had these ports until now.
+    #[inline(never)]
+    fn open_tcp(&mut self, arrival: &Arrival, segment: &Tcp, earlier: Option<Slot>) -> Slot {
+        earlier.into_iter().for_each(|slot| self.retire(slot));
+        let (ip, is_syn) = (arrival.ip, segment.has(Flags::SYN) && !segment.has(Flags::ACK));
+        let slot = self.open(arrival.key([segment.src_port, segment.dst_port]), ip);
+        if let Some(tcp) = self.flows[slot].tcp.as_mut().filter(|_| is_syn) {
+            tcp.resolution = self.shared.lookups.claim(ip.src, ip.dst, self.at.time);
+        }
+        slot
+    }
+
+    #[inline(never)]
+    fn tcp(&mut self, arrival: &Arrival, segment: &Tcp) {
+        let (ip, at, is_copy) = (arrival.ip, self.at, arrival.is_copy());
+        let is_current = |flow: &Flow, from| {
+            is_copy || flow.tcp.as_ref().is_some_and(|tcp| !tcp.connection.is_superseded_by(from, segment))
         };
-        let mut reuses_ports = false;
-        let flow = match self.flows.get_mut(&key).filter(is_current) {
-            Some(flow) => flow,
-            None => {
-                reuses_ports = self.open(key, ends, ip);
-                let Some(flow) = self.flows.get_mut(&key) else { return };
-                if let Some(tcp) =
-                    flow.tcp.as_mut().filter(|_| segment.has(Flags::SYN) && !segment.has(Flags::ACK))
-                {
-                    tcp.resolution = self.shared.lookups.claim(ip.src, ip.dst, at.time);
-                }
-                flow
-            }
-        };
-        let from = flow.side_of(ends[0]);
+        let (slot, from, reuses_ports) =
+            match self.flows.find(&arrival.key([segment.src_port, segment.dst_port])) {
+                Some((slot, from)) if is_current(&self.flows[slot], from) => (slot, from, false),
+                earlier => (
+                    self.open_tcp(arrival, segment, earlier.map(|(slot, _)| slot)),
+                    Side::First,
+                    earlier.is_some(),
+                ),
+            };
+        let flow = &mut self.flows[slot];
         let Some(tcp) = flow.tcp.as_deref_mut() else { return };
         let mut verdict = Verdict::default();
         if !is_copy {
@@ -178,20 +199,16 @@ impl Analysis {
         }
         if has_ended && !std::mem::replace(&mut flow.has_ended, true) {
             flow.tcp.iter_mut().for_each(|tcp| tcp.shrink());
-            let id = flow.id;
-            self.flows.note_ended(key, id, at.time);
+            self.flows.note_ended(slot);
         }
     }
 
-    fn udp(&mut self, arrival: Arrival, udp: &Udp) {
-        let (ip, at) = (arrival.ip, self.at);
-        let [src, dst] = [SocketAddr::new(ip.src, udp.src_port), SocketAddr::new(ip.dst, udp.dst_port)];
-        let key = Key::new(ip::UDP, src, dst);
-        if self.flows.get_mut(&key).is_none() {
-            self.open(key, [src, dst], ip);
-        }
-        let Some(flow) = self.flows.get_mut(&key) else { return };
-        let (from, is_copy) = (flow.side_of(src), matches!(arrival.sighting, Sighting::Copy { .. }));
+    #[inline(never)]
+    fn udp(&mut self, arrival: &Arrival, udp: &Udp) {
+        let (ip, at, is_copy, key) =
+            (arrival.ip, self.at, arrival.is_copy(), arrival.key([udp.src_port, udp.dst_port]));
+        let (slot, from) = self.flows.find(&key).unwrap_or_else(|| (self.open(key, ip), Side::First));
+        let (flow, [src, dst]) = (&mut self.flows[slot], ends(ip, key.ports));
         let mut is_answered = false;
         if let Some((protocol, message)) =
             dns::protocol_on([udp.src_port, udp.dst_port]).zip(dns::Message::parse(udp.payload))
@@ -231,8 +248,7 @@ impl Analysis {
             flow.count(from, (arrival.packet, ip), udp.payload_len, arrival.frames_and_bytes, at);
         }
         if is_answered && !std::mem::replace(&mut flow.has_ended, true) {
-            let id = flow.id;
-            self.flows.note_ended(key, id, at.time);
+            self.flows.note_ended(slot);
         }
     }
 }

@@ -266,12 +266,10 @@ impl Session {
         self.place_in_tunnel(finished);
     }
 
-    /// The connection's handshake, and then that of a connection tunnelled in it.
-    pub fn take_tls(&mut self) -> Vec<tls::Handshake> {
-        let mut handshakes = Vec::new();
-        if let Reader::Tls(tls) = std::mem::take(&mut self.reader) {
-            tls.take_handshakes(&mut handshakes);
+    /// Gives the connection's handshake, and then that of a connection tunnelled in it.
+    pub fn take_tls(&mut self, take: &mut dyn FnMut(tls::Handshake)) {
+        if let Reader::Tls(tls) = &mut self.reader {
+            tls.take_handshakes(take);
         }
-        handshakes
     }
 }

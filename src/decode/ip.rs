@@ -44,6 +44,26 @@ impl Fragment {
 }
 
 impl Ip {
+    #[inline(always)]
+    pub(super) fn of_v4(header: &Ipv4HeaderSlice, payload_start: usize, payload_len: usize) -> Ip {
+        let id = header.identification();
+        Ip {
+            src: header.source_addr().into(),
+            dst: header.destination_addr().into(),
+            protocol: header.protocol().0,
+            ttl: header.ttl(),
+            id,
+            dont_fragment: header.dont_fragment(),
+            fragment: Fragment::new(
+                id.into(),
+                header.fragments_offset().byte_offset(),
+                header.more_fragments(),
+            ),
+            payload_start: payload_start as u32,
+            payload_len: payload_len as u32,
+        }
+    }
+
     fn next(&self) -> Next {
         if self.fragment.is_some() { Next::Fragment } else { next_for(self.protocol) }
     }
@@ -108,19 +128,7 @@ pub(super) fn v4(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, 
         }
         len => len.min(rest.wire_len),
     };
-    let id = header.identification();
-    let ip = Ip {
-        src: header.source_addr().into(),
-        dst: header.destination_addr().into(),
-        protocol: header.protocol().0,
-        ttl: header.ttl(),
-        id,
-        dont_fragment: header.dont_fragment(),
-        fragment: Fragment::new(id.into(), header.fragments_offset().byte_offset(), header.more_fragments()),
-        payload_start: (start + header_len) as u32,
-        payload_len: (total_len - header_len) as u32,
-    };
-    Ok(packet.enter_ip(ip, header_len))
+    Ok(packet.enter_ip(Ip::of_v4(&header, start + header_len, total_len - header_len), header_len))
 }
 
 pub(super) fn v6(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, Fault> {

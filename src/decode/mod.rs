@@ -5,6 +5,7 @@
 
 pub mod arp;
 pub mod checksum;
+mod common;
 pub mod dhcp;
 mod ethernet;
 pub mod icmp;
@@ -21,7 +22,7 @@ mod wlan;
 pub use ip::Ip;
 pub use packet::{Fault, Layer, Next, Packet, Proto, Transport};
 
-use crate::capture::Frame;
+use crate::capture::{Frame, LinkType};
 
 /// What is left of a frame at the start of a layer.
 #[derive(Clone, Copy)]
@@ -68,23 +69,20 @@ impl Step {
     }
 }
 
-/// The layer to decode next, and the bytes that are its own.
-#[derive(Clone, Copy)]
-struct Cursor {
-    next: Next,
-    start: usize,
-    end: usize,
+pub fn decode<'a>(frame: &Frame<'a>) -> Packet<'a> {
+    with_decoded(frame, Packet::clone)
 }
 
-#[inline]
-pub fn decode<'a>(frame: &Frame<'a>) -> Packet<'a> {
+/// Lends what [`decode`] gives. A packet is large, and moving it takes longer than decoding it.
+#[inline(always)]
+pub fn with_decoded<'a, T>(frame: &Frame<'a>, read: impl FnOnce(&Packet<'a>) -> T) -> T {
     let wire_len = (frame.meta.wire_len as usize).max(frame.data.len());
+    let end = wire_len.saturating_sub(frame.meta.fcs_len.into());
     let mut packet = Packet::new(frame.data, wire_len);
-    packet.descend(
-        link::first_layer(frame.meta.link, frame.data),
-        wire_len.saturating_sub(frame.meta.fcs_len.into()),
-    );
-    packet
+    if frame.meta.link != LinkType::ETHERNET || packet.take_if_common(end).is_none() {
+        packet.descend(link::first_layer(frame.meta.link, frame.data), end);
+    }
+    read(&packet)
 }
 
 /// Decodes the payload of a datagram that was put together from fragments of `ip`.
@@ -97,53 +95,32 @@ pub fn decode_datagram<'a>(ip: &Ip, payload: &'a [u8], wire_len: usize) -> Packe
 }
 
 impl<'a> Packet<'a> {
-    #[inline]
-    fn descend(&mut self, first: Next, end: usize) {
-        let mut cursor = Cursor { next: first, start: 0, end };
-        // Nearly every frame has these layers in this order. Unrolled, each is compiled for its own protocol.
-        self.enter_if_next(Proto::Ethernet, &mut cursor);
-        self.enter_if_next(Proto::Ipv4, &mut cursor);
-        self.enter_if_next(Proto::Tcp, &mut cursor);
-        self.next = cursor.next;
-        if let Next::Layer(_) = cursor.next {
-            self.descend_any(cursor);
-        }
-    }
-
-    #[inline(never)]
-    fn descend_any(&mut self, mut cursor: Cursor) {
-        while let Next::Layer(proto) = cursor.next {
+    /// Reads each layer from `next` on, in the first `end` bytes.
+    fn descend(&mut self, mut next: Next, mut end: usize) {
+        let mut start = 0;
+        while let Next::Layer(proto) = next {
             if self.layers.is_full() {
                 self.fault = Some(Fault::TooDeep);
                 break;
             }
-            self.enter_if_next(proto, &mut cursor);
+            let (rest, quoted) =
+                (Rest { captured: self.bytes(start..end), wire_len: end - start }, self.quoting);
+            let step = self.step(proto, rest, start).unwrap_or_else(|fault| {
+                self.fault = Some(fault);
+                Step::new(rest.captured.len(), Next::Nothing)
+            });
+            end = step.total_len.map_or(end, |total| end.min(start + total));
+            let header_end = end.min(start + step.header_len);
+            self.layers.push(Layer {
+                proto,
+                start: start as u32,
+                header_end: header_end as u32,
+                end: end as u32,
+                quoted,
+            });
+            (next, start) = (step.next, header_end);
         }
-        self.next = cursor.next;
-    }
-
-    #[inline(always)]
-    fn enter_if_next(&mut self, proto: Proto, cursor: &mut Cursor) {
-        let Cursor { next, start, end } = *cursor;
-        if !matches!(next, Next::Layer(found) if found == proto) {
-            return;
-        }
-        let captured = self.data.get(start..end.min(self.data.len())).unwrap_or_default();
-        let (rest, quoted) = (Rest { captured, wire_len: end - start }, self.quoting);
-        let step = self.step(proto, rest, start).unwrap_or_else(|fault| {
-            self.fault = Some(fault);
-            Step::new(captured.len(), Next::Nothing)
-        });
-        let end = step.total_len.map_or(end, |total| end.min(start + total));
-        let header_end = end.min(start + step.header_len);
-        self.layers.push(Layer {
-            proto,
-            start: start as u32,
-            header_end: header_end as u32,
-            end: end as u32,
-            quoted,
-        });
-        *cursor = Cursor { next: step.next, start: header_end, end };
+        self.next = next;
     }
 
     #[inline(always)]

@@ -4,22 +4,23 @@ use super::View;
 use super::out::{Out, Sink};
 use super::protocols::{dhcp, dns, frame, http, http2, icmp, ip, link, quic, tcp, tls, tunnel, udp};
 use crate::app::{AppProtocol, Content, Kind, Message};
-use crate::decode::{self, Packet, Proto, Transport, decode, decode_datagram};
+use crate::decode::{self, Packet, Proto, Transport, decode_datagram, with_decoded};
 
 pub fn dissect(view: View, sink: &mut dyn Sink) {
-    let packet = decode(view.frame);
-    let whole = whole_datagram(view, &packet);
-    let mut out = Out::new(sink, view.frame.data);
-    frame::walk(&mut out, view, &packet, whole.as_ref());
-    layers(&mut out, view, &packet);
-    match &whole {
-        Some(whole) => {
-            let mut out = out.elsewhere("Datagram", whole.data);
-            layers(&mut out, view, whole);
-            contents(&mut out, view, whole);
+    with_decoded(view.frame, |packet| {
+        let whole = whole_datagram(view, packet);
+        let mut out = Out::new(sink, view.frame.data);
+        frame::walk(&mut out, view, packet, whole.as_ref());
+        layers(&mut out, view, packet);
+        match &whole {
+            Some(whole) => {
+                let mut out = out.elsewhere("Datagram", whole.data);
+                layers(&mut out, view, whole);
+                contents(&mut out, view, whole);
+            }
+            None => contents(&mut out, view, packet),
         }
-        None => contents(&mut out, view, &packet),
-    }
+    });
 }
 
 /// The datagram that this frame's fragment completes.

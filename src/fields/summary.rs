@@ -11,7 +11,7 @@ use super::value::Mac;
 use crate::app::{AppProtocol, Kind};
 use crate::decode::names::service;
 use crate::decode::tcp::{Flags, Seq, Tcp};
-use crate::decode::{Fault, Next, Packet, Proto, Transport, decode, ip};
+use crate::decode::{Fault, Next, Packet, Proto, Transport, ip, with_decoded};
 use crate::text::printable;
 
 /// Its strings are reused from one frame to the next, and are safe for a terminal.
@@ -44,10 +44,11 @@ impl Summary {
 
     pub fn fill(&mut self, view: View) {
         [&mut self.source, &mut self.destination, &mut self.info].into_iter().for_each(String::clear);
-        let packet = decode(view.frame);
-        let whole = whole_datagram(view, &packet);
         // Writing to a string cannot fail.
-        let _ = self.addresses(&packet).and_then(|()| self.describe(view, whole.as_ref().unwrap_or(&packet)));
+        let _ = with_decoded(view.frame, |packet| {
+            self.addresses(packet)?;
+            self.describe(view, whole_datagram(view, packet).as_ref().unwrap_or(packet))
+        });
     }
 
     fn addresses(&mut self, packet: &Packet) -> fmt::Result {

@@ -2,6 +2,7 @@
 
 use super::dissect::dissect;
 use super::out::{Item, Sink};
+use super::protocols::tcp_analysis::VERDICTS;
 use super::{Field, Kind, Value, View};
 use crate::units::Span;
 
@@ -21,12 +22,15 @@ struct Slot {
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
     slots: Vec<Slot>,
+    /// Some field is other than one of TCP's verdicts, which most frames lack and need not be walked for.
+    needs_every_frame: bool,
 }
 
 impl Wanted {
     /// Gives the slot in which the field's values will be found.
     pub fn add(&mut self, field: &'static Field) -> usize {
         self.slots.iter().position(|slot| slot.field == field).unwrap_or_else(|| {
+            self.needs_every_frame |= !VERDICTS.contains(&field);
             let keeps_bytes = field.kind != Kind::Protocol;
             self.slots.push(Slot {
                 field,
@@ -55,7 +59,9 @@ impl Wanted {
             slot.layers.clear();
             slot.layer = 0;
         }
-        dissect(view, self);
+        if self.needs_every_frame || view.notes.tcp.as_ref().is_some_and(|tcp| !tcp.marks.is_empty()) {
+            dissect(view, self);
+        }
     }
 
     /// Corrects `frame.time_delta_displayed`, which only whoever shows the frames can know.

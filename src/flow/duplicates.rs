@@ -8,8 +8,9 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
 
-use crate::decode::tcp::Flags;
-use crate::decode::{Ip, Packet, Proto, Transport};
+use super::Hosts;
+use crate::decode::tcp::{FIXED_LEN, Flags};
+use crate::decode::{Ip, Layer, Packet, Proto, Transport};
 use crate::units::{FrameNo, Moment, Span};
 
 /// A copy is found among about this many recent packets.
@@ -84,54 +85,75 @@ fn is_distinctive(packet: &Packet, ip: &Ip) -> bool {
         }
 }
 
+/// A digest of where on its way a packet was seen.
+#[inline(always)]
 fn place(packet: &Packet, ip: &Ip, interface: u32) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     hasher.write_u64(u64::from(interface) << 32 | u64::from(ip.payload_start) << 8 | u64::from(ip.ttl));
-    for layer in &packet.layers {
-        if matches!(
-            layer.proto,
-            Proto::Ethernet | Proto::Vlan | Proto::ServiceVlan | Proto::Sll | Proto::Sll2
-        ) {
-            hasher.write(packet.bytes(layer.header()));
+    match (&packet.layers[..], packet.data.first_chunk::<14>()) {
+        (
+            [Layer { proto: Proto::Ethernet, .. }, Layer { proto: Proto::Ipv4 | Proto::Ipv6, .. }, _],
+            Some(link),
+        ) => hasher.write(link),
+        (layers, _) => {
+            let is_link = |layer: &&Layer| {
+                matches!(
+                    layer.proto,
+                    Proto::Ethernet | Proto::Vlan | Proto::ServiceVlan | Proto::Sll | Proto::Sll2
+                )
+            };
+            layers.iter().filter(is_link).for_each(|layer| hasher.write(packet.bytes(layer.header())));
         }
     }
     hasher.finish() as u32
 }
 
+/// A digest of what stays the same all along a packet's way.
+#[inline(always)]
+fn digest(packet: &Packet, ip: &Ip, sender: u64) -> u64 {
+    let (mut hasher, payload) = (FixedState::with_seed(sender).build_hasher(), packet.ip_payload(ip));
+    let piece = ip.fragment.map_or(0, |piece| u64::from(piece.id) << 16 | u64::from(piece.offset_bytes));
+    hasher.write_u64(u64::from(ip.id) << 32 | u64::from(ip.payload_len));
+    hasher.write_u64(piece);
+    match (&packet.transport, payload.first_chunk()) {
+        // The card may finish a TCP checksum, which follows these 16 bytes, between two sightings.
+        (Some(Transport::Tcp(tcp)), Some(start)) => {
+            hasher.write_u128(u128::from_ne_bytes(*start));
+            let options = payload.get(FIXED_LEN..payload.len().min(tcp.header_len.into()));
+            options
+                .filter(|options| !options.is_empty())
+                .into_iter()
+                .for_each(|options| hasher.write(options));
+        }
+        _ => hasher.write(&payload[..payload.len().min(HASHED_BYTES)]),
+    }
+    hasher.finish()
+}
+
 impl Duplicates {
     #[inline(always)]
-    pub fn check(&mut self, packet: &Packet, ip: &Ip, interface: u32, at: Moment) -> Sighting {
-        let payload = packet.ip_payload(ip);
-        let sender = FixedState::default().hash_one((super::table::bits(ip.src), super::table::bits(ip.dst)));
-        let mut hasher = FixedState::with_seed(sender).build_hasher();
-        let piece = ip.fragment.map_or(0, |piece| u64::from(piece.id) << 16 | u64::from(piece.offset_bytes));
-        hasher.write_u64(u64::from(ip.id) << 32 | u64::from(ip.payload_len));
-        hasher.write_u64(piece);
-        match (&packet.transport, payload.split_at_checked(16)) {
-            // The card may finish a TCP checksum between two sightings.
-            (Some(Transport::Tcp(tcp)), Some((before, [_, _, _, _, after @ ..]))) => {
-                hasher.write(before);
-                hasher.write(&after[..after.len().min(usize::from(tcp.header_len) - 20)]);
-            }
-            _ => hasher.write(&payload[..payload.len().min(HASHED_BYTES)]),
-        }
-        let digest = hasher.finish();
-
+    pub fn check(
+        &mut self,
+        packet: &Packet,
+        (ip, hosts): (&Ip, &Hosts),
+        interface: u32,
+        at: Moment,
+    ) -> Sighting {
+        let sender = FixedState::default().hash_one((hosts.0[0], hosts.0[1]));
+        let (digest, place, distinctive) =
+            (digest(packet, ip, sender), place(packet, ip, interface), is_distinctive(packet, ip));
         let habit = &mut self.habits[sender as usize % RECENT_SENDERS];
         if habit.sender != (sender >> 32) as u32 {
             *habit = Habit { sender: (sender >> 32) as u32, ..Habit::default() };
         }
         let (slot, tag) =
             (&mut self.index[digest as usize % RECENT_PACKETS], (digest >> 32) as usize / RECENT_PACKETS);
-        self.written = (self.written + 1) % RECENT_PACKETS;
-        let recent = &mut self.recent[if *slot as usize / RECENT_PACKETS == tag {
-            *slot as usize % RECENT_PACKETS
-        } else {
-            self.written
-        }];
-        let (place, distinctive) = (place(packet, ip, interface), is_distinctive(packet, ip));
-        let (is_known, gap) = (recent.digest == digest, (at.time - recent.at.time).abs());
-        if is_known {
+        let mut repeat_after = None;
+        if *slot as usize / RECENT_PACKETS == tag
+            && let recent = &mut self.recent[*slot as usize % RECENT_PACKETS]
+            && recent.digest == digest
+        {
+            let gap = (at.time - recent.at.time).abs();
             let is_habit = habit.singles <= 1 && (distinctive || recent.copies < habit.copies);
             if if place == recent.place { is_habit && gap <= SAME_PLACE } else { gap <= ACROSS_PLACES } {
                 recent.copies = recent.copies.saturating_add(1);
@@ -140,15 +162,17 @@ impl Duplicates {
                 }
                 return Sighting::Copy { of: recent.at.frame };
             }
+            repeat_after = Some(gap);
         }
         // Three packets in a row that each came twice are a mirror that was switched on late.
-        habit.singles = match (distinctive, is_known && gap <= SAME_PLACE) {
+        habit.singles = match (distinctive, repeat_after.is_some_and(|gap| gap <= SAME_PLACE)) {
             (true, true) => habit.singles.saturating_sub(2),
             (true, false) => (habit.singles + 1).min(5),
             (false, _) => habit.singles,
         };
+        self.written = (self.written + 1) % RECENT_PACKETS;
         self.recent[self.written] = Recent { digest, at, place, copies: 0 };
         *slot = (tag * RECENT_PACKETS + self.written) as u32;
-        if is_known { Sighting::Repeat { after: gap } } else { Sighting::First }
+        repeat_after.map_or(Sighting::First, |after| Sighting::Repeat { after })
     }
 }

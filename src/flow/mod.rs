@@ -2,9 +2,11 @@
 
 pub mod duplicates;
 pub mod fragments;
+mod hosts;
 mod side;
 pub mod stream;
 pub mod table;
 pub mod tcp;
 
+pub use hosts::{Hosts, number as address_number};
 pub use side::{Pair, Side};

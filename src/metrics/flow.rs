@@ -148,7 +148,7 @@ impl Direction {
     pub fn tcp(self, from: Side, tcp: &Connection, transfer: Option<&Transfer>, end: Timestamp) -> Direction {
         let (sender, is_silent) = (&tcp.senders[from], self.volume.packets == 0);
         let (trouble, sizes, windows) = (sender.trouble(end), &sender.sizes, tcp.voices[!from].windows);
-        let count = |count: fn(&Trouble) -> u64| Some(trouble.as_ref().map_or(0, count));
+        let count = |count: fn(&Trouble) -> u64| Some(trouble.as_deref().map_or(0, count));
         let evidence = Evidence {
             missed: sender.missed(is_silent),
             offloaded: sizes.offloaded.clone(),
@@ -180,7 +180,7 @@ impl Direction {
                     series: transfer.series.clone(),
                 })
             }),
-            trouble: trouble.map(Box::new),
+            trouble,
             evidence: (evidence.missed.count > 0
                 || evidence.offloaded.count > 0
                 || evidence.black_hole.is_some())

@@ -1,5 +1,7 @@
 //! Bytes over time in a fixed number of bins, which widen as the time grows.
 
+use std::ops::Range;
+
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::units::{Span, Timestamp};
@@ -10,32 +12,39 @@ pub struct Timeline {
     pub start: Timestamp,
     pub step: Span,
     pub bins: Vec<u64>,
+    /// The times of the last bin, where nearly everything goes.
+    last: Range<Timestamp>,
 }
 
 impl Timeline {
     pub fn new(start: Timestamp, max_bins: usize) -> Timeline {
-        Timeline { max_bins, start, step: Span::millis(1), bins: Vec::new() }
+        Timeline { max_bins, start, step: Span::millis(1), bins: Vec::new(), last: start..start }
     }
 
     /// Times before the start fall in the first bin.
     #[inline]
     pub fn add(&mut self, time: Timestamp, bytes: u64) {
-        let since = (time - self.start).at_least_zero();
-        let last_starts = self.step * (self.bins.len() as i64 - 1);
         match self.bins.last_mut() {
-            Some(last) if since >= last_starts && since - last_starts < self.step => *last += bytes,
-            _ => self.add_elsewhere(since, bytes),
+            Some(last) if self.last.contains(&time) => *last += bytes,
+            _ => self.add_elsewhere((time - self.start).at_least_zero(), bytes),
         }
     }
 
     fn add_elsewhere(&mut self, since: Span, bytes: u64) {
+        self.bins.reserve_exact(self.max_bins - self.bins.len());
         while since.0 / self.step.0 >= self.max_bins as i64 {
-            self.bins = self.bins.chunks(2).map(|pair| pair.iter().sum()).collect();
+            let halved = self.bins.len().div_ceil(2);
+            for index in 0..halved {
+                self.bins[index] = self.bins[2 * index..].iter().take(2).sum();
+            }
+            self.bins.truncate(halved);
             self.step = self.step * 2;
         }
         let index = (since.0 / self.step.0) as usize;
         self.bins.resize(self.bins.len().max(index + 1), 0);
         self.bins[index] += bytes;
+        let last_starts = self.start + self.step * (self.bins.len() as i64 - 1);
+        self.last = last_starts..last_starts + self.step;
     }
 
     pub fn bits_per_sec(&self) -> impl Iterator<Item = f64> {

@@ -30,7 +30,10 @@ pub enum Keep {
 #[derive(Clone)]
 pub struct Builder {
     keep: Keep,
-    lists: Report,
+    flows: Shortlist<FlowRecord>,
+    dns: Shortlist<DnsRecord>,
+    http: Shortlist<HttpRecord>,
+    tls: Shortlist<TlsRecord>,
     counts: Counts,
     findings: Findings,
     services: HashMap<(&'static str, SocketAddr), (Option<String>, Distribution)>,
@@ -62,28 +65,53 @@ fn tls_weight(handshake: &TlsRecord) -> i64 {
     }
 }
 
-impl Keep {
-    /// `slack` lets the list grow by so many quarters first, so that sorting is rare.
-    fn trim<T>(self, list: &mut Vec<Box<T>>, weight: fn(&T) -> i64, slack: usize) {
-        match self {
-            Keep::Top(count) if list.len() > count + count * slack / 4 => {
-                list.sort_by_cached_key(|item| Reverse(weight(item)));
-                list.truncate(count);
+/// The records of one kind that a report may yet list.
+#[derive(Clone)]
+struct Shortlist<T> {
+    room: usize,
+    weight: fn(&T) -> i64,
+    records: Vec<Box<T>>,
+    /// `room` records are known to be at least this heavy.
+    to_beat: Option<i64>,
+}
+
+impl<T: Clone> Shortlist<T> {
+    fn new(keep: Keep, weight: fn(&T) -> i64) -> Self {
+        let room = if let Keep::Top(count) = keep { count } else { usize::MAX };
+        Shortlist { room, weight, records: Vec::new(), to_beat: (room == 0).then_some(i64::MAX) }
+    }
+
+    fn offer(&mut self, record: &T) {
+        if Some((self.weight)(record)) > self.to_beat {
+            self.records.push(Box::new(record.clone()));
+            // It grows by a quarter first, so that sorting is rare.
+            if self.records.len() > self.room.saturating_add(self.room / 4) {
+                self.trim();
             }
-            _ => {}
         }
     }
 
-    fn push<T>(self, list: &mut Vec<Box<T>>, item: Box<T>, weight: fn(&T) -> i64) {
-        list.push(item);
-        self.trim(list, weight, 1);
+    fn trim(&mut self) {
+        if self.records.len() > self.room {
+            self.records.sort_by_cached_key(|record| Reverse((self.weight)(record)));
+            self.records.truncate(self.room);
+            self.to_beat = self.records.last().map(|last| (self.weight)(last));
+        }
+    }
+
+    fn in_order<K: Ord>(mut self, key: fn(&T) -> K) -> Vec<Box<T>> {
+        self.trim();
+        self.records.sort_by_cached_key(|record| key(record));
+        self.records
     }
 }
 
 impl Builder {
     pub fn new(keep: Keep) -> Builder {
-        let (lists, counts, findings) = Default::default();
-        Builder { keep, lists, counts, findings, services: HashMap::default(), talkers: HashMap::default() }
+        let (counts, findings, services, talkers) = Default::default();
+        let (flows, dns) = (Shortlist::new(keep, flow_weight), Shortlist::new(keep, dns_weight));
+        let (http, tls) = (Shortlist::new(keep, http_weight), Shortlist::new(keep, tls_weight));
+        Builder { keep, flows, dns, http, tls, counts, findings, services, talkers }
     }
 
     fn time(&mut self, service: (&'static str, SocketAddr), name: Option<&String>, latency: Option<Span>) {
@@ -119,19 +147,18 @@ impl Builder {
         }
     }
 
-    pub fn add(&mut self, record: Record) {
-        let keep = self.keep;
-        if matches!(keep, Keep::Flow(wanted) if wanted != record.flow()) {
-            if let Record::Flow(flow) = &record {
+    pub fn add(&mut self, record: &Record) {
+        if matches!(self.keep, Keep::Flow(wanted) if wanted != record.flow()) {
+            if let Record::Flow(flow) = record {
                 self.count_flow(flow);
             }
             return;
         }
-        self.findings.examine(&record);
+        self.findings.examine(record);
         match record {
             Record::Flow(flow) => {
-                self.count_flow(&flow);
-                keep.push(&mut self.lists.flows, flow, flow_weight);
+                self.count_flow(flow);
+                self.flows.offer(flow);
             }
             Record::Dns(lookup) => {
                 self.counts.dns_lookups += 1;
@@ -140,7 +167,7 @@ impl Builder {
                     None,
                     lookup.latency.filter(|_| lookup.is_unicast),
                 );
-                keep.push(&mut self.lists.dns, lookup, dns_weight);
+                self.dns.offer(lookup);
             }
             Record::Http(exchange) => {
                 self.counts.http_exchanges += 1;
@@ -149,18 +176,19 @@ impl Builder {
                     exchange.host.as_ref(),
                     exchange.latency.filter(|_| exchange.complete),
                 );
-                keep.push(&mut self.lists.http, exchange, http_weight);
+                self.http.offer(exchange);
             }
             Record::Tls(handshake) => {
                 self.counts.tls_handshakes += 1;
                 self.time(("TLS", handshake.server), handshake.sni.as_ref(), handshake.handshake);
-                keep.push(&mut self.lists.tls, handshake, tls_weight);
+                self.tls.offer(handshake);
             }
         }
     }
 
     pub fn finish(mut self, conclusion: Conclusion, source: &SourceInfo) -> Report {
-        let (Conclusion { totals, pings, traces }, keep, mut report) = (conclusion, self.keep, self.lists);
+        let (Conclusion { totals, pings, traces }, keep, mut report) =
+            (conclusion, self.keep, Report::default());
         self.findings.examine_totals(&totals, source.dropped);
         if !matches!(keep, Keep::Flow(_)) {
             pings.iter().for_each(|ping| self.findings.examine_ping(ping));
@@ -168,14 +196,10 @@ impl Builder {
         }
         report.findings = self.findings.ranked();
 
-        keep.trim(&mut report.flows, flow_weight, 0);
-        keep.trim(&mut report.dns, dns_weight, 0);
-        keep.trim(&mut report.http, http_weight, 0);
-        keep.trim(&mut report.tls, tls_weight, 0);
-        report.flows.sort_by_cached_key(|flow| flow.id);
-        report.dns.sort_by_cached_key(|lookup| lookup.frames.first().copied());
-        report.http.sort_by_cached_key(|exchange| exchange.frames.first().copied());
-        report.tls.sort_by_cached_key(|handshake| handshake.frames.first().copied());
+        report.flows = self.flows.in_order(|flow| flow.id);
+        report.dns = self.dns.in_order(|lookup| lookup.frames.first().copied());
+        report.http = self.http.in_order(|exchange| exchange.frames.first().copied());
+        report.tls = self.tls.in_order(|handshake| handshake.frames.first().copied());
 
         let services = self.services.into_iter();
         report.services = services

@@ -1,6 +1,6 @@
 //! A report as JSON, with each item of a list on its own line.
 
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 use std::ops::Range;
 
 use serde::Serialize;
@@ -31,12 +31,28 @@ pub fn write_value(out: &mut impl Write, value: &(impl Serialize + ?Sized)) -> i
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, TerminalSafe))?)
 }
 
+/// Writes them without copying them together first.
+fn write_slices(out: &mut impl Write, slices: &mut [IoSlice]) -> io::Result<()> {
+    // Linux and macOS take this many in one call.
+    for mut rest in slices.chunks_mut(1024) {
+        while !rest.is_empty() {
+            match out.write_vectored(rest) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(written) => IoSlice::advance_slices(&mut rest, written),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    Ok(())
+}
+
 /// A list whose items are written as they come, and put in order at the end.
 #[derive(Default)]
 struct List {
     /// Blocks of text that are never moved once allocated.
     blocks: Vec<Vec<u8>>,
-    /// Each item's first frame, block, and place there.
+    /// Each item's first frame, block, and place there with the comma before it.
     items: Vec<(Option<FrameNo>, usize, Range<usize>)>,
 }
 
@@ -51,10 +67,12 @@ impl List {
         }
         let index = self.blocks.len() - 1;
         let (start, block) = (self.blocks[index].len(), &mut self.blocks[index]);
-        serde_json::to_writer(&mut *block, item)?;
+        block.extend_from_slice(b",\n");
+        // It is quicker than serde_json at the many short keys of a record, and gives the same text.
+        sonic_rs::to_writer(&mut *block, item).map_err(io::Error::other)?;
         // Checking the whole item at once is far quicker than checking each string.
         if !block[start..].is_ascii() || memchr::memchr(0x7f, &block[start..]).is_some() {
-            block.truncate(start);
+            block.truncate(start + 2);
             write_value(block, item)?;
         }
         self.items.push((first_frame, index, start..block.len()));
@@ -69,10 +87,12 @@ impl List {
     fn write(mut self, out: &mut impl Write, key: &str) -> io::Result<()> {
         write!(out, ",\n\"{key}\":[")?;
         self.items.sort_by_key(|(first_frame, ..)| *first_frame);
-        for (index, (_, block, place)) in self.items.into_iter().enumerate() {
-            out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-            out.write_all(&self.blocks[block][place])?;
-        }
+        let text =
+            |(_, block, place): &(_, usize, Range<usize>)| IoSlice::new(&self.blocks[*block][place.clone()]);
+        let mut slices: Vec<_> = self.items.iter().map(text).collect();
+        // The first needs no comma.
+        slices.iter_mut().take(1).for_each(|first| first.advance(1));
+        write_slices(out, &mut slices)?;
         out.write_all(b"]")
     }
 }

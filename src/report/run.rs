@@ -62,16 +62,25 @@ pub fn analyze_with(
 ) -> Result<Report, Error> {
     thread::scope(|scope| {
         let (sender, parcels) = mpsc::sync_channel::<(Vec<Record>, _)>(PARCELS_IN_FLIGHT);
+        // Records are freed by the thread that made them, since memory that another core has freed is slow to reuse.
+        let (give_back, spent) = mpsc::channel();
         let folder = scope.spawn(move || {
             let mut builder = Builder::new(keep);
             for (records, first_frame) in parcels {
                 listener.records(&records, first_frame)?;
-                records.into_iter().for_each(|record| builder.add(record));
+                records.iter().for_each(|record| builder.add(record));
+                let _ = give_back.send(records);
             }
             io::Result::Ok(builder)
         });
 
         let (mut analysis, mut parcel) = (Analysis::default(), Vec::new());
+        let hand_over = |parcel: &mut Vec<Record>, first_frame| {
+            let mut empty = spent.try_iter().last().unwrap_or_default();
+            empty.clear();
+            // Sending fails only if the listener has, and joining gives its error.
+            sender.send((std::mem::replace(parcel, empty), first_frame)).is_ok()
+        };
         while let Some(batch) = source.next_batch()? {
             analysis.take_keys(batch);
             batch.frames().for_each(|frame| analysis.observe(&frame));
@@ -80,8 +89,7 @@ pub fn analyze_with(
             }
             parcel.extend(analysis.records());
             let is_due = parcel.len() >= PARCEL || source.info().is_live;
-            // Sending fails only if the listener has, and joining gives its error.
-            if is_due && sender.send((std::mem::take(&mut parcel), analysis.first_frame())).is_err() {
+            if is_due && !hand_over(&mut parcel, analysis.first_frame()) {
                 break;
             }
             progress(source.info());
@@ -90,10 +98,10 @@ pub fn analyze_with(
         let conclusion = analysis.finish(|record| {
             parcel.push(record);
             if parcel.len() >= PARCEL {
-                let _ = sender.send((std::mem::take(&mut parcel), first_frame));
+                hand_over(&mut parcel, first_frame);
             }
         });
-        let _ = sender.send((parcel, first_frame));
+        hand_over(&mut parcel, first_frame);
         drop(sender);
         let builder = folder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(builder.finish(conclusion, source.info()))

@@ -94,13 +94,13 @@ fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
             writer.commit()?;
             for record in analysis.records() {
                 if let Some(whole) = &mut whole {
-                    whole.add(record.clone());
+                    whole.add(&record);
                 }
-                builder.add(record);
+                builder.add(&record);
             }
             if has_news && Instant::now() >= report_due {
                 let (started, mut builder) = (Instant::now(), builder.clone());
-                let conclusion = analysis.snapshot(|record| builder.add(record));
+                let conclusion = analysis.snapshot(|record| builder.add(&record));
                 handle.publish(builder.finish(conclusion, source.info()));
                 (report_due, has_news) = (Instant::now() + rest_after(started.elapsed()), false);
             }
@@ -109,7 +109,7 @@ fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
     };
     let failure = read_all().err().map(explain);
     let mut builder = whole.unwrap_or(builder);
-    let conclusion = analysis.finish(|record| builder.add(record));
+    let conclusion = analysis.finish(|record| builder.add(&record));
     handle.describe(source.info());
     handle.publish(builder.finish(conclusion, source.info()));
     let mut status = handle.status();

@@ -69,7 +69,7 @@ fn show(view: View) {
 
 fn conclude(analysis: Analysis) -> Report {
     let mut builder = Builder::new(Keep::All);
-    let conclusion = analysis.finish(|record| builder.add(record));
+    let conclusion = analysis.finish(|record| builder.add(&record));
     builder.finish(conclusion, &SourceInfo::default())
 }
 

@@ -11,8 +11,9 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::message::{Entry, Message};
-use super::{names, rdata};
+use super::{HostNames, names, rdata};
 use crate::app::{AppProtocol, Outlet, Reply};
+use crate::flow::address_number;
 use crate::limits;
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
@@ -24,7 +25,6 @@ const QUICKEST_RETRY: Span = Span::millis(100);
 const PROMPT_USE: Span = Span::secs(2);
 const MAX_ANSWERS: usize = 4096;
 const MAX_TRIES: usize = 64;
-const MAX_HOST_NAMES: usize = 65_536;
 
 /// Where and when a message was seen.
 pub struct Origin {
@@ -64,7 +64,6 @@ pub struct Lookup {
     awaits_tcp: bool,
     /// It has been counted toward a connection.
     is_claimed: bool,
-    keys: Vec<u64>,
 }
 
 /// The wait for a name before a connection.
@@ -75,7 +74,7 @@ pub struct Resolution {
 }
 
 /// The ways to find a lookup. Questions are digests, so a key owns nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 enum Key {
     /// Without a question, for the answers that do not repeat it.
     Transaction { client: SocketAddr, id: u16, question: Option<u64> },
@@ -86,8 +85,20 @@ enum Key {
 }
 
 impl Key {
+    #[inline(always)]
     fn digest(self) -> u64 {
-        FixedState::default().hash_one(self)
+        let number = |address: Option<IpAddr>| address.as_ref().map_or(u128::MAX, address_number);
+        let (kind, client, rest) = match self {
+            Key::Transaction { client, id, question } => {
+                let rest = u128::from(question.unwrap_or(0)) << 32
+                    | u128::from(client.port()) << 16
+                    | u128::from(id);
+                (0u8, Some(client.ip()), rest)
+            }
+            Key::Question { client, question } => (1, client, question.into()),
+            Key::Address { client, address } => (2, client, address_number(&address)),
+        };
+        FixedState::default().hash_one((number(client), rest, kind))
     }
 }
 
@@ -102,24 +113,24 @@ pub struct Lookups {
     open: VecDeque<Lookup>,
     /// The serial number of the first in `open`.
     first: u64,
-    /// By the digest of a [`Key`], which is a fifth of its size.
+    /// By the digest of a [`Key`], which is a fifth of its size. Those below `first` are swept out when it is full.
     serials: HashMap<u64, u64>,
     /// Lookups that were let go while they could still be answered.
     pub evicted: u64,
-    /// The name that was asked for when each address was given.
-    pub host_names: HashMap<IpAddr, String>,
+    pub host_names: HostNames,
 }
 
 impl Lookups {
     fn find(&self, key: Key) -> Option<usize> {
-        self.serials.get(&key.digest()).map(|serial| (serial - self.first) as usize)
+        self.serials.get(&key.digest())?.checked_sub(self.first).map(|index| index as usize)
     }
 
     fn file(&mut self, index: usize, key: Key) {
-        let key = key.digest();
-        if self.serials.insert(key, self.first + index as u64) != Some(self.first + index as u64) {
-            self.open[index].keys.push(key);
+        if self.serials.len() == self.serials.capacity() {
+            self.serials.retain(|_, serial| *serial >= self.first);
+            self.serials.reserve(self.serials.len() / 2);
         }
+        self.serials.insert(key.digest(), self.first + index as u64);
     }
 
     fn start(
@@ -143,7 +154,6 @@ impl Lookups {
             was_truncated: false,
             awaits_tcp: false,
             is_claimed: false,
-            keys: Vec::with_capacity(5),
         });
         self.open.len() - 1
     }
@@ -229,7 +239,9 @@ impl Lookups {
             }
             _ => {
                 for record in message.answers() {
-                    self.name_host(record.address(), || record.name.text());
+                    if let Some(address) = record.address() {
+                        self.host_names.learn(address, || record.name.text());
+                    }
                 }
                 return (None, None);
             }
@@ -250,27 +262,22 @@ impl Lookups {
         lookup.awaits_tcp = message.is_truncated() && !origin.over_tcp;
         lookup.was_truncated |= lookup.awaits_tcp;
         let mut addresses = ArrayVec::<IpAddr, 32>::new();
+        lookup.answers.reserve_exact(message.answer_count().min(16));
         for record in message.answers().take(MAX_ANSWERS - lookup.answers.len()) {
             let (name, kind) = (record.name.text(), names::type_name(record.kind));
             lookup.answers.push(Answer { name, kind, ttl: record.ttl, data: rdata::text(&record) });
             let is_wanted = record.kind == lookup.kind && !addresses.is_full();
             addresses.extend(record.address().filter(|_| is_wanted));
         }
-        let (client, name) = (lookup.client, lookup.name.clone());
+        let client = lookup.client;
         for address in addresses {
-            self.name_host(Some(address), || name.clone());
+            self.host_names.learn(address, || self.open[index].name.clone());
             self.file(index, Key::Address { client: Some(client), address });
             if client.is_loopback() || client.is_ipv4() != address.is_ipv4() {
                 self.file(index, Key::Address { client: None, address });
             }
         }
         (reply, None)
-    }
-
-    fn name_host(&mut self, address: Option<IpAddr>, name: impl FnOnce() -> String) {
-        if let Some(address) = address.filter(|_| self.host_names.len() < MAX_HOST_NAMES) {
-            self.host_names.entry(address).or_insert_with(name);
-        }
     }
 
     /// The lookup that `client` waited for before it connected to `address`. Each is given once.
@@ -316,13 +323,6 @@ impl Lookups {
     }
 
     pub fn take_oldest(&mut self) -> Option<Lookup> {
-        let mut lookup = self.open.pop_front()?;
-        for key in std::mem::take(&mut lookup.keys) {
-            if let Some(newer) = self.serials.remove(&key).filter(|&serial| serial != self.first) {
-                self.serials.insert(key, newer);
-            }
-        }
-        self.first += 1;
-        Some(lookup)
+        self.open.pop_front().inspect(|_| self.first += 1)
     }
 }

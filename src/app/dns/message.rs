@@ -49,7 +49,8 @@ impl<'a> Name<'a> {
         loop {
             match usize::from(*self.message.get(at)?) {
                 0 => return end.or(Some(at + 1)),
-                len @ ..0x40 if total + len < MAX_NAME_LEN => {
+                // The limit counts each length byte, and the root's too.
+                len @ ..0x40 if total + len + 2 <= MAX_NAME_LEN => {
                     visit(self.message.get(at + 1..at + 1 + len)?);
                     (at, total) = (at + 1 + len, total + 1 + len);
                 }
@@ -143,8 +144,13 @@ impl<'a> Message<'a> {
         self.entries().next().filter(|entry| entry.section == Section::Question)
     }
 
+    /// As the header states it.
+    pub fn answer_count(&self) -> usize {
+        self.counts[1].into()
+    }
+
     pub fn answers(&self) -> impl Iterator<Item = Entry<'a>> + use<'a> {
-        self.entries().skip(self.counts[0].into()).take(self.counts[1].into())
+        self.entries().skip(self.counts[0].into()).take(self.answer_count())
     }
 
     /// Stops at the first entry that cannot be read.

@@ -1,11 +1,13 @@
 //! DNS, mDNS and LLMNR: messages, and queries paired with their answers.
 
+mod host_names;
 mod lookups;
 mod message;
 pub mod names;
 pub mod rdata;
 mod stream;
 
+pub use host_names::HostNames;
 pub use lookups::{Answer, Lookup, Lookups, Origin, Resolution};
 pub use message::{Entry, Message, Name, Section};
 pub use stream::StreamReader;

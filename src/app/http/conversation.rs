@@ -202,6 +202,7 @@ impl Conversation {
         if exchange.turn.request.is_none() {
             self.orphan = Some(Box::new(exchange));
         } else {
+            done.reserve_exact(done.is_empty().into());
             done.push(exchange);
         }
     }
@@ -279,6 +280,8 @@ impl Conversation {
             if self.open.len() >= limits::PENDING_REQUESTS {
                 self.retire(done);
             }
+            // An exchange is large, and most connections have one at a time.
+            self.open.reserve_exact(self.open.is_empty().into());
             self.open.push_back(Exchange::default());
         }
         self.is_requesting = finished.is_none();

@@ -64,11 +64,13 @@ impl Conversation {
         self.halves[side].is_lost
     }
 
-    /// Adds its handshake if a hello was seen, and that of a connection inside it.
-    pub fn take_handshakes(self, handshakes: &mut Vec<Handshake>) {
-        handshakes.extend(self.client.map(|_| self.handshake));
-        if let Some(mut decryption) = self.decryption {
-            handshakes.extend(decryption.inner.take_tls());
+    /// Gives its handshake if a hello was seen, and that of a connection inside it.
+    pub fn take_handshakes(&mut self, take: &mut dyn FnMut(Handshake)) {
+        if self.client.take().is_some() {
+            take(std::mem::take(&mut self.handshake));
+        }
+        if let Some(decryption) = &mut self.decryption {
+            decryption.inner.take_tls(take);
         }
     }
 

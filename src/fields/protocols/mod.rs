@@ -11,7 +11,7 @@ pub mod ip;
 pub mod link;
 pub mod quic;
 pub mod tcp;
-mod tcp_analysis;
+pub mod tcp_analysis;
 pub mod tls;
 pub mod tunnel;
 pub mod udp;

@@ -124,6 +124,10 @@ impl Sender {
             self.flight.pop_front();
             self.flight_overflowed = true;
         }
+        if self.flight.len() == self.flight.capacity() {
+            // A sender that gets past a request or two is likely to send its initial window of ten, and then double it.
+            self.flight.reserve(if self.flight.is_empty() { 2 } else { 30 });
+        }
         let overran = self.window_edge.is_some_and(|edge| end > edge + 1);
         self.flight.push_back(Sent { start, len: (end - start) as u32, at, resent, sacked: false, overran });
         self.next = end;
@@ -162,9 +166,9 @@ impl Sender {
     }
 
     /// The tallies so far, with what is still open at `now` closed.
-    pub fn trouble(&self, now: Timestamp) -> Option<Trouble> {
+    pub fn trouble(&self, now: Timestamp) -> Option<Box<Trouble>> {
         let repair = self.repair.as_ref()?;
-        let mut trouble = repair.trouble.clone();
+        let mut trouble = Box::new(repair.trouble.clone());
         let unseen = if self.ids.count_packets() { &repair.skipped_ids } else { &repair.passed_over };
         trouble.lost_before.add(unseen.count, unseen.frames.iter().copied());
         // A hole that the receiver keeps asking for is a loss, though the capture ends before its repair.

@@ -59,7 +59,7 @@ impl Sizes {
         } else {
             self.largest_plain = self.largest_plain.max(len);
         }
-        self.was_last_full = len == self.unit() * segments;
+        self.was_last_full = Some(len) == self.unit().checked_mul(segments);
         self.wire_segments += u64::from(segments);
         segments
     }

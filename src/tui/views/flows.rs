@@ -43,8 +43,8 @@ pub fn summary(flow: &FlowRecord, report: &Report, columns: u16) -> Vec<Line> {
         .chain(of_flow(flow, report).map(Record::Http))
         .chain(of_flow(flow, report).map(Record::Tls));
     let mut messages = messages.fuse();
-    messages.by_ref().take(MAX_MESSAGES).for_each(|record| builder.add(record));
-    builder.add(Record::Flow(Box::new(flow.clone())));
+    messages.by_ref().take(MAX_MESSAGES).for_each(|record| builder.add(&record));
+    builder.add(&Record::Flow(Box::new(flow.clone())));
     let own = builder.finish(Conclusion::default(), &SourceInfo::default());
     let mut lines = page_lines(columns, |page| report::text::one_flow(page, &own, flow));
     if messages.next().is_some() {
