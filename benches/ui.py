@@ -57,11 +57,11 @@ def repeat(source: Path, times: int, target: Path) -> None:
 
 
 class Ui:
-    def __init__(self, binary: str, capture: Path, columns: int, rows: int) -> None:
+    def __init__(self, command: list[str], columns: int, rows: int) -> None:
         self.pid, self.terminal = pty.fork()
         if self.pid == 0:
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
-            os.execve(binary, [binary, str(capture)], {**os.environ, "TERM": "xterm-256color"})
+            os.execve(command[0], command, {**os.environ, "TERM": "xterm-256color"})
 
     def next_draw(self) -> str:
         """The text of the next draw that changes anything."""
@@ -111,13 +111,13 @@ def measure(binary: str, capture: Path, columns: int, rows: int) -> None:
     waits: list[float] = []
     for _ in range(STARTS):
         started = time.perf_counter()
-        ui = Ui(binary, capture, columns, rows)
+        ui = Ui([binary, str(capture)], columns, rows)
         while "Destination" not in ui.next_draw():
             pass
         waits.append((time.perf_counter() - started) * 1e3)
         ui.quit()
     print(f"first rows           {statistics.median(waits):6.1f} ms median, {max(waits):.1f} ms most")
-    started, ui = time.perf_counter(), Ui(binary, capture, columns, rows)
+    started, ui = time.perf_counter(), Ui([binary, str(capture)], columns, rows)
     ui.next_draw()
 
     def keys(name: str, presses: list[bytes]) -> None:

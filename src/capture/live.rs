@@ -139,7 +139,8 @@ impl Live {
     /// Copies frames until the batch is full or the kernel has no more, and tells whether the capture goes on.
     fn drain(&mut self, batch: &mut Batch) -> Result<bool, pcap::Error> {
         let stopped_for = self.stopper.stopped_for();
-        let stop_time = stopped_for.map(|elapsed| now() - Span::from_secs_f64(elapsed.as_secs_f64()));
+        let stop_time =
+            stopped_for.map(|elapsed| Timestamp::now() - Span::from_secs_f64(elapsed.as_secs_f64()));
         while !batch.is_full() {
             let frame = match self.capture.next_packet() {
                 Ok(packet) => to_frame(&packet, self.link),
@@ -179,9 +180,4 @@ fn to_frame<'a>(packet: &Packet<'a>, link: LinkType) -> Frame<'a> {
         Timestamp(0) + Span::secs(packet.header.ts.tv_sec.into()) + tick * packet.header.ts.tv_usec.into();
     let whole = Frame::new(time, link, packet.data);
     Frame { meta: FrameMeta { wire_len: packet.header.len, ..whole.meta }, ..whole }
-}
-
-/// The clock that the kernel stamps packets with.
-pub(super) fn now() -> Timestamp {
-    Timestamp(jiff::Timestamp::now().as_nanosecond() as i64)
 }

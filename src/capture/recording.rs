@@ -4,7 +4,6 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::live::now;
 use super::{CaptureFile, Error, FileFormat, Frame, Interface};
 use crate::units::{Span, Timestamp};
 
@@ -119,7 +118,7 @@ impl Recording {
 
     /// Ends the current file with its count of drops.
     pub fn close_file(&mut self) -> Result<(), Error> {
-        self.file.write_drops(now(), self.dropped.saturating_sub(self.dropped_earlier))?;
+        self.file.write_drops(Timestamp::now(), self.dropped.saturating_sub(self.dropped_earlier))?;
         self.dropped_earlier = self.dropped;
         self.file.flush()
     }
