@@ -3,15 +3,19 @@
 
 use hdrhistogram::Histogram;
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use super::json::millis;
 use crate::units::Span;
 
 const MAX_LISTED: usize = 4096;
 
+/// Most flows have only a few, which need no allocation.
+type Samples = SmallVec<[Span; 4]>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Distribution {
-    listed: Vec<Span>,
+    listed: Samples,
     /// In nanoseconds.
     histogram: Option<Box<Histogram<u64>>>,
     /// Exact, where the histogram would round them.
@@ -49,11 +53,7 @@ impl Distribution {
         match &mut self.histogram {
             // It resizes itself, and an i64 is within its range.
             Some(histogram) => histogram.record(sample.0 as u64).unwrap_or(()),
-            None => {
-                // Most flows have only a few samples, and one allocation holds them.
-                self.listed.reserve(if self.listed.is_empty() { 8 } else { 0 });
-                self.listed.push(sample);
-            }
+            None => self.listed.push(sample),
         }
     }
 
@@ -71,7 +71,7 @@ impl Distribution {
     /// Percentiles are by nearest rank.
     pub fn summary(&self) -> Summary {
         let Some((min, max)) = self.extremes else { return Summary::default() };
-        let mut sorted = self.listed.clone();
+        let mut sorted = Samples::from_slice(&self.listed);
         sorted.sort_unstable();
         let at = |percent: usize| match &self.histogram {
             Some(histogram) => {

@@ -2,6 +2,7 @@
 
 #![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
 
+use serde_json::Value;
 use wirelab::analysis::Analysis;
 use wirelab::capture::{Batch, Frame, SourceInfo};
 use wirelab::compare::{Sightings, compare};
@@ -46,6 +47,11 @@ pub fn read_everything(frames: &[Frame], key_log: &str, shown: usize) {
     assert_eq!(report.capture.packets, frames.len() as u64);
     assert_eq!(records(&report), records(&without_notes), "keeping notes changed the report");
     if is_sampled(frames) {
+        let mut whole = Vec::new();
+        json::write(&mut whole, &report).unwrap();
+        let whole: Value = serde_json::from_slice(&whole).unwrap();
+        let lists = ["flows", "dns", "http", "tls", "pings"].map(|key| whole[key].clone());
+        assert_eq!(Value::from(lists.to_vec()), serde_json::from_str::<Value>(&records(&report)).unwrap());
         let mut page = Page::new(80);
         text::summary(&mut page, &report);
         report.flows.iter().take(1).for_each(|flow| text::one_flow(&mut page, &report, flow));

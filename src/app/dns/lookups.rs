@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::net::{IpAddr, SocketAddr};
 
-use arrayvec::ArrayVec;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use smallvec::SmallVec;
 
 use super::message::{Entry, Message};
 use super::{HostNames, names, rdata};
@@ -24,6 +24,8 @@ const QUICKEST_RETRY: Span = Span::millis(100);
 /// A connection that opens later than this after the answer was not waiting for it.
 const PROMPT_USE: Span = Span::secs(2);
 const MAX_ANSWERS: usize = 4096;
+/// Of one answer, that a connection can be traced back to.
+const MAX_ADDRESSES: usize = 32;
 const MAX_TRIES: usize = 64;
 
 /// Where and when a message was seen.
@@ -55,7 +57,7 @@ pub struct Lookup {
     pub name: String,
     pub kind: u16,
     /// Empty if only the answer was captured.
-    pub tries: Vec<Moment>,
+    pub tries: SmallVec<[Moment; 1]>,
     pub response: Option<Moment>,
     pub rcode: Option<u16>,
     pub answers: Vec<Answer>,
@@ -103,7 +105,7 @@ impl Key {
 }
 
 fn digest(name: &str, kind: u16) -> u64 {
-    let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
+    let has_capitals = name.bytes().fold(false, |any, byte| any | byte.is_ascii_uppercase());
     FixedState::default()
         .hash_one((if has_capitals { name.to_ascii_lowercase().into() } else { Cow::from(name) }, kind))
 }
@@ -147,7 +149,7 @@ impl Lookups {
             server,
             name,
             kind,
-            tries: Vec::new(),
+            tries: SmallVec::new(),
             response: None,
             rcode: None,
             answers: Vec::new(),
@@ -261,12 +263,12 @@ impl Lookups {
             (Some(origin.at), Some(message.rcode()), origin.src.ip());
         lookup.awaits_tcp = message.is_truncated() && !origin.over_tcp;
         lookup.was_truncated |= lookup.awaits_tcp;
-        let mut addresses = ArrayVec::<IpAddr, 32>::new();
+        let mut addresses = SmallVec::<[IpAddr; 2]>::new();
         lookup.answers.reserve_exact(message.answer_count().min(16));
         for record in message.answers().take(MAX_ANSWERS - lookup.answers.len()) {
             let (name, kind) = (record.name.text(), names::type_name(record.kind));
             lookup.answers.push(Answer { name, kind, ttl: record.ttl, data: rdata::text(&record) });
-            let is_wanted = record.kind == lookup.kind && !addresses.is_full();
+            let is_wanted = record.kind == lookup.kind && addresses.len() < MAX_ADDRESSES;
             addresses.extend(record.address().filter(|_| is_wanted));
         }
         let client = lookup.client;

@@ -177,7 +177,10 @@ impl Display for Part<'_> {
 /// A record's data as text; in RFC 3597's form where its type is unknown.
 pub fn text(entry: &Entry) -> String {
     if let Some(address) = entry.address() {
-        return address.to_string();
+        // `to_string` would grow its text twice over an IPv4 address.
+        let mut text = String::with_capacity(16);
+        let _ = fmt::write(&mut text, format_args!("{address}"));
+        return text;
     }
     match parts(entry) {
         Some(parts) => joined(parts.iter(), " "),

@@ -1,11 +1,14 @@
 //! A report as JSON, with each item of a list on its own line.
 
+mod record;
+
 use std::io::{self, IoSlice, Write};
 use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::ser::Formatter;
 
+use self::record::write_record;
 use super::Report;
 use super::model::FORMAT_VERSION;
 use crate::metrics::Record;
@@ -16,8 +19,9 @@ use crate::units::FrameNo;
 struct TerminalSafe;
 
 impl Formatter for TerminalSafe {
+    #[inline]
     fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        if fragment.is_ascii() && !fragment.contains('\x7f') {
+        if fragment.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(fragment.as_bytes());
         }
         fragment.chars().try_for_each(|c| {
@@ -26,9 +30,13 @@ impl Formatter for TerminalSafe {
     }
 }
 
+fn serializer<W: Write>(out: W) -> serde_json::Serializer<W, TerminalSafe> {
+    serde_json::Serializer::with_formatter(out, TerminalSafe)
+}
+
 /// Writes one value on one line, without ending it.
 pub fn write_value(out: &mut impl Write, value: &(impl Serialize + ?Sized)) -> io::Result<()> {
-    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, TerminalSafe))?)
+    Ok(value.serialize(&mut serializer(out))?)
 }
 
 /// Writes them without copying them together first.
@@ -68,13 +76,7 @@ impl List {
         let index = self.blocks.len() - 1;
         let (start, block) = (self.blocks[index].len(), &mut self.blocks[index]);
         block.extend_from_slice(b",\n");
-        // It is quicker than serde_json at the many short keys of a record, and gives the same text.
-        sonic_rs::to_writer(&mut *block, item).map_err(io::Error::other)?;
-        // Checking the whole item at once is far quicker than checking each string.
-        if !block[start..].is_ascii() || memchr::memchr(0x7f, &block[start..]).is_some() {
-            block.truncate(start + 2);
-            write_value(block, item)?;
-        }
+        write_record(block, item)?;
         self.items.push((first_frame, index, start..block.len()));
         Ok(())
     }
