@@ -1,4 +1,4 @@
-//! The targets live with the tests, which run them again on each input that once found a fault.
+//! The targets live with the tests, which run them again on the inputs that are kept.
 
 #[path = "../tests/common/everything.rs"]
 mod everything;

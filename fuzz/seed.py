@@ -111,7 +111,7 @@ def main() -> None:
     for lab in ROOT.glob("labs/*.toml"):
         # Without most of its prose.
         save("settings", re.sub(rb"(?s)('''|\"\"\")(.*?)(\n\n.*?)?\1", rb"\1\2\1", lab.read_bytes()))
-    for find in ROOT.glob("tests/fuzzed/finds/*/*"):
+    for find in ROOT.glob("tests/fuzzed/inputs/*/*"):
         save(find.parent.name, find.read_bytes())
     for text in re.findall(r"`([^`\n]*[=.][^`\n]*)`", (ROOT / "docs/filters.md").read_text()):
         save("filter", text.encode())

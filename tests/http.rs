@@ -153,3 +153,19 @@ fn a_lost_request_is_not_blamed_on_the_server() {
     );
     assert_eq!(column(&report["findings"], "kind"), json!(["packet_loss"]));
 }
+
+#[test]
+fn a_server_that_has_many_names_gets_the_one_that_its_client_asked_for() {
+    let name_for = |host: &str| {
+        let mut talk = Talk::open();
+        talk.say(Client, format!("GET / HTTP/1.1\r\n{host}\r\n")).say(Server, sized(200, 1));
+        for (id, name) in [(1, "first.test"), (2, "second.test")] {
+            let answer = dns(id, 0x8180, name, 1, &[(1, &[198, 51, 100, 2])]);
+            talk.capture.add(100.0, udp("192.0.2.53:53", "192.0.2.1:4000", &answer));
+        }
+        talk.report()["flows"][0]["server"]["name"].clone()
+    };
+    assert_eq!(name_for("Host: Second.test:8080\r\n"), "second.test");
+    assert_eq!(name_for("Host: third.test\r\n"), Value::Null);
+    assert_eq!(name_for(""), "first.test");
+}

@@ -235,6 +235,7 @@ fn lessons_follow_the_flags() {
         ("encapsulation --arp=false --timestamps=false", "lies at offset 54"),
         ("segmentation --mtu 9000 --delay 2ms", "fitted its MTU"),
         ("segmentation --drop up:udp:2 --delay 2ms", "never reached the server's program"),
+        ("segmentation --drop down:data:2 --delay 2ms", "starts at sequence number 1,449"),
         ("tcp-vs-udp --loss 0%", "no message was caught behind a lost one"),
         ("dns --sweep delay=1ms,2ms", "delay 2ms"),
     ] {

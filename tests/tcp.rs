@@ -268,6 +268,15 @@ fn nagle_waiting_for_a_delayed_ack_is_a_stall_and_a_pause_is_not() {
 }
 
 #[test]
+fn data_that_crossed_a_delayed_ack_was_not_waiting_for_it() {
+    for (after_ack, expected) in [(40.0, json!(["delayed_ack_stall"])), (28.0, json!([]))] {
+        let mut talk = Talk::open();
+        talk.say(Server, "one").wait(40.0).ack(Client).wait(after_ack).say(Server, "two").ack(Client);
+        assert_eq!(kinds(&talk), expected);
+    }
+}
+
+#[test]
 fn findings_about_the_capture_come_first_and_repeats_are_grouped() {
     let mut talk = Talk::open();
     talk.say(Server, FULL).unseen(Server, FULL).say(Server, FULL).ack(Client);

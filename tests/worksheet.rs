@@ -139,7 +139,11 @@ fn arp_fragments_pings_and_dhcp() {
         fragment[6..8].copy_from_slice(&flags);
         capture.add(10.0, ethernet(there, 0x800, &fragment));
     }
-    capture.add(35.0, ethernet(here, 0x800, &ip(server, client, 1, (5, 64), &ping(0))));
+    for (piece, flags) in [(&ping(0)[..24], [0x20, 0]), (&ping(0)[24..], [0, 3])] {
+        let mut fragment = ip(server, client, 1, (5, 64), piece);
+        fragment[6..8].copy_from_slice(&flags);
+        capture.add(35.0, ethernet(here, 0x800, &fragment));
+    }
     for (op, kind, from, to) in
         [(1, 3, "0.0.0.0:68", "255.255.255.255:67"), (2, 5, "192.0.2.2:67", "192.0.2.1:68")]
     {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use super::tcp::TcpFlow;
-use crate::app::dns::HostNames;
+use crate::app::dns::{HostNames, Site};
 use crate::app::{AppProtocol, quic};
 use crate::decode::checksum::{self, Verdict};
 use crate::decode::names::service;
@@ -47,6 +47,8 @@ pub struct Flow {
     /// For UDP; a TCP flow's session knows its own.
     pub app: Option<AppProtocol>,
     pub asker: Option<Side>,
+    /// The first that the client asked its server for.
+    pub site: Option<Site>,
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
     pub has_ended: bool,
     pub tcp: Option<Box<TcpFlow>>,
@@ -75,6 +77,7 @@ impl Flow {
             first_ttl: ip.ttl,
             app: None,
             asker: None,
+            site: None,
             icmp_error: None,
             has_ended: false,
             quic: None,
@@ -179,8 +182,11 @@ impl Flow {
         now: Timestamp,
     ) -> (FlowRecord, crate::flow::tcp::Events) {
         let client = self.client();
-        let endpoint =
-            |end: SocketAddr| Endpoint { ip: end.ip(), port: end.port(), name: names.of(end.ip()).cloned() };
+        let endpoint = |end: SocketAddr, site| Endpoint {
+            ip: end.ip(),
+            port: end.port(),
+            name: names.of(end.ip(), site).cloned(),
+        };
         let mut copies = crate::flow::tcp::Events::default();
         let mut direction = |from: Side| {
             let Half { volume, active, .. } = self.halves[from];
@@ -203,8 +209,8 @@ impl Flow {
                 Top::Service(name) => Some(name),
                 Top::Header(_) => None,
             },
-            client: endpoint(self.ends[client]),
-            server: endpoint(self.ends[!client]),
+            client: endpoint(self.ends[client], None),
+            server: endpoint(self.ends[!client], self.site),
             first_frame: self.first.frame,
             last_frame: self.last.frame,
             start: self.first.time - capture_start,

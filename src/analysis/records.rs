@@ -34,8 +34,10 @@ impl Analysis {
             tcp.close((flow.id, &flow.ends), client, flow.last, &mut self.shared);
             take_exchanges(flow, start, &mut self.records);
             if let (Some(setting), Some(tcp)) = (setting(flow, start), &mut flow.tcp) {
-                let record = |handshake| Record::Tls(Box::new(TlsRecord::new(handshake, &setting)));
-                tcp.session.take_tls(&mut |handshake| self.records.push(record(handshake)));
+                tcp.session.take_tls(&mut |handshake| {
+                    note_site(&mut flow.site, handshake.sni.as_deref());
+                    self.records.push(Record::Tls(Box::new(TlsRecord::new(handshake, &setting))));
+                });
             }
         }
         self.shared.buffered_bytes -= flow.quic.as_ref().map_or(0, |quic| quic.buffered_bytes());
@@ -65,7 +67,12 @@ fn setting(flow: &Flow, capture_start: Timestamp) -> Option<Setting> {
     })
 }
 
-pub(super) fn quic_record(flow: &Flow, handshake: tls::Handshake, capture_start: Timestamp) -> Record {
+fn note_site(site: &mut Option<dns::Site>, host: Option<&str>) {
+    *site = site.or_else(|| host.map(dns::Site::named));
+}
+
+pub(super) fn quic_record(flow: &mut Flow, handshake: tls::Handshake, capture_start: Timestamp) -> Record {
+    note_site(&mut flow.site, handshake.sni.as_deref());
     let (server, setup) = (flow.ends[!flow.client()], Default::default());
     let setting = Setting { flow: flow.id, server, setup, capture_start, handshake_rtt: None, rtt: None };
     Record::Tls(Box::new(TlsRecord::new(handshake, &setting)))
@@ -74,6 +81,7 @@ pub(super) fn quic_record(flow: &Flow, handshake: tls::Handshake, capture_start:
 pub(super) fn take_exchanges(flow: &mut Flow, capture_start: Timestamp, records: &mut Vec<Record>) {
     let (Some(setting), Some(tcp)) = (setting(flow, capture_start), flow.tcp.as_mut()) else { return };
     let exchanges = std::mem::take(&mut tcp.session.exchanges);
+    note_site(&mut flow.site, exchanges.first().and_then(|exchange| exchange.host.as_deref()));
     records.extend(
         exchanges.into_iter().map(|exchange| Record::Http(Box::new(HttpRecord::new(exchange, &setting)))),
     );

@@ -11,7 +11,7 @@ use crate::units::{Moment, Span, Timestamp};
 const LONGEST_ACK_DELAY: Span = Span::millis(250);
 
 /// A handshake that was slowed only by ARP is over sooner than this.
-const PROXIED: Span = Span::millis(5);
+pub const PROXIED: Span = Span::millis(5);
 
 /// Where a message lies in its stream and in time.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use super::{Part, ROWS, clipped, diagrams, document, flow, name, series, tables, tiles};
+use super::{Part, ROWS, clipped, diagrams, document, flow, name, prose, series, tables, tiles};
 use crate::metrics::findings::{Finding, Severity};
 use crate::report::Report;
 use crate::report::text::words::{self, PACKETS_FOR_A_CHART};
@@ -62,7 +62,7 @@ fn finding(finding: &Finding, detailed: &[FlowId]) -> Markup {
                 @if let Some(cost) = finding.cost { small { "cost " (duration(cost)) } }
             }
             p { (clipped(&finding.text, LONGEST_FINDING)) }
-            @if finding.severity != Severity::Note { p { "Next: " (finding.advice) } }
+            @if finding.severity != Severity::Note { p { "Next: " (prose(finding.advice)) } }
             p.dim {
                 @if !frames.is_empty() { "Evidence: " code { "frame.number in {" (frames.join(", ")) "}" } " " }
                 @for flow in finding.flows.iter().filter(|flow| detailed.contains(flow)) {

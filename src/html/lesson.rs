@@ -6,7 +6,7 @@ use super::chart::{Chart, Ink, Layer, Shape, legend};
 use super::diagrams::{self, BarRow, Fate, Rung, Stripe};
 use super::tables::{cell, table};
 use super::thin::Thinned;
-use super::{Part, capture, document};
+use super::{Part, capture, document, prose};
 use crate::amount::Unit;
 use crate::fields::{View, anatomy};
 use crate::lab::lesson::checks::Comparison;
@@ -50,15 +50,6 @@ fn sections(sections: &[Section]) -> anyhow::Result<Vec<Part>> {
         Ok(Part { id: format!("lesson-{number}"), ..Part::new(&section.title, "", body) })
     };
     (1..).zip(sections).map(part).collect()
-}
-
-/// A lab's text marks commands and filters with backticks.
-fn prose(text: &str) -> Markup {
-    html! {
-        @for (index, run) in printable(text).split('`').enumerate() {
-            @if index % 2 == 1 { code { (run) } } @else { (run) }
-        }
-    }
 }
 
 fn block(block: &Block) -> anyhow::Result<Markup> {

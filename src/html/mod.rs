@@ -40,6 +40,15 @@ fn name(text: impl ToString) -> String {
     clipped(&text.to_string(), LONGEST_NAME)
 }
 
+/// Lessons and advice mark commands and filters with backticks.
+fn prose(text: &str) -> Markup {
+    html! {
+        @for (index, run) in printable(text).split('`').enumerate() {
+            @if index % 2 == 1 { code { (run) } } @else { (run) }
+        }
+    }
+}
+
 /// A part of the page, with an entry in its list of contents.
 struct Part {
     id: String,

@@ -40,7 +40,13 @@ pub struct Timing {
     pub transfer: Span,
     #[serde(serialize_with = "millis")]
     pub total: Span,
+    /// The longest of the pauses in `client` during the set-up, and how many of the set-up's steps came before it.
+    #[serde(skip)]
+    longest_pause: (Span, u8),
 }
+
+/// The lookup, the connection and TLS.
+const SETUP_STEPS: u8 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
@@ -76,9 +82,11 @@ impl Timing {
             (setup.tls, &mut timing.tls),
             (send, &mut timing.send),
         ];
-        for (step, part) in steps {
+        for ((step, part), place) in steps.into_iter().zip(0..) {
             if let Some((start, end)) = step {
-                timing.client += clock.until(start);
+                let pause = clock.until(start);
+                timing.client += pause;
+                timing.longest_pause = timing.longest_pause.max((pause, place));
                 *part = clock.until(end);
             }
         }
@@ -93,11 +101,12 @@ impl Timing {
         timing
     }
 
-    /// The parts that took any time, laid end to end for a waterfall. The client's pauses are drawn as one.
+    /// The parts that took any time, laid end to end for a waterfall. The client's pauses are drawn as one, where
+    /// most of their time was.
     pub fn steps(&self) -> Vec<Step> {
         let undivided =
             self.total - self.dns - self.connect - self.tls - self.client - self.send - self.transfer;
-        let parts = [
+        let mut parts = [
             ("DNS lookup", Some(self.dns)),
             ("TCP connect", Some(self.connect)),
             ("TLS handshake", Some(self.tls)),
@@ -108,6 +117,10 @@ impl Timing {
             ("Network and server", self.server.is_none().then_some(undivided)),
             ("Transfer", Some(self.transfer)),
         ];
+        let (pause, place) = self.longest_pause;
+        if pause * 2 > self.client {
+            parts[place.into()..=SETUP_STEPS.into()].rotate_right(1);
+        }
         let (mut steps, mut start) = (Vec::new(), Span::ZERO);
         for (label, time) in parts
             .into_iter()
@@ -117,6 +130,12 @@ impl Timing {
             start += time;
         }
         steps
+    }
+
+    /// The wait between connecting and the TLS hello, if that was the longest.
+    pub fn pause_before_tls(&self) -> Span {
+        let (pause, place) = self.longest_pause;
+        if place == SETUP_STEPS - 1 && self.connect > Span::ZERO { pause } else { Span::ZERO }
     }
 
     pub fn with_idle(self, idle: Span) -> Timing {
@@ -138,6 +157,7 @@ impl Add for Timing {
             server: both(self.server, other.server),
             transfer: self.transfer + other.transfer,
             total: self.total + other.total,
+            longest_pause: self.longest_pause,
         }
     }
 }

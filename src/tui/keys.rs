@@ -126,7 +126,7 @@ pub const BINDINGS: &[(&str, &[Binding])] = &[
         ("L J K", "show a lesson, scroll it", &[
             (Char('L'), Lesson), (Char('J'), ScrollLesson(Motion::WheelDown)), (Char('K'), ScrollLesson(Motion::WheelUp)),
         ]),
-        ("H", "back to the start screen", &[(Char('H'), Home)]),
+        ("H", "back to any start screen", &[(Char('H'), Home)]),
         ("^L ^Z", "redraw, suspend", &[]),
         ("? q", "this help, quit", &[(Char('?'), Help), (KeyCode::F(1), Help), (Char('q'), Quit)]),
     ]),

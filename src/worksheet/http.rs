@@ -85,16 +85,18 @@ fn segments(exchange: &HttpRecord, kind: &str) -> Option<Question> {
         ),
         None => String::new(),
     };
+    let place = match (response.first.frame, response.last.frame) {
+        (first, last) if first == last => format!("in frame {first}"),
+        (first, last) => format!("from frame {first} to frame {last}"),
+    };
     let coding = exchange.content_encoding.as_ref().map(|coding| format!(", encoded as {}", code(coding)));
     Some(Question::new(
         "How many bytes has that response's body, as sent? How many TCP segments in the capture carry the \
          response, counting none twice?",
         format!(
-            "The body has {body} bytes{}.{sum} It takes {}, from frame {} to frame {}.",
+            "The body has {body} bytes{}.{sum} It takes {}, {place}.",
             coding.unwrap_or_default(),
             counted(response.segments.into(), "segment"),
-            response.first.frame,
-            response.last.frame
         ),
         kind,
         [response.first.frame, response.last.frame],

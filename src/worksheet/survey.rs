@@ -3,7 +3,7 @@
 use super::seen::Seen;
 use crate::decode::icmp::Meaning;
 use crate::decode::{Proto, Transport, decode, dhcp};
-use crate::fields::View;
+use crate::fields::{View, whole_datagram};
 use crate::store::{self, Store};
 use crate::units::FlowId;
 
@@ -61,9 +61,11 @@ impl Survey {
         if is_plain && packet.quoted_ip.is_none() && (self.sample.is_none() || rank > self.sample_rank) {
             (self.sample, self.sample_rank) = (Some(Seen::of(view)), rank);
         }
+        let whole = whole_datagram(view, &packet);
+        let packet = whole.as_ref().unwrap_or(&packet);
         match &packet.transport {
             Some(Transport::Udp(udp)) => {
-                if is_main_udp && is_plain {
+                if is_main_udp && is_plain && is_whole {
                     first(&mut self.udp);
                 }
                 if dhcp::is_dhcp(udp) && self.dhcp.len() < CANDIDATES {

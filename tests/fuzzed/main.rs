@@ -1,4 +1,4 @@
-//! Each input with which a fuzz target once found a fault, in `finds/TARGET`.
+//! Runs each fuzz target on `inputs/TARGET`: a few that the fuzzer made, and any with which it finds a fault.
 
 #[path = "../common/everything.rs"]
 mod everything;
@@ -10,7 +10,7 @@ use std::path::Path;
 use std::{fs, panic};
 
 #[test]
-fn no_find_comes_back() {
+fn no_kept_input_shows_a_fault() {
     let targets = [
         ("file", targets::file as fn(&[u8])),
         ("frames", targets::frames),
@@ -21,7 +21,7 @@ fn no_find_comes_back() {
     ];
     let list = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut failed = Vec::new();
-    for folder in list(Path::new("tests/fuzzed/finds")) {
+    for folder in list(Path::new("tests/fuzzed/inputs")) {
         let (_, target) = targets.into_iter().find(|(name, _)| folder.ends_with(name)).unwrap();
         failed.extend(
             list(&folder).filter(|find| panic::catch_unwind(|| target(&fs::read(find).unwrap())).is_err()),

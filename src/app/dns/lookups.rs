@@ -11,6 +11,7 @@ use foldhash::quality::FixedState;
 use smallvec::SmallVec;
 
 use super::message::{Entry, Message};
+use super::names::digest;
 use super::{HostNames, names, rdata};
 use crate::app::{AppProtocol, Outlet, Reply};
 use crate::flow::address_number;
@@ -102,12 +103,6 @@ impl Key {
         };
         FixedState::default().hash_one((number(client), rest, kind))
     }
-}
-
-fn digest(name: &str, kind: u16) -> u64 {
-    let has_capitals = name.bytes().fold(false, |any, byte| any | byte.is_ascii_uppercase());
-    FixedState::default()
-        .hash_one((if has_capitals { name.to_ascii_lowercase().into() } else { Cow::from(name) }, kind))
 }
 
 #[derive(Clone, Default)]
@@ -242,7 +237,7 @@ impl Lookups {
             _ => {
                 for record in message.answers() {
                     if let Some(address) = record.address() {
-                        self.host_names.learn(address, || record.name.text());
+                        self.host_names.learn(address, &record.name.text());
                     }
                 }
                 return (None, None);
@@ -273,7 +268,7 @@ impl Lookups {
         }
         let client = lookup.client;
         for address in addresses {
-            self.host_names.learn(address, || self.open[index].name.clone());
+            self.host_names.learn(address, &self.open[index].name);
             self.file(index, Key::Address { client: Some(client), address });
             if client.is_loopback() || client.is_ipv4() != address.is_ipv4() {
                 self.file(index, Key::Address { client: None, address });

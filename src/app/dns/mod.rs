@@ -7,7 +7,7 @@ pub mod names;
 pub mod rdata;
 mod stream;
 
-pub use host_names::HostNames;
+pub use host_names::{HostNames, Site};
 pub use lookups::{Answer, Lookup, Lookups, Origin, Resolution};
 pub use message::{Entry, Message, Name, Section};
 pub use stream::StreamReader;

@@ -1,6 +1,9 @@
 //! Mnemonics from IANA's DNS parameters.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 
 use crate::decode::names::{Names, name_of};
 
@@ -53,4 +56,11 @@ pub fn type_name(number: u16) -> Cow<'static, str> {
 
 pub fn rcode_name(number: u16) -> Cow<'static, str> {
     mnemonic(RCODES, "RCODE", number)
+}
+
+/// Of a name and a type of record. Names are alike whatever their case.
+pub(super) fn digest(name: &str, kind: u16) -> u64 {
+    let has_capitals = name.bytes().fold(false, |any, byte| any | byte.is_ascii_uppercase());
+    FixedState::default()
+        .hash_one((if has_capitals { name.to_ascii_lowercase().into() } else { Cow::from(name) }, kind))
 }

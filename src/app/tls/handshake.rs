@@ -75,6 +75,9 @@ impl Handshake {
         match () {
             _ if self.has_unsupported_cipher() => Some(Obstacle::UnsupportedCipher),
             _ if self.client_hello.is_none() => Some(Obstacle::Gap),
+            _ if self.server_hello.is_none() && self.alerts.iter().any(|alert| alert.is_fatal) => {
+                Some(Obstacle::NothingEncrypted)
+            }
             _ => self.obstacle.or((!self.has_opened).then_some(Obstacle::NothingEncrypted)),
         }
     }

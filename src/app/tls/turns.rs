@@ -45,8 +45,12 @@ impl Handshake {
             return self.turns.len() <= MAX_TURNS;
         }
         let Some(turn) = last else { return false };
-        let is_late = turn.response.as_ref().is_none_or(|response| quiet_for(response) > pause);
-        if len <= LARGEST_CONTROL_RECORD && is_late {
+        let follows_within =
+            |time| turn.response.as_ref().is_some_and(|response| quiet_for(response) <= time);
+        // The answer to a client's close_notify comes one round trip after the response.
+        let prompt = (tcp.path.base_rtt().unwrap_or_default() / 2).max(Span::millis(1));
+        let is_late = !follows_within(pause);
+        if len <= LARGEST_CONTROL_RECORD && !follows_within(prompt) {
             return false;
         }
         if turn

@@ -325,7 +325,8 @@ impl Sender {
             return;
         };
         // Nagle's algorithm holds back only what is less than a full segment.
-        if piece.at.time - ack.time <= own_leg + own_leg / 8 + Span::millis(1)
+        // What comes much sooner than one leg had left before the ACK arrived.
+        if (piece.at.time - ack.time - own_leg).abs() <= own_leg / 8 + Span::millis(1)
             && piece.data_len < self.sizes.mss().unwrap_or(1400)
         {
             repair.trouble.ack_stalls.add(1, [data.frame, ack.frame, piece.at.frame]);

@@ -234,11 +234,15 @@ impl Checker<'_> {
             }
         }
         if !sockets.is_empty() {
-            self.hold(Claim::roughly("UDP replies received", "client", replies), &[Host::Client], |report| {
-                let own = flows(report)
-                    .filter(|flow| flow.state.is_none() && sockets.contains(&flow.client.address()));
-                sum(own.map(|flow| Some(flow.server_to_client.volume.data_segments)))
-            });
+            self.hold(
+                Claim::roughly("UDP replies in all steps", "client", replies),
+                &[Host::Client],
+                |report| {
+                    let own = flows(report)
+                        .filter(|flow| flow.state.is_none() && sockets.contains(&flow.client.address()));
+                    sum(own.map(|flow| Some(flow.server_to_client.volume.data_segments)))
+                },
+            );
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 
 use super::{Case, Findings, Kind, Severity};
+use crate::metrics::Timing;
 use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord, Wait};
 use crate::text::{counted, duration, shorten};
-use crate::units::{FlowId, Span};
+use crate::units::{FlowId, FrameNo, Span};
 
 /// A wait shorter than this feels instant (Miller, 1968), however short the path.
 const NOTICEABLE: Span = Span::millis(100);
@@ -89,13 +90,24 @@ impl Findings {
             |time| format!("The server took {time} to start answering {}.", request()),
         );
         let timing = &exchange.timing;
+        self.examine_pause(timing.client, timing, (exchange.flow, &exchange.frames), request);
+    }
+
+    /// `pause` is the part of `timing` that came before the client first spoke, in the first of `frames`.
+    fn examine_pause(
+        &mut self,
+        pause: Span,
+        timing: &Timing,
+        (flow, frames): (FlowId, &[FrameNo]),
+        request: impl FnOnce() -> String,
+    ) {
         self.first_exchanges += u64::from(timing.connect > Span::ZERO);
-        if timing.client >= NOTICEABLE_PAUSE && timing.client * 2 > timing.total {
-            let case = Case::new(Kind::SlowClient, &exchange.frames[..1]);
-            self.add(Case { flow: Some(exchange.flow), cost: Some(timing.client), ..case }, || {
+        if pause >= NOTICEABLE_PAUSE && pause * 2 > timing.total {
+            let case = Case::new(Kind::SlowClient, &frames[..frames.len().min(1)]);
+            self.add(Case { flow: Some(flow), cost: Some(pause), ..case }, || {
                 let text = format!(
                     "The client waited {} before it sent {}, on a connection that was ready.",
-                    duration(timing.client),
+                    duration(pause),
                     request()
                 );
                 (
@@ -118,6 +130,11 @@ impl Findings {
                 )
             },
         );
+        // A decrypted connection's pauses count toward its first exchange.
+        if !handshake.decrypted {
+            let (timing, hello) = (&handshake.timing, || format!("its TLS hello to {}", handshake.peer()));
+            self.examine_pause(timing.pause_before_tls(), timing, (handshake.flow, &handshake.frames), hello);
+        }
         let Some(alert) = handshake.alerts.iter().find(|alert| alert.fatal) else { return };
         let frames = [alert.frame];
         let case = Case {

@@ -128,6 +128,7 @@ impl Findings {
             let timeouts = if trouble.timeouts > 0 { format!(", with {} after a timeout", counted(trouble.timeouts, "resend")) } else { String::new() };
             let wait = match trouble.retransmissions {
                 0 => "No resend is in the capture".to_owned(),
+                _ if trouble.recovery == Span::ZERO => "The capture does not show how long the stream waited".to_owned(),
                 _ => format!("The stream waited {} for resends{timeouts}", duration(trouble.recovery)),
             };
             let (effect, advice) = match (direction.limited_by, direction.goodput_bps) {

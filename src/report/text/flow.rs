@@ -1,6 +1,7 @@
 //! One flow in detail.
 
 use super::words;
+use crate::app::PROXIED;
 use crate::metrics::Limit;
 use crate::metrics::flow::{Direction, FlowRecord, Protocol};
 use crate::page::Column::{Left, Right};
@@ -56,6 +57,11 @@ pub fn details(page: &mut Page, flow: &FlowRecord) {
                 duration(client),
                 duration(server)
             )
+        }),
+        flow.handshake_rtt.zip(rtt.p50).filter(|&(first, usual)| first > PROXIED.max(usual * 10)).map(|_| {
+            "Data was acknowledged far sooner than the handshake was answered. If a proxy or a virtual machine's NAT did \
+             that, RTT, loss and limits describe only the path to it."
+                .to_owned()
         }),
     ];
     page.paragraph(2, PLAIN, &sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));

@@ -61,10 +61,11 @@ pub fn one_flow(page: &mut Page, report: &Report, record: &FlowRecord) {
         time_budget(page, exchange);
     }
     for handshake in report.tls.iter().filter(|_| report.http.is_empty()) {
-        page.heading(
-            TIME_BUDGET,
-            format_args!("judged by {}", counted(handshake.turns as u64, "encrypted turn")),
-        );
+        let basis = match handshake.turns {
+            0 => "up to the end of the handshake".to_owned(),
+            turns => format!("judged by {}", counted(turns as u64, "encrypted turn")),
+        };
+        page.heading(TIME_BUDGET, basis);
         waterfall(page, &handshake.timing);
     }
 }
