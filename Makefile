@@ -21,8 +21,9 @@ libpcap:
 
 # Speed and memory beside tcpdump, tcptrace and tshark, which it installs.
 bench: build
-	scripts/ensure-packages.sh tcpdump tcptrace tshark
+	scripts/ensure-packages.sh tcpdump tcptrace tshark tcpreplay iproute2
 	benches/speed.py $(BIN) target/load
+	benches/live_ui.py $(BIN) target/load/churn.pcap
 
 # Estimates against the truth of 200 random links.
 accuracy: build

@@ -24,5 +24,7 @@ def run(command: list[str | Path], limit_seconds: int = 600, limit_megabytes: in
     return Cost(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6)
 
 
-def median(command: list[str | Path], runs: int) -> Cost:
-    return sorted(run(command) for _ in range(runs))[runs // 2]
+def in_turns(commands: list[list[str | Path]], rounds: int) -> list[Cost]:
+    """The median cost of each. They take turns, so that a busy spell on the machine slows all alike."""
+    costs = [[run(command) for command in commands] for _ in range(rounds)]
+    return [sorted(runs)[rounds // 2] for runs in zip(*costs)]

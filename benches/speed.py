@@ -15,8 +15,9 @@ from pathlib import Path
 
 import measure
 
-RUNS = 5
-PEER_RUNS = 3
+ROUNDS = 7
+# For what takes many seconds.
+SLOW_ROUNDS = 3
 RETRANSMISSIONS = ["-Y", "tcp.analysis.retransmission", "-T", "fields", "-e", "frame.number"]
 
 
@@ -67,7 +68,7 @@ def repeat(capture: Path, times: int, out: Path) -> None:
                 struct.pack_into("!HH", data, at + 50, *(port + 1000 * (port >= 10000) for port in ports))
 
 
-def tenfold(binary: str, capture: Path, once: measure.Cost) -> None:
+def tenfold(binary: str, capture: Path) -> None:
     large = capture.with_suffix(".tenfold.pcap")
     # In a process of its own, since a child's peak memory starts from its parent's.
     if not (child := os.fork()):
@@ -76,7 +77,8 @@ def tenfold(binary: str, capture: Path, once: measure.Cost) -> None:
     os.waitpid(child, 0)
     try:
         os.sync()
-        text, table = (measure.median([binary, "analyze", large, *flags], 3) for flags in ([], ["--table", "flows"]))
+        once, text = measure.in_turns([[binary, "analyze", file] for file in (capture, large)], ROUNDS)
+        table = measure.run([binary, "analyze", large, "--table", "flows"])
     finally:
         large.unlink()
     growth = text.seconds / once.seconds
@@ -93,20 +95,18 @@ def main() -> None:
     check_counts(binary, churn, churn_facts)
     print("Counts equal the generator's.\n\n| Work | wirelab | Peer | Ratio |\n| --- | --- | --- | --- |")
 
-    def row(work: str, ours: list[str | Path], peer: list[str | Path], peer_runs: int = PEER_RUNS) -> measure.Cost:
-        theirs, own = measure.median(peer, peer_runs), measure.median([binary, *ours], RUNS)
+    def row(work: str, ours: list[str | Path], peer: list[str | Path], rounds: int = ROUNDS) -> None:
+        theirs, own = measure.in_turns([peer, [binary, *ours]], rounds)
         ratio = theirs.seconds / own.seconds
         print(f"| {work} | {own.seconds:.2f} s, {own.megabytes:.0f} MB | {peer[0]} {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB | {ratio:.1f} |", flush=True)
-        return own
 
-    texts = {}
     for capture in (web, churn):
         row(f"`analyze --json`, `{capture.stem}`", ["analyze", "--json", capture], ["tcptrace", "-n", "-l", "-r", capture])
-        texts[capture] = row(f"Text report against only reading, `{capture.stem}`", ["analyze", capture], ["tcpdump", "-n", "-r", capture, "tcp port 1"])
-    row("Frames that are retransmissions, `web`", ["packets", web, *RETRANSMISSIONS], ["tshark", "-n", "-r", web, *RETRANSMISSIONS], 1)
+        row(f"Text report against only reading, `{capture.stem}`", ["analyze", capture], ["tcpdump", "-n", "-r", capture, "tcp port 1"])
+    row("Frames that are retransmissions, `web`", ["packets", web, *RETRANSMISSIONS], ["tshark", "-n", "-r", web, *RETRANSMISSIONS], SLOW_ROUNDS)
     row("A line per frame, `web`", ["packets", web], ["tcpdump", "-n", "-r", web])
-    for capture, once in texts.items():
-        tenfold(binary, capture, once)
+    for capture in (web, churn):
+        tenfold(binary, capture)
 
 
 if __name__ == "__main__":

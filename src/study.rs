@@ -60,7 +60,7 @@ fn read_keeping<const N: usize>(
             analysis.expire(Timestamp::now());
         }
         let first_frame = analysis.first_frame();
-        analysis.records().try_for_each(|record| fold(record, first_frame))?;
+        analysis.records().into_iter().try_for_each(|record| fold(record, first_frame))?;
         progress(source.info());
     }
     let (first_frame, mut folded) = (analysis.first_frame(), Ok(()));

@@ -3,16 +3,18 @@
 use std::net::SocketAddr;
 
 use super::tcp::TcpFlow;
-use crate::app::dns::{HostNames, Site};
+use crate::app::dns::Site;
 use crate::app::{AppProtocol, quic};
 use crate::decode::checksum::{self, Verdict};
 use crate::decode::names::service;
 use crate::decode::{Ip, Next, Packet, Proto, ip};
 use crate::flow::table::Entry;
+use crate::flow::tcp::Events;
 use crate::flow::{Pair, Side};
 use crate::metrics::Summary;
 use crate::metrics::capture::Top;
 use crate::metrics::flow::{Direction, Endpoint, FlowEvents, FlowRecord, IcmpError, Protocol, State, Volume};
+use crate::metrics::messages::Setting;
 use crate::metrics::probes::PROBE_TTL;
 use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
 
@@ -47,8 +49,8 @@ pub struct Flow {
     /// For UDP; a TCP flow's session knows its own.
     pub app: Option<AppProtocol>,
     pub asker: Option<Side>,
-    /// The first that the client asked its server for.
-    pub site: Option<Site>,
+    /// That of its first HTTP exchange or QUIC handshake.
+    site: Option<Site>,
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
     pub has_ended: bool,
     pub tcp: Option<Box<TcpFlow>>,
@@ -139,7 +141,7 @@ impl Flow {
         if first > second { Side::Second } else { Side::First }
     }
 
-    pub fn top(&self) -> Top {
+    fn top(&self) -> Top {
         let (protocol, header) =
             if self.tcp.is_some() { (ip::TCP, Proto::Tcp) } else { (ip::UDP, Proto::Udp) };
         let by_port = || service(protocol, self.ends[!self.client()].port()).map(Top::Service);
@@ -174,20 +176,40 @@ impl Flow {
         (!is_plain || events.slowest_ack.is_some()).then(|| Box::new(events))
     }
 
-    /// Also gives the frames that turned out to be the capture's copies, and leaves them out of the flow.
+    pub fn note_site(&mut self, host: Option<&str>) {
+        self.site = self.site.or_else(|| host.map(Site::named));
+    }
+
+    /// The first that the client asked its server for.
+    pub fn site(&self) -> Option<Site> {
+        self.site.or_else(|| self.tcp.as_ref()?.session.server_name().map(Site::named))
+    }
+
+    pub fn setting(&self, capture_start: Timestamp) -> Setting {
+        let tcp = self.tcp.as_deref();
+        Setting {
+            flow: self.id,
+            server: self.ends[!tcp.and_then(|tcp| tcp.session.client).unwrap_or_else(|| self.client())],
+            setup: tcp.map(TcpFlow::setup).unwrap_or_default(),
+            capture_start,
+            handshake_rtt: tcp.and_then(|tcp| tcp.connection.handshake.rtt),
+            rtt: tcp.and_then(|tcp| tcp.rtt.min()),
+        }
+    }
+
     pub fn record(
         &self,
-        names: &HostNames,
+        mut names: Pair<Option<String>>,
         capture_start: Timestamp,
         now: Timestamp,
-    ) -> (FlowRecord, crate::flow::tcp::Events) {
-        let client = self.client();
-        let endpoint = |end: SocketAddr, site| Endpoint {
-            ip: end.ip(),
-            port: end.port(),
-            name: names.of(end.ip(), site).cloned(),
+    ) -> FlowRecord {
+        let (client, top) = (self.client(), self.top());
+        let mut endpoint = |end: Side| Endpoint {
+            ip: self.ends[end].ip(),
+            port: self.ends[end].port(),
+            name: names[end].take(),
         };
-        let mut copies = crate::flow::tcp::Events::default();
+        let mut copies = Events::default();
         let mut direction = |from: Side| {
             let Half { volume, active, .. } = self.halves[from];
             let plain = Direction::plain(volume, active.map(|(first, last)| last - first));
@@ -200,17 +222,17 @@ impl Flow {
         let tcp = self.tcp.as_deref();
         let (state, rtt) =
             (tcp.map(TcpFlow::state), tcp.map_or_else(Summary::default, |tcp| tcp.rtt.summary()));
-        let record = FlowRecord {
+        FlowRecord {
             id: self.id,
             protocol: if tcp.is_some() { Protocol::Tcp } else { Protocol::Udp },
             stream: self.stream,
-            application: match self.top() {
+            application: match top {
                 Top::App(protocol) => Some(protocol.name()),
                 Top::Service(name) => Some(name),
                 Top::Header(_) => None,
             },
-            client: endpoint(self.ends[client], None),
-            server: endpoint(self.ends[!client], self.site),
+            client: endpoint(client),
+            server: endpoint(!client),
             first_frame: self.first.frame,
             last_frame: self.last.frame,
             start: self.first.time - capture_start,
@@ -224,7 +246,8 @@ impl Flow {
             client_to_server,
             server_to_client,
             events: self.events(client, state, now),
-        };
-        (record, copies)
+            top,
+            copies,
+        }
     }
 }

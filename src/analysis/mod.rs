@@ -3,14 +3,17 @@
 //! Each frame gives [`Notes`] at once. Flows, lookups, exchanges and handshakes come out as [`Record`]s when they
 //! are over, so memory follows what is open and not what has been read.
 
+mod ended;
+mod ending;
 mod flow;
 mod notes;
-mod records;
 mod routing;
 mod tcp;
 
+pub use ended::Ended;
 pub use notes::{FlowNotes, Hindsight, Notes, TcpNotes};
 
+use self::ended::What;
 use self::flow::Flow;
 use self::tcp::Shared;
 use crate::app::Plaintext;
@@ -26,6 +29,9 @@ use crate::metrics::Record;
 use crate::metrics::capture::Totals;
 use crate::metrics::probes::{PingRecord, Probes, TraceRecord};
 use crate::units::{FrameNo, Moment, Span, Timestamp};
+
+/// So many are worth handing over, and take little memory meanwhile.
+pub const ENDED_TOGETHER: usize = 256;
 
 /// What is known only of the capture as a whole.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +56,7 @@ pub struct Analysis {
     streams: [u32; 2],
     notes: Notes,
     revisions: Vec<Revision>,
-    records: Vec<Record>,
+    ended: Vec<Ended>,
 }
 
 impl Analysis {
@@ -59,7 +65,7 @@ impl Analysis {
         Analysis { keeps_notes: true, ..Analysis::default() }
     }
 
-    /// The same, for a caller that drops every record: flows are not measured, and get none.
+    /// The same, for a caller that wants no records: flows are not measured, and none is made.
     pub fn with_only_notes() -> Analysis {
         Analysis { skips_records: true, ..Analysis::with_notes() }
     }
@@ -125,8 +131,15 @@ impl Analysis {
     }
 
     /// Takes the records that are finished so far.
-    pub fn records(&mut self) -> impl Iterator<Item = Record> {
-        self.records.drain(..)
+    pub fn records(&mut self) -> Vec<Record> {
+        let mut records = Vec::new();
+        self.ended.drain(..).for_each(|ended| ended.make_records(&mut records));
+        records
+    }
+
+    /// What those records are yet to be made from, for a caller that has another thread make them.
+    pub fn ended(&mut self) -> &mut Vec<Ended> {
+        &mut self.ended
     }
 
     pub fn observe(&mut self, frame: &Frame) {
@@ -157,7 +170,7 @@ impl Analysis {
         self.route(packet, frame);
         // Lookups settle when a flow opens, but one flow can carry any number.
         while let Some(lookup) = self.shared.lookups.take_settled(at.time, PENDING_LOOKUPS) {
-            self.push_lookup(lookup);
+            self.end(What::Lookup(lookup));
         }
         if self.keeps_notes {
             self.notes.messages = std::mem::take(&mut self.shared.outlet.messages);
@@ -166,15 +179,26 @@ impl Analysis {
     }
 
     /// Ends every flow and lookup, and gives each record that has not been taken to `take`.
-    pub fn finish(mut self, mut take: impl FnMut(Record)) -> Conclusion {
+    pub fn finish(self, mut take: impl FnMut(Record)) -> Conclusion {
+        self.finish_with(|analysis| analysis.records().into_iter().for_each(&mut take))
+    }
+
+    /// The same, for a caller that takes what has ended by itself. `take` is called as it goes, and once at the end.
+    pub fn finish_with(mut self, mut take: impl FnMut(&mut Analysis)) -> Conclusion {
+        let mut take_if_many = |analysis: &mut Analysis| {
+            if analysis.ended.len() >= ENDED_TOGETHER {
+                take(analysis);
+            }
+        };
         for slot in self.flows.slots() {
             self.retire(slot);
-            self.records().for_each(&mut take);
+            take_if_many(&mut self);
         }
         while let Some(lookup) = self.shared.lookups.take_oldest() {
-            self.push_lookup(lookup);
+            self.end(What::Lookup(lookup));
+            take_if_many(&mut self);
         }
-        self.records().for_each(take);
+        take(&mut self);
         let (pings, traces) = self.probes.records(self.at.time);
         let mut totals = std::mem::take(&mut self.totals);
         self.add_losses_to(&mut totals);

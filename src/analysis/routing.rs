@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 
 use super::flow::Flow;
-use super::records::{quic_record, take_exchanges};
 use super::{Analysis, FlowNotes};
 use crate::app::{AppProtocol, Kind, dns, quic};
 use crate::capture::Frame;
@@ -53,7 +52,7 @@ impl Analysis {
     pub(super) fn route(&mut self, packet: &Packet, frame: &Frame) {
         let bytes = u64::from(frame.meta.wire_len);
         let Some(ip) = &packet.ip else {
-            return self.totals.count_protocol(Top::Header(packet.top()), 1, bytes);
+            return self.totals.protocols.count(Top::Header(packet.top()), 1, bytes);
         };
         let hosts = Hosts::of(ip);
         let sighting = self.duplicates.check(packet, (ip, &hosts), frame.meta.interface, self.at);
@@ -104,7 +103,7 @@ impl Analysis {
             }
             _ if is_copy => false,
             other => {
-                self.totals.count_protocol(Top::Header(packet.top()), frames, bytes);
+                self.totals.protocols.count(Top::Header(packet.top()), frames, bytes);
                 if let Some(Transport::Icmp(icmp)) = other {
                     self.icmp(packet, ip, *icmp);
                 }
@@ -194,12 +193,12 @@ impl Analysis {
             arrival.frames_and_bytes,
             at,
         );
-        if has_exchanges {
-            take_exchanges(flow, self.totals.start.unwrap_or_default(), &mut self.records);
-        }
         if has_ended && !std::mem::replace(&mut flow.has_ended, true) {
             flow.tcp.iter_mut().for_each(|tcp| tcp.shrink());
             self.flows.note_ended(slot);
+        }
+        if has_exchanges {
+            self.end_exchanges(slot);
         }
     }
 
@@ -209,7 +208,7 @@ impl Analysis {
             (arrival.ip, self.at, arrival.is_copy(), arrival.key([udp.src_port, udp.dst_port]));
         let (slot, from) = self.flows.find(&key).unwrap_or_else(|| (self.open(key, ip), Side::First));
         let (flow, [src, dst]) = (&mut self.flows[slot], ends(ip, key.ports));
-        let mut is_answered = false;
+        let (mut is_answered, mut earlier_handshake) = (false, None);
         if let Some((protocol, message)) =
             dns::protocol_on([udp.src_port, udp.dst_port]).zip(dns::Message::parse(udp.payload))
         {
@@ -234,10 +233,8 @@ impl Analysis {
                 let datagram =
                     quic::Datagram { from, at, captured: udp.payload, len: udp.payload_len as usize };
                 let super::Shared { keys, outlet, buffered_bytes, .. } = &mut self.shared;
-                let earlier = connection.read(datagram, keys, outlet, buffered_bytes);
+                earlier_handshake = connection.read(datagram, keys, outlet, buffered_bytes).map(Box::new);
                 flow.asker = connection.client.or(flow.asker);
-                let start = self.totals.start.unwrap_or_default();
-                self.records.extend(earlier.map(|handshake| quic_record(flow, handshake, start)));
             }
         } else if dhcp::is_dhcp(udp) {
             flow.app = Some(AppProtocol::Dhcp);
@@ -249,6 +246,9 @@ impl Analysis {
         }
         if is_answered && !std::mem::replace(&mut flow.has_ended, true) {
             self.flows.note_ended(slot);
+        }
+        if let Some(handshake) = earlier_handshake {
+            self.end_quic_handshake(slot, *handshake);
         }
     }
 }

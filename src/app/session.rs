@@ -266,6 +266,11 @@ impl Session {
         self.place_in_tunnel(finished);
     }
 
+    /// The name in its TLS hello.
+    pub fn server_name(&self) -> Option<&str> {
+        if let Reader::Tls(tls) = &self.reader { tls.server_name() } else { None }
+    }
+
     /// Gives the connection's handshake, and then that of a connection tunnelled in it.
     pub fn take_tls(&mut self, take: &mut dyn FnMut(tls::Handshake)) {
         if let Reader::Tls(tls) = &mut self.reader {

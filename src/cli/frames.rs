@@ -42,7 +42,6 @@ pub fn stream(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result
                 break 'reading;
             }
         }
-        analysis.records().for_each(drop);
         visitor.pause(source.info())?;
     }
     print_warnings(source.info());
@@ -61,7 +60,6 @@ pub fn with_hindsight(source: &mut Source, visitor: &mut impl Visitor) -> anyhow
             writer.append(&frame, &analysis)?;
         }
         writer.commit()?;
-        analysis.records().for_each(drop);
         progress.update(source.info());
     }
     drop((progress, analysis));

@@ -33,6 +33,21 @@ impl Top {
     }
 }
 
+/// Packets and bytes by protocol. A flow's packets count as its protocol, ACKs included.
+#[derive(Clone, Debug, Default)]
+pub struct Protocols(pub Vec<(Top, u64, u64)>);
+
+impl Protocols {
+    pub fn count(&mut self, top: Top, packets: u64, bytes: u64) {
+        let is_full = self.0.len() >= MAX_PROTOCOLS && top != Top::Header(Next::Payload);
+        match self.0.iter_mut().find(|(known, ..)| *known == top) {
+            Some(entry) => *entry = (top, entry.1 + packets, entry.2 + bytes),
+            None if is_full => self.count(Top::Header(Next::Payload), packets, bytes),
+            None => self.0.push((top, packets, bytes)),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     pub packets: u64,
@@ -48,8 +63,8 @@ pub struct Totals {
     pub malformed: Events,
     pub incomplete_datagrams: u64,
     pub reached: Reached,
-    /// Packets and bytes. A flow's packets count as its protocol, ACKs included.
-    pub protocols: Vec<(Top, u64, u64)>,
+    /// Of the frames that belong to no flow.
+    pub protocols: Protocols,
     pub series: Option<Timeline>,
     pub rtt: Distribution,
 }
@@ -74,15 +89,6 @@ impl Totals {
         }
         if matches!(packet.fault, Some(Fault::Malformed(_) | Fault::TooDeep)) && packet.quoted_ip.is_none() {
             self.malformed.add(1, [at.frame]);
-        }
-    }
-
-    pub fn count_protocol(&mut self, top: Top, packets: u64, bytes: u64) {
-        let is_full = self.protocols.len() >= MAX_PROTOCOLS && top != Top::Header(Next::Payload);
-        match self.protocols.iter_mut().find(|(known, ..)| *known == top) {
-            Some(entry) => *entry = (top, entry.1 + packets, entry.2 + bytes),
-            None if is_full => self.count_protocol(Top::Header(Next::Payload), packets, bytes),
-            None => self.protocols.push((top, packets, bytes)),
         }
     }
 

@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
+use super::capture::Top;
 use super::json::{millis, secs};
 use super::{Limit, Limits, Summary, Timeline, Transfer};
 use crate::decode::icmp::Meaning;
@@ -243,6 +244,12 @@ pub struct FlowRecord {
     pub server_to_client: Direction,
     #[serde(skip)]
     pub events: Option<Box<FlowEvents>>,
+    /// The protocol that its packets count as.
+    #[serde(skip)]
+    pub top: Top,
+    /// Frames that turned out to be the capture's copies, and are left out of its figures.
+    #[serde(skip)]
+    pub copies: Events,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]

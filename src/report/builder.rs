@@ -8,6 +8,8 @@ use foldhash::HashMap;
 use super::{CaptureFacts, Counts, ProtocolShare, Report, Service, Talker};
 use crate::analysis::Conclusion;
 use crate::capture::SourceInfo;
+use crate::flow::tcp::Events;
+use crate::metrics::capture::Protocols;
 use crate::metrics::findings::Findings;
 use crate::metrics::flow::{FlowRecord, Protocol};
 use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
@@ -35,6 +37,9 @@ pub struct Builder {
     http: Shortlist<HttpRecord>,
     tls: Shortlist<TlsRecord>,
     counts: Counts,
+    /// These two are what flows add to the capture's totals.
+    protocols: Protocols,
+    copies: Events,
     findings: Findings,
     services: HashMap<(&'static str, SocketAddr), (Option<String>, Distribution)>,
     talkers: HashMap<IpAddr, Talker>,
@@ -108,10 +113,10 @@ impl<T: Clone> Shortlist<T> {
 
 impl Builder {
     pub fn new(keep: Keep) -> Builder {
-        let (counts, findings, services, talkers) = Default::default();
+        let (counts, protocols, copies, findings, services, talkers) = Default::default();
         let (flows, dns) = (Shortlist::new(keep, flow_weight), Shortlist::new(keep, dns_weight));
         let (http, tls) = (Shortlist::new(keep, http_weight), Shortlist::new(keep, tls_weight));
-        Builder { keep, flows, dns, http, tls, counts, findings, services, talkers }
+        Builder { keep, flows, dns, http, tls, counts, protocols, copies, findings, services, talkers }
     }
 
     fn time(&mut self, service: (&'static str, SocketAddr), name: Option<&String>, latency: Option<Span>) {
@@ -129,6 +134,8 @@ impl Builder {
     fn count_flow(&mut self, flow: &FlowRecord) {
         let is_tcp = flow.protocol == Protocol::Tcp;
         *(if is_tcp { &mut self.counts.tcp_flows } else { &mut self.counts.udp_flows }) += 1;
+        self.protocols.count(flow.top, flow.packets(), flow.bytes());
+        self.copies.add(flow.copies.count, flow.copies.frames.iter().copied());
         let [up, down] = flow.directions();
         for ((sent, host, _), (received, ..)) in [(up, down), (down, up)] {
             self.counts.wire_segments += if is_tcp { sent.wire_segments } else { 0 };
@@ -187,8 +194,9 @@ impl Builder {
     }
 
     pub fn finish(mut self, conclusion: Conclusion, source: &SourceInfo) -> Report {
-        let (Conclusion { totals, pings, traces }, keep, mut report) =
+        let (Conclusion { mut totals, pings, traces }, keep, mut report) =
             (conclusion, self.keep, Report::default());
+        totals.duplicates.add(self.copies.count, self.copies.frames);
         self.findings.examine_totals(&totals, source.dropped);
         if !matches!(keep, Keep::Flow(_)) {
             pings.iter().for_each(|ping| self.findings.examine_ping(ping));
@@ -216,7 +224,7 @@ impl Builder {
         report.talkers = busiest(self.talkers, LISTED_TALKERS);
 
         let mut protocols: Vec<ProtocolShare> = Vec::new();
-        for &(top, packets, bytes) in &totals.protocols {
+        for &(top, packets, bytes) in totals.protocols.0.iter().chain(&self.protocols.0) {
             match protocols.iter_mut().find(|share| share.name == top.name()) {
                 Some(share) => (share.packets, share.bytes) = (share.packets + packets, share.bytes + bytes),
                 None => protocols.push(ProtocolShare { name: top.name(), packets, bytes }),

@@ -1,17 +1,15 @@
-//! Drives the analysis over a source. Records are folded, and written if asked for, on a second thread.
+//! Drives the analysis over a source. Records are made, folded, and written if asked for, on a second thread.
 
 use std::io;
 use std::sync::mpsc;
 use std::thread;
 
 use super::{Builder, Keep, Report};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, ENDED_TOGETHER, Ended};
 use crate::capture::{self, Source, SourceInfo};
 use crate::metrics::Record;
 use crate::units::Timestamp;
 
-/// Records that are handed over together.
-const PARCEL: usize = 256;
 const PARCELS_IN_FLIGHT: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -61,47 +59,37 @@ pub fn analyze_with(
     mut progress: impl FnMut(&SourceInfo),
 ) -> Result<Report, Error> {
     thread::scope(|scope| {
-        let (sender, parcels) = mpsc::sync_channel::<(Vec<Record>, _)>(PARCELS_IN_FLIGHT);
-        // Records are freed by the thread that made them, since memory that another core has freed is slow to reuse.
-        let (give_back, spent) = mpsc::channel();
+        let (sender, parcels) = mpsc::sync_channel::<(Vec<Ended>, _)>(PARCELS_IN_FLIGHT);
         let folder = scope.spawn(move || {
-            let mut builder = Builder::new(keep);
-            for (records, first_frame) in parcels {
+            let (mut builder, mut records) = (Builder::new(keep), Vec::new());
+            for (parcel, first_frame) in parcels {
+                parcel.into_iter().for_each(|ended| ended.make_records(&mut records));
                 listener.records(&records, first_frame)?;
-                records.iter().for_each(|record| builder.add(record));
-                let _ = give_back.send(records);
+                records.drain(..).for_each(|record| builder.add(&record));
             }
             io::Result::Ok(builder)
         });
-
-        let (mut analysis, mut parcel) = (Analysis::default(), Vec::new());
-        let hand_over = |parcel: &mut Vec<Record>, first_frame| {
-            let mut empty = spent.try_iter().last().unwrap_or_default();
-            empty.clear();
-            // Sending fails only if the listener has, and joining gives its error.
-            sender.send((std::mem::replace(parcel, empty), first_frame)).is_ok()
+        // Sending fails only if the listener has, and joining gives its error.
+        let hand_over = |analysis: &mut Analysis| {
+            let room = analysis.ended().len() * 5 / 4;
+            let parcel = std::mem::replace(analysis.ended(), Vec::with_capacity(room));
+            sender.send((parcel, analysis.first_frame())).is_ok()
         };
+
+        let mut analysis = Analysis::default();
         while let Some(batch) = source.next_batch()? {
             analysis.take_keys(batch);
             batch.frames().for_each(|frame| analysis.observe(&frame));
             if source.info().is_interface {
                 analysis.expire(Timestamp::now());
             }
-            parcel.extend(analysis.records());
-            let is_due = parcel.len() >= PARCEL || source.info().is_live;
-            if is_due && !hand_over(&mut parcel, analysis.first_frame()) {
+            let is_due = analysis.ended().len() >= ENDED_TOGETHER || source.info().is_live;
+            if is_due && !hand_over(&mut analysis) {
                 break;
             }
             progress(source.info());
         }
-        let first_frame = analysis.first_frame();
-        let conclusion = analysis.finish(|record| {
-            parcel.push(record);
-            if parcel.len() >= PARCEL {
-                hand_over(&mut parcel, first_frame);
-            }
-        });
-        hand_over(&mut parcel, first_frame);
+        let conclusion = analysis.finish_with(|analysis| _ = hand_over(analysis));
         drop(sender);
         let builder = folder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(builder.finish(conclusion, source.info()))

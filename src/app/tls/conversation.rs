@@ -56,6 +56,10 @@ impl Conversation {
         self.client
     }
 
+    pub fn server_name(&self) -> Option<&str> {
+        self.handshake.sni.as_deref()
+    }
+
     pub fn is_confirmed(&self) -> bool {
         self.is_confirmed
     }

@@ -88,7 +88,7 @@ impl List {
 
     fn write(mut self, out: &mut impl Write, key: &str) -> io::Result<()> {
         write!(out, ",\n\"{key}\":[")?;
-        self.items.sort_by_key(|(first_frame, ..)| *first_frame);
+        self.items.sort_by_cached_key(|(first_frame, ..)| *first_frame);
         let text =
             |(_, block, place): &(_, usize, Range<usize>)| IoSlice::new(&self.blocks[*block][place.clone()]);
         let mut slices: Vec<_> = self.items.iter().map(text).collect();
