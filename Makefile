@@ -23,6 +23,7 @@ libpcap:
 bench: build
 	scripts/ensure-packages.sh tcpdump tcptrace tshark tcpreplay iproute2
 	benches/speed.py $(BIN) target/load
+	benches/live_ui.py $(BIN) target/load/web.pcap
 	benches/live_ui.py $(BIN) target/load/churn.pcap
 
 # Estimates against the truth of 200 random links.

@@ -37,7 +37,7 @@ def make_link() -> None:
 def replay(args: argparse.Namespace, meanwhile: Callable[[], None]) -> str:
     """Gives the table's cells for what was sent."""
     command = ["tcpreplay", "--preload-pcap", f"--pps={args.rate}", f"--loop={args.loops}", "--unique-ip", "-i", "out", args.file]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sender:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as sender:
         while sender.poll() is None:
             meanwhile()
             time.sleep(0.05)

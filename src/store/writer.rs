@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::thread;
 
 use super::{Entry, Error, Record, Segment, Store};
 use crate::analysis::{Analysis, Hindsight};
@@ -118,7 +119,9 @@ impl Writer {
                 file: open.file.clone(),
             });
             if index.segments.len() > self.max_segments {
-                index.segments.pop_front();
+                // Closing a large file can take half a second, in which a live capture would drop packets.
+                let oldest = index.segments.pop_front();
+                let _ = thread::Builder::new().spawn(move || drop(oldest));
             }
         }
         open.bytes += self.bytes.len() as u64;
