@@ -6,6 +6,7 @@
 mod amount;
 pub mod analysis;
 pub mod app;
+mod background;
 pub mod capture;
 pub mod cli;
 pub mod compare;

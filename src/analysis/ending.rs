@@ -55,6 +55,9 @@ impl Analysis {
             quic.take_handshake().into_iter().for_each(|handshake| self.end_quic_handshake(slot, handshake));
         }
         let flow = self.flows.remove(slot);
+        if self.skips_records {
+            return;
+        }
         let (client, site) = (flow.client(), flow.site());
         let name = |end: Side| {
             self.shared.lookups.host_names.of(flow.ends[end].ip(), site.filter(|_| end != client)).cloned()

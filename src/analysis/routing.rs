@@ -233,7 +233,7 @@ impl Analysis {
                 let datagram =
                     quic::Datagram { from, at, captured: udp.payload, len: udp.payload_len as usize };
                 let super::Shared { keys, outlet, buffered_bytes, .. } = &mut self.shared;
-                earlier_handshake = connection.read(datagram, keys, outlet, buffered_bytes).map(Box::new);
+                earlier_handshake = connection.read(datagram, keys, outlet, buffered_bytes);
                 flow.asker = connection.client.or(flow.asker);
             }
         } else if dhcp::is_dhcp(udp) {
@@ -248,7 +248,7 @@ impl Analysis {
             self.flows.note_ended(slot);
         }
         if let Some(handshake) = earlier_handshake {
-            self.end_quic_handshake(slot, *handshake);
+            self.end_quic_handshake(slot, handshake);
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::thread;
 
 use super::{Entry, Error, Record, Segment, Store};
 use crate::analysis::{Analysis, Hindsight};
+use crate::background::drop_in_background;
 use crate::capture::Frame;
 use crate::units::FrameNo;
 
@@ -119,9 +119,7 @@ impl Writer {
                 file: open.file.clone(),
             });
             if index.segments.len() > self.max_segments {
-                // Closing a large file can take half a second, in which a live capture would drop packets.
-                let oldest = index.segments.pop_front();
-                let _ = thread::Builder::new().spawn(move || drop(oldest));
+                drop_in_background(index.segments.pop_front());
             }
         }
         open.bytes += self.bytes.len() as u64;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use super::job::drop_in_background;
 use super::reader::{Handle, Status};
+use crate::background::drop_in_background;
 use crate::capture::{Source, Stopper};
 use crate::metrics::flow::FlowRecord;
 use crate::report::Report;

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::screen::Screen;
+use crate::background::drop_in_background;
 
 /// A job that ends this soon is shown in the same draw that started it, without a flicker.
 const GLANCE: Duration = Duration::from_millis(3);
@@ -21,11 +22,6 @@ pub fn rest_after(cost: Duration) -> Duration {
 /// An error with its causes, for the screen.
 pub fn explain(error: impl Into<anyhow::Error>) -> String {
     format!("{:#}", error.into())
-}
-
-/// Freeing a large value would delay the next key.
-pub fn drop_in_background(value: impl Send + 'static) {
-    thread::spawn(move || drop(value));
 }
 
 #[derive(Default)]
