@@ -26,8 +26,9 @@ bench: build
 	benches/live_ui.py $(BIN) target/load/web.pcap
 	benches/live_ui.py $(BIN) target/load/churn.pcap
 
-# Estimates against the truth of 200 random links.
+# Estimates against the truth of 200 random connections, on Linux's TCP and smoltcp's.
 accuracy: build
+	cargo build --locked --example second_stack
 	benches/accuracy.py $(BIN)
 
 # Traffic made to exhaust time or memory.

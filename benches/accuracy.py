@@ -1,115 +1,115 @@
 #!/usr/bin/env python3
-"""Hold the analysis against the truth of seeded random links, from both ends.
+"""Hold the analysis against the truth of seeded random connections, from both ends.
 
     accuracy.py target/release/wirelab [--runs 200] [--first-seed 1] [--keep DIR]
 
-Each run is one real bulk transfer on the lab network. The estimates come from `analyze --json` on each
-end's capture alone. Passes when lost segments are within 10% (or one) in 95% of captures at each end.
-The least RTT is held against the kernels' own.
+Each seed is one TCP connection over a faulty link: a bulk transfer, requests and answers, small writes or a
+stream. Every fifth seed runs smoltcp in simulated time, and the others Linux's TCP on the lab network.
+
+Each end's capture is analyzed whole, and as users would have taken it: joined late, data only, one direction,
+joined by GRO, and seen twice. Loss and RTT are then right, unknown or wrong, by the link's log and the frames'
+real delays. The exit code is 0 if every target at the end of the output is met.
 """
 
 import argparse
-import json
-import random
-import subprocess
 import sys
 import tempfile
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from truth import cases, plans, recording, scoring, summary
+from truth.plans import Run
+from truth.recording import LeftOut, Programs
+from truth.scoring import Score
 
-
-def random_plan(seed: int) -> Json:
-    rng = random.Random(seed)
-    delay_ms = rng.choice([1, 2, 5, 10, 15, 25, 40])
-    link: Json = {"seed": seed, "delay": f"{delay_ms}ms", "rate": f"{rng.choice([5, 10, 20, 50, 100])}mbit"}
-    faults = {
-        "loss": (0.8, f"{rng.choice([0.2, 0.5, 1, 2, 3, 5])}%"),
-        "reorder": (0.25, f"{rng.choice([0.5, 1, 3])}%"),
-        "duplicate": (0.15, "1%"),
-        "jitter": (0.25, f"{delay_ms * rng.choice([0.1, 0.3]):.1f}ms"),
-        "queue": (0.3, rng.choice([10, 20, 40])),
-    }
-    link |= {name: value for name, (chance, value) in faults.items() if rng.random() < chance}
-    if "loss" in link and rng.random() < 0.25:
-        link["burst"] = rng.choice([2, 4])
-    # In half the runs ACKs and handshakes are lost too.
-    link["data_only"] = rng.random() < 0.5
-    hosts = {
-        "congestion": rng.choice(["reno", "cubic", "bbr"]),
-        "sack": rng.random() < 0.85,
-        "timestamps": rng.random() < 0.8,
-        "ipv6": rng.random() < 0.3,
-        "offload": rng.random() < 0.15,
-    }
-    bulk = {"size": f"{rng.choice([400, 700, 1000])}kB", "direction": rng.choice(["up", "down"])}
-    return {"link": link, "hosts": hosts, "snap_len": "128B", "steps": [{"bulk": bulk}]}
+SECOND_STACK = Path(__file__).resolve().parent.parent / "target/debug/examples/second_stack"
+# A recording mostly waits for its link, while scoring keeps a core busy.
+RECORDINGS_AT_ONCE = 3
+SCORINGS_AT_ONCE = 2
 
 
-def record(binary: str, plan: Json, folder: Path) -> Json:
-    """Runs the plan, unless `folder` already holds its run, and gives the truth."""
-    if not (folder / "truth.json").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "plan.json").write_text(json.dumps(plan))
-        subprocess.run([binary, "lab", "plan", folder / "plan.json", "--out", folder], check=True, capture_output=True)
-    return json.loads((folder / "truth.json").read_text())
+def record(run: Run, root: Path, programs: Programs) -> LeftOut | None:
+    folder = root / str(run.seed)
+    try:
+        if not recording.is_recorded(run, folder):
+            recording.record(run, folder, programs)
+        recording.check_health(run, folder)
+    except LeftOut as reason:
+        return reason
+    return None
 
 
-def is_close(estimate: int, truth: int) -> bool:
-    return abs(estimate - truth) <= max(1, truth / 10)
+def score(run: Run, root: Path, wirelab: Path) -> Score | LeftOut:
+    folder = root / str(run.seed)
+    try:
+        truth = cases.load_truth(run, folder)
+    except LeftOut as reason:
+        return reason
+    return scoring.score_run(wirelab, run, folder, truth)
 
 
-def judge(binary: str, seed: int, root: Path) -> tuple[Counter[str], list[str]]:
-    plan, folder = random_plan(seed), root / str(seed)
-    truth = record(binary, plan, folder)
-    if truth["health"]["relay_dropped"] or truth["health"]["capture_dropped"]:
-        return Counter(spoiled=1), []
-    direction = plan["steps"][0]["bulk"]["direction"]
-    actual = truth["totals"][direction]
-    true_rtt_ms = min(socket["min_rtt"] for socket in truth["sockets"]) / 1e6
-    counts, misses = Counter(runs=1), []
-    ends = ["client", "server"] if direction == "up" else ["server", "client"]
-    for end, host in zip(["sender", "receiver"], ends):
-        report = subprocess.run([binary, "analyze", "--json", folder / f"{host}.pcapng"], check=True, capture_output=True)
-        flow = json.loads(report.stdout)["flows"][0]
-        seen = flow["client_to_server" if direction == "up" else "server_to_client"]
-        least_ms = flow["rtt_ms"]["min"] or 0
-        checks = {
-            "lost": (is_close(seen["lost_segments"], actual["dropped"]), seen["lost_segments"], actual["dropped"]),
-            "least RTT": (abs(least_ms - true_rtt_ms) <= max(1, true_rtt_ms / 10), least_ms, true_rtt_ms),
-        }
-        if end == "receiver":
-            checks["reordered"] = (is_close(seen["out_of_order"], actual["reordered"]), seen["out_of_order"], actual["reordered"])
-        for name, (is_right, estimate, right) in checks.items():
-            counts[f"{name} at the {end}"] += is_right
-            if not is_right:
-                misses.append(f"seed {seed}: {name} at the {end} is {estimate}, truth {right}")
-    return counts, misses
+def record_all(runs: list[Run], root: Path, programs: Programs) -> list[Run]:
+    """Gives the runs that can be scored, and names the others."""
+    recorded = []
+    with ThreadPoolExecutor(RECORDINGS_AT_ONCE) as pool:
+        reasons = pool.map(partial(record, root=root, programs=programs), runs)
+        for run, reason in zip(runs, reasons):
+            if reason is None:
+                recorded.append(run)
+            else:
+                print(f"seed {run.seed} is left out: {reason}")
+    return recorded
+
+
+def score_all(runs: list[Run], root: Path, wirelab: Path) -> list[Score]:
+    """Gives the scores, and prints each miss."""
+    scores = []
+    with ProcessPoolExecutor(SCORINGS_AT_ONCE) as pool:
+        results = pool.map(partial(score, root=root, wirelab=wirelab), runs)
+        for run, result in zip(runs, results):
+            if isinstance(result, LeftOut):
+                print(f"seed {run.seed} is left out: {result}")
+                continue
+            scores.append(result)
+            for miss in result.misses:
+                print(miss)
+    return scores
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="keep runs, cuts and truth here, and reuse those that are there")
+    parser.add_argument("--second-stack", type=Path, default=SECOND_STACK, help="the program that runs smoltcp")
+    arguments = parser.parse_args()
+    if not arguments.binary.is_file():
+        parser.error(f"{arguments.binary} does not exist: run `make build`")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    return arguments
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("binary")
-    parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1)
-    parser.add_argument("--keep", type=Path, help="keep the runs here, and reuse those that are there")
-    args = parser.parse_args()
+    arguments = parse_arguments()
+    programs = Programs(arguments.binary.resolve(), arguments.second_stack.resolve())
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.runs)
+    runs = [plans.random_run(seed) for seed in seeds]
+    with tempfile.TemporaryDirectory() as scratch:
+        root = arguments.keep or Path(scratch)
+        # Scoring waits for the last recording, because a busy machine makes the link's relay late.
+        recorded = record_all(runs, root, programs)
+        scores = score_all(recorded, root, programs.wirelab)
 
-    totals = Counter[str]()
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(3) as pool:
-        seeds = range(args.first_seed, args.first_seed + args.runs)
-        for counts, misses in pool.map(lambda seed: judge(args.binary, seed, args.keep or Path(scratch)), seeds):
-            totals.update(counts)
-            for miss in misses:
-                print(miss)
-    runs, spoiled = totals.pop("runs", 0), totals.pop("spoiled", 0)
-    print(f"{runs} runs; {spoiled} left out because the relay or a capture dropped frames")
-    for name, right in sorted(totals.items()):
-        print(f"{name}: {right} right ({right / runs:.1%})")
-    return 0 if runs and all(totals[f"lost at the {end}"] >= 0.95 * runs for end in ("sender", "receiver")) else 1
+    print(f"\n{len(scores)} runs scored, {len(runs) - len(scores)} left out\n")
+    summary.print_table(scores)
+    print()
+    targets = summary.targets(scores, len(runs))
+    for target in targets:
+        print(target)
+    return 0 if all(target.is_met for target in targets) else 1
 
 
 if __name__ == "__main__":
