@@ -160,16 +160,9 @@ fn assert_teaches(report: &Value) {
 fn every_lab_runs_live_without_privilege_and_reads_the_same_from_its_folder() {
     let Some(desk) = Desk::live() else { return };
     for lab in LABS {
-        let run_live = || {
-            let report = desk.json(&format!("{0} --out {0} --force", lab.name));
-            assert_eq!(report["mode"], "live");
-            assert_teaches(&report);
-        };
-        // A machine that stalls, or steps its clock, can spoil one run. A fault of the lab's spoils both.
-        if std::panic::catch_unwind(run_live).is_err() {
-            let _ = writeln!(std::io::stderr(), "SECOND TRY of the lab {}", lab.name);
-            run_live();
-        }
+        let report = desk.json(&format!("{0} --out {0} --force", lab.name));
+        assert_eq!(report["mode"], "live");
+        assert_teaches(&report);
         let again = desk.json(&format!("{0} --from {0}", lab.name));
         assert_eq!(again["mode"], "recorded");
         assert_teaches(&again);

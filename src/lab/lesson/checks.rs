@@ -72,9 +72,15 @@ impl Claim {
         Claim { figure, unit: Unit::Count, source, truth: truth as f64, slack: 0.0 }
     }
 
-    /// Within a tenth, or one. A capture cannot see every loss: nothing may follow the last.
+    /// Within a tenth, or one, since nothing may follow the last loss to show it. None of one is no such near miss, and
+    /// nor is one of none.
     fn roughly(figure: &'static str, source: &'static str, truth: u64) -> Claim {
-        Claim { slack: (truth as f64 / 10.0).max(1.0), ..Claim::exactly(figure, source, truth) }
+        let slack = if truth <= 1 { 0.0 } else { (truth as f64 / 10.0).max(1.0) };
+        Claim { slack, ..Claim::exactly(figure, source, truth) }
+    }
+
+    fn admits(&self, measured: Option<f64>) -> bool {
+        measured.is_some_and(|measured| (measured - self.truth).abs() <= self.slack)
     }
 }
 
@@ -84,8 +90,9 @@ struct Checker<'a> {
     found: Vec<Comparison>,
 }
 
+/// Unknown if any of `values` is.
 fn sum(values: impl Iterator<Item = Option<u64>>) -> Option<f64> {
-    Some(values.flatten().sum::<u64>() as f64)
+    Some(values.sum::<Option<u64>>()? as f64)
 }
 
 fn flows(report: &Report) -> impl Iterator<Item = &FlowRecord> {
@@ -99,10 +106,10 @@ fn tcp_total(outcome: &Outcome, ways: &[Direction], pick: fn(Counts) -> u64) -> 
 
 impl Checker<'_> {
     fn hold(&mut self, claim: Claim, hosts: &[Host], estimate: impl Fn(&Report) -> Option<f64>) {
-        let Claim { figure, unit, source, truth, slack } = claim;
+        let Claim { figure, unit, source, truth, .. } = claim;
         let estimates = hosts.iter().map(|&at| {
             let measured = estimate(self.reports[at as usize]);
-            Estimate { at, measured, ok: measured.is_some_and(|measured| (measured - truth).abs() <= slack) }
+            Estimate { at, measured, ok: claim.admits(measured) }
         });
         self.found.push(Comparison { figure, unit, truth, source, estimates: estimates.collect() });
     }
@@ -134,7 +141,7 @@ impl Checker<'_> {
         let figures = ["Segments that the client resent", "Segments that the server resent"];
         for ((way, host), figure) in Direction::BOTH.into_iter().zip(HOSTS).zip(figures) {
             let seen = |report: &Report| {
-                let sent = flows(report).flat_map(FlowRecord::directions);
+                let sent = flows(report).filter(|flow| flow.state.is_some()).flat_map(FlowRecord::directions);
                 sum(sent.filter(|(_, from, _)| host.has(from.ip)).map(|(sent, ..)| sent.retransmissions))
             };
             let resent = tcp_total(outcome, &[way], |counts| counts.resent);
@@ -277,4 +284,19 @@ pub fn blocks(outcome: &Outcome, client: &Report, comparisons: Vec<Comparison>) 
         count(client.capture.counts.lost_segments)
     );
     vec![Block::Paragraph(sentence), Block::Checks(comparisons)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rough_count_is_still_right_about_whether_anything_happened() {
+        let admitted = |truth| {
+            let claim = Claim::roughly("lost", "link", truth);
+            (0..40).filter(|&measured| claim.admits(Some(measured.into()))).collect::<Vec<u8>>()
+        };
+        assert_eq!([0, 1, 2, 20].map(admitted), [&[0][..], &[1], &[1, 2, 3], &[18, 19, 20, 21, 22]]);
+        assert!(!Claim::roughly("lost", "link", 0).admits(sum([Some(0), None].into_iter())));
+    }
 }
