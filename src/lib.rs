@@ -24,6 +24,7 @@ pub mod report;
 pub mod samples;
 pub mod store;
 pub mod study;
+pub mod tcp;
 pub mod text;
 pub mod trace;
 pub mod tui;

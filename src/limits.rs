@@ -5,7 +5,10 @@
 
 use crate::text::{bytes, count, counted};
 
-pub const OPEN_FLOWS: usize = 65_536;
+/// Unless the user sets another: a million connections, and as many beside them that are opening or ending.
+pub const OPEN_FLOWS: usize = 2_000_000;
+/// Half a second at eight million packets a second.
+pub const RECENT_PACKETS: usize = 1 << 22;
 pub const WAITING_DATAGRAMS: usize = 4096;
 pub const FRAGMENT_BYTES: usize = 16 << 20;
 /// Over all streams: twice the largest receive window that Linux grants by default.
@@ -40,6 +43,7 @@ pub fn must_give_up(own_bytes: usize, other_bytes: usize) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cap {
     OpenFlows,
+    RecentPackets,
     Fragments,
     ReorderedBytes,
     Window,
@@ -53,8 +57,9 @@ pub enum Cap {
 }
 
 impl Cap {
-    const ALL: [Cap; 11] = [
+    const ALL: [Cap; 12] = [
         Cap::OpenFlows,
+        Cap::RecentPackets,
         Cap::Fragments,
         Cap::ReorderedBytes,
         Cap::Window,
@@ -72,9 +77,13 @@ impl Cap {
         let (limit, size) = (|limit: usize| count(limit as u64), |limit: usize| bytes(limit as u64));
         match self {
             Cap::OpenFlows => format!(
-                "Over {} flows were open at once, so {} had to be closed early; one that spoke again counts as two.",
-                limit(OPEN_FLOWS),
+                "More flows were open at once than the cap, so {} had to be closed early; one that spoke again counts as two. --max-flows raises the cap.",
                 counted(times, "idle flow")
+            ),
+            Cap::RecentPackets => format!(
+                "Over {} packets came within half a second, so a late copy of any of {} would count as a resend.",
+                limit(RECENT_PACKETS),
+                counted(times, "packet")
             ),
             Cap::Fragments => format!(
                 "Too many fragments were waiting at once, so {} went unassembled.",

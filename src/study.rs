@@ -6,7 +6,6 @@ use crate::capture::{Frame, Source, SourceInfo};
 use crate::metrics::Record;
 use crate::report::{Builder, Keep, Listener, Report};
 use crate::store::{Store, Writer};
-use crate::units::Timestamp;
 
 /// The store's index takes 32 bytes of memory a frame. Later frames count in reports, and are not kept.
 pub const MAX_KEPT_FRAMES: u32 = 4_000_000;
@@ -45,7 +44,7 @@ fn read_keeping<const N: usize>(
         listener.records(&[record], first_frame)
     };
     while let Some(batch) = source.next_batch()? {
-        analysis.take_keys(batch);
+        analysis.begin_batch(batch);
         for frame in batch.frames() {
             analysis.observe(&frame);
             let notes = analysis.notes();
@@ -56,9 +55,6 @@ fn read_keeping<const N: usize>(
             }
         }
         writer.commit()?;
-        if source.info().is_interface {
-            analysis.expire(Timestamp::now());
-        }
         let first_frame = analysis.first_frame();
         analysis.records().into_iter().try_for_each(|record| fold(record, first_frame))?;
         progress(source.info());

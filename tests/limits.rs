@@ -18,9 +18,12 @@ use wirelab::report::{self, Keep, Report};
 /// The payload of the segments and datagrams that fill a cap quickly.
 const LARGE: usize = 60_000;
 
+const MAX_FLOWS: usize = 1 << 17;
+
 fn analyzed(capture: &Capture) -> Report {
     let mut source = Source::from_bytes("capture", capture.file(FileFormat::Pcap).into()).unwrap();
     source.add_tls_secrets(sealing::key_log().as_bytes());
+    source.set_max_flows(MAX_FLOWS);
     report::analyze(&mut source, Keep::Top(8), |_| {}).unwrap()
 }
 
@@ -71,10 +74,9 @@ fn crypto_frame(offset: usize, len: usize) -> Vec<u8> {
 
 #[test]
 fn too_many_open_flows() {
-    let flows =
-        (0..limits::OPEN_FLOWS + 3).map(|number| udp(&format!("{}:9", host(number)), "192.0.2.2:9", b""));
+    let flows = (0..MAX_FLOWS + 3).map(|number| udp(&format!("{}:9", host(number)), "192.0.2.2:9", b""));
     let report = limited(&capture_of(flows), "so 3 idle flows");
-    assert_eq!(report.capture.counts.udp_flows, limits::OPEN_FLOWS as u64 + 3);
+    assert_eq!(report.capture.counts.udp_flows, MAX_FLOWS as u64 + 3);
 }
 
 #[test]
@@ -270,7 +272,9 @@ fn a_report_lists_only_so_many_services_pings_and_frames() {
     });
     let pings = (0..4100)
         .map(|number| ip(host(0).into(), host(number + 1).into(), 1, (1, 64), &[8, 0, 0, 0, 0, 1, 0, 1]));
-    let report = analyzed(&capture_of(lookups.chain(pings).chain(vec![vec![0x41; 20]; 30])));
+    let mut capture = capture_of(lookups.chain(pings).chain(vec![vec![0x41; 20]; 30]));
+    (0..).zip(&mut capture.frames).for_each(|(number, frame)| frame.0 = f64::from(number) / 100.0);
+    let report = analyzed(&capture);
     assert_eq!((report.services.len(), report.pings.len()), (1024, 4096));
     assert!(!report.findings.is_empty() && report.findings.iter().all(|finding| finding.frames.len() <= 24));
 }

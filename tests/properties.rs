@@ -209,7 +209,7 @@ impl Script {
 fn observed(mut analysis: Analysis, capture: &Capture, mut each: impl FnMut(View)) -> Analysis {
     let mut keys = Batch::default();
     keys.tls_secrets = sealing::key_log().into();
-    analysis.take_keys(&keys);
+    analysis.begin_batch(&keys);
     for frame in capture.each_frame() {
         analysis.observe(&frame);
         each(View { frame: &frame, notes: analysis.notes() });

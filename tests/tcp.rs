@@ -82,16 +82,6 @@ fn a_hole_passed_over_by_a_later_repair_lost_its_resend_too() {
 }
 
 #[test]
-fn skipped_ip_ids_reveal_a_lost_tail_but_not_a_shared_counter() {
-    for (skipped, lost) in [(2, 2), (300, 0)] {
-        let mut talk = Talk::open();
-        talk.say(Server, [b'x'; 60 * MSS]).ack(Client).ids[1] += skipped;
-        talk.wait(240.0).say(Server, [b'x'; 2 * MSS]).ack(Client);
-        assert_eq!(verdicts(&talk, "server_to_client"), json!([lost, lost, 0, 0]));
-    }
-}
-
-#[test]
 fn going_back_n_without_sack_loses_only_the_hole() {
     let mut talk = Talk::midstream();
     talk.ack(Server).say(Client, [b'x'; 4 * MSS]).wait(40.0).ack_to(Server, 1).ack_to(Server, 1).wait(300.0);

@@ -25,7 +25,7 @@ class Case:
     file_name: str
     # The fewest and most lost segments, for each direction that has data in this capture.
     losses: dict[str, list[int]]
-    rtt_ms: dict[str, float]
+    rtt_ms: expected.RttTruth
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,15 @@ def true_losses(
     return losses
 
 
+def round_trips_in(cut: str, round_trips: list[expected.RoundTrip]) -> list[expected.RoundTrip]:
+    """The least RTT is that of the packets in the capture, so a filter's leavings are held to their own."""
+    if cut == cuts.ONE_DIRECTION:
+        return [trip for trip in round_trips if trip.segment.is_syn and trip.segment.direction == "up"]
+    if cut == cuts.DATA_ONLY:
+        return [trip for trip in round_trips if trip.segment.payload_length > 0 and trip.ack.payload_length > 0]
+    return round_trips
+
+
 def make_truth(run: Run, folder: Path) -> Truth:
     frames_at = {end: captures.read_pcapng(folder / f"{end}.pcapng") for end in ENDS}
     journeys = read_journeys(folder / "link.csv", frames_at)
@@ -90,7 +99,7 @@ def make_truth(run: Run, folder: Path) -> Truth:
                 captures.write_pcap(folder / file_name, frames)
             window = expected.Window(end, frames[0].time_ns, frames[-1].time_ns)
             losses = true_losses(journeys, cut, frames, window)
-            rtt_ms = expected.rtt_bounds(journeys, round_trips, window)
+            rtt_ms = expected.rtt_bounds(journeys, round_trips_in(cut, round_trips), window)
             cases.append(Case(end, cut, file_name, losses, rtt_ms))
     is_lossless = not any(expected.data_drops(journeys, direction) for direction in OPPOSITE)
     return Truth(main_direction, is_lossless, cases)

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 from dataclasses import dataclass
+from typing import TypedDict
 
 from .journeys import ARRIVING_AT, OPPOSITE, Journey
 
@@ -38,6 +39,16 @@ class RoundTrip:
     def ms(self) -> float:
         # The time that the receiver took to send the ACK is no part of the path.
         return self.segment.delay_ms + self.ack.delay_ms
+
+
+class RttTruth(TypedDict):
+    """In milliseconds."""
+
+    # No round trip on the path was outside these.
+    floor: float
+    ceiling: float
+    # Of the true round trips of the segments in the capture, from 0 to 100.
+    percentiles: list[float]
 
 
 def main_direction(journeys: list[Journey]) -> str:
@@ -128,14 +139,11 @@ def one_way_delays(journeys: list[Journey], direction: str, window: Window) -> l
     return [journey.delay_ms for journey in in_window or arrived]
 
 
-def rtt_bounds(journeys: list[Journey], round_trips: list[RoundTrip], window: Window) -> dict[str, float]:
-    """The range in which the least RTT lies, and a ceiling that no round trip on the path exceeded."""
+def rtt_bounds(journeys: list[Journey], round_trips: list[RoundTrip], window: Window) -> RttTruth:
     up_delays = one_way_delays(journeys, "up", window)
     down_delays = one_way_delays(journeys, "down", window)
     ceiling = max(up_delays) + max(down_delays)
     in_window = [trip.ms for trip in round_trips if window.holds(trip.segment) and window.holds(trip.ack)]
-    return {
-        "least_from": min(up_delays) + min(down_delays),
-        "least_to": min(in_window, default=ceiling),
-        "ceiling": ceiling,
-    }
+    in_window.sort()
+    percentiles = [in_window[(len(in_window) - 1) * percent // 100] for percent in range(101)] if in_window else []
+    return RttTruth(floor=min(up_delays) + min(down_delays), ceiling=ceiling, percentiles=percentiles or [ceiling] * 101)

@@ -100,12 +100,18 @@ def judge_loss(flow: Json, case: Case) -> Verdict:
     return Verdict(UNKNOWN if has_unknown else RIGHT)
 
 
+def highest_least(percentiles: list[float], samples: int) -> float:
+    """The least of a few true samples lies above the least of all. It exceeds this in one capture of a hundred."""
+    share = 1 - 0.01 ** (1 / max(samples, 1))
+    return percentiles[int(share * 100)]
+
+
 def judge_rtt(flow: Json, case: Case) -> Verdict:
-    least_from = case.rtt_ms["least_from"]
-    least_to = case.rtt_ms["least_to"]
+    rtt = flow["rtt_ms"]
+    least_from = case.rtt_ms["floor"]
+    least_to = highest_least(case.rtt_ms["percentiles"], rtt["samples"])
     ceiling = case.rtt_ms["ceiling"]
     true_range = f"{least_from:.2f} to {least_to:.2f} ms"
-    rtt = flow["rtt_ms"] or {}
     if rtt.get("min") is None:
         at_most = flow.get("rtt_at_most_ms")
         if at_most is not None and at_most < least_from:

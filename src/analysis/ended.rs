@@ -6,44 +6,49 @@ use super::flow::Flow;
 use crate::app::{dns, http, tls};
 use crate::flow::Pair;
 use crate::metrics::Record;
-use crate::metrics::messages::{DnsRecord, HttpRecord, Setting, TlsRecord};
+use crate::metrics::messages::{ConnectionContext, DnsRecord, HttpRecord, TlsRecord};
 use crate::units::Timestamp;
 
 pub struct Ended {
-    pub(super) what: What,
-    /// The times of the capture's first frame, and of the latest.
+    pub(super) finished: Finished,
+    /// The times of the capture's first frame, and how far it had come.
     pub(super) start: Timestamp,
     pub(super) now: Timestamp,
 }
 
-pub(super) enum What {
+pub(super) enum Finished {
     /// With the names of its ends. Its TLS handshakes are still in it.
     Flow(Flow, Pair<Option<String>>),
-    Lookup(dns::Lookup),
-    Exchanges(Vec<http::Exchange>, Setting),
-    QuicHandshake(Box<tls::Handshake>, Setting),
+    /// `is_timed`: the capture's clock measured the wait for its answer.
+    Lookup {
+        lookup: dns::Lookup,
+        is_timed: bool,
+    },
+    Exchanges(Vec<http::Exchange>, ConnectionContext),
+    QuicHandshake(Box<tls::Handshake>, ConnectionContext),
 }
 
 impl Ended {
     pub fn make_records(self, records: &mut Vec<Record>) {
-        let of_handshake =
-            |handshake, setting: &Setting| Record::Tls(Box::new(TlsRecord::new(handshake, setting)));
-        match self.what {
-            What::Flow(mut flow, names) => {
-                let setting = flow.setting(self.start);
+        let of_handshake = |handshake, context: &ConnectionContext| {
+            Record::Tls(Box::new(TlsRecord::new(handshake, context)))
+        };
+        match self.finished {
+            Finished::Flow(mut flow, names) => {
+                let context = flow.context(self.start);
                 if let Some(tcp) = &mut flow.tcp {
-                    tcp.session.take_tls(&mut |handshake| records.push(of_handshake(handshake, &setting)));
+                    tcp.session.take_tls(&mut |handshake| records.push(of_handshake(handshake, &context)));
                 }
                 records.push(Record::Flow(Box::new(flow.record(names, self.start, self.now))));
             }
-            What::Lookup(lookup) => {
-                records.push(Record::Dns(Box::new(DnsRecord::new(lookup, self.start, self.now))))
+            Finished::Lookup { lookup, is_timed } => {
+                records.push(Record::Dns(Box::new(DnsRecord::new(lookup, is_timed, self.start, self.now))))
             }
-            What::Exchanges(exchanges, setting) => {
-                let record = |exchange| Record::Http(Box::new(HttpRecord::new(exchange, &setting)));
+            Finished::Exchanges(exchanges, context) => {
+                let record = |exchange| Record::Http(Box::new(HttpRecord::new(exchange, &context)));
                 records.extend(exchanges.into_iter().map(record));
             }
-            What::QuicHandshake(handshake, setting) => records.push(of_handshake(*handshake, &setting)),
+            Finished::QuicHandshake(handshake, context) => records.push(of_handshake(*handshake, &context)),
         }
     }
 }

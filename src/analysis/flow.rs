@@ -1,22 +1,21 @@
-//! Everything that is kept about one open flow, and its record at the end.
+//! Everything that is kept about one open flow.
 
 use std::net::SocketAddr;
 
+use super::ended::Finished;
+use super::routing::{Part, Routed};
 use super::tcp::TcpFlow;
 use crate::app::dns::Site;
-use crate::app::{AppProtocol, quic};
+use crate::app::{AppProtocol, quic, tls};
 use crate::decode::checksum::{self, Verdict};
 use crate::decode::names::service;
-use crate::decode::{Ip, Next, Packet, Proto, ip};
-use crate::flow::table::Entry;
-use crate::flow::tcp::Events;
-use crate::flow::{Pair, Side};
-use crate::metrics::Summary;
-use crate::metrics::capture::Top;
-use crate::metrics::flow::{Direction, Endpoint, FlowEvents, FlowRecord, IcmpError, Protocol, State, Volume};
-use crate::metrics::messages::Setting;
-use crate::metrics::probes::PROBE_TTL;
-use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
+use crate::decode::udp::Udp;
+use crate::decode::{Ip, Tenant, ip};
+use crate::flow::copies::{CopyStats, Sighting};
+use crate::flow::expiry::{Deadline, Expires};
+use crate::flow::{Closed, DatagramSizes, Pair, RateMeter, Side, Timeout};
+use crate::metrics::flow::{IcmpError, Volume};
+use crate::units::{FlowId, FrameNo, Moment, Timestamp};
 
 /// Offload is a setting of the host, so a flow's first packets show it.
 const CHECKSUMS_CHECKED: u64 = 2;
@@ -24,17 +23,30 @@ const LARGEST_CHECKED: u32 = 600;
 /// The first ports that systems hand out to clients: Linux's, and those of Windows before Vista.
 const EPHEMERAL_FROM: u16 = 32_768;
 const WELL_KNOWN_BELOW: u16 = 1024;
-/// A SYN that is answered at all is answered within its first timeout.
-const SYN_TIMEOUT: Span = Span::secs(1);
 
 #[derive(Clone, Copy, Default)]
-struct Half {
-    volume: Volume,
-    /// The first and last packets with data.
-    active: Option<(Timestamp, Timestamp)>,
-    /// Checksums that were judged, and the first that was wrong.
-    has_good_checksum: bool,
-    wrong_checksum: Option<FrameNo>,
+pub(super) struct Half {
+    pub volume: Volume,
+    pub has_good_checksum: bool,
+    /// The first that was wrong.
+    pub wrong_checksum: Option<FrameNo>,
+    copies: CopyStats,
+}
+
+/// What is measured of one direction of a UDP flow that has more than one datagram, or a large one.
+#[derive(Clone, Default)]
+pub(super) struct Datagrams {
+    pub sizes: DatagramSizes,
+    pub rate: RateMeter,
+}
+
+/// What few flows have.
+#[derive(Clone, Default)]
+struct Rare {
+    /// The ends as the far side of a NAT showed them.
+    translated: Option<Pair<SocketAddr>>,
+    /// The first fragment last seen, if the capture had copied it: its IP source and id, and the original's frame.
+    copied_fragment: Option<(std::net::IpAddr, FrameNo)>,
 }
 
 #[derive(Clone)]
@@ -42,48 +54,58 @@ pub struct Flow {
     pub id: FlowId,
     pub stream: u32,
     pub ends: Pair<SocketAddr>,
+    /// That of its first packet.
+    pub tenant: Tenant,
     pub first: Moment,
     pub last: Moment,
-    halves: Pair<Half>,
-    first_ttl: u8,
+    timeout: Timeout,
+    pub(super) halves: Pair<Half>,
+    pub(super) first_ttl: u8,
     /// For UDP; a TCP flow's session knows its own.
     pub app: Option<AppProtocol>,
     pub asker: Option<Side>,
+    /// DNS queries less answers, once there has been an answer.
+    unanswered: u8,
+    has_dns_answer: bool,
     /// That of its first HTTP exchange or QUIC handshake.
     site: Option<Site>,
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
-    pub has_ended: bool,
+    rare: Option<Box<Rare>>,
+    pub(super) datagrams: Option<Box<Pair<Datagrams>>>,
     pub tcp: Option<Box<TcpFlow>>,
     pub quic: Option<Box<quic::Connection>>,
 }
 
-impl Entry for Flow {
-    fn id(&self) -> FlowId {
-        self.id
-    }
-
-    fn last_seen(&self) -> Timestamp {
-        self.last.time
+impl Expires for Flow {
+    #[inline]
+    fn deadline(&self) -> Deadline {
+        Deadline { at: self.last.time + self.timeout.silence(), is_finished: self.is_finished() }
     }
 }
 
 impl Flow {
-    pub fn new(id: FlowId, stream: u32, ends: [SocketAddr; 2], ip: &Ip, at: Moment) -> Flow {
+    pub fn new(id: FlowId, stream: u32, ends: [SocketAddr; 2], ip: &Ip, tenant: Tenant, at: Moment) -> Flow {
+        let is_tcp = ip.protocol == ip::TCP;
         Flow {
             id,
             stream,
             ends: Pair(ends),
+            tenant,
             first: at,
             last: at,
+            timeout: if is_tcp { Timeout::Transitory } else { Timeout::Udp },
             halves: Pair::default(),
             first_ttl: ip.ttl,
             app: None,
             asker: None,
+            unanswered: 0,
+            has_dns_answer: false,
             site: None,
             icmp_error: None,
-            has_ended: false,
+            rare: None,
+            datagrams: None,
             quic: None,
-            tcp: (ip.protocol == ip::TCP).then(Box::default),
+            tcp: is_tcp.then(Box::default),
         }
     }
 
@@ -91,19 +113,79 @@ impl Flow {
         self.tcp.as_ref().map_or(self.app, |tcp| tcp.session.protocol)
     }
 
-    /// `data_len` leaves out the byte of a keep-alive. `frames` and `bytes` include a datagram's other fragments.
+    pub fn is_finished(&self) -> bool {
+        self.timeout.is_finished()
+    }
+
+    pub fn has_heard_from(&self, side: Side) -> bool {
+        self.halves[side].volume.packets > 0
+    }
+
+    pub fn copy_stats(&mut self, from: Side) -> &mut CopyStats {
+        &mut self.halves[from].copies
+    }
+
     #[inline]
-    pub fn count(
-        &mut self,
-        from: Side,
-        (packet, ip): (&Packet, &Ip),
-        data_len: u32,
-        (frames, bytes): (u64, u64),
-        at: Moment,
-    ) {
+    pub fn tcp_and_copy_stats(&mut self, from: Side) -> Option<(&TcpFlow, &mut CopyStats)> {
+        Some((self.tcp.as_deref()?, &mut self.halves[from].copies))
+    }
+
+    /// A NAT on the capturing host has shown the flow's first packet with these ends.
+    pub fn on_translation(&mut self, ends: [SocketAddr; 2]) {
+        if ends != self.ends.0 {
+            self.rare.get_or_insert_default().translated = Some(Pair(ends));
+        }
+    }
+
+    pub(super) fn translated(&self) -> Option<Pair<SocketAddr>> {
+        self.rare.as_ref()?.translated
+    }
+
+    pub(super) fn on_first_fragment(&mut self, routed: &Routed, sighting: Sighting) {
+        if let Sighting::Copy { of } = sighting {
+            self.rare.get_or_insert_default().copied_fragment = Some((routed.ip.src, of));
+        }
+    }
+
+    /// What the first fragment of a datagram that is now whole was. Only a NAT's copies get as far as this.
+    pub(super) fn first_fragment_sighting(&self, routed: &Routed) -> Sighting {
+        match self.rare.as_ref().and_then(|rare| rare.copied_fragment) {
+            Some((source, of)) if source == routed.ip.src => Sighting::Copy { of },
+            _ => Sighting::First,
+        }
+    }
+
+    pub fn on_dns_message(&mut self, is_response: bool) {
+        self.has_dns_answer |= is_response;
+        self.unanswered =
+            if is_response { self.unanswered.saturating_sub(1) } else { self.unanswered.saturating_add(1) };
+    }
+
+    /// Returns whether the timeout has changed.
+    #[inline]
+    pub fn update_timeout(&mut self) -> bool {
+        let is_two_way = self.has_heard_from(Side::Second);
+        let timeout = match &self.tcp {
+            Some(tcp) => tcp.timeout(is_two_way),
+            None if self.has_dns_answer && self.unanswered == 0 => Timeout::Answered,
+            None => Timeout::Udp,
+        };
+        if std::mem::replace(&mut self.timeout, timeout) == timeout {
+            return false;
+        }
+        if let Some(tcp) = self.tcp.as_mut().filter(|_| timeout.is_finished()) {
+            tcp.shrink();
+        }
+        true
+    }
+
+    /// `data_len` leaves out the byte of a keep-alive.
+    #[inline]
+    pub(super) fn count(&mut self, from: Side, routed: &Routed, data_len: u32) {
+        let at = routed.seen.at;
         let half = &mut self.halves[from];
-        if half.volume.packets < CHECKSUMS_CHECKED && ip.payload_len <= LARGEST_CHECKED {
-            match checksum::transport(ip, packet.ip_payload(ip)) {
+        if half.volume.packets < CHECKSUMS_CHECKED && routed.ip.payload_len <= LARGEST_CHECKED {
+            match checksum::transport(routed.ip, routed.packet.ip_payload(routed.ip)) {
                 Verdict::Good => half.has_good_checksum = true,
                 Verdict::Bad | Verdict::Unfinished => {
                     half.wrong_checksum = half.wrong_checksum.or(Some(at.frame))
@@ -111,14 +193,31 @@ impl Flow {
                 Verdict::Unchecked => {}
             }
         }
-        half.volume.packets += frames;
-        half.volume.bytes += bytes;
+        half.volume.packets += routed.frames;
+        half.volume.bytes += routed.bytes;
         if data_len > 0 {
             half.volume.data_segments += 1;
             half.volume.payload_bytes += u64::from(data_len);
-            half.active = Some((half.active.map_or(at.time, |(first, _)| first), at.time));
         }
         self.last = Moment { frame: at.frame, time: at.time.max(self.last.time) };
+    }
+
+    /// `was_counted`: its payload was, from its first fragment.
+    pub(super) fn count_datagram(&mut self, from: Side, routed: &Routed, udp: &Udp, was_counted: bool) {
+        let len = if was_counted { 0 } else { udp.payload_len };
+        self.count(from, routed, len);
+        // A lookup is one small datagram each way, and needs no meters.
+        let is_lookup = self.app == Some(AppProtocol::Dns) && self.halves[from].volume.data_segments == 1;
+        if len == 0 || is_lookup {
+            return;
+        }
+        let at = routed.seen.at;
+        let Datagrams { sizes, rate } = &mut self.datagrams.get_or_insert_default()[from];
+        let datagrams = if routed.part == Part::Whole { sizes.on_frame(routed.ip, udp, at.frame) } else { 1 };
+        if rate.pause_until(at.time).is_some_and(|pause| RateMeter::is_idle(pause.abs())) {
+            rate.end_burst(None, None);
+        }
+        rate.on_data(len, datagrams, at.time);
     }
 
     /// The side that opened or that asks. Failing that, a server has the better-known port.
@@ -126,7 +225,7 @@ impl Flow {
         let shown = self
             .tcp
             .as_ref()
-            .map_or(self.asker, |tcp| tcp.connection.handshake.client.or(tcp.session.client));
+            .map_or(self.asker, |tcp| tcp.connection.handshake().client().or(tcp.session.client));
         shown.unwrap_or_else(|| self.client_by_ports())
     }
 
@@ -134,49 +233,31 @@ impl Flow {
         let protocol = if self.tcp.is_some() { ip::TCP } else { ip::UDP };
         let [first, second] = self.ends.0.map(|end| {
             let port = end.port();
-            let (is_named, is_low) = (service(protocol, port).is_some(), port < EPHEMERAL_FROM);
+            let is_named = service(protocol, port).is_some();
+            let is_low = port < EPHEMERAL_FROM;
             // A client may be handed a high port that has a name, so that name counts only against another high port.
             (end.ip().is_multicast(), is_named && is_low, port < WELL_KNOWN_BELOW, is_named || is_low)
         });
         if first > second { Side::Second } else { Side::First }
     }
 
-    fn top(&self) -> Top {
-        let (protocol, header) =
-            if self.tcp.is_some() { (ip::TCP, Proto::Tcp) } else { (ip::UDP, Proto::Udp) };
-        let by_port = || service(protocol, self.ends[!self.client()].port()).map(Top::Service);
-        self.app().map(Top::App).or_else(by_port).unwrap_or(Top::Header(Next::Layer(header)))
+    /// What to remember of a TCP connection that was closed or reset.
+    pub fn closed(&self) -> Option<Closed> {
+        let tcp = &self.tcp.as_ref().filter(|_| self.is_finished())?.connection;
+        let isns = Side::BOTH.map(|side| tcp.sender(side).isn().unwrap_or_default());
+        let ends = Side::BOTH.map(|side| isns[side as usize].plus(tcp.sender(side).front()));
+        Some(Closed {
+            id: self.id,
+            stream: self.stream,
+            client: self.client(),
+            first: self.first.time,
+            last: self.last.time,
+            isns: Pair(isns),
+            ends: Pair(ends),
+        })
     }
 
-    fn events(&self, client: Side, state: Option<State>, now: Timestamp) -> Option<Box<FlowEvents>> {
-        let mut events = FlowEvents::default();
-        // A wrong checksum is the capture's doing only if the packet got an answer.
-        let was_answered = self.halves.0.iter().all(|half| half.volume.packets > 0);
-        let unfinished = self.halves.0.iter().filter(|half| was_answered && !half.has_good_checksum);
-        events.unfinished_checksums.extend(unfinished.filter_map(|half| half.wrong_checksum));
-        events.icmp_error = self
-            .icmp_error
-            .as_deref()
-            .map(|&(error, about)| IcmpError { about_client: about == client, ..error });
-        if let Some(tcp) = &self.tcp {
-            let handshake = &tcp.connection.handshake;
-            let was_retried = Side::BOTH.iter().any(|&side| handshake.tries(side).count() > 1);
-            let has_failed = state == Some(State::Refused)
-                || (state == Some(State::Unanswered) && now - self.first.time > SYN_TIMEOUT);
-            if was_retried || has_failed {
-                (events.syns, events.syn_acks) =
-                    (handshake.tries(client).collect(), handshake.tries(!client).collect());
-                events.settled = handshake.completed.or(handshake.refused);
-            }
-            events.slowest_ack = tcp.slowest_ack();
-        }
-        let is_plain =
-            events.unfinished_checksums.is_empty() && events.syns.is_empty() && events.icmp_error.is_none();
-        events.is_probe = self.first_ttl <= PROBE_TTL;
-        (!is_plain || events.slowest_ack.is_some()).then(|| Box::new(events))
-    }
-
-    pub fn note_site(&mut self, host: Option<&str>) {
+    fn note_site(&mut self, host: Option<&str>) {
         self.site = self.site.or_else(|| host.map(Site::named));
     }
 
@@ -185,69 +266,19 @@ impl Flow {
         self.site.or_else(|| self.tcp.as_ref()?.session.server_name().map(Site::named))
     }
 
-    pub fn setting(&self, capture_start: Timestamp) -> Setting {
-        let tcp = self.tcp.as_deref();
-        Setting {
-            flow: self.id,
-            server: self.ends[!tcp.and_then(|tcp| tcp.session.client).unwrap_or_else(|| self.client())],
-            setup: tcp.map(TcpFlow::setup).unwrap_or_default(),
-            capture_start,
-            handshake_rtt: tcp.and_then(|tcp| tcp.connection.handshake.rtt),
-            rtt: tcp.and_then(|tcp| tcp.rtt.min()),
-        }
+    /// Takes the HTTP exchanges that are over.
+    pub(super) fn take_exchanges(&mut self, capture_start: Timestamp) -> Option<Finished> {
+        let exchanges = std::mem::take(&mut self.tcp.as_mut()?.session.exchanges);
+        self.note_site(exchanges.first()?.host.as_deref());
+        Some(Finished::Exchanges(exchanges, self.context(capture_start)))
     }
 
-    pub fn record(
-        &self,
-        mut names: Pair<Option<String>>,
+    pub(super) fn finish_quic_handshake(
+        &mut self,
+        handshake: tls::Handshake,
         capture_start: Timestamp,
-        now: Timestamp,
-    ) -> FlowRecord {
-        let (client, top) = (self.client(), self.top());
-        let mut endpoint = |end: Side| Endpoint {
-            ip: self.ends[end].ip(),
-            port: self.ends[end].port(),
-            name: names[end].take(),
-        };
-        let mut copies = Events::default();
-        let mut direction = |from: Side| {
-            let Half { volume, active, .. } = self.halves[from];
-            let plain = Direction::plain(volume, active.map(|(first, last)| last - first));
-            match &self.tcp {
-                Some(tcp) => tcp.direction(plain, from, self.last.time, &mut copies),
-                None => plain,
-            }
-        };
-        let (client_to_server, server_to_client) = (direction(client), direction(!client));
-        let tcp = self.tcp.as_deref();
-        let (state, rtt) =
-            (tcp.map(TcpFlow::state), tcp.map_or_else(Summary::default, |tcp| tcp.rtt.summary()));
-        FlowRecord {
-            id: self.id,
-            protocol: if tcp.is_some() { Protocol::Tcp } else { Protocol::Udp },
-            stream: self.stream,
-            application: match top {
-                Top::App(protocol) => Some(protocol.name()),
-                Top::Service(name) => Some(name),
-                Top::Header(_) => None,
-            },
-            client: endpoint(client),
-            server: endpoint(!client),
-            first_frame: self.first.frame,
-            last_frame: self.last.frame,
-            start: self.first.time - capture_start,
-            duration: self.last.time - self.first.time,
-            state,
-            handshake_rtt: tcp
-                .and_then(|tcp| tcp.connection.handshake.rtt)
-                .or_else(|| self.quic.as_ref()?.rtt()),
-            rtt,
-            delays: tcp.map(|tcp| tcp.delays(client, &rtt)),
-            client_to_server,
-            server_to_client,
-            events: self.events(client, state, now),
-            top,
-            copies,
-        }
+    ) -> Finished {
+        self.note_site(handshake.sni.as_deref());
+        Finished::QuicHandshake(Box::new(handshake), self.context(capture_start))
     }
 }

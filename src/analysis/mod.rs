@@ -6,32 +6,47 @@
 mod ended;
 mod ending;
 mod flow;
+mod identity;
 mod notes;
+mod record;
 mod routing;
 mod tcp;
+mod udp;
 
 pub use ended::Ended;
-pub use notes::{FlowNotes, Hindsight, Notes, TcpNotes};
+pub use notes::{Amendment, FlowNotes, Notes, TcpNotes};
 
-use self::ended::What;
 use self::flow::Flow;
-use self::tcp::Shared;
-use crate::app::Plaintext;
+use crate::app::dns::Lookups;
 use crate::app::http::{BodyId, BodyPieces};
+use crate::app::{Keys, Outlet, Plaintext};
 use crate::capture::{Batch, Frame};
 use crate::decode::{Packet, with_decoded};
-use crate::flow::duplicates::Duplicates;
+use crate::flow::TimeWait;
+use crate::flow::copies::Copies;
+use crate::flow::expiry::{Now, Slot};
 use crate::flow::fragments::Fragments;
 use crate::flow::table::Table;
-use crate::flow::tcp::Revision;
-use crate::limits::{Cap, PENDING_LOOKUPS};
+use crate::limits::Cap;
 use crate::metrics::Record;
 use crate::metrics::capture::Totals;
 use crate::metrics::probes::{PingRecord, Probes, TraceRecord};
+use crate::tcp::Revision;
 use crate::units::{FrameNo, Moment, Span, Timestamp};
 
-/// So many are worth handing over, and take little memory meanwhile.
+/// Finished flows and messages per batch sent to the report thread.
 pub const ENDED_TOGETHER: usize = 256;
+
+/// What all flows of a capture share.
+#[derive(Default)]
+struct Shared {
+    lookups: Lookups,
+    outlet: Outlet,
+    /// Over all connections: bytes behind holes, and bytes of unfinished messages.
+    held_bytes: usize,
+    buffered_bytes: usize,
+    keys: Keys,
+}
 
 /// What is known only of the capture as a whole.
 #[derive(Clone, Debug, Default)]
@@ -45,11 +60,18 @@ pub struct Conclusion {
 pub struct Analysis {
     keeps_notes: bool,
     skips_records: bool,
+    max_flows: Option<usize>,
+    /// The frame last observed.
     at: Moment,
+    /// How far the capture's time has come, which on a silent interface is beyond that frame.
+    now: Timestamp,
+    /// The tick in which flows were last expired.
+    expired_tick: i64,
     totals: Totals,
-    duplicates: Duplicates,
+    copies: Copies,
     fragments: Fragments,
     flows: Table<Flow>,
+    time_wait: TimeWait,
     probes: Probes,
     shared: Shared,
     /// Flows so far: of UDP, and of TCP.
@@ -65,7 +87,7 @@ impl Analysis {
         Analysis { keeps_notes: true, ..Analysis::default() }
     }
 
-    /// The same, for a caller that wants no records: flows are not measured, and none is made.
+    /// An analysis that gives notes and no records, and so need not measure flows.
     pub fn with_only_notes() -> Analysis {
         Analysis { skips_records: true, ..Analysis::with_notes() }
     }
@@ -84,13 +106,29 @@ impl Analysis {
 
     /// Ends every flow, for a caller that has more to take than [`Analysis::finish`] gives.
     pub fn end_flows(&mut self) {
-        self.flows.slots().for_each(|slot| self.retire(slot));
+        for slot in self.slots_in_order() {
+            let flow = self.flows.remove(slot, |_, _| {});
+            self.end_flow(flow);
+        }
     }
 
-    /// Takes the TLS secrets that came with `batch`. Call it before observing the batch's frames.
-    pub fn take_keys(&mut self, batch: &Batch) {
+    fn slots_in_order(&self) -> impl Iterator<Item = Slot> + use<> {
+        let mut slots: Vec<_> = self.flows.iter().map(|(slot, flow)| (flow.id, slot)).collect();
+        slots.sort_unstable_by_key(|&(id, _)| id);
+        slots.into_iter().map(|(_, slot)| slot)
+    }
+
+    /// Takes what came with `batch` besides frames: TLS secrets, the cap on flows, and time that passed in silence. Call
+    /// it before observing the batch's frames.
+    pub fn begin_batch(&mut self, batch: &Batch) {
         self.shared.keys.add(&batch.tls_secrets);
         self.shared.keys.may_grow = batch.expects_secrets;
+        self.max_flows = batch.max_flows;
+        if let Some(silence) = batch.silence {
+            let likely = self.at.time + silence.time;
+            self.now = if silence.is_certain { likely } else { self.at.time };
+            self.expire(Now { certain: self.now, likely });
+        }
     }
 
     /// The notes on the frame last observed.
@@ -99,35 +137,29 @@ impl Analysis {
     }
 
     /// What the frame last observed showed about earlier ones.
-    pub fn hindsight(&self) -> impl Iterator<Item = (FrameNo, Hindsight)> {
+    pub fn amendments(&self) -> impl Iterator<Item = (FrameNo, Amendment)> {
         let marks = self
             .revisions
             .iter()
-            .map(|&Revision { frame, mark, holds }| (frame, Hindsight::Mark { mark, holds }));
+            .map(|&Revision { frame, flag, holds }| (frame, Amendment::Flag { flag, holds }));
         let answers = self
             .shared
             .outlet
             .answered
             .iter()
-            .map(|&(question, answer)| (question, Hindsight::AnsweredIn(answer)));
+            .map(|&(question, answer)| (question, Amendment::AnsweredIn(answer)));
         let pieces = self
             .notes
             .datagram
             .iter()
             .flat_map(|datagram| &datagram.frames)
             .filter(|&&frame| frame != self.at.frame);
-        marks.chain(answers).chain(pieces.map(|&frame| (frame, Hindsight::ReassembledIn(self.at.frame))))
+        marks.chain(answers).chain(pieces.map(|&frame| (frame, Amendment::ReassembledIn(self.at.frame))))
     }
 
     /// The time of the first frame, from which records count their starts.
     pub fn first_frame(&self) -> Option<Timestamp> {
         self.totals.start
-    }
-
-    /// Finishes the flows and lookups that ended a while before `now`, without waiting to need their room. A live
-    /// reader calls it so that records keep coming.
-    pub fn expire(&mut self, now: Timestamp) {
-        self.settle(now, 0);
     }
 
     /// Takes the records that are finished so far.
@@ -154,6 +186,13 @@ impl Analysis {
             time: frame.meta.time.unwrap_or(previous.time),
         };
         let at = self.at;
+        self.now = at.time;
+        // One record with a wrong time must not end every flow, so the one before it has to agree.
+        let agreed = at.time.min(previous.time);
+        if Now::tick_of(agreed) != self.expired_tick {
+            self.expired_tick = Now::tick_of(agreed);
+            self.expire(Now::at(agreed));
+        }
         self.totals.count(frame, packet, at);
         self.revisions.clear();
         self.shared.outlet.answered.clear();
@@ -168,9 +207,8 @@ impl Analysis {
             self.notes = Notes { number: at.frame, since_first, since_previous, ..Notes::default() };
         }
         self.route(packet, frame);
-        // Lookups settle when a flow opens, but one flow can carry any number.
-        while let Some(lookup) = self.shared.lookups.take_settled(at.time, PENDING_LOOKUPS) {
-            self.end(What::Lookup(lookup));
+        while let Some(lookup) = self.shared.lookups.take_excess() {
+            self.end_lookup(lookup);
         }
         if self.keeps_notes {
             self.notes.messages = std::mem::take(&mut self.shared.outlet.messages);
@@ -183,19 +221,21 @@ impl Analysis {
         self.finish_with(|analysis| analysis.records().into_iter().for_each(&mut take))
     }
 
-    /// The same, for a caller that takes what has ended by itself. `take` is called as it goes, and once at the end.
+    /// Ends every flow and lookup, for a caller that takes what has ended by itself. `take` is called as it goes, and
+    /// once at the end.
     pub fn finish_with(mut self, mut take: impl FnMut(&mut Analysis)) -> Conclusion {
         let mut take_if_many = |analysis: &mut Analysis| {
             if analysis.ended.len() >= ENDED_TOGETHER {
                 take(analysis);
             }
         };
-        for slot in self.flows.slots() {
-            self.retire(slot);
+        for slot in self.slots_in_order() {
+            let flow = self.flows.remove(slot, |_, _| {});
+            self.end_flow(flow);
             take_if_many(&mut self);
         }
-        while let Some(lookup) = self.shared.lookups.take_oldest() {
-            self.end(What::Lookup(lookup));
+        for lookup in self.shared.lookups.take_all() {
+            self.end_lookup(lookup);
             take_if_many(&mut self);
         }
         take(&mut self);
@@ -207,15 +247,15 @@ impl Analysis {
 
     /// Notes what was never put together, or had to be let go.
     fn add_losses_to(&self, totals: &mut Totals) {
-        (totals.incomplete_datagrams, totals.reached) =
-            (self.fragments.incomplete(), self.shared.outlet.reached);
-        totals.reached.note(Cap::OpenFlows, self.flows.evicted);
+        totals.incomplete_datagrams = self.fragments.incomplete();
+        totals.reached = self.shared.outlet.reached;
+        totals.reached.note(Cap::RecentPackets, self.copies.overflowed());
         totals.reached.note(Cap::Fragments, self.fragments.evicted);
         totals.reached.note(Cap::PendingLookups, self.shared.lookups.evicted);
     }
 
     /// What [`Analysis::finish`] would give now, while the analysis goes on.
-    pub fn snapshot(&self, take: impl FnMut(Record)) -> Conclusion {
+    pub fn snapshot(&self, mut take: impl FnMut(Record)) -> Conclusion {
         let shared = Shared {
             lookups: self.shared.lookups.clone(),
             held_bytes: self.shared.held_bytes,
@@ -223,9 +263,19 @@ impl Analysis {
             keys: self.shared.keys.clone(),
             ..Shared::default()
         };
-        let (totals, flows, probes) = (self.totals.clone(), self.flows.clone(), self.probes.clone());
-        let mut conclusion =
-            Analysis { at: self.at, totals, flows, probes, shared, ..Analysis::default() }.finish(take);
+        let mut copy = Analysis {
+            at: self.at,
+            now: self.now,
+            totals: self.totals.clone(),
+            probes: self.probes.clone(),
+            shared,
+            ..Analysis::default()
+        };
+        for slot in self.slots_in_order() {
+            copy.end_flow(self.flows[slot].clone());
+            copy.records().into_iter().for_each(&mut take);
+        }
+        let mut conclusion = copy.finish(take);
         self.add_losses_to(&mut conclusion.totals);
         conclusion
     }

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::flow::Flow;
 use crate::app::{AppProtocol, Message, Plaintext, Reply};
 use crate::decode::tcp::Seq;
 use crate::flow::Side;
 use crate::flow::fragments::Datagram;
-use crate::flow::tcp::Marks;
-use crate::units::{FlowId, FrameNo, Span};
+use crate::tcp::AnalysisFlags;
+use crate::units::{FlowId, FrameNo, Moment, Span};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Notes {
@@ -42,9 +43,24 @@ pub struct FlowNotes {
     pub since_previous: Span,
 }
 
+impl FlowNotes {
+    /// For a packet that has yet to be counted in `flow`.
+    pub(super) fn new(flow: &Flow, from: Side, at: Moment) -> FlowNotes {
+        FlowNotes {
+            id: flow.id,
+            stream: flow.stream,
+            from,
+            from_client: flow.client() == from,
+            app: flow.app(),
+            since_first: at.time - flow.first.time,
+            since_previous: at.time - flow.last.time,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TcpNotes {
-    pub marks: Marks,
+    pub marks: AnalysisFlags,
     /// The relative sequence number of the first byte of data, widened so that it does not wrap.
     pub start: i64,
     /// The same for the byte that it acknowledges.
@@ -66,8 +82,8 @@ pub struct TcpNotes {
 
 /// Something about an earlier frame that the current one shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hindsight {
-    Mark { mark: Marks, holds: bool },
+pub enum Amendment {
+    Flag { flag: AnalysisFlags, holds: bool },
     AnsweredIn(FrameNo),
     ReassembledIn(FrameNo),
 }

@@ -15,4 +15,4 @@ mod turn;
 pub use keys::Keys;
 pub use message::{Content, Kind, Message, Outlet, Plaintext, Reply};
 pub use session::{AppProtocol, Context, Session};
-pub use turn::{Extent, PROXIED, Turn};
+pub use turn::{Extent, Turn};

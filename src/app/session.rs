@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::message::Outlet;
 use super::{Keys, dns, http, http2, tls};
+use crate::decode::Tenant;
 use crate::flow::stream::Chunk;
-use crate::flow::tcp::Connection;
 use crate::flow::{Pair, Side};
+use crate::tcp::Connection;
 use crate::units::{FlowId, Timestamp};
 
 const DNS_OVER_TLS_PORT: u16 = 853;
@@ -46,6 +47,7 @@ impl AppProtocol {
 pub struct Context<'a> {
     pub flow: FlowId,
     pub ends: &'a Pair<SocketAddr>,
+    pub tenant: Tenant,
     pub tcp: &'a Connection,
     pub lookups: &'a mut dns::Lookups,
     pub outlet: &'a mut Outlet,

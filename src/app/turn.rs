@@ -4,14 +4,11 @@ use std::ops::Range;
 
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
-use crate::flow::tcp::Connection;
+use crate::tcp::{ClockSteps, Connection};
 use crate::units::{Moment, Span, Timestamp};
 
 /// Stacks delay an ACK by up to 200 ms. One that is later still was slowed by the network.
 const LONGEST_ACK_DELAY: Span = Span::millis(250);
-
-/// A handshake that was slowed only by ARP is over sooner than this.
-pub const PROXIED: Span = Span::millis(5);
 
 /// Where a message lies in its stream and in time.
 #[derive(Clone, Debug)]
@@ -86,23 +83,25 @@ impl Turn {
         let due = response.due;
         self.response = Some(response);
         let Some(request) = &self.request else { return };
-        let client = &tcp.senders[!server];
+        let client = tcp.sender(!server);
         let in_wait = |at: Moment| {
             (is_latest_request && request.last.time < at.time && at.time < due).then_some(at.time)
         };
-        self.resent_at = client.last_data.filter(|_| client.losses() > 0).and_then(in_wait);
+        self.resent_at = client.last_data().filter(|_| client.losses() > 0).and_then(in_wait);
         let sent = self.resent_at.unwrap_or(request.last.time);
-        let acked_after = client.last_progress.and_then(in_wait).map(|acked| acked - sent);
-        // A proxy that acknowledges data by itself, but had to reach the server to connect, hides the real path.
-        let handshake = tcp
-            .handshake
-            .answered
-            .map(|answer| answer.after)
-            .filter(|&after| after > PROXIED && after * 9 / 10 < due - sent);
-        let leg = tcp
-            .path
-            .leg_now(server, due)
-            .map(|leg| handshake.filter(|&handshake| handshake > leg * 10).unwrap_or(leg));
+        let acked_after = client.last_progress().and_then(in_wait).map(|acked| acked - sent);
+        let leg = tcp.path().leg_to_answer(server, due);
         self.network = leg.map(|leg| acked_after.filter(|&ack| ack - leg > LONGEST_ACK_DELAY).unwrap_or(leg));
+    }
+
+    /// Takes the steps of the capture's clock out of its times.
+    pub fn correct(&mut self, steps: &ClockSteps) {
+        for extent in self.request.iter_mut().chain(&mut self.response) {
+            extent.first.time = steps.correct(extent.first.time);
+            extent.due = steps.correct(extent.due);
+            extent.last.time = steps.correct(extent.last.time);
+        }
+        self.resent_at = self.resent_at.map(|time| steps.correct(time));
+        self.previous_end = self.previous_end.map(|time| steps.correct(time));
     }
 }

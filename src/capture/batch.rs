@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::info::Note;
 use super::{Error, Frame, FrameMeta};
+use crate::units::Span;
 
 /// Large enough that handing over costs nothing, and small enough to stay in the processor's cache.
 pub(super) const BATCH_BYTES: usize = 256 * 1024;
@@ -44,6 +45,14 @@ impl Contents {
     }
 }
 
+/// How long live input has had no frames.
+#[derive(Clone, Copy, Debug)]
+pub struct Silence {
+    pub time: Span,
+    /// None were captured meanwhile. A pipe's writer may instead be holding them back.
+    pub is_certain: bool,
+}
+
 /// Consecutive frames of a source.
 #[derive(Debug, Default)]
 pub struct Batch {
@@ -51,6 +60,10 @@ pub struct Batch {
     pub tls_secrets: Vec<u8>,
     /// Later batches may bring the secrets for these frames.
     pub expects_secrets: bool,
+    /// Present in the empty batches that live input gives while no frames come.
+    pub silence: Option<Silence>,
+    /// The most flows that an analysis of the source may keep open, if the user has said.
+    pub max_flows: Option<usize>,
     /// Keeps its length between uses, so that it is zeroed only once.
     pub(super) buffer: Vec<u8>,
     pub(super) contents: Contents,

@@ -20,7 +20,7 @@ mod recording;
 mod source;
 mod writer;
 
-pub use batch::Batch;
+pub use batch::{Batch, Silence};
 pub use devices::{Device, DeviceState, devices};
 pub use error::Error;
 pub use frame::{Frame, FrameMeta, LinkType};

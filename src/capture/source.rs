@@ -9,13 +9,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
-use super::batch::{BATCH_BYTES, Batch, Producer};
+use super::batch::{BATCH_BYTES, Batch, Producer, Silence};
 use super::info::{Ledger, Note};
 use super::input::{ByteCount, Input};
 use super::keylog::{self, KeyLog};
 use super::merge::Merge;
 use super::reader::Reader;
 use super::{Error, SourceInfo};
+use crate::units::Span;
 
 /// How far the thread reads ahead of the caller.
 const SPARE_BATCHES: usize = 4;
@@ -84,6 +85,9 @@ pub struct Source {
     /// Key log lines for the next batch, and how much of the embedded secrets has been handed on.
     new_secrets: Vec<u8>,
     embedded_secrets_given: usize,
+    max_flows: Option<usize>,
+    /// When the first of the empty batches since the last frames was given.
+    silent_since: Option<Instant>,
 }
 
 impl Source {
@@ -162,6 +166,8 @@ impl Source {
             keylog: None,
             new_secrets: Vec::new(),
             embedded_secrets_given: 0,
+            max_flows: None,
+            silent_since: None,
         })
     }
 
@@ -179,6 +185,11 @@ impl Source {
         self.new_secrets.extend(keylog::ascii(lines).chain([b'\n']));
     }
 
+    /// Sets the most flows that an analysis of this source keeps open at once.
+    pub fn set_max_flows(&mut self, count: usize) {
+        self.max_flows = Some(count);
+    }
+
     /// The next frames, or `None` at the end. A failure comes after the frames read before it.
     ///
     /// While no frames arrive, an empty batch comes every 100 ms so that the caller can flush or redraw.
@@ -193,8 +204,19 @@ impl Source {
         );
         self.current.expects_secrets = self.keylog.is_some() || self.embedded_secrets_given > 0;
         self.current.tls_secrets = secrets;
+        self.current.max_flows = self.max_flows;
+        self.current.silence = self.measure_silence();
         self.current.warm();
         Ok((has_batch || !self.current.tls_secrets.is_empty()).then_some(&self.current))
+    }
+
+    fn measure_silence(&mut self) -> Option<Silence> {
+        if !self.current.is_empty() || !self.info().is_live {
+            self.silent_since = None;
+            return None;
+        }
+        let time = self.silent_since.get_or_insert_with(Instant::now).elapsed();
+        Some(Silence { time: Span::from_secs_f64(time.as_secs_f64()), is_certain: self.info().is_interface })
     }
 
     /// Fills `current`, and returns whether the source had not yet ended.

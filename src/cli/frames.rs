@@ -34,7 +34,7 @@ pub fn stream(source: &mut Source, visitor: &mut impl Visitor) -> anyhow::Result
     let mut analysis = Analysis::with_only_notes();
     visitor.pause(source.info())?;
     'reading: while let Some(batch) = source.next_batch()? {
-        analysis.take_keys(batch);
+        analysis.begin_batch(batch);
         visitor.secrets(&batch.tls_secrets)?;
         for frame in batch.frames() {
             analysis.observe(&frame);
@@ -53,7 +53,7 @@ pub fn with_hindsight(source: &mut Source, visitor: &mut impl Visitor) -> anyhow
     let (mut analysis, mut writer, mut progress) =
         (Analysis::with_only_notes(), Writer::new(source.plain_file()), Progress::start());
     while let Some(batch) = source.next_batch()? {
-        analysis.take_keys(batch);
+        analysis.begin_batch(batch);
         visitor.secrets(&batch.tls_secrets)?;
         for frame in batch.frames() {
             analysis.observe(&frame);

@@ -39,6 +39,10 @@ pub struct InputArgs {
     #[command(flatten)]
     pub keys: KeyArgs,
 
+    /// The most flows to keep open at once, at about 2 kB each [default: 2000000]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_flows: Option<u32>,
+
     /// Capture on this interface; `wirelab interfaces` lists them
     #[arg(short, long, value_name = "IFACE", help_heading = "Live capture")]
     pub interface: Option<String>,
@@ -67,7 +71,7 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
-    /// Opens `files` or the interface. Ctrl-C and SIGTERM then end a live source instead of the process,
+    /// Opens `files` or the interface. Ctrl-C, SIGTERM and SIGHUP then end a live source instead of the process,
     /// so that the command can still give its result.
     pub fn open(&self, files: &[PathBuf]) -> anyhow::Result<Source> {
         let source = self.open_leaving_signals(files)?;
@@ -79,6 +83,14 @@ impl InputArgs {
 
     /// For a caller that handles signals itself.
     pub fn open_leaving_signals(&self, files: &[PathBuf]) -> anyhow::Result<Source> {
+        let mut source = self.open_source(files)?;
+        if let Some(count) = self.max_flows {
+            source.set_max_flows(count as usize);
+        }
+        Ok(source)
+    }
+
+    fn open_source(&self, files: &[PathBuf]) -> anyhow::Result<Source> {
         let wrong = |message: &str| Err(UsageError(message.to_owned()).into());
         match (self.live_settings(), files) {
             (None, []) => wrong("name a capture file, - for standard input, or an interface with -i"),

@@ -1,12 +1,13 @@
 //! What Ctrl-C means to a command that has results to give.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
-use std::{io, thread};
+use std::{io, ptr, thread};
 
 use anyhow::Context;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -15,12 +16,26 @@ use crate::capture::Stopper;
 /// `timeout` and some shells send one signal twice, so only a later one means that the user insists.
 const INSISTENCE: Duration = Duration::from_secs(1);
 
-/// Makes Ctrl-C and SIGTERM end a live source, and only a later one the process.
+/// Whether the command was started with SIGHUP ignored, as `nohup` starts it so that it outlives its terminal.
+#[allow(unsafe_code)]
+fn ignores_hangup() -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action, the call only writes the current one to `action`, for which zeros are valid too.
+    unsafe {
+        libc::sigaction(SIGHUP, ptr::null(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Makes Ctrl-C, SIGTERM and a closed terminal end a live source, and only a later signal the process.
 pub fn stop_on_signal(stopper: Stopper) -> anyhow::Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot watch for Ctrl-C")?;
+    let hangup = (!ignores_hangup()).then_some(SIGHUP);
+    let mut signals =
+        Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup)).context("cannot watch for Ctrl-C")?;
     thread::spawn(move || {
         for signal in signals.forever() {
-            if stopper.stopped_for() > Some(INSISTENCE) {
+            // A terminal and then its shell each send SIGHUP, and neither is a user who insists.
+            if signal != SIGHUP && stopper.stopped_for() > Some(INSISTENCE) {
                 let _ = emulate_default_handler(signal);
             }
             stopper.stop();

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::sightings::{Sighting, Sightings, Way};
 use super::{Comparison, Fate, Route, Stream};
 use crate::decode::Next;
-use crate::flow::tcp::Events;
+use crate::flow::Events;
 use crate::metrics::Distribution;
 use crate::units::{Span, Timestamp};
 

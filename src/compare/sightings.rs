@@ -10,7 +10,7 @@ use crate::analysis::TcpNotes;
 use crate::decode::tcp::{Flags, Tcp};
 use crate::decode::{Transport, decode};
 use crate::fields::View;
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::units::{FrameNo, Timestamp};
 
 /// Payload that even a short snap length keeps.
@@ -107,10 +107,10 @@ impl Sightings {
 
     /// Adds each segment that the wire carried for one frame.
     fn add_segments(&mut self, sighting: Sighting, tcp: &Tcp, notes: Option<TcpNotes>) {
-        let offloaded = notes.filter(|notes| notes.marks.contains(Marks::OFFLOADED));
+        let offloaded = notes.filter(|notes| notes.marks.contains(AnalysisFlags::OFFLOADED));
         self.has_offload |= offloaded.is_some();
         let unit = offloaded.map_or(u32::MAX, |notes| notes.mss.max(1));
-        let stamp = tcp.options.stamps.map(|stamps| stamps.value);
+        let stamp = tcp.options.timestamps.map(|stamps| stamps.value);
         for offset in (0..tcp.payload_len.max(1)).step_by(unit as usize).take(MAX_SEGMENTS_IN_FRAME) {
             let len = (tcp.payload_len - offset).min(unit);
             // A card keeps FIN and PSH for the last segment that it cuts from a frame.
@@ -133,7 +133,7 @@ mod tests {
             let mut bytes = Vec::new();
             let ip = etherparse::PacketBuilder::ipv4([192, 0, 2, 1], [192, 0, 2, 2], 64);
             ip.tcp(40_000, 80, 1, 1000).write(&mut bytes, &[0; 3000]).unwrap();
-            let tcp = Some(TcpNotes { marks: Marks::OFFLOADED, mss, ..TcpNotes::default() });
+            let tcp = Some(TcpNotes { marks: AnalysisFlags::OFFLOADED, mss, ..TcpNotes::default() });
             let (frame, mut sightings) =
                 (Frame::new(Timestamp(0), LinkType::RAW, &bytes), Sightings::default());
             sightings.add(View { frame: &frame, notes: &Notes { tcp, ..Notes::default() } });

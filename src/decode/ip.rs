@@ -126,7 +126,7 @@ pub(super) fn v4(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, 
         len if len < header_len => {
             return Err(Fault::Malformed("the total length is less than the header's"));
         }
-        len => len.min(rest.wire_len),
+        len => packet.fit_ip(start, len, rest.wire_len),
     };
     Ok(packet.enter_ip(Ip::of_v4(&header, start + header_len, total_len - header_len), header_len))
 }
@@ -139,7 +139,7 @@ pub(super) fn v6(rest: Rest, start: usize, packet: &mut Packet) -> Result<Step, 
     let payload_len = match usize::from(header.payload_length()) {
         // A jumbogram (RFC 2675), or segmentation offload.
         0 if matches!(protocol, 0 | TCP | UDP) => room,
-        len => len.min(room),
+        len => packet.fit_ip(start + LEN, len, room),
     };
     let ip = Ip {
         src: header.source_addr().into(),

@@ -15,13 +15,16 @@ pub mod names;
 mod packet;
 pub mod reader;
 pub mod tcp;
+mod tenant;
 mod tunnel;
 pub mod udp;
 mod wlan;
 
 pub use ip::Ip;
 pub use packet::{Fault, Layer, Next, Packet, Proto, Transport};
+pub use tenant::Tenant;
 
+use self::packet::FrameChecksum;
 use crate::capture::{Frame, LinkType};
 
 /// What is left of a frame at the start of a layer.
@@ -80,7 +83,13 @@ pub fn with_decoded<'a, T>(frame: &Frame<'a>, read: impl FnOnce(&Packet<'a>) -> 
     let end = wire_len.saturating_sub(frame.meta.fcs_len.into());
     let mut packet = Packet::new(frame.data, wire_len);
     if frame.meta.link != LinkType::ETHERNET || packet.take_if_common(end).is_none() {
-        packet.descend(link::first_layer(frame.meta.link, frame.data), end);
+        let first = link::first_layer(frame.meta.link, frame.data);
+        packet.descend(first, end);
+        // Some tools claim a frame checksum that they did not keep. IP's own length is the better witness.
+        if packet.checksum == FrameChecksum::Contradicted {
+            packet = Packet { checksum: FrameChecksum::Absent, ..Packet::new(frame.data, wire_len) };
+            packet.descend(first, wire_len);
+        }
     }
     read(&packet)
 }
@@ -135,7 +144,7 @@ impl<'a> Packet<'a> {
             Proto::Ppp => link::ppp(rest),
             Proto::Pppoe | Proto::PppoeDiscovery => link::pppoe(rest),
             Proto::CiscoHdlc => link::cisco_hdlc(rest),
-            Proto::Radiotap => wlan::radiotap(rest),
+            Proto::Radiotap => wlan::radiotap(rest, self),
             Proto::Ppi => wlan::ppi(rest),
             Proto::Wlan => wlan::frame(rest, self),
             Proto::Mpls => tunnel::mpls(rest),

@@ -105,6 +105,15 @@ pub enum Transport<'a> {
     Icmp(Icmp),
 }
 
+/// Whether to believe a file or a radio header which says that a frame ends in a checksum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FrameChecksum {
+    AsClaimed,
+    /// An IP packet runs into the place where it would be.
+    Contradicted,
+    Absent,
+}
+
 #[derive(Clone, Debug)]
 pub struct Packet<'a> {
     pub data: &'a [u8],
@@ -119,7 +128,10 @@ pub struct Packet<'a> {
     pub transport: Option<Transport<'a>>,
     /// The header of the packet that an ICMP error is about.
     pub quoted_ip: Option<Ip>,
+    /// An 802.11 header says that the frame is being sent again.
+    pub is_link_retry: bool,
     pub(super) quoting: bool,
+    pub(super) checksum: FrameChecksum,
 }
 
 impl<'a> Packet<'a> {
@@ -133,7 +145,9 @@ impl<'a> Packet<'a> {
             ip: None,
             transport: None,
             quoted_ip: None,
+            is_link_retry: false,
             quoting: false,
+            checksum: FrameChecksum::AsClaimed,
         }
     }
 
@@ -155,6 +169,15 @@ impl<'a> Packet<'a> {
     pub fn ip_payload(&self, ip: &Ip) -> &'a [u8] {
         let start = ip.payload_start as usize;
         self.bytes(start..start + ip.payload_len as usize)
+    }
+
+    /// Gives how much of an IP packet that starts at `start` and states `stated_len` lies within `room`.
+    pub(super) fn fit_ip(&mut self, start: usize, stated_len: usize, room: usize) -> usize {
+        let needs_checksums_place = stated_len > room && start + stated_len <= self.wire_len;
+        if needs_checksums_place && !self.quoting && self.checksum == FrameChecksum::AsClaimed {
+            self.checksum = FrameChecksum::Contradicted;
+        }
+        stated_len.min(room)
     }
 
     pub(super) fn current_ip(&mut self) -> &mut Option<Ip> {

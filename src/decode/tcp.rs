@@ -91,7 +91,7 @@ pub fn walk_options(bytes: &[u8]) -> impl Iterator<Item = RawOption<'_>> {
 
 /// The timestamp option (RFC 7323).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamps {
+pub struct Timestamps {
     pub value: u32,
     pub echo: u32,
 }
@@ -102,7 +102,9 @@ pub struct Options<'a> {
     pub mss: Option<u16>,
     pub window_shift: Option<u8>,
     pub sack_permitted: bool,
-    pub stamps: Option<Stamps>,
+    pub timestamps: Option<Timestamps>,
+    /// Stacks differ in the order of their options.
+    pub ends_with_window_scale: bool,
     sack: &'a [u8],
     /// A snap length hid some, so an absent option proves nothing.
     pub cut: bool,
@@ -117,21 +119,22 @@ impl<'a> Options<'a> {
             [] => return options,
             [kind::NOP, kind::NOP, kind::TIMESTAMPS, 10, a, b, c, d, e, f, g, h] => {
                 let [value, echo] = [[a, b, c, d], [e, f, g, h]].map(u32::from_be_bytes);
-                return Options { stamps: Some(Stamps { value, echo }), ..options };
+                return Options { timestamps: Some(Timestamps { value, echo }), ..options };
             }
             _ => {}
         }
         let mut read = 0;
         for RawOption { kind, data, range } in walk_options(bytes) {
             read = range.end;
+            options.ends_with_window_scale = kind == kind::WINDOW_SCALE && !cut;
             match (kind, data.len()) {
                 (kind::MSS, 2) => options.mss = be16(data, 0),
                 (kind::WINDOW_SCALE, 1) => options.window_shift = Some(data[0].min(14)),
                 (kind::SACK_PERMITTED, 0) => options.sack_permitted = true,
                 (kind::SACK, _) => options.sack = data,
                 (kind::TIMESTAMPS, 8) => {
-                    options.stamps =
-                        be32(data, 0).zip(be32(data, 4)).map(|(value, echo)| Stamps { value, echo });
+                    options.timestamps =
+                        be32(data, 0).zip(be32(data, 4)).map(|(value, echo)| Timestamps { value, echo });
                 }
                 _ => {}
             }

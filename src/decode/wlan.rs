@@ -1,11 +1,13 @@
 //! 802.11 frames, and the radiotap and PPI headers that capture tools put before them.
 
+use super::packet::FrameChecksum;
 use super::reader::array;
 use super::{Fault, Next, Packet, Proto, Rest, Step, link};
 use crate::capture::LinkType;
 
 const FLAG_FCS_AT_END: u8 = 0x10;
 const FLAG_PADDED_HEADER: u8 = 0x20;
+const CONTROL_RETRY: u8 = 0x08;
 
 fn stated_len(rest: Rest) -> Result<usize, Fault> {
     let [_, _, low, high, ..] = *rest.fixed::<8>()?;
@@ -28,9 +30,10 @@ fn radiotap_flags(header: &[u8]) -> Option<u8> {
     header.get(at).copied().filter(|_| present & 2 != 0)
 }
 
-pub fn radiotap(rest: Rest) -> Result<Step, Fault> {
+pub fn radiotap(rest: Rest, packet: &Packet) -> Result<Step, Fault> {
     let header = rest.header(stated_len(rest)?)?;
-    let has_fcs = radiotap_flags(header).is_some_and(|flags| flags & FLAG_FCS_AT_END != 0);
+    let claims_fcs = radiotap_flags(header).is_some_and(|flags| flags & FLAG_FCS_AT_END != 0);
+    let has_fcs = claims_fcs && packet.checksum != FrameChecksum::Absent;
     let total_len = has_fcs.then(|| rest.wire_len.saturating_sub(4));
     Ok(Step { header_len: header.len(), total_len, next: Next::Layer(Proto::Wlan) })
 }
@@ -42,7 +45,7 @@ pub fn ppi(rest: Rest) -> Result<Step, Fault> {
 }
 
 /// IEEE 802.11-2020 clause 9.3. Only data frames carry other protocols.
-pub fn frame(rest: Rest, packet: &Packet) -> Result<Step, Fault> {
+pub fn frame(rest: Rest, packet: &mut Packet) -> Result<Step, Fault> {
     let [control, flags] = *rest.fixed::<2>()?;
     let (kind, subtype) = (control >> 2 & 3, control >> 4);
     match kind {
@@ -50,6 +53,7 @@ pub fn frame(rest: Rest, packet: &Packet) -> Result<Step, Fault> {
         2 => {}
         _ => return Ok(Step::new(rest.wire_len.min(16), Next::Payload)),
     }
+    packet.is_link_retry = flags & CONTROL_RETRY != 0;
     let mut len = if flags & 3 == 3 { 30 } else { 24 };
     let mut is_aggregate = false;
     if subtype & 8 != 0 {

@@ -197,7 +197,7 @@ pub fn bodies(source: &mut Source, settings: &Settings, mut tell: impl FnMut(Sav
         let batch = source.next_batch()?;
         match batch {
             Some(batch) => {
-                analysis.take_keys(batch);
+                analysis.begin_batch(batch);
                 batch.frames().for_each(|frame| analysis.observe(&frame));
             }
             None => analysis.end_flows(),

@@ -89,6 +89,9 @@ impl Summary {
             (_, Some(piece), _) => {
                 let (start, len) = (usize::from(piece.offset_bytes), packet.payload().len());
                 write!(info, "Fragment of datagram {:#06x}, bytes {start} to {}", piece.id, start + len)?;
+                if let Some(ports) = fragment_ports(packet, payload).filter(|_| start == 0) {
+                    write!(info, " (UDP {} → {})", ports[0], ports[1])?;
+                }
             }
             (.., Some(arp)) => link::describe_arp(info, packet.bytes(arp.header()))?,
             _ if packet.next == Next::Encrypted => {
@@ -213,4 +216,10 @@ fn describe_segment(info: &mut String, tcp: &Tcp, view: View) -> fmt::Result {
         info.extend([" (", app.name(), " data)"]);
     }
     Ok(())
+}
+
+/// The ports at the start of a fragment's payload, if its datagram is UDP.
+fn fragment_ports(packet: &Packet, payload: &[u8]) -> Option<[u16; 2]> {
+    packet.ip.filter(|header| header.protocol == ip::UDP)?;
+    Some([crate::decode::reader::be16(payload, 0)?, crate::decode::reader::be16(payload, 2)?])
 }

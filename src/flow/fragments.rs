@@ -6,12 +6,15 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::decode::Tenant;
 use crate::decode::ip::{Fragment, Ip};
 use crate::limits;
 use crate::units::{FrameNo, Moment, Span, Timestamp};
 
 /// Linux's wait; after it the same id belongs to another datagram.
 const TIMEOUT: Span = Span::secs(30);
+/// The fragments of a datagram travel together, so one that has waited this long has lost the rest, or the capture has.
+const HOPELESS: Span = Span::secs(1);
 /// What a piece costs besides its bytes, so that tiny ones also reach the cap.
 const PIECE_OVERHEAD: usize = 64;
 
@@ -24,7 +27,19 @@ pub struct Datagram {
     pub frames: Vec<FrameNo>,
 }
 
-type Key = (IpAddr, IpAddr, u8, u32);
+/// What a fragment did for its datagram.
+pub enum Added {
+    /// It is the datagram's start, which has its ports.
+    Start,
+    Other,
+    Completes {
+        datagram: Datagram,
+        /// An earlier fragment was given as [`Added::Start`], and held this many bytes of the datagram.
+        start_len: Option<u32>,
+    },
+}
+
+type Key = (IpAddr, IpAddr, u8, u32, Tenant);
 
 struct Piece {
     captured: Vec<u8>,
@@ -65,21 +80,25 @@ pub struct Fragments {
     arrivals: VecDeque<(Key, Moment)>,
     held_bytes: usize,
     abandoned: u64,
-    /// The part of `abandoned` that had not timed out.
+    /// The part of `abandoned` that might yet have been completed.
     pub evicted: u64,
 }
 
 impl Fragments {
-    /// Gives the datagram when this piece completes it.
-    pub fn add(&mut self, ip: &Ip, fragment: Fragment, captured: &[u8], at: Moment) -> Option<Datagram> {
+    pub fn add(&mut self, ip: &Ip, tenant: Tenant, fragment: Fragment, captured: &[u8], at: Moment) -> Added {
         self.make_room(at.time);
-        let key = (ip.src, ip.dst, ip.protocol, fragment.id);
+        let key = (ip.src, ip.dst, ip.protocol, fragment.id, tenant);
+        if self.waiting.get(&key).is_some_and(|partial| (at.time - partial.first.time).abs() >= TIMEOUT) {
+            self.abandoned += 1;
+            self.forget(&key);
+        }
         let partial = self.waiting.entry(key).or_insert_with(|| {
             self.arrivals.push_back((key, at));
             Partial { first: at, pieces: BTreeMap::new(), whole_to: 0, total: None, held_bytes: 0 }
         });
         let start = usize::from(fragment.offset_bytes);
         let end = start + ip.payload_len as usize;
+        let start_len = partial.pieces.get(&0).map(|piece| piece.end as u32);
         if !fragment.more {
             partial.total = Some(end);
         }
@@ -96,9 +115,12 @@ impl Fragments {
                 partial.whole_to = partial.whole_to.max(piece.end);
             }
         }
-        let datagram = partial.assemble(partial.total.filter(|&total| partial.whole_to >= total)?);
+        let Some(total) = partial.total.filter(|&total| partial.whole_to >= total) else {
+            return if start == 0 && start_len.is_none() { Added::Start } else { Added::Other };
+        };
+        let datagram = partial.assemble(total);
         self.forget(&key);
-        Some(datagram)
+        Added::Completes { datagram, start_len }
     }
 
     /// Datagrams of which only some fragments were seen.
@@ -113,16 +135,21 @@ impl Fragments {
     fn make_room(&mut self, now: Timestamp) {
         while let Some(&(key, first)) = self.arrivals.front() {
             if self.waiting.get(&key).is_some_and(|partial| partial.first == first) {
-                let has_room = self.arrivals.len() < limits::WAITING_DATAGRAMS
-                    && self.held_bytes < limits::FRAGMENT_BYTES;
-                if has_room && (now - first.time).abs() < TIMEOUT {
-                    return;
+                let age = (now - first.time).abs();
+                let is_full = self.waiting.len() >= limits::WAITING_DATAGRAMS
+                    || self.held_bytes >= limits::FRAGMENT_BYTES;
+                if !is_full && age < TIMEOUT {
+                    break;
                 }
                 self.abandoned += 1;
-                self.evicted += u64::from(!has_room);
+                self.evicted += u64::from(age < HOPELESS);
                 self.forget(&key);
             }
             self.arrivals.pop_front();
+        }
+        if self.arrivals.len() >= 2 * limits::WAITING_DATAGRAMS {
+            self.arrivals
+                .retain(|(key, first)| self.waiting.get(key).is_some_and(|partial| partial.first == *first));
         }
     }
 }

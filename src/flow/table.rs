@@ -1,78 +1,63 @@
-//! The flows that are open, with a bound on how many.
+//! The flows that are open, and the keys that lead to them.
+//!
+//! A flow has the key of its first packet. It gains aliases where the capture shows it with other addresses, on the far
+//! side of a NAT, or in another VLAN or VNI.
 
-use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut};
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use slab::Slab;
+use smallvec::SmallVec;
 
-use super::{Hosts, Side};
-use crate::limits;
-use crate::units::{FlowId, Span, Timestamp};
+use super::expiry::{Deadline, Expires, Expiring, Now, Slot};
+use super::{Key, Side};
+use crate::decode::Tenant;
 
-/// Ended flows stay long enough for a lost FIN to be resent.
-const LINGER: Span = Span::millis(1500);
-/// A full table is searched once for this many of its idlest flows.
-const EVICTED_TOGETHER: usize = limits::OPEN_FLOWS / 8;
+/// A connection through a NAT and a few VLANs needs no more.
+const MAX_ALIASES: usize = 16;
+/// A packet in a new VLAN or VNI is tried against this many of the latest flows between its addresses.
+const MAX_SIBLINGS: usize = 16;
 
-/// A packet's source, then its destination.
-#[derive(Clone, Copy, Debug)]
-pub struct Key {
-    pub hosts: Hosts,
-    pub ports: [u16; 2],
-    pub ip_protocol: u8,
+struct Entry<T> {
+    key: Key,
+    flow: T,
 }
 
-impl Key {
-    /// Which end of the flow that began with this key sent `packet`, if either did.
-    #[inline(always)]
-    fn sender_of(&self, packet: &Key) -> Option<Side> {
-        let is_at = |own: usize, other: usize| {
-            (self.hosts.0[own] == packet.hosts.0[other]) & (self.ports[own] == packet.ports[other])
-        };
-        let from = if is_at(0, 0) { Side::First } else { Side::Second };
-        let is_same = is_at(from as usize, 0) & is_at(!from as usize, 1);
-        (is_same & (self.ip_protocol == packet.ip_protocol)).then_some(from)
+impl<T: Expires> Expires for Entry<T> {
+    fn deadline(&self) -> Deadline {
+        self.flow.deadline()
     }
 }
 
-pub trait Entry {
-    fn id(&self) -> FlowId;
-    fn last_seen(&self) -> Timestamp;
-}
-
-/// Where a flow lies in the table until it is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot(u32);
-
-/// A flow as it was when it joined a queue.
-#[derive(Clone, Copy)]
-struct Ticket {
+/// Another key of a flow, with its ends in the same order as the flow's own.
+struct Alias {
+    key: Key,
     slot: Slot,
-    id: FlowId,
-    last_seen: Timestamp,
 }
 
-#[derive(Clone)]
 pub struct Table<T> {
-    /// A new flow takes the place that was last given up, which is still in the processor's cache.
-    flows: Slab<(Key, T)>,
+    flows: Expiring<Entry<T>>,
     /// Each with its key's digest, so that growing this reads no flow.
     index: HashTable<(u32, Slot)>,
     hasher: RandomState,
-    ended: VecDeque<Ticket>,
-    /// The next to go while the table is full, the idlest last.
-    idlest: Vec<Ticket>,
-    /// Flows that were let go before they had ended.
-    pub evicted: u64,
+    /// By the digest of the alias, and the digests by flow.
+    aliases: HashMap<u64, Alias>,
+    aliases_of: HashMap<Slot, SmallVec<[u64; 2]>>,
+    /// The flows that are in a VLAN or VNI, by the digest of their addresses and ports.
+    tenants: HashMap<u64, SmallVec<[Slot; 2]>>,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        let (flows, index, hasher, ended, idlest) = Default::default();
-        Table { flows, index, hasher, ended, idlest, evicted: 0 }
+        Table {
+            flows: Expiring::default(),
+            index: HashTable::new(),
+            hasher: RandomState::default(),
+            aliases: HashMap::default(),
+            aliases_of: HashMap::default(),
+            tenants: HashMap::default(),
+        }
     }
 }
 
@@ -81,151 +66,169 @@ fn spread(digest: u32) -> u64 {
     u64::from(digest) << 32 | u64::from(digest)
 }
 
-impl<T: Entry> Table<T> {
-    /// The same for both directions.
-    #[inline(always)]
-    fn digest(&self, key: &Key) -> u32 {
-        let end = |side: usize| self.hasher.hash_one((key.hosts.0[side], key.ports[side])) as u32;
-        end(0).wrapping_add(end(1)).wrapping_add(key.ip_protocol.into())
+impl<T: Expires> Table<T> {
+    pub fn len(&self) -> usize {
+        self.flows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.flows.is_empty()
+    }
+
+    pub fn get(&self, slot: Slot) -> Option<&T> {
+        self.flows.get(slot).map(|entry| &entry.flow)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &T)> {
+        self.flows.iter().map(|(slot, entry)| (slot, &entry.flow))
     }
 
     /// A packet's flow, and which end of it sent the packet.
     #[inline(always)]
     pub fn find(&self, packet: &Key) -> Option<(Slot, Side)> {
-        let digest = self.digest(packet);
-        let mut alike = self.index.iter_hash(spread(digest)).filter(|(other, _)| *other == digest);
-        alike.find_map(|&(_, slot)| Some((slot, self.flows[slot.0 as usize].0.sender_of(packet)?)))
+        let digest = packet.digest(&self.hasher);
+        let sender_in = |key: &Key| key.sender_of(packet).filter(|_| key.tenant == packet.tenant);
+        for &(other, slot) in self.index.iter_hash(spread(digest as u32)) {
+            if other == digest as u32
+                && let Some(from) = sender_in(&self.flows[slot].key)
+            {
+                return Some((slot, from));
+            }
+        }
+        let alias = self.aliases.get(&digest)?;
+        Some((alias.slot, sender_in(&alias.key)?))
     }
 
-    /// Adds the flow whose first packet has `key`. Any earlier flow between those ends must have been removed.
+    /// The flows between a packet's addresses and ports in other VLANs and VNIs, oldest first.
+    pub fn siblings(&self, packet: &Key) -> SmallVec<[(Slot, Side); 2]> {
+        let mut siblings = SmallVec::new();
+        if packet.tenant != Tenant::NONE {
+            siblings.extend(self.find(&Key { tenant: Tenant::NONE, ..*packet }));
+        }
+        if !self.tenants.is_empty() {
+            let tagged = self.tenants.get(&packet.ends_digest(&self.hasher)).into_iter().flatten();
+            siblings.extend(tagged.filter_map(|&slot| Some((slot, self.flows[slot].key.sender_of(packet)?))));
+        }
+        siblings
+    }
+
+    /// Adds the flow whose first packet has `key`, which must lead to no other.
     pub fn insert(&mut self, key: Key, flow: T) -> Slot {
-        let (digest, slot) = (self.digest(&key), Slot(self.flows.insert((key, flow)) as u32));
+        let digest = key.digest(&self.hasher) as u32;
+        let slot = self.flows.insert(Entry { key, flow });
         self.index.insert_unique(spread(digest), (digest, slot), |&(digest, _)| spread(digest));
+        if key.tenant != Tenant::NONE {
+            let siblings = self.tenants.entry(key.ends_digest(&self.hasher)).or_default();
+            if siblings.len() == MAX_SIBLINGS {
+                siblings.remove(0);
+            }
+            siblings.push(slot);
+        }
         slot
     }
 
-    pub fn remove(&mut self, slot: Slot) -> T {
-        let (key, flow) = self.flows.remove(slot.0 as usize);
-        if let Ok(entry) = self.index.find_entry(spread(self.digest(&key)), |&(_, other)| other == slot) {
+    /// Makes the key of a packet that `from` sent lead to a flow. Returns whether the flow had room for it.
+    pub fn add_alias(&mut self, mut key: Key, slot: Slot, from: Side) -> bool {
+        let digests = self.aliases_of.entry(slot).or_default();
+        if digests.len() == MAX_ALIASES {
+            return false;
+        }
+        if from == Side::Second {
+            key.hosts.0.reverse();
+            key.ports.reverse();
+        }
+        let digest = key.digest(&self.hasher);
+        digests.push(digest);
+        self.aliases.insert(digest, Alias { key, slot });
+        true
+    }
+
+    /// Gives `each_key` the flow and every key that led to it.
+    pub fn remove(&mut self, slot: Slot, mut each_key: impl FnMut(&T, &Key)) -> T {
+        let Entry { key, flow } = self.flows.remove(slot);
+        each_key(&flow, &key);
+        let digest = key.digest(&self.hasher) as u32;
+        if let Ok(entry) = self.index.find_entry(spread(digest), |&(_, other)| other == slot) {
             entry.remove();
+        }
+        for digest in self.aliases_of.remove(&slot).into_iter().flatten() {
+            if let Some(alias) = self.aliases.remove(&digest) {
+                each_key(&flow, &alias.key);
+            }
+        }
+        if key.tenant != Tenant::NONE {
+            let ends = key.ends_digest(&self.hasher);
+            if let Some(siblings) = self.tenants.get_mut(&ends) {
+                siblings.retain(|other| *other != slot);
+                if siblings.is_empty() {
+                    self.tenants.remove(&ends);
+                }
+            }
         }
         flow
     }
 
-    fn ticket(&self, slot: Slot) -> Option<Ticket> {
-        let (_, flow) = self.flows.get(slot.0 as usize)?;
-        Some(Ticket { slot, id: flow.id(), last_seen: flow.last_seen() })
+    /// Call this when a flow's deadline may have come nearer.
+    pub fn reschedule(&mut self, slot: Slot) {
+        self.flows.reschedule(slot);
     }
 
-    /// Marks a flow as one that expects no more packets.
-    pub fn note_ended(&mut self, slot: Slot) {
-        self.ended.extend(self.ticket(slot));
+    /// The next flow whose deadline has passed. The caller must remove it.
+    pub fn next_expired(&mut self, now: Now) -> Option<Slot> {
+        self.flows.next_expired(now)
     }
 
-    /// A flow whose room is needed, or one of the ended flows beyond `kept` that has lingered. The caller removes it.
-    pub fn next_to_go(&mut self, now: Timestamp, kept: usize) -> Option<Slot> {
-        let is_full = self.flows.len() >= limits::OPEN_FLOWS;
-        loop {
-            let is_spare = self.ended.len() > kept;
-            let is_due = |then: &mut Ticket| is_full || (is_spare && (now - then.last_seen).abs() > LINGER);
-            let Some(then) = self.ended.pop_front_if(is_due) else { break };
-            match self.ticket(then.slot).filter(|since| since.id == then.id) {
-                Some(since) if since.last_seen == then.last_seen => return Some(then.slot),
-                // It has been heard from, and goes round again.
-                Some(since) => self.ended.push_back(since),
-                None => {}
-            }
-        }
-        is_full.then(|| self.evict())
-    }
-
-    fn evict(&mut self) -> Slot {
-        self.evicted += 1;
-        loop {
-            while let Some(then) = self.idlest.pop() {
-                let is_unchanged = |since: Ticket| (since.id, since.last_seen) == (then.id, then.last_seen);
-                if self.ticket(then.slot).is_some_and(is_unchanged) {
-                    return then.slot;
-                }
-            }
-            let idleness = |ticket: &Ticket| (ticket.last_seen, ticket.id);
-            self.idlest = self.tickets().collect();
-            self.idlest.select_nth_unstable_by_key(EVICTED_TOGETHER, idleness);
-            self.idlest.truncate(EVICTED_TOGETHER);
-            self.idlest.sort_unstable_by_key(|ticket| std::cmp::Reverse(idleness(ticket)));
-        }
-    }
-
-    fn tickets(&self) -> impl Iterator<Item = Ticket> {
-        self.flows.iter().filter_map(|(slot, _)| self.ticket(Slot(slot as u32)))
-    }
-
-    /// Every flow, oldest first.
-    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<T> {
-        let mut tickets: Vec<_> = self.tickets().collect();
-        tickets.sort_unstable_by_key(|ticket| ticket.id);
-        tickets.into_iter().map(|ticket| ticket.slot)
+    /// The flow that will be missed least. The caller must remove it.
+    pub fn next_to_evict(&mut self) -> Option<Slot> {
+        self.flows.next_to_evict()
     }
 }
 
 impl<T> Index<Slot> for Table<T> {
     type Output = T;
     fn index(&self, slot: Slot) -> &T {
-        &self.flows[slot.0 as usize].1
+        &self.flows[slot].flow
     }
 }
 
 impl<T> IndexMut<Slot> for Table<T> {
     fn index_mut(&mut self, slot: Slot) -> &mut T {
-        &mut self.flows[slot.0 as usize].1
+        &mut self.flows[slot].flow
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::flow::Hosts;
+    use crate::units::Timestamp;
 
-    impl Entry for (FlowId, Timestamp) {
-        fn id(&self) -> FlowId {
-            self.0
-        }
-
-        fn last_seen(&self) -> Timestamp {
-            self.1
-        }
-    }
+    const FLOW: Deadline = Deadline { at: Timestamp(0), is_finished: false };
 
     fn key(hosts: [u128; 2], ports: [u16; 2]) -> Key {
-        Key { hosts: Hosts(hosts), ports, ip_protocol: 6 }
+        Key { hosts: Hosts(hosts), ports, ip_protocol: 6, tenant: Tenant::NONE }
     }
 
     #[test]
     fn a_flow_is_found_from_both_ends_and_by_nothing_else() {
         let mut table = Table::default();
-        let slot = table.insert(key([1, 2], [10, 20]), (FlowId(0), Timestamp(0)));
+        let slot = table.insert(key([1, 2], [10, 20]), FLOW);
         assert_eq!(table.find(&key([1, 2], [10, 20])), Some((slot, Side::First)));
         assert_eq!(table.find(&key([2, 1], [20, 10])), Some((slot, Side::Second)));
         assert_eq!(table.find(&key([2, 1], [10, 20])), None);
         assert_eq!(table.find(&Key { ip_protocol: 17, ..key([1, 2], [10, 20]) }), None);
-        table.remove(slot);
+        table.remove(slot, |_, _| {});
         assert_eq!(table.find(&key([1, 2], [10, 20])), None);
     }
 
     #[test]
-    fn a_full_table_gives_up_ended_flows_and_then_the_idlest() {
+    fn an_alias_leads_to_the_same_ends_until_its_flow_goes() {
         let mut table = Table::default();
-        let mut open =
-            |id: u32| table.insert(key([id.into(), 0], [1, 2]), (FlowId(id), Timestamp(id.into())));
-        let slots: Vec<_> = (0..limits::OPEN_FLOWS as u32).map(&mut open).collect();
-        table.note_ended(slots[9]);
-        let now = Timestamp(1 << 20);
-        for (expected, speaks_next) in [(9, 0), (1, 2), (3, 4), (5, 6)] {
-            let slot = table.next_to_go(now, usize::MAX).unwrap();
-            assert_eq!(table.remove(slot).0, FlowId(expected));
-            assert_eq!(table.next_to_go(now, usize::MAX), None);
-            table.insert(key([0, expected.into()], [3, 4]), (FlowId(1 << 20 | expected), now));
-            table[slots[speaks_next]].1 = now;
-        }
-        assert_eq!(table.evicted, 3);
+        let slot = table.insert(key([1, 2], [10, 20]), FLOW);
+        assert!(table.add_alias(key([2, 9], [20, 90]), slot, Side::Second));
+        assert_eq!(table.find(&key([9, 2], [90, 20])), Some((slot, Side::First)));
+        let mut keys = 0;
+        table.remove(slot, |_, _| keys += 1);
+        assert_eq!((keys, table.find(&key([9, 2], [90, 20]))), (2, None));
     }
 }

@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::chart::{Ink, legend};
 use super::name;
-use crate::flow::tcp::Marks;
 use crate::metrics::Timing;
+use crate::tcp::AnalysisFlags;
 use crate::text::{count, counted, duration, percent};
 use crate::trace::{Piece, SegmentMap};
 use crate::units::{FrameNo, Span};
@@ -109,8 +109,8 @@ pub fn ladder(client: &str, server: &str, rungs: impl IntoIterator<Item = Rung>)
 }
 
 fn piece(piece: &Piece, full: f64) -> Markup {
-    let (is_lost, len) = (piece.marks.contains(Marks::LOST), piece.bytes.end - piece.bytes.start);
-    let is_resent = piece.marks.contains(Marks::RETRANSMISSION);
+    let (is_lost, len) = (piece.marks.contains(AnalysisFlags::LOST), piece.bytes.end - piece.bytes.start);
+    let is_resent = piece.marks.contains(AnalysisFlags::RETRANSMISSION);
     let ink = if is_lost {
         Ink::RED
     } else if is_resent {

@@ -10,12 +10,12 @@ use super::series::Curves;
 use super::{Part, name, tiles};
 use crate::app::http::without_credentials;
 use crate::flow::Side;
-use crate::flow::tcp::Marks;
 use crate::metrics::Limit;
 use crate::metrics::flow::{Bulk, FlowRecord};
 use crate::report::Report;
 use crate::report::text::words;
 use crate::store::{self, Store};
+use crate::tcp::AnalysisFlags;
 use crate::text::{bytes, count, duration, percent, rate};
 use crate::trace::{Half, SegmentMap, Step, Trace};
 use crate::units::{FlowId, FrameNo};
@@ -35,24 +35,24 @@ fn figures(flow: &FlowRecord) -> Markup {
         words::limits(bulk).into_iter().map(|limit| (limit, bulk.limits.share(limit))).collect()
     };
     let limits: Vec<_> = main.bulk.as_deref().map(shares).unwrap_or_default();
-    let goodput = main.goodput_bps.filter(|_| words::is_long_enough_for_a_rate(main));
     let row = |&(limit, len): &(Limit, f64)| {
         let stripe = Stripe { start, len, ink: Ink::BLUE, tip: limit.name().to_owned() };
         start += len;
         BarRow { label: limit.meaning().to_owned(), figures: vec![percent(len)], stripes: vec![stripe] }
     };
-    let lost = main.lost_segments.zip(main.loss_share());
     html! {
         (tiles([
             ("Payload", Some(bytes(main.unique_bytes))),
             ("Duration", Some(duration(flow.duration))),
-            ("Goodput", goodput.map(|bps| rate(bps as f64))),
+            ("Goodput", main.goodput_bps.map(|bps| rate(bps as f64))),
             ("Least RTT", flow.rtt.min.map(duration)),
+            ("RTT at most", flow.rtt_at_most.map(duration)),
             ("Median RTT", flow.rtt.p50.map(duration)),
             ("Most RTT", flow.rtt.max.map(duration)),
-            ("Lost", lost.map(|(lost, share)| format!("{} ({})", count(lost), percent(share)))),
+            ("Lost", words::lost_segments(main)),
             ("Resent", main.retransmissions.map(count)),
         ]))
+        @if let Some(whereabouts) = words::whereabouts(flow) { p { (whereabouts) } }
         @if !limits.is_empty() {
             h3 { "What held it back" small { "share of the transfer's time" } }
             (diagrams::bars(limits.iter().map(row)))
@@ -65,10 +65,16 @@ fn rung_places(report: &Report, store: &Store, frames: &[FrameNo]) -> BTreeSet<u
     if frames.len() <= WHOLE_LADDER {
         return (0..frames.len()).collect();
     }
-    let first_with = |mark: Marks| {
+    let first_with = |mark: AnalysisFlags| {
         frames.iter().position(|&frame| store.entry(frame).is_some_and(|entry| entry.marks.contains(mark)))
     };
-    let troubles = [Marks::LOST, Marks::AFTER_GAP, Marks::RETRANSMISSION, Marks::TIMEOUT, Marks::ZERO_WINDOW];
+    let troubles = [
+        AnalysisFlags::LOST,
+        AnalysisFlags::AFTER_GAP,
+        AnalysisFlags::RETRANSMISSION,
+        AnalysisFlags::TIMEOUT,
+        AnalysisFlags::ZERO_WINDOW,
+    ];
     let evidence = report.findings.iter().flat_map(|finding| finding.frames.iter().take(2));
     let evidence = evidence.filter_map(|frame| frames.binary_search(frame).ok());
     let moments = troubles.into_iter().filter_map(first_with).chain(evidence).take(MOMENTS);
@@ -78,8 +84,8 @@ fn rung_places(report: &Report, store: &Store, frames: &[FrameNo]) -> BTreeSet<u
 
 fn arrow(step: &Step, client: Side) -> Rung {
     let fate = match step.marks() {
-        marks if marks.contains(Marks::LOST) => Fate::Lost,
-        marks if step.is_error || marks.intersects(Marks::TROUBLE) => Fate::Troubled,
+        marks if marks.contains(AnalysisFlags::LOST) => Fate::Lost,
+        marks if step.is_error || marks.intersects(AnalysisFlags::TROUBLE) => Fate::Troubled,
         _ => Fate::Plain,
     };
     // A request to a proxy may have a password in its URL, and this page is made to be passed on.

@@ -5,10 +5,10 @@ use maud::{Markup, html};
 use super::chart::{Chart, Ink, Layer, Shape};
 use super::thin::{Point, Thinned};
 use crate::amount::Unit;
-use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
 use crate::metrics::Timeline;
 use crate::store::{self, Store};
+use crate::tcp::AnalysisFlags;
 use crate::text::{count, duration};
 use crate::trace::{Sample, Series, Trace};
 use crate::units::{FrameNo, Span, Timestamp};
@@ -54,7 +54,7 @@ impl Sent {
         };
         for sent in &series.sent {
             let ends = ends(sent.time, &sent.bytes);
-            if sent.marks.contains(Marks::RETRANSMISSION) {
+            if sent.marks.contains(AnalysisFlags::RETRANSMISSION) {
                 self.resends += 1;
                 self.resent.add(ends[0]);
             } else {

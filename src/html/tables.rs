@@ -11,7 +11,7 @@ use crate::page::Column::{self, Left, Right, Shrinking};
 use crate::page::{UNKNOWN, or_unknown};
 use crate::report::Report;
 use crate::report::text::words::{self, Remark, has_failed};
-use crate::text::{bytes, count, duration, percent, rate};
+use crate::text::{bytes, count, duration, rate};
 use crate::units::{FlowId, Span};
 
 pub fn cell(text: impl ToString) -> Markup {
@@ -70,7 +70,8 @@ fn listing<T>(
 }
 
 fn flow_row(flow: &FlowRecord, detailed: &[FlowId]) -> Vec<Markup> {
-    let (speed, loss) = (words::speed_bps(flow), words::loss_share(flow));
+    let speed = words::speed_bps(flow);
+    let loss = words::loss(flow);
     vec![
         html! {
             @if detailed.contains(&flow.id) { a href={ "#flow-" (flow.id.0) } { (flow.id.0) } }
@@ -81,9 +82,9 @@ fn flow_row(flow: &FlowRecord, detailed: &[FlowId]) -> Vec<Markup> {
         cell(words::protocol(flow)),
         cell(count(flow.packets())),
         cell(bytes(flow.bytes())),
-        if flow.state.is_some() { time(flow.rtt.p50) } else { cell("") },
+        cell(words::rtt(flow)),
         cell(speed.map(|speed| rate(speed as f64)).unwrap_or_default()),
-        flagged(loss > Some(0.0), loss.map(percent).unwrap_or_default()),
+        flagged(loss.is_bad, loss.text),
         remark(words::limit(flow)),
     ]
 }

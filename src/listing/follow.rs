@@ -6,8 +6,8 @@ use crate::decode::tcp::Flags;
 use crate::decode::{Transport, decode};
 use crate::fields::{View, whole_datagram};
 use crate::flow::stream::{Chunk, Segment, Stream};
-use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
+use crate::tcp::AnalysisFlags;
 use crate::units::{FrameNo, Moment};
 
 /// How much of a TLS connection is held back to see whether it will be decrypted.
@@ -150,7 +150,10 @@ impl Wire {
                     self.streams.0.iter_mut().for_each(|stream| stream.start_at(1));
                 }
                 self.acked[!from] = self.acked[!from].max(tracked.ack);
-                if tcp.payload_len == 0 || tcp.has(Flags::RST) || tracked.marks.contains(Marks::KEEP_ALIVE) {
+                if tcp.payload_len == 0
+                    || tcp.has(Flags::RST)
+                    || tracked.marks.contains(AnalysisFlags::KEEP_ALIVE)
+                {
                     return;
                 }
                 for side in [!from, from] {

@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use super::{Distribution, Timeline};
+use foldhash::HashMap;
+
+use super::{Distribution, Timeline, clock};
 use crate::app::AppProtocol;
 use crate::capture::Frame;
 use crate::decode::{Fault, Next, Packet};
-use crate::flow::tcp::Events;
+use crate::flow::Events;
 use crate::limits::Reached;
 use crate::units::{Moment, Span, Timestamp};
 
 const SERIES_BINS: usize = 512;
-/// Protocols past this many are counted together as data.
-const MAX_PROTOCOLS: usize = 64;
 
 /// The innermost protocol of a frame or flow that is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Top {
     Header(Next),
     App(AppProtocol),
@@ -35,16 +35,18 @@ impl Top {
 
 /// Packets and bytes by protocol. A flow's packets count as its protocol, ACKs included.
 #[derive(Clone, Debug, Default)]
-pub struct Protocols(pub Vec<(Top, u64, u64)>);
+pub struct Protocols(HashMap<Top, (u64, u64)>);
 
 impl Protocols {
     pub fn count(&mut self, top: Top, packets: u64, bytes: u64) {
-        let is_full = self.0.len() >= MAX_PROTOCOLS && top != Top::Header(Next::Payload);
-        match self.0.iter_mut().find(|(known, ..)| *known == top) {
-            Some(entry) => *entry = (top, entry.1 + packets, entry.2 + bytes),
-            None if is_full => self.count(Top::Header(Next::Payload), packets, bytes),
-            None => self.0.push((top, packets, bytes)),
-        }
+        let sums = self.0.entry(top).or_default();
+        sums.0 += packets;
+        sums.1 += bytes;
+    }
+
+    /// Each protocol with its packets and its bytes.
+    pub fn iter(&self) -> impl Iterator<Item = (Top, u64, u64)> {
+        self.0.iter().map(|(&top, &(packets, bytes))| (top, packets, bytes))
     }
 }
 
@@ -63,6 +65,7 @@ pub struct Totals {
     pub malformed: Events,
     pub incomplete_datagrams: u64,
     pub reached: Reached,
+    pub clock_steps: clock::Steps,
     /// Of the frames that belong to no flow.
     pub protocols: Protocols,
     pub series: Option<Timeline>,
@@ -75,6 +78,7 @@ impl Totals {
         self.packets += 1;
         self.bytes += u64::from(frame.meta.wire_len);
         if let Some(time) = frame.meta.time {
+            self.clock_steps.on_frame(at, frame.meta.interface);
             let start = *self.start.get_or_insert(time);
             self.extremes =
                 Some(self.extremes.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));

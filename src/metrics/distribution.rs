@@ -37,6 +37,15 @@ pub struct Summary {
     pub samples: u64,
 }
 
+impl Summary {
+    /// With `time` taken off each sample, down to zero.
+    pub fn less(self, time: Span) -> Summary {
+        let less = |sample: Option<Span>| sample.map(|sample| (sample - time).at_least_zero());
+        let Summary { min, p50, p95, p99, max, samples } = self;
+        Summary { min: less(min), p50: less(p50), p95: less(p95), p99: less(p99), max: less(max), samples }
+    }
+}
+
 impl Distribution {
     /// A negative time, which records out of order can give, is no sample.
     #[inline]
@@ -44,17 +53,59 @@ impl Distribution {
         if sample < Span::ZERO {
             return;
         }
-        self.extremes =
-            Some(self.extremes.map_or((sample, sample), |(min, max)| (min.min(sample), max.max(sample))));
+        self.widen(sample);
         if self.listed.len() == MAX_LISTED {
-            self.histogram = Histogram::new(3).ok().map(Box::new);
-            std::mem::take(&mut self.listed).into_iter().for_each(|sample| self.record(sample));
+            self.switch_to_histogram();
         }
         match &mut self.histogram {
             // It resizes itself, and an i64 is within its range.
             Some(histogram) => histogram.record(sample.0 as u64).unwrap_or(()),
             None => self.listed.push(sample),
         }
+    }
+
+    pub fn merge(&mut self, other: &Distribution) {
+        for &sample in &other.listed {
+            self.record(sample);
+        }
+        let Some((other_histogram, (min, max))) = other.histogram.as_ref().zip(other.extremes) else {
+            return;
+        };
+        self.widen(min);
+        self.widen(max);
+        self.switch_to_histogram();
+        if let Some(histogram) = &mut self.histogram {
+            // It resizes itself.
+            histogram.add(&**other_histogram).unwrap_or(());
+        }
+    }
+
+    #[inline]
+    fn widen(&mut self, sample: Span) {
+        self.extremes =
+            Some(self.extremes.map_or((sample, sample), |(min, max)| (min.min(sample), max.max(sample))));
+    }
+
+    #[cold]
+    fn switch_to_histogram(&mut self) {
+        if self.histogram.is_none() {
+            self.histogram = Histogram::new(3).ok().map(Box::new);
+            for sample in std::mem::take(&mut self.listed) {
+                self.record(sample);
+            }
+        }
+    }
+
+    pub fn max(&self) -> Option<Span> {
+        self.extremes.map(|(_, max)| max)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.histogram.as_ref().map_or(self.listed.len() as u64, |histogram| histogram.len())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extremes.is_none()
     }
 
     pub fn min(&self) -> Option<Span> {
@@ -79,8 +130,7 @@ impl Distribution {
             }
             None => sorted.get((sorted.len() * percent).div_ceil(100) - 1).copied(),
         };
-        let samples = self.histogram.as_ref().map_or(sorted.len() as u64, |histogram| histogram.len());
-        Summary { min: Some(min), p50: at(50), p95: at(95), p99: at(99), max: Some(max), samples }
+        Summary { min: Some(min), p50: at(50), p95: at(95), p99: at(99), max: Some(max), samples: self.len() }
     }
 }
 

@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::capture::Top;
 use super::json::{millis, secs};
-use super::{Limit, Limits, Summary, Timeline, Transfer};
+use super::{Limit, Limits, Summary, Timeline, Turns};
+use crate::decode::Tenant;
 use crate::decode::icmp::Meaning;
-use crate::flow::Side;
-use crate::flow::tcp::{Connection, Events, Stuck, Trouble};
-use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
+use crate::flow::Events;
+use crate::tcp::{BlackHole, RecoveryStats, StallStats};
+use crate::units::{FlowId, FrameNo, Moment, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,6 +50,20 @@ impl fmt::Display for Endpoint {
     }
 }
 
+/// A flow's ends as they were on the far side of a NAT on the capturing host.
+#[derive(Clone, Debug, Serialize)]
+pub struct Translated {
+    pub client: Endpoint,
+    pub server: Endpoint,
+}
+
+impl Translated {
+    pub fn new(client: SocketAddr, server: SocketAddr) -> Translated {
+        let endpoint = |end: SocketAddr| Endpoint { ip: end.ip(), port: end.port(), name: None };
+        Translated { client: endpoint(client), server: endpoint(server) }
+    }
+}
+
 /// What is counted of every packet in one direction.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Volume {
@@ -57,6 +72,18 @@ pub struct Volume {
     pub bytes: u64,
     pub data_segments: u64,
     pub payload_bytes: u64,
+}
+
+impl Volume {
+    /// Takes out data segments that were counted and should not have been.
+    pub fn remove(&mut self, segments: u64, payload_bytes: u64) {
+        let header_bytes =
+            self.bytes.saturating_sub(self.payload_bytes).checked_div(self.packets).unwrap_or(0);
+        self.bytes = self.bytes.saturating_sub(payload_bytes + segments * header_bytes);
+        self.packets -= segments;
+        self.data_segments -= segments;
+        self.payload_bytes -= payload_bytes;
+    }
 }
 
 /// The figures that only TCP can give are unknown for UDP.
@@ -77,8 +104,8 @@ pub struct Direction {
     pub sizes: Option<Sizes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bulk: Option<Box<Bulk>>,
-    #[serde(rename = "recovery", skip_serializing_if = "Option::is_none", serialize_with = "recovery")]
-    pub trouble: Option<Box<Trouble>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Box<Recovery>>,
     #[serde(skip)]
     pub evidence: Option<Box<Evidence>>,
 }
@@ -98,8 +125,10 @@ pub struct Sizes {
 pub struct Bulk {
     #[serde(rename = "limit_shares")]
     pub limits: Limits,
-    /// In payload bits, like goodput. Unless the link was the limit, a sender that paces makes it a lower bound.
+    /// In payload bits, like goodput. It is a lower bound unless `had_link_alone`.
     pub bottleneck_bps: Option<u64>,
+    /// The transfer kept the link busy, and nothing shows that other traffic took a share of it.
+    pub had_link_alone: bool,
     pub series: Timeline,
 }
 
@@ -108,93 +137,69 @@ pub struct Bulk {
 pub struct Evidence {
     pub missed: Events,
     pub offloaded: Events,
-    pub black_hole: Option<Stuck>,
+    /// The payload of the largest.
+    pub largest_frame: u32,
+    pub black_hole: Option<BlackHole>,
 }
 
-fn recovery<S: serde::Serializer>(trouble: &Option<Box<Trouble>>, out: S) -> Result<S::Ok, S::Error> {
-    let object = trouble.as_ref().map(|trouble| {
-        serde_json::json!({
-            "lost_before_capture_point": trouble.lost_before.count,
-            "lost_after_capture_point": trouble.lost_after.count,
-            "fast_resends": trouble.fast,
-            "timeout_resends": trouble.timeouts,
-            "tail_probes": trouble.tail_probes,
-            "needless_resends": trouble.needless.count,
-            "duplicated_segments": trouble.duplicated.count + trouble.duplicated_beyond.count,
-            "reordered_after_capture_point": trouble.reordered_beyond.count,
-            "time_ms": trouble.recovery.as_millis(),
-            "zero_windows": trouble.zero_windows.count,
-            "zero_window_ms": trouble.zero_window_time.as_millis(),
+impl Evidence {
+    pub fn boxed_if_any(self) -> Option<Box<Evidence>> {
+        (self.missed.count > 0 || self.offloaded.count > 0 || self.black_hole.is_some())
+            .then(|| Box::new(self))
+    }
+}
+
+/// Everything but plain delivery. Most directions have none of it.
+#[derive(Clone, Debug, Default)]
+pub struct Recovery {
+    pub stats: RecoveryStats,
+    pub stalls: StallStats,
+}
+
+impl Recovery {
+    pub fn new(stats: Option<RecoveryStats>, stalls: Option<StallStats>) -> Option<Box<Recovery>> {
+        let is_any = stats.is_some() || stalls.is_some();
+        is_any.then(|| {
+            Box::new(Recovery { stats: stats.unwrap_or_default(), stalls: stalls.unwrap_or_default() })
         })
-    });
-    object.serialize(out)
+    }
 }
 
-fn rate(time: Option<Span>, bytes: u64) -> Option<u64> {
-    time?.bits_per_sec(bytes).filter(|_| bytes > 0).map(|rate| rate.round() as u64)
+impl Serialize for Recovery {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Recovery { stats, stalls } = self;
+        let object = serde_json::json!({
+            "lost_before_capture_point": stats.lost_before.count,
+            "lost_after_capture_point": stats.lost_after.count,
+            "lost_at_most": stats.lost_at_most(),
+            "fast_resends": stats.fast,
+            "timeout_resends": stats.timeouts,
+            "tail_probes": stats.tail_probes,
+            "needless_resends": stats.spurious.count,
+            "duplicated_segments": stats.duplicated.count + stats.duplicated_beyond.count,
+            "reordered_after_capture_point": stats.reordered_beyond.count,
+            "time_ms": stats.waited.as_millis(),
+            "zero_windows": stalls.zero_windows.count,
+            "zero_window_ms": stalls.zero_window_time.as_millis(),
+        });
+        object.serialize(out)
+    }
 }
 
 impl Direction {
-    /// `active` is the time from its first packet with data to its last.
-    pub fn plain(volume: Volume, active: Option<Span>) -> Direction {
-        Direction {
-            volume,
-            unique_bytes: volume.payload_bytes,
-            wire_segments: volume.data_segments,
-            throughput_bps: rate(active, volume.payload_bytes),
-            ..Direction::default()
-        }
+    pub fn recovery_stats(&self) -> Option<&RecoveryStats> {
+        self.recovery.as_ref().map(|recovery| &recovery.stats)
     }
 
-    pub fn tcp(self, from: Side, tcp: &Connection, transfer: Option<&Transfer>, end: Timestamp) -> Direction {
-        let (sender, is_silent) = (&tcp.senders[from], self.volume.packets == 0);
-        let (trouble, sizes, windows) = (sender.trouble(end), &sender.sizes, tcp.voices[!from].windows);
-        let count = |count: fn(&Trouble) -> u64| Some(trouble.as_deref().map_or(0, count));
-        let evidence = Evidence {
-            missed: sender.missed(is_silent),
-            offloaded: sizes.offloaded.clone(),
-            black_hole: sender.black_hole(end),
-        };
-        let (limits, bottleneck) = transfer.map_or((None, None), |transfer| transfer.verdict(from, tcp, end));
-        let acked_within = sender.first_data.zip(sender.last_progress).map(|(first, last)| last.time - first);
-        let if_data = |size: u32| Some(size).filter(|&size| size > 0);
-        Direction {
-            unique_bytes: sender.unique_bytes,
-            wire_segments: sizes.wire_segments,
-            retransmissions: count(|trouble| trouble.retransmissions),
-            out_of_order: count(|trouble| trouble.out_of_order.count),
-            lost_segments: count(|trouble| trouble.lost_before.count + trouble.lost_after.count),
-            missed_bytes: Some(evidence.missed.count),
-            goodput_bps: sender.acked_bytes().and_then(|bytes| rate(acked_within, bytes)),
-            limited_by: limits.map(|limits| limits.main()),
-            sizes: Some(Sizes {
-                mss: sizes.mss(),
-                segment_min: if_data(sizes.smallest),
-                segment_max: if_data(sizes.largest),
-                window_min: windows.map(|(min, _)| min),
-                window_max: windows.map(|(_, max)| max),
-            }),
-            bulk: limits.zip(transfer).map(|(limits, transfer)| {
-                Box::new(Bulk {
-                    limits,
-                    bottleneck_bps: bottleneck.map(|rate| rate.round() as u64),
-                    series: transfer.series.clone(),
-                })
-            }),
-            trouble,
-            evidence: (evidence.missed.count > 0
-                || evidence.offloaded.count > 0
-                || evidence.black_hole.is_some())
-            .then(|| Box::new(evidence)),
-            ..self
-        }
+    /// The segments that left the sender: those seen, and those dropped before the capture point.
+    pub fn sent_segments(&self) -> u64 {
+        self.wire_segments + self.recovery_stats().map_or(0, |stats| stats.lost_before.count)
     }
 
     /// Lost segments as a share of those that were sent.
     pub fn loss_share(&self) -> Option<f64> {
-        let unseen = self.trouble.as_ref().map_or(0, |trouble| trouble.lost_before.count);
-        let sent = Some(self.wire_segments + unseen).filter(|&sent| sent > 0)?;
-        Some((self.lost_segments? as f64 / sent as f64).min(1.0))
+        let sent = Some(self.sent_segments()).filter(|&sent| sent > 0)?;
+        Some(self.lost_segments? as f64 / sent as f64)
     }
 }
 
@@ -226,6 +231,11 @@ pub struct FlowRecord {
     pub application: Option<&'static str>,
     pub client: Endpoint,
     pub server: Endpoint,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub translated: Option<Box<Translated>>,
+    /// The VLANs and the VNI of its first packet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Tenant>,
     pub first_frame: FrameNo,
     pub last_frame: FrameNo,
     /// Since the capture's first frame.
@@ -238,8 +248,12 @@ pub struct FlowRecord {
     pub handshake_rtt: Option<Span>,
     #[serde(rename = "rtt_ms")]
     pub rtt: Summary,
+    /// The least upper bound, where there is no sample.
+    #[serde(rename = "rtt_at_most_ms", serialize_with = "millis")]
+    pub rtt_at_most: Option<Span>,
     #[serde(flatten)]
     pub delays: Option<Delays>,
+    pub turns: Option<Turns>,
     pub client_to_server: Direction,
     pub server_to_client: Direction,
     #[serde(skip)]
@@ -268,6 +282,9 @@ pub struct Delays {
     pub client_leg: Option<Span>,
     #[serde(rename = "server_leg_ms", serialize_with = "millis")]
     pub server_leg: Option<Span>,
+    /// Something nearer than the server acknowledged data in its name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub acked_by_proxy: bool,
 }
 
 /// What findings need to know of a flow that did not go as most do.

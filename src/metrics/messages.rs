@@ -12,7 +12,8 @@ use crate::app::http::{Body, Exchange, Version, without_credentials};
 use crate::app::tls::{self, Handshake};
 use crate::app::{AppProtocol, Extent, Turn, http2, quic};
 use crate::decode::names::name_of;
-use crate::units::{FlowId, FrameNo, Moment, Span, Timestamp};
+use crate::tcp::ClockSteps;
+use crate::units::{FlowId, FrameNo, Span, Timestamp};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct DnsRecord {
@@ -44,7 +45,8 @@ pub struct DnsRecord {
 }
 
 impl DnsRecord {
-    pub fn new(lookup: Lookup, capture_start: Timestamp, now: Timestamp) -> DnsRecord {
+    /// `is_timed`: the capture's clock measured the wait for its answer.
+    pub fn new(lookup: Lookup, is_timed: bool, capture_start: Timestamp, now: Timestamp) -> DnsRecord {
         let moments = || lookup.tries.iter().copied().chain(lookup.response);
         let first = moments().next().unwrap_or_default().time;
         DnsRecord {
@@ -57,10 +59,7 @@ impl DnsRecord {
             retries: lookup.tries.len().saturating_sub(1) as u32,
             truncated: lookup.was_truncated,
             start: first - capture_start,
-            latency: lookup
-                .response
-                .filter(|_| !lookup.tries.is_empty())
-                .map(|response| response.time - first),
+            latency: lookup.response.filter(|_| is_timed).map(|response| response.time - first),
             frames: moments().map(|at| at.frame).collect(),
             retry_wait: lookup.tries.last().map_or(Span::ZERO, |last| last.time - first),
             age: now - first,
@@ -86,8 +85,8 @@ impl DnsRecord {
 }
 
 /// What exchanges and handshakes take from their flow.
-#[derive(Clone, Copy)]
-pub struct Setting {
+#[derive(Clone)]
+pub struct ConnectionContext {
     pub flow: FlowId,
     pub server: SocketAddr,
     pub setup: Setup,
@@ -95,6 +94,9 @@ pub struct Setting {
     pub handshake_rtt: Option<Span>,
     /// The path's least round trip.
     pub rtt: Option<Span>,
+    pub clock_steps: ClockSteps,
+    /// The least time that the capture's clock can measure.
+    pub resolution: Span,
 }
 
 /// A wait for the server's first byte.
@@ -124,7 +126,26 @@ impl Wait {
     }
 }
 
-impl Setting {
+impl ConnectionContext {
+    /// Takes the clock's steps out of a turn, and gives the time from its request to the end of its response. If the
+    /// clock could not measure that, nor can it be divided between the network and the server.
+    fn settle(&self, turn: &mut Turn) -> Option<Span> {
+        if !self.clock_steps.is_empty() {
+            turn.correct(&self.clock_steps);
+        }
+        let (request, response) = turn.request.as_ref().zip(turn.response.as_ref())?;
+        let latency = response.last.time - request.due;
+        if latency < self.resolution || self.clock_steps.hides(request.first.frame, response.last.frame) {
+            turn.network = None;
+            return None;
+        }
+        Some(latency)
+    }
+
+    fn correct(&self, (start, end): (Timestamp, Timestamp)) -> (Timestamp, Timestamp) {
+        (self.clock_steps.correct(start), self.clock_steps.correct(end))
+    }
+
     /// When the first step of a budget began.
     fn start(&self, own: Option<Timestamp>, counts_setup: bool) -> Span {
         let setup = self.setup.dns.map(|dns| dns.asked.time).or(self.setup.connect.map(|(start, _)| start));
@@ -177,8 +198,9 @@ pub struct HttpRecord {
 }
 
 impl HttpRecord {
-    pub fn new(exchange: Exchange, setting: &Setting) -> HttpRecord {
-        let turn = exchange.turn;
+    pub fn new(exchange: Exchange, context: &ConnectionContext) -> HttpRecord {
+        let mut turn = exchange.turn;
+        let latency = context.settle(&mut turn);
         let is_first = turn.previous_end.is_none() && turn.request.is_some();
         let extents = || turn.request.iter().chain(&turn.response);
         let mut frames: Vec<_> =
@@ -188,9 +210,10 @@ impl HttpRecord {
         // Early data does not wait for the handshake's end.
         let tls = exchange
             .tls
+            .map(|span| context.correct(span))
             .zip(turn.request.as_ref())
             .map(|((start, end), request)| (start, end.min(request.due)));
-        let setup = Setup { tls, ..if is_first { setting.setup } else { Setup::default() } };
+        let setup = Setup { tls, ..if is_first { context.setup } else { Setup::default() } };
         HttpRecord {
             tls: exchange.is_secure,
             version: exchange.version,
@@ -200,8 +223,8 @@ impl HttpRecord {
             request_body: exchange.request_body,
             response_body: exchange.response_body,
             is_range: exchange.is_range,
-            flow: setting.flow,
-            server: setting.server,
+            flow: context.flow,
+            server: context.server,
             method: exchange.method,
             uri: exchange.uri.map(without_credentials),
             host: exchange.host.map(without_credentials),
@@ -213,15 +236,11 @@ impl HttpRecord {
             segments: turn.response.as_ref().map(|response| response.segments),
             missing_bytes: exchange.missing_bytes,
             complete: exchange.is_complete,
-            start: setting.start(tls.map(|(start, _)| start).or(first_due), is_first),
-            latency: turn
-                .request
-                .as_ref()
-                .zip(turn.response.as_ref())
-                .map(|(request, response)| response.last.time - request.due),
+            start: context.start(tls.map(|(start, _)| start).or(first_due), is_first),
+            latency,
             timing: Timing::new(setup, &turn),
             frames,
-            wait: Wait::of(&turn, setting.rtt),
+            wait: Wait::of(&turn, context.rtt),
             turn,
         }
     }
@@ -297,13 +316,20 @@ pub struct TlsRecord {
 }
 
 impl TlsRecord {
-    pub fn new(handshake: Handshake, setting: &Setting) -> TlsRecord {
+    pub fn new(mut handshake: Handshake, context: &ConnectionContext) -> TlsRecord {
+        for turn in &mut handshake.turns {
+            context.settle(turn);
+        }
         let steps = [handshake.client_hello, handshake.server_hello, handshake.finished];
         let moments = || steps.into_iter().flatten();
-        let times = |first: Option<Moment>, last: Option<Moment>| {
-            first.zip(last).map(|(first, last)| (first.time, last.time))
-        };
-        let setup = Setup { tls: handshake.span(), ..setting.setup };
+        let hellos = handshake.client_hello.zip(handshake.finished);
+        let handshake_time = hellos
+            .filter(|(first, last)| !context.clock_steps.hides(first.frame, last.frame))
+            .map(|(first, last)| {
+                let (start, end) = context.correct((first.time, last.time));
+                end - start
+            });
+        let setup = Setup { tls: handshake.span().map(|span| context.correct(span)), ..context.setup };
         let later = handshake.turns.iter().skip(1).map(|turn| {
             let idle = turn
                 .request
@@ -323,8 +349,8 @@ impl TlsRecord {
             frame: alert.at.frame,
         });
         TlsRecord {
-            flow: setting.flow,
-            server: setting.server,
+            flow: context.flow,
+            server: context.server,
             version: handshake.version.map(tls::names::short_version),
             cipher_suite: handshake
                 .cipher_suite
@@ -333,20 +359,20 @@ impl TlsRecord {
                 version: name_of(quic::packet::VERSIONS, facts.version),
                 retry: facts.was_sent_retry,
             }),
-            handshake_rtt: handshake.quic.map_or(setting.handshake_rtt, |facts| facts.rtt),
+            handshake_rtt: handshake.quic.map_or(context.handshake_rtt, |facts| facts.rtt),
             resumed: handshake.resumed,
             decrypted: handshake.is_decrypted(),
             undecrypted_reason: handshake.obstacle(),
             alerts: alerts.collect(),
-            start: setting.start(setup.tls.map(|(start, _)| start), true),
-            handshake: times(handshake.client_hello, handshake.finished).map(|(start, end)| end - start),
+            start: context.start(setup.tls.map(|(start, _)| start), true),
+            handshake: handshake_time.filter(|&time| time >= context.resolution),
             timing: later.fold(first, |sum, turn| sum + turn),
             turns: handshake.turns.len(),
             frames,
             wait: handshake
                 .turns
                 .iter()
-                .filter_map(|turn| Wait::of(turn, setting.rtt))
+                .filter_map(|turn| Wait::of(turn, context.rtt))
                 .max_by_key(|wait| wait.server),
             certificate: handshake.certificate.map(|certificate| {
                 let tls::certificate::Certificate { subject, issuer, not_before, not_after, .. } =

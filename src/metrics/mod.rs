@@ -1,22 +1,25 @@
 //! What the tracking of flows and messages adds up to: RTT, throughput, limits, time budgets and findings.
 
 pub mod capture;
+pub mod clock;
 mod distribution;
 pub mod findings;
 pub mod flow;
 pub mod json;
 pub mod messages;
 pub mod probes;
-mod rounds;
+mod rtt;
 mod timeline;
 mod timing;
-mod transfer;
+mod turns;
 
 pub use distribution::{Distribution, Summary};
-pub use rounds::{Limit, Limits};
+pub use rtt::RttSamples;
 pub use timeline::Timeline;
 pub use timing::{Setup, Step, Timing};
-pub use transfer::Transfer;
+pub use turns::{TurnTimes, Turns};
+
+pub use crate::tcp::{Limit, Limits};
 
 /// Something that the analysis has finished with.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use crate::app::Reply;
 use crate::decode::icmp::{Icmp, Meaning};
 use crate::decode::reader::be32;
 use crate::decode::{Ip, Packet, ip};
-use crate::flow::tcp::Events;
+use crate::flow::Events;
 use crate::units::{FrameNo, Moment, Span, Timestamp};
 
 /// Traceroute stops at 30 hops by default, and no system starts from a TTL this low.
@@ -67,6 +67,7 @@ struct Series {
     first_frame: FrameNo,
     /// Echo requests: those with an ordinary TTL, and those with a short one.
     sent: [u64; 2],
+    received: [u64; 2],
     rtts: [Distribution; 2],
     hops: BTreeMap<u8, Hop>,
     /// A router said that a TTL ran out.
@@ -146,6 +147,7 @@ impl Probes {
             hop.answers.add(1, [at.frame]);
         }
         if probe.is_echo && !expired {
+            series.received[usize::from(is_short)] += 1;
             series.rtts[usize::from(is_short)].record(reply.after);
         }
         Some(reply).filter(|_| probe.is_echo && !expired)
@@ -175,7 +177,8 @@ impl Probes {
             let undecided = (open.len() - unanswered_frames.len()) as u64;
             unanswered_frames.sort_unstable();
             unanswered_frames.truncate(Events::KEPT_FRAMES);
-            let (received, first_frame) = (rtt.samples, series.first_frame);
+            let received = series.received[usize::from(is_short)];
+            let first_frame = series.first_frame;
             let lost = sent.saturating_sub(received + undecided);
             pings.extend((sent > 0).then_some(PingRecord {
                 client,

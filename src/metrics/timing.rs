@@ -91,8 +91,12 @@ impl Timing {
             }
         }
         let wait = response_due.map_or(Span::ZERO, |due| clock.until(due));
-        timing.network =
-            if wait == Span::ZERO { Some(wait) } else { turn.network.map(|network| network.min(wait)) };
+        let has_no_wait = turn.request.is_none() || turn.response.is_none();
+        timing.network = if has_no_wait && wait == Span::ZERO {
+            Some(wait)
+        } else {
+            turn.network.map(|network| network.min(wait))
+        };
         timing.server = timing.network.map(|network| wait - network);
         timing.transfer =
             turn.response.as_ref().map_or(Span::ZERO, |response| clock.until(response.last.time));

@@ -8,17 +8,26 @@ use foldhash::HashMap;
 use super::{CaptureFacts, Counts, ProtocolShare, Report, Service, Talker};
 use crate::analysis::Conclusion;
 use crate::capture::SourceInfo;
-use crate::flow::tcp::Events;
-use crate::metrics::capture::Protocols;
+use crate::decode::Next;
+use crate::flow::Events;
+use crate::metrics::capture::{Protocols, Top};
 use crate::metrics::findings::Findings;
 use crate::metrics::flow::{FlowRecord, Protocol};
 use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
 use crate::metrics::{Distribution, Record};
 use crate::units::{FlowId, Span};
 
-const MAX_SERVICES: usize = 1024;
+/// Past this many of either, the less busy half is forgotten. One that becomes busy later is counted from then on.
+const MAX_SERVICES: usize = 65_536;
 const MAX_TALKERS: usize = 65_536;
+const LISTED_SERVICES: usize = 1024;
+/// The rest are counted together as data.
+const LISTED_PROTOCOLS: usize = 64;
 const LISTED_TALKERS: usize = 20;
+
+/// The protocol and the server; and the server's name with its latencies.
+type ServiceKey = (&'static str, SocketAddr);
+type ServiceTimes = (Option<String>, Distribution);
 
 /// Which records a report lists. Its totals and findings cover all of them, except with [`Keep::Flow`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +50,7 @@ pub struct Builder {
     protocols: Protocols,
     copies: Events,
     findings: Findings,
-    services: HashMap<(&'static str, SocketAddr), (Option<String>, Distribution)>,
+    services: HashMap<ServiceKey, ServiceTimes>,
     talkers: HashMap<IpAddr, Talker>,
 }
 
@@ -119,15 +128,14 @@ impl Builder {
         Builder { keep, flows, dns, http, tls, counts, protocols, copies, findings, services, talkers }
     }
 
-    fn time(&mut self, service: (&'static str, SocketAddr), name: Option<&String>, latency: Option<Span>) {
-        if let Some(latency) =
-            latency.filter(|_| self.services.len() < MAX_SERVICES || self.services.contains_key(&service))
-        {
-            self.services
-                .entry(service)
-                .or_insert_with(|| (name.cloned(), Distribution::default()))
-                .1
-                .record(latency);
+    fn time(&mut self, service: ServiceKey, name: Option<&String>, latency: Option<Span>) {
+        let Some(latency) = latency else { return };
+        let (_, times) =
+            self.services.entry(service).or_insert_with(|| (name.cloned(), Distribution::default()));
+        times.record(latency);
+        if self.services.len() > MAX_SERVICES {
+            self.services =
+                busiest_services(std::mem::take(&mut self.services), MAX_SERVICES / 2).into_iter().collect();
         }
     }
 
@@ -135,12 +143,16 @@ impl Builder {
         let is_tcp = flow.protocol == Protocol::Tcp;
         *(if is_tcp { &mut self.counts.tcp_flows } else { &mut self.counts.udp_flows }) += 1;
         self.protocols.count(flow.top, flow.packets(), flow.bytes());
-        self.copies.add(flow.copies.count, flow.copies.frames.iter().copied());
+        self.copies.merge(&flow.copies);
         let [up, down] = flow.directions();
         for ((sent, host, _), (received, ..)) in [(up, down), (down, up)] {
             self.counts.wire_segments += if is_tcp { sent.wire_segments } else { 0 };
             self.counts.retransmissions += sent.retransmissions.unwrap_or(0);
-            self.counts.lost_segments += sent.lost_segments.unwrap_or(0);
+            if let Some(stats) = sent.recovery_stats() {
+                let lost = stats.lost_at_least().min(sent.wire_segments);
+                self.counts.lost_segments += lost;
+                self.counts.undecided_segments += stats.lost_at_most() - lost;
+            }
             let new = || Talker { ip: host.ip, name: host.name.clone(), sent_bytes: 0, received_bytes: 0 };
             let talker = self.talkers.entry(host.ip).or_insert_with(new);
             talker.sent_bytes += sent.volume.bytes;
@@ -209,7 +221,7 @@ impl Builder {
         report.http = self.http.in_order(|exchange| exchange.frames.first().copied());
         report.tls = self.tls.in_order(|handshake| handshake.frames.first().copied());
 
-        let services = self.services.into_iter();
+        let services = busiest_services(self.services, LISTED_SERVICES).into_iter();
         report.services = services
             .map(|((protocol, server), (name, times))| Service {
                 protocol,
@@ -218,19 +230,9 @@ impl Builder {
                 latency: times.summary(),
             })
             .collect();
-        report
-            .services
-            .sort_by_key(|service| (Reverse(service.latency.samples), service.server, service.protocol));
         report.talkers = busiest(self.talkers, LISTED_TALKERS);
 
-        let mut protocols: Vec<ProtocolShare> = Vec::new();
-        for &(top, packets, bytes) in totals.protocols.0.iter().chain(&self.protocols.0) {
-            match protocols.iter_mut().find(|share| share.name == top.name()) {
-                Some(share) => (share.packets, share.bytes) = (share.packets + packets, share.bytes + bytes),
-                None => protocols.push(ProtocolShare { name: top.name(), packets, bytes }),
-            }
-        }
-        protocols.sort_by_key(|share| Reverse(share.bytes));
+        let protocols = largest_protocols(totals.protocols.iter().chain(self.protocols.iter()));
         let mut links: Vec<_> =
             source.interfaces.iter().map(|interface| interface.link.to_string()).collect();
         links.sort();
@@ -258,6 +260,39 @@ impl Builder {
         };
         report
     }
+}
+
+fn largest_protocols(counts: impl Iterator<Item = (Top, u64, u64)>) -> Vec<ProtocolShare> {
+    let mut by_name = HashMap::default();
+    for (top, packets, bytes) in counts {
+        let share =
+            by_name.entry(top.name()).or_insert(ProtocolShare { name: top.name(), packets: 0, bytes: 0 });
+        share.packets += packets;
+        share.bytes += bytes;
+    }
+    let largest_first =
+        |a: &ProtocolShare, b: &ProtocolShare| b.bytes.cmp(&a.bytes).then_with(|| a.name.cmp(&b.name));
+    let mut shares: Vec<_> = by_name.into_values().collect();
+    shares.sort_by(largest_first);
+    if shares.len() > LISTED_PROTOCOLS {
+        let name = Top::Header(Next::Payload).name();
+        let mut rest = shares.split_off(LISTED_PROTOCOLS - 1);
+        rest.extend(shares.extract_if(.., |share| share.name == name));
+        let packets = rest.iter().map(|share| share.packets).sum();
+        shares.push(ProtocolShare { name, packets, bytes: rest.iter().map(|share| share.bytes).sum() });
+        shares.sort_by(largest_first);
+    }
+    shares
+}
+
+fn busiest_services(
+    services: HashMap<ServiceKey, ServiceTimes>,
+    count: usize,
+) -> Vec<(ServiceKey, ServiceTimes)> {
+    let mut services: Vec<_> = services.into_iter().collect();
+    services.sort_by_key(|((protocol, server), (_, times))| (Reverse(times.len()), *server, *protocol));
+    services.truncate(count);
+    services
 }
 
 fn busiest(talkers: HashMap<IpAddr, Talker>, count: usize) -> Vec<Talker> {

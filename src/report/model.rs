@@ -72,7 +72,9 @@ pub struct Counts {
     /// Of TCP data, as the wire carried them.
     pub wire_segments: u64,
     pub retransmissions: u64,
+    /// Those that the capture shows to be lost, and those of which it cannot tell.
     pub lost_segments: u64,
+    pub undecided_segments: u64,
 }
 
 #[derive(Clone, Debug, Serialize)]

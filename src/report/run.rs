@@ -78,11 +78,8 @@ pub fn analyze_with(
 
         let mut analysis = Analysis::default();
         while let Some(batch) = source.next_batch()? {
-            analysis.take_keys(batch);
+            analysis.begin_batch(batch);
             batch.frames().for_each(|frame| analysis.observe(&frame));
-            if source.info().is_interface {
-                analysis.expire(Timestamp::now());
-            }
             let is_due = analysis.ended().len() >= ENDED_TOGETHER || source.info().is_live;
             if is_due && !hand_over(&mut analysis) {
                 break;

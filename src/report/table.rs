@@ -88,6 +88,18 @@ const DIRECTION: &[Column<Direction>] = &[
     ("limited_by", |way| way.limited_by.map(|limit| limit.name()).into()),
 ];
 
+/// Those of a flow that come after both directions'.
+const FLOW_LAST: &[Column<FlowRecord>] = &[
+    ("rtt_at_most_ms", |flow| millis(flow.rtt_at_most)),
+    ("turns", |flow| flow.turns.map(|turns| turns.count).into()),
+    ("server_p50_ms", |flow| millis(flow.turns.and_then(|turns| turns.server.p50))),
+    ("server_max_ms", |flow| millis(flow.turns.and_then(|turns| turns.server.max))),
+    ("vni", |flow| flow.tenant.and_then(|tenant| tenant.vni()).into()),
+    ("vlans", |flow| spaced(flow.tenant.iter().flat_map(|tenant| tenant.vlans()))),
+    ("translated_client", |flow| flow.translated.as_ref().map(|ends| text(&ends.client)).into()),
+    ("translated_server", |flow| flow.translated.as_ref().map(|ends| text(&ends.server)).into()),
+];
+
 const LOOKUP: &[Column<DnsRecord>] = &[
     ("flow", |lookup| lookup.flow.0.into()),
     ("first_frame", |lookup| first(&lookup.frames)),
@@ -186,7 +198,10 @@ impl<W: Write> TableWriter<W> {
     /// `capture` is the first column of every row, so that tables from many captures can be read as one.
     pub fn begin(table: Table, format: Format, capture: String, out: W) -> io::Result<Self> {
         let own = match table {
-            Table::Flows => [names("", FLOW), names("c2s_", DIRECTION), names("s2c_", DIRECTION)].concat(),
+            Table::Flows => {
+                [names("", FLOW), names("c2s_", DIRECTION), names("s2c_", DIRECTION), names("", FLOW_LAST)]
+                    .concat()
+            }
             Table::Dns => names("", LOOKUP),
             Table::Http => [names("", EXCHANGE), names("", TIMING)].concat(),
             Table::Tls => [names("", HANDSHAKE), names("", TIMING)].concat(),
@@ -226,7 +241,7 @@ impl<W: Write> TableWriter<W> {
             (Record::Flow(flow), Table::Flows) => {
                 let directions =
                     cells(DIRECTION, &flow.client_to_server).chain(cells(DIRECTION, &flow.server_to_client));
-                self.row(at(flow.start), cells(FLOW, flow).chain(directions))
+                self.row(at(flow.start), cells(FLOW, flow).chain(directions).chain(cells(FLOW_LAST, flow)))
             }
             (Record::Dns(lookup), Table::Dns) => self.row(at(lookup.start), cells(LOOKUP, lookup)),
             (Record::Http(exchange), Table::Http) => {

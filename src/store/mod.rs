@@ -21,7 +21,7 @@ pub use writer::Writer;
 
 use crate::analysis::Notes;
 use crate::capture::FrameMeta;
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::units::{FlowId, FrameNo, Timestamp};
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +38,7 @@ pub enum Error {
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub time: Timestamp,
-    pub marks: Marks,
+    pub marks: AnalysisFlags,
     pub wire_len: u32,
     /// `u32::MAX` for none.
     flow: u32,

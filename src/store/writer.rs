@@ -1,11 +1,11 @@
-//! Appends frames to a store, and corrects earlier ones with hindsight.
+//! Appends frames to a store, and corrects earlier ones with amendments.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use super::{Entry, Error, Record, Segment, Store};
-use crate::analysis::{Analysis, Hindsight};
+use crate::analysis::{Amendment, Analysis};
 use crate::background::drop_in_background;
 use crate::capture::Frame;
 use crate::units::FrameNo;
@@ -31,7 +31,7 @@ pub struct Writer {
     /// Appended, and not yet committed.
     bytes: Vec<u8>,
     entries: Vec<Entry>,
-    hindsight: Vec<(FrameNo, Hindsight)>,
+    amendments: Vec<(FrameNo, Amendment)>,
 }
 
 impl Writer {
@@ -45,7 +45,7 @@ impl Writer {
             next_frame: 1,
             bytes: Vec::new(),
             entries: Vec::new(),
-            hindsight: Vec::new(),
+            amendments: Vec::new(),
         }
     }
 
@@ -86,7 +86,7 @@ impl Writer {
             answered_in: FrameNo(0),
             reassembled_in: FrameNo(0),
         });
-        self.hindsight.extend(analysis.hindsight());
+        self.amendments.extend(analysis.amendments());
         if end >= self.segment_bytes || held + self.entries.len() >= SEGMENT_FRAMES {
             self.commit()?;
             self.open = None;
@@ -129,13 +129,13 @@ impl Writer {
         if let Some(last) = index.segments.back_mut() {
             last.entries.append(&mut self.entries);
         }
-        for (frame, hindsight) in self.hindsight.drain(..) {
+        for (frame, amendment) in self.amendments.drain(..) {
             let Some((segment, place)) = index.locate(frame) else { continue };
             let entry = &mut index.segments[segment].entries[place];
-            match hindsight {
-                Hindsight::Mark { mark, holds } => entry.marks.set(mark, holds),
-                Hindsight::AnsweredIn(answer) => entry.answered_in = answer,
-                Hindsight::ReassembledIn(last) => entry.reassembled_in = last,
+            match amendment {
+                Amendment::Flag { flag, holds } => entry.marks.set(flag, holds),
+                Amendment::AnsweredIn(answer) => entry.answered_in = answer,
+                Amendment::ReassembledIn(last) => entry.reassembled_in = last,
             }
         }
         Ok(())

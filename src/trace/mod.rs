@@ -15,9 +15,9 @@ pub use series::{Sample, Series, Stretch};
 use crate::decode::tcp::{Flags, Tcp};
 use crate::decode::{Transport, decode};
 use crate::fields::{Summary, View, whole_datagram};
-use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
 use crate::store::{self, Store};
+use crate::tcp::AnalysisFlags;
 use crate::text;
 use crate::units::{FlowId, FrameNo, Span};
 
@@ -25,7 +25,7 @@ use crate::units::{FlowId, FrameNo, Span};
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub flags: Flags,
-    pub marks: Marks,
+    pub marks: AnalysisFlags,
     /// Of its first byte of data.
     pub seq: i64,
     pub ack: Option<i64>,
@@ -52,8 +52,8 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn marks(&self) -> Marks {
-        self.tcp.as_ref().map_or(Marks::empty(), |tcp| tcp.marks)
+    pub fn marks(&self) -> AnalysisFlags {
+        self.tcp.as_ref().map_or(AnalysisFlags::empty(), |tcp| tcp.marks)
     }
 
     /// It opens, closes or resets the connection.
@@ -68,7 +68,8 @@ impl Step {
     /// The stream bytes that it carries.
     pub fn bytes(&self) -> Option<Range<i64>> {
         let tcp = self.tcp.as_ref().filter(|tcp| self.payload_len > 0 && !tcp.flags.contains(Flags::RST))?;
-        (!tcp.marks.contains(Marks::KEEP_ALIVE)).then(|| tcp.seq..tcp.seq + i64::from(self.payload_len))
+        (!tcp.marks.contains(AnalysisFlags::KEEP_ALIVE))
+            .then(|| tcp.seq..tcp.seq + i64::from(self.payload_len))
     }
 
     /// What to write on its arrow: "SYN, ACK", "1,448 B, seq 2897", "ACK 4345".

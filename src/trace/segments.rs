@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::Trace;
 use crate::flow::Side;
-use crate::flow::tcp::Marks;
 use crate::metrics::flow::FlowRecord;
 use crate::metrics::messages::HttpRecord;
+use crate::tcp::AnalysisFlags;
 use crate::units::{FrameNo, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Piece {
     pub payload_offset: u32,
     /// From 1; unknown without a round trip to measure by.
     pub flight: Option<u32>,
-    pub marks: Marks,
+    pub marks: AnalysisFlags,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -103,6 +103,6 @@ impl SegmentMap {
     }
 
     pub fn resends(&self) -> usize {
-        self.pieces.iter().filter(|piece| piece.marks.contains(Marks::RETRANSMISSION)).count()
+        self.pieces.iter().filter(|piece| piece.marks.contains(AnalysisFlags::RETRANSMISSION)).count()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Step, Trace};
 use crate::flow::Side;
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::units::{FrameNo, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub struct Stretch {
     pub frame: FrameNo,
     pub time: Span,
     pub bytes: Range<i64>,
-    pub marks: Marks,
+    pub marks: AnalysisFlags,
 }
 
 /// The data that one side sent, and what the other said of it. UDP has only `payloads`.

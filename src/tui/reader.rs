@@ -83,7 +83,7 @@ fn read(mut source: Source, mut writer: Writer, handle: &Handle) {
     let mut read_all = || -> anyhow::Result<()> {
         while let Some(batch) = source.next_batch()? {
             has_news |= !batch.is_empty();
-            analysis.take_keys(batch);
+            analysis.begin_batch(batch);
             for frame in batch.frames() {
                 analysis.observe(&frame);
                 writer.append(&frame, &analysis)?;

@@ -11,8 +11,8 @@ use super::keys::Way;
 use super::rows::{Scope, sift, strides};
 use crate::app::Content;
 use crate::fields::View;
-use crate::flow::tcp::Marks;
 use crate::store::{self, Store};
+use crate::tcp::AnalysisFlags;
 use crate::units::FrameNo;
 
 /// Bytes to look for.
@@ -62,7 +62,7 @@ impl Quarry {
             Quarry::Bytes(needle) => sift(store, &frames, |view| needle.is_in(view)),
             Quarry::Trouble => {
                 frames.retain(|&frame| {
-                    store.entry(frame).is_some_and(|entry| entry.marks.intersects(Marks::TROUBLE))
+                    store.entry(frame).is_some_and(|entry| entry.marks.intersects(AnalysisFlags::TROUBLE))
                 });
                 Ok(frames)
             }

@@ -6,9 +6,9 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 
 use crate::fields::Role;
-use crate::flow::tcp::Marks;
 use crate::metrics::findings::Severity;
 use crate::page;
+use crate::tcp::AnalysisFlags;
 
 const GREY: Color = Color::Indexed(244);
 
@@ -51,11 +51,11 @@ pub fn protocol(name: &str) -> Style {
     })
 }
 
-pub fn trouble(marks: Marks) -> Option<Style> {
-    if marks.intersects(Marks::RETRANSMISSION | Marks::LOST | Marks::ZERO_WINDOW) {
+pub fn trouble(marks: AnalysisFlags) -> Option<Style> {
+    if marks.intersects(AnalysisFlags::RETRANSMISSION | AnalysisFlags::LOST | AnalysisFlags::ZERO_WINDOW) {
         Some(BAD)
     } else {
-        marks.intersects(Marks::TROUBLE).then_some(WARN)
+        marks.intersects(AnalysisFlags::TROUBLE).then_some(WARN)
     }
 }
 

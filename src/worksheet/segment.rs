@@ -1,7 +1,7 @@
 //! What the questions on TCP share.
 
 use crate::decode::tcp::Flags;
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::units::{FrameNo, Span};
 
 /// A segment, with what questions need of its header and notes.
@@ -11,7 +11,7 @@ pub struct Segment {
     pub time: Span,
     pub from_client: bool,
     pub flags: Flags,
-    pub marks: Marks,
+    pub marks: AnalysisFlags,
     pub raw_seq: u32,
     pub raw_ack: u32,
     /// Relative, of its first byte of data.

@@ -4,8 +4,8 @@ use super::Question;
 use super::markdown::{elapsed, millis, secs, table};
 use super::segment::{Segment, role};
 use crate::decode::tcp::Flags;
-use crate::flow::tcp::Marks;
 use crate::metrics::flow::FlowRecord;
+use crate::tcp::AnalysisFlags;
 use crate::text::{counted, rate};
 use crate::units::{FrameNo, Span};
 
@@ -15,7 +15,8 @@ const ALPHA: f64 = 1.0 / 8.0;
 const BETA: f64 = 1.0 / 4.0;
 const LEAST_RTO_MS: f64 = 1000.0;
 /// These carry bytes, and are neither a first send nor a resend.
-const NOT_SENDS: Marks = Marks::KEEP_ALIVE.union(Marks::WINDOW_PROBE).union(Marks::DUPLICATED);
+const NOT_SENDS: AnalysisFlags =
+    AnalysisFlags::KEEP_ALIVE.union(AnalysisFlags::WINDOW_PROBE).union(AnalysisFlags::DUPLICATED);
 
 /// A first send, and the first ACK that covers all of it.
 struct Timed {
@@ -82,7 +83,11 @@ impl<'a> Transfer<'a> {
             return;
         }
         let is_sender = segment.from_client == self.from_client;
-        if segment.marks.contains(if is_sender { Marks::WINDOW_FULL } else { Marks::ZERO_WINDOW }) {
+        if segment.marks.contains(if is_sender {
+            AnalysisFlags::WINDOW_FULL
+        } else {
+            AnalysisFlags::ZERO_WINDOW
+        }) {
             self.throttled.get_or_insert(segment);
         }
         if !is_sender {
@@ -98,7 +103,7 @@ impl<'a> Transfer<'a> {
         self.first_data.get_or_insert(data);
         self.sent =
             Some(self.sent.map_or((data.start, end), |(low, high)| (low.min(data.start), high.max(end))));
-        if data.marks.contains(Marks::RETRANSMISSION) {
+        if data.marks.contains(AnalysisFlags::RETRANSMISSION) {
             self.resends.push(data.frame);
             self.first_resend.get_or_insert(data);
             for waiting in
@@ -204,7 +209,7 @@ impl<'a> Transfer<'a> {
             answer += " ACKs are cumulative: where one covers several segments, the earlier \
                        ones' times include the wait for the last.";
         }
-        if self.timed.iter().any(|timed| timed.data.marks.contains(Marks::OFFLOADED)) {
+        if self.timed.iter().any(|timed| timed.data.marks.contains(AnalysisFlags::OFFLOADED)) {
             answer += " A length above the MSS is segmentation offload: the wire carried that frame as several segments.";
         }
         let text = format!(

@@ -19,8 +19,8 @@ pub fn read_everything(frames: &[Frame], key_log: &str, shown: usize) {
     let mut keys = Batch::default();
     keys.tls_secrets = key_log.into();
     let (mut analysis, mut plain) = (Analysis::with_notes(), Analysis::with_bodies());
-    analysis.take_keys(&keys);
-    plain.take_keys(&keys);
+    analysis.begin_batch(&keys);
+    plain.begin_batch(&keys);
     let (mut follower, mut sightings) = (Follower::default(), [Sightings::default(), Sightings::default()]);
     for (later, frame) in (0..frames.len()).rev().zip(frames) {
         plain.observe(frame);

@@ -42,6 +42,8 @@ impl StreamReader {
                 at: chunk.ready,
                 protocol: AppProtocol::Dns,
                 over_tcp: true,
+                tenant: cx.tenant,
+                is_partial: false,
             };
             let (reply, repeats) = cx.lookups.observe(&message, &origin, cx.outlet);
             cx.outlet.note(Kind::Dns { reply, repeats, has_length: true }, &gather, 0..gather.bytes.len());

@@ -41,8 +41,8 @@ impl Conversation {
         while start < gather.bytes.len() {
             let end = start + message_len(&gather.bytes[start..]).unwrap_or(4);
             let is_too_long = end - start > HANDSHAKE_BYTES;
-            // After a gap, the length may be any three bytes from inside a message.
-            let is_believed = self.handshake.obstacle != Some(Obstacle::Gap);
+            // After a gap or a late start, the length may be any three bytes from inside a message.
+            let is_believed = self.client.is_some() && !self.halves[from].has_gap;
             cx.outlet.reached.note(Cap::HandshakeBytes, (is_too_long && is_believed).into());
             if end > gather.bytes.len() && !is_cut && !is_too_long {
                 gather.bytes.drain(..start);

@@ -4,6 +4,7 @@
 
 use super::decryption::Decryption;
 use super::handshake::Handshake;
+use super::hello::{CLIENT_HELLO, SERVER_HELLO};
 use super::record::{ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, RecordHeader};
 use crate::app::gather::Gather;
 use crate::app::http::Exchange;
@@ -23,9 +24,12 @@ pub(super) struct Half {
     is_in_turn: bool,
     /// A handshake message that spans records.
     pub(super) message: Gather,
+    has_sent_change_cipher_spec: bool,
     is_encrypting: bool,
     has_sent_finished: bool,
     is_lost: bool,
+    /// The capture lacks some of its bytes.
+    pub(super) has_gap: bool,
 }
 
 #[derive(Clone, Default)]
@@ -119,6 +123,7 @@ impl Conversation {
 
     #[inline]
     pub fn read(&mut self, from: Side, mut chunk: Chunk, cx: &mut Context) {
+        self.halves[from].has_gap |= chunk.missing > 0;
         while chunk.wire_len() > 0 {
             let (is_client, before) = (self.client == Some(from), chunk);
             if self.halves[from].is_lost {
@@ -243,6 +248,10 @@ impl Conversation {
         // In a capture that starts late, only the content shows that a record is encrypted.
         let is_encrypted = match header.kind {
             ALERT => header.len != 2,
+            // Only the second hellos of a TLS 1.3 retry can follow a ChangeCipherSpec in the clear.
+            HANDSHAKE if half.has_sent_change_cipher_spec && half.message.wire_len == 0 => {
+                !matches!(content.first(), Some(&(CLIENT_HELLO | SERVER_HELLO)))
+            }
             HANDSHAKE => {
                 half.message.wire_len == 0
                     && content.first_chunk().is_some_and(|[kind, high]| *kind > 25 || *high > 3)
@@ -258,6 +267,7 @@ impl Conversation {
             _ if is_encrypted => {}
             // TLS 1.3 sends one only to look like 1.2, perhaps before a second ClientHello.
             (CHANGE_CIPHER_SPEC, _) => {
+                half.has_sent_change_cipher_spec = true;
                 half.is_encrypting = !self.handshake.is_tls13()
                     && (self.handshake.server_hello.is_some() || self.client != Some(from))
             }

@@ -7,7 +7,7 @@ use super::handshake::Handshake;
 use crate::app::{Extent, Turn};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
-use crate::flow::tcp::Connection;
+use crate::tcp::Connection;
 use crate::units::Span;
 
 const MAX_TURNS: usize = 256;
@@ -27,7 +27,7 @@ impl Handshake {
     ) -> bool {
         let (is_first, last) = (self.turns.len() == 1, self.turns.last_mut());
         let quiet_for = |extent: &Extent| chunk.due - extent.last.time;
-        let pause = tcp.path.rtt().unwrap_or_default().max(Span::millis(1));
+        let pause = tcp.path().rtt().unwrap_or_default().max(Span::millis(1));
         if is_client {
             if len <= LARGEST_CONTROL_RECORD {
                 return false;
@@ -48,7 +48,7 @@ impl Handshake {
         let follows_within =
             |time| turn.response.as_ref().is_some_and(|response| quiet_for(response) <= time);
         // The answer to a client's close_notify comes one round trip after the response.
-        let prompt = (tcp.path.base_rtt().unwrap_or_default() / 2).max(Span::millis(1));
+        let prompt = (tcp.path().base_rtt().unwrap_or_default() / 2).max(Span::millis(1));
         let is_late = !follows_within(pause);
         if len <= LARGEST_CONTROL_RECORD && !follows_within(prompt) {
             return false;

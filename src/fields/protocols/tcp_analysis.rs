@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::analysis::TcpNotes;
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 
 fields! {
     VERDICTS {
@@ -40,14 +40,14 @@ fields! {
     }
 }
 
-/// [`VERDICTS`] is in the order of the bits of [`Marks`].
+/// [`VERDICTS`] is in the order of the bits of [`AnalysisFlags`].
 pub fn walk(out: &mut Out, notes: &TcpNotes) {
     let labels = fmt::from_fn(|f| notes.marks.labels().try_for_each(|label| write!(f, ", {label}")));
     let mut out = out.open(&ANALYSIS, 0..0, format_args!("Analysis{labels}"));
     for mark in notes.marks.iter().take(notes.marks.bits().count_ones() as usize) {
         out.add(VERDICTS[mark.bits().trailing_zeros() as usize], 0..0, Value::Present);
     }
-    if !(notes.marks - Marks::OFFLOADED - Marks::LOST).is_empty() {
+    if !(notes.marks - AnalysisFlags::OFFLOADED - AnalysisFlags::LOST).is_empty() {
         out.hidden(&FLAGS, Value::Present);
     }
     out.derived(&DUPLICATE_NUM, notes.duplicate_ack.map(|(count, _)| count));
@@ -65,10 +65,10 @@ mod tests {
 
     #[test]
     fn each_mark_has_its_own_field() {
-        let field_of = |mark: Marks| VERDICTS[mark.bits().trailing_zeros() as usize].name;
-        assert_eq!(VERDICTS.len(), Marks::all().iter().count());
-        assert_eq!(field_of(Marks::NEEDLESS), "tcp.analysis.spurious_retransmission");
-        assert_eq!(field_of(Marks::ZERO_WINDOW), "tcp.analysis.zero_window");
-        assert_eq!(field_of(Marks::LOST), "tcp.analysis.dropped");
+        let field_of = |mark: AnalysisFlags| VERDICTS[mark.bits().trailing_zeros() as usize].name;
+        assert_eq!(VERDICTS.len(), AnalysisFlags::all().iter().count());
+        assert_eq!(field_of(AnalysisFlags::SPURIOUS), "tcp.analysis.spurious_retransmission");
+        assert_eq!(field_of(AnalysisFlags::ZERO_WINDOW), "tcp.analysis.zero_window");
+        assert_eq!(field_of(AnalysisFlags::LOST), "tcp.analysis.dropped");
     }
 }

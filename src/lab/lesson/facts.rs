@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::messages;
 use super::run::{Run, StepView};
 use crate::fields::{Role, anatomy};
-use crate::flow::tcp::Marks;
 use crate::lab::echo;
 use crate::lab::link::{Entry, Fate, Link, Path, Totals};
 use crate::lab::{Step, StepResult};
 use crate::metrics::flow::{FlowRecord, Protocol};
 use crate::metrics::messages::HttpRecord;
 use crate::store::Error;
+use crate::tcp::AnalysisFlags;
 use crate::trace::{Half, Piece, SegmentMap, Trace};
 use crate::units::{FrameNo, Span};
 
@@ -122,7 +122,7 @@ impl StepView<'_> {
         let segment = |piece: &Piece| {
             json!({
                 "frame": piece.frame, "time_ms": piece.time.as_millis(), "offset": piece.bytes.start,
-                "bytes": piece.bytes.end - piece.bytes.start, "resent": piece.marks.contains(Marks::RETRANSMISSION),
+                "bytes": piece.bytes.end - piece.bytes.start, "resent": piece.marks.contains(AnalysisFlags::RETRANSMISSION),
             })
         };
         let flights = map.pieces.chunk_by(|a, b| a.flight == b.flight);

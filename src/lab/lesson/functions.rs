@@ -15,7 +15,7 @@ use crate::amount::Unit;
 use crate::decode::decode;
 use crate::fields::filter::Filter;
 use crate::fields::{Summary, View, Wanted, anatomy, registry};
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::units::FrameNo;
 
 const MAX_FRAMES: usize = 20_000;
@@ -60,7 +60,7 @@ fn describe(step: &StepView, view: View) -> serde_json::Value {
         "protocol": summary.protocol, "info": summary.info, "text": text,
         "bytes": view.frame.meta.wire_len, "payload_bytes": payload_len(view), "layers": layers.collect::<Vec<_>>(),
         "seq": view.notes.tcp.map(|tcp| tcp.start),
-        "resent": view.notes.tcp.map(|tcp| tcp.marks.contains(Marks::RETRANSMISSION)),
+        "resent": view.notes.tcp.map(|tcp| tcp.marks.contains(AnalysisFlags::RETRANSMISSION)),
         "fragment_offset": packet.ip.and_then(|ip| ip.fragment).map(|fragment| fragment.offset_bytes),
     })
 }

@@ -2,8 +2,10 @@
 
 use super::{Case, Findings, Kind};
 use crate::metrics::capture::Totals;
+use crate::metrics::clock::Step;
 use crate::metrics::flow::{FlowRecord, Protocol, State};
-use crate::text::{bytes, count, counted, percent};
+use crate::text::{bytes, count, counted, duration, percent};
+use crate::units::Span;
 
 const GAP_ADVICE: &str = "Capture with a larger buffer (-B), a snap length (-s) or a capture filter (-f).";
 
@@ -18,7 +20,7 @@ impl Findings {
             let has_spoken = missed > 0
                 || (flow.packets() > 2
                     && matches!(flow.state, Some(State::Open | State::Closed))
-                    && flow.lost_segments() == Some(0));
+                    && flow.directions().iter().all(|(direction, ..)| direction.retransmissions == Some(0)));
             if direction.volume.packets == 0 && flow.protocol == Protocol::Tcp && has_spoken {
                 self.add(case(Kind::OneDirection, flow.bytes(), &ends), || {
                     let text = format!("Flow {id} has no packets from {from}, though {to} is answering it. Figures for that direction are missing, and RTT and loss may be.");
@@ -38,9 +40,13 @@ impl Findings {
             if offloaded.count > 0 {
                 self.add(case(Kind::SegmentationOffload, offloaded.count, &offloaded.frames), || {
                     let on_wire = offloaded.count + direction.wire_segments - direction.volume.data_segments;
-                    let largest = direction.sizes.and_then(|sizes| sizes.segment_max).unwrap_or(0);
-                    let (frames, on_wire, largest) = (counted(offloaded.count, "frame"), count(on_wire), bytes(largest.into()));
-                    let text = format!("In flow {id}, {from} has {frames} larger than the MSS (up to {largest}), standing for about {on_wire} segments on the wire. Frame counts and sizes are not the wire's; byte counts are.");
+                    let (limit, parts) = match flow.protocol {
+                        Protocol::Tcp => ("the MSS", "segments"),
+                        Protocol::Udp => ("the MTU", "datagrams"),
+                    };
+                    let frames = counted(offloaded.count, "frame");
+                    let largest = bytes(evidence.largest_frame.into());
+                    let text = format!("In flow {id}, {from} has {frames} larger than {limit} (up to {largest}), standing for about {} {parts} on the wire. Frame counts and sizes are not the wire's; byte counts are.", count(on_wire));
                     (text, "To see the wire's segments: ethtool -K IFACE tso off gso off gro off")
                 });
             }
@@ -52,6 +58,20 @@ impl Findings {
                 (text, "Nothing is needed. To see real checksums: ethtool -K IFACE tx off")
             });
         }
+    }
+
+    fn examine_clock_step(&mut self, step: &Step) {
+        let [before, after] = step.frames;
+        self.add(Case { size: step.size.0.unsigned_abs(), ..Case::new(Kind::ClockStep, &step.frames) }, || {
+            let way = if step.size > Span::ZERO { "forward" } else { "back" };
+            let size = duration(step.size.abs());
+            let text = if step.is_measured {
+                format!("The capture's clock jumped {way} by {size} between frames {before} and {after}, while TCP timestamps ran on evenly. Connections with timestamps are corrected for it, and lookups across it have no latency.")
+            } else {
+                format!("The capture's time goes {way} by {size} between frames {before} and {after}: its clock was set, or its records are out of order. Latencies across that are unknown.")
+            };
+            (text, "Keep the capturing host's clock from being stepped (chrony's makestep), or sort the file (reordercap).")
+        });
     }
 
     /// `dropped` is the kernel's count, where the capture tool recorded one.
@@ -81,6 +101,9 @@ impl Findings {
                     GAP_ADVICE,
                 )
             });
+        }
+        for step in totals.clock_steps.all() {
+            self.examine_clock_step(step);
         }
         let effects: Vec<_> = totals.reached.iter().map(|(cap, times)| cap.effect(times)).collect();
         if !effects.is_empty() {

@@ -48,12 +48,13 @@ kinds! {
     SnapLength "snap_length" "Frames cut short" Note "frame";
     SegmentationOffload "segmentation_offload" "Segmentation offload" Note "stream";
     ChecksumOffload "checksum_offload" "Checksum offload" Note "flow";
+    ClockStep "clock_step" "The clock jumped" Note "step";
     AnalysisLimit "analysis_limit" "Analysis limit reached" Warning "flow";
     PacketLoss "packet_loss" "Packet loss" Warning "stream";
     NeedlessResends "needless_resends" "Needless resends" Note "stream";
     Reordering "reordering" "Reordering" Note "stream";
     Duplication "duplication" "Duplication" Note "stream";
-    Bufferbloat "bufferbloat" "Bufferbloat" Warning "flow";
+    Bufferbloat "bufferbloat" "Bufferbloat" Warning "queue";
     ZeroWindow "zero_window" "Zero window" Warning "stream";
     SmallWindow "small_window" "Small receive window" Warning "stream";
     DelayedAckStall "delayed_ack_stall" "Delayed-ACK stall" Warning "stream";

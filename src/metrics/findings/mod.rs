@@ -7,6 +7,7 @@ mod capture;
 mod connections;
 mod kind;
 mod messages;
+mod queues;
 mod transfers;
 
 use std::net::IpAddr;
@@ -54,6 +55,8 @@ struct Case<'a> {
     severity: Severity,
     server: Option<IpAddr>,
     flow: Option<FlowId>,
+    /// Flows that the same event touched.
+    other_flows: Vec<FlowId>,
     cost: Option<Span>,
     /// Decides between cases of equal cost.
     size: u64,
@@ -62,7 +65,16 @@ struct Case<'a> {
 
 impl Case<'_> {
     fn new(kind: Kind, frames: &[FrameNo]) -> Case<'_> {
-        Case { kind, severity: kind.severity(), server: None, flow: None, cost: None, size: 0, frames }
+        Case {
+            kind,
+            severity: kind.severity(),
+            server: None,
+            flow: None,
+            other_flows: Vec::new(),
+            cost: None,
+            size: 0,
+            frames,
+        }
     }
 }
 
@@ -99,6 +111,8 @@ pub struct Findings {
     groups: HashMap<(Kind, Severity, Option<IpAddr>), Finding>,
     /// Exchanges that were the first on a connection whose start was captured.
     first_exchanges: u64,
+    /// Transfers that a queue delayed, until it is known which of them shared one.
+    queued: Vec<queues::Queued>,
 }
 
 impl Findings {
@@ -108,6 +122,7 @@ impl Findings {
                 self.examine_capture_of(flow);
                 self.examine_opening(flow);
                 self.examine_transfers(flow);
+                self.examine_queues(flow);
             }
             Record::Dns(lookup) => self.examine_lookup(lookup),
             Record::Http(exchange) => self.examine_exchange(exchange),
@@ -127,6 +142,7 @@ impl Findings {
         let mut frames = case.frames.to_vec();
         frames.sort_unstable();
         frames.dedup();
+        frames.truncate(MAX_FRAMES);
         let Case { kind, severity, cost, .. } = case;
         let finding = Finding {
             kind,
@@ -136,7 +152,7 @@ impl Findings {
             cost,
             count: 1,
             frames,
-            flows: case.flow.into_iter().collect(),
+            flows: case.flow.into_iter().chain(case.other_flows).take(MAX_FLOWS).collect(),
             rank,
         };
         match group {
@@ -146,7 +162,8 @@ impl Findings {
     }
 
     /// Findings about the capture first, then the rest by the time that they cost.
-    pub fn ranked(self) -> Vec<Finding> {
+    pub fn ranked(mut self) -> Vec<Finding> {
+        self.join_queues();
         let order = |finding: &Finding| {
             let weight = (
                 finding.kind.is_about_capture(),

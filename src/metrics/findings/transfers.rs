@@ -1,18 +1,19 @@
-//! Findings about data on its way: loss, order, queues, windows and stalls.
+//! Findings about data on its way: loss, order, windows and stalls.
 
+use super::queues::NOTICEABLE_QUEUE;
 use super::{Case, Findings, Kind, Severity};
 use crate::decode::icmp::Meaning;
-use crate::flow::tcp::{Events, Trouble};
+use crate::flow::Events;
 use crate::metrics::Limit;
 use crate::metrics::flow::{Direction, Endpoint, FlowRecord};
+use crate::tcp::{RecoveryStats, StallStats};
 use crate::text::{bytes, count, counted, duration, percent, rate};
 use crate::units::{FrameNo, Span};
 
-/// A queue shorter than this goes unnoticed by people, however short the path.
-const NOTICEABLE_QUEUE: Span = Span::millis(20);
-
 /// A sender learns of a smaller MTU after its first flight (RFC 6928).
 const INITIAL_WINDOW: u64 = 10;
+/// Linux opens its window within this many round trips, so one that limits for longer is not just starting.
+const SMALL_WINDOW_ROUND_TRIPS: i64 = 5;
 
 fn times(count: u64) -> String {
     if count == 1 { "once".to_owned() } else { counted(count, "time") }
@@ -57,14 +58,14 @@ impl Findings {
     pub(super) fn examine_transfers(&mut self, flow: &FlowRecord) {
         for (direction, from, to) in flow.directions() {
             let stream = Stream { flow, direction, from, to };
-            if let Some(trouble) = &direction.trouble {
-                if !self.examine_black_hole(stream) {
-                    self.examine_loss(stream, trouble);
+            if let Some(recovery) = &direction.recovery {
+                if !self.examine_black_hole(stream) && !self.examine_silence(stream, &recovery.stats) {
+                    self.examine_loss(stream, &recovery.stats);
                 }
-                self.examine_order(stream, trouble);
-                self.examine_stalls(stream, trouble);
+                self.examine_order(stream, &recovery.stats);
+                self.examine_stalls(stream, &recovery.stalls);
             }
-            self.examine_limits(stream);
+            self.examine_window(stream);
         }
     }
 
@@ -90,31 +91,70 @@ impl Findings {
         true
     }
 
-    fn examine_loss(&mut self, stream: Stream, trouble: &Trouble) {
-        let (before, after) = (trouble.lost_before.count, trouble.lost_after.count);
-        if before + after == 0 {
+    /// Returns whether the receiver fell silent for most of the time that the stream waited.
+    fn examine_silence(&mut self, stream: Stream, stats: &RecoveryStats) -> bool {
+        let timeouts = stats.unanswered_timeouts;
+        let silence = stats.unanswered_time;
+        // Without the other direction, no ACK could have been seen.
+        let shows_acks = stream.flow.directions().iter().all(|(direction, ..)| direction.volume.packets > 0);
+        let is_all_resent = stats.retransmissions + 1 >= stream.direction.volume.data_segments;
+        if timeouts < 2 || silence * 2 <= stats.waited || !(shows_acks || is_all_resent) {
+            return false;
+        }
+        let frames =
+            [&stats.undecided.frames[..], &stats.lost_after.frames, &stats.lost_before.frames].concat();
+        self.add(Case { severity: Severity::Error, ..stream.case(Kind::PacketLoss, Some(silence), timeouts, &frames) }, || {
+            let text = format!("Data {} drew no ACK for {}, through {}. The capture cannot show whether the data or the ACKs were dropped, or the receiver went away.", stream.route(), duration(silence), counted(timeouts, "resend"));
+            (text, "Capture at the receiver too, and check that it is up.")
+        });
+        true
+    }
+
+    /// Segments were sent again or stayed missing, and the capture cannot show how many of them were lost.
+    fn examine_possible_loss(&mut self, stream: Stream, stats: &RecoveryStats) {
+        let frames =
+            [&stats.lost_before.frames[..], &stats.lost_after.frames, &stats.undecided.frames].concat();
+        let cost = Some(stats.waited).filter(|&waited| waited > Span::ZERO);
+        // A stray tail probe is routine, and a gap alone may be the capture's.
+        let is_costly = stats.timeouts > 0 || stats.fast > 0 || stats.lost_at_least() > 0;
+        let severity = if is_costly { Severity::Warning } else { Severity::Note };
+        self.add(Case { severity, ..stream.case(Kind::PacketLoss, cost, stats.lost_at_most(), &frames) }, || {
+            let most = counted(stats.lost_at_most(), "segment");
+            let range = match stats.lost_at_least() {
+                least if least == 0 || least > stream.direction.wire_segments => format!("Up to {most}"),
+                least => format!("Between {} and {most}", count(least)),
+            };
+            let why = match stats.retransmissions {
+                0 => "There are gaps that no ACK or resend in the capture explains".to_owned(),
+                resends => format!("The capture holds {}, but too few ACKs to show which were needed", counted(resends, "resend")),
+            };
+            let text = format!("{range} {} may have been lost. {why}.", stream.route());
+            (text, "Capture both directions with their bare ACKs, or at both ends and run `wirelab compare`.")
+        });
+    }
+
+    fn examine_loss(&mut self, stream: Stream, stats: &RecoveryStats) {
+        if stats.lost_at_most() == 0 {
             return;
         }
+        if stream.direction.lost_segments.is_none() {
+            return self.examine_possible_loss(stream, stats);
+        }
+        let before = stats.lost_before.count;
+        let after = stats.lost_after.count;
         let (flow, direction) = (stream.flow, stream.direction);
-        let frames = [&trouble.lost_before.frames[..], &trouble.lost_after.frames].concat();
-        let cost = stream.time_lost_to(Limit::Loss).unwrap_or_default().max(trouble.recovery);
+        let frames = [&stats.lost_before.frames[..], &stats.lost_after.frames].concat();
+        let cost = stream.time_lost_to(Limit::Loss).unwrap_or_default().max(stats.waited);
         let is_link_full = direction.limited_by == Some(Limit::Link);
-        let severity = if is_link_full && trouble.timeouts == 0 { Severity::Note } else { Severity::Warning };
+        let severity = if is_link_full && stats.timeouts == 0 { Severity::Note } else { Severity::Warning };
         // A full link is busy with other data while a resend is on its way.
         let cost = (severity == Severity::Warning && cost > Span::ZERO).then_some(cost);
-        let (unanswered, silence) = trouble.unanswered;
-        if unanswered >= 2 && silence * 2 > trouble.recovery {
-            return self.add(Case { severity: Severity::Error, ..stream.case(Kind::PacketLoss, Some(silence), unanswered, &frames) }, || {
-                let text = format!("Data {} drew no ACK for {}, through {}. The capture cannot show whether the data or the ACKs were dropped, or the receiver went away.", stream.route(), duration(silence), counted(unanswered, "resend"));
-                (text, "Capture at the receiver too, and check that it is up.")
-            });
-        }
         let error = flow.events.as_ref().and_then(|events| events.icmp_error);
         if let Some((Meaning::TooBig { mtu }, router)) =
-            error.filter(|_| trouble.timeouts == 0).map(|error| (error.meaning, error.from))
+            error.filter(|_| stats.timeouts == 0).map(|error| (error.meaning, error.from))
             && before + after <= INITIAL_WINDOW
         {
-            return self.add(Case { severity: Severity::Note, ..stream.case(Kind::PacketLoss, Some(trouble.recovery), 0, &frames) }, || {
+            return self.add(Case { severity: Severity::Note, ..stream.case(Kind::PacketLoss, Some(stats.waited), 0, &frames) }, || {
                 let text = format!("{router} dropped {} {} as too big for its MTU of {mtu}, and said so. The sender cut them down.", counted(before + after, "segment"), stream.route());
                 (text, "Nothing is needed: this is path MTU discovery at work.")
             });
@@ -125,33 +165,33 @@ impl Findings {
                 (0, _) => "between the capture point and the receiver".to_owned(),
                 _ => format!("({} before the capture point, {} after it)", count(before), count(after)),
             };
-            let timeouts = if trouble.timeouts > 0 { format!(", with {} after a timeout", counted(trouble.timeouts, "resend")) } else { String::new() };
-            let wait = match trouble.retransmissions {
+            let timeouts = if stats.timeouts > 0 { format!(", with {} after a timeout", counted(stats.timeouts, "resend")) } else { String::new() };
+            let wait = match stats.retransmissions {
                 0 => "No resend is in the capture".to_owned(),
-                _ if trouble.recovery == Span::ZERO => "The capture does not show how long the stream waited".to_owned(),
-                _ => format!("The stream waited {} for resends{timeouts}", duration(trouble.recovery)),
+                _ if stats.waited == Span::ZERO => "The capture does not show how long the stream waited".to_owned(),
+                _ => format!("The stream waited {} for resends{timeouts}", duration(stats.waited)),
             };
             let (effect, advice) = match (direction.limited_by, direction.goodput_bps) {
                 (Some(Limit::Link), _) => (" The link stayed full, so these drops cost little.".to_owned(), "A full queue drops packets by design. Only a faster link would speed this up."),
                 (Some(Limit::Loss), Some(goodput)) => (format!(" Loss held the transfer to {}.", rate(goodput as f64)), "Find the lossy hop (mtr, interface error counters), or try BBR, which tolerates random loss."),
                 _ => (String::new(), "Capture at both ends and run `wirelab compare` to confirm where packets go missing."),
             };
-            let (sent, share) = (counted(direction.wire_segments + before, "segment"), percent(direction.loss_share().unwrap_or(0.0)));
+            let (sent, share) = (counted(direction.sent_segments(), "segment"), percent(direction.loss_share().unwrap_or(0.0)));
             let text = format!("The network dropped {} of {sent} ({share}) {} {place}. {wait}.{effect}", count(before + after), stream.route());
             (text, advice)
         });
     }
 
-    fn examine_order(&mut self, stream: Stream, trouble: &Trouble) {
+    fn examine_order(&mut self, stream: Stream, stats: &RecoveryStats) {
         let both = |seen: &Events, beyond: &Events| Events {
             count: seen.count + beyond.count,
             frames: [&seen.frames[..], &beyond.frames].concat(),
         };
         let (late, twice) = (
-            both(&trouble.out_of_order, &trouble.reordered_beyond),
-            both(&trouble.duplicated, &trouble.duplicated_beyond),
+            both(&stats.out_of_order, &stats.reordered_beyond),
+            both(&stats.duplicated, &stats.duplicated_beyond),
         );
-        let needless = &trouble.needless;
+        let needless = &stats.spurious;
         let source = |beyond: &Events| if beyond.count > 0 { ", as the receiver's SACKs show" } else { "" };
         let of_all = |events: u64| {
             format!("{} of {}", count(events), counted(stream.direction.volume.data_segments, "segment"))
@@ -162,7 +202,7 @@ impl Findings {
                     "{} {} arrived after later ones{}. They were overtaken, not lost.",
                     of_all(late.count),
                     stream.route(),
-                    source(&trouble.reordered_beyond)
+                    source(&stats.reordered_beyond)
                 );
                 (
                     text,
@@ -187,61 +227,49 @@ impl Findings {
                     "{} {} arrived twice without being resent{}: the network made copies.",
                     of_all(twice.count),
                     stream.route(),
-                    source(&trouble.duplicated_beyond)
+                    source(&stats.duplicated_beyond)
                 );
                 (text, "Look for a bridging loop, broadcast bonding, or link-layer retries.")
             });
         }
     }
 
-    fn examine_stalls(&mut self, stream: Stream, trouble: &Trouble) {
-        let (closed, stalls, id) = (&trouble.zero_windows, &trouble.ack_stalls, stream.flow.id);
+    fn examine_stalls(&mut self, stream: Stream, stats: &StallStats) {
+        let (closed, stalls, id) = (&stats.zero_windows, &stats.ack_stalls, stream.flow.id);
         if closed.count > 0 {
-            self.add(stream.case(Kind::ZeroWindow, Some(trouble.zero_window_time), closed.count, &closed.frames), || {
-                let (times, time) = (times(closed.count), duration(trouble.zero_window_time));
+            self.add(stream.case(Kind::ZeroWindow, Some(stats.zero_window_time), closed.count, &closed.frames), || {
+                let (times, time) = (times(closed.count), duration(stats.zero_window_time));
                 let text = format!("{} closed its window {times} in flow {id}, which stopped {} for {time}. The receiving program was not reading; the network is not at fault.", stream.to, stream.from);
                 (text, "Find what keeps the receiving program busy. A larger buffer only puts off the stall.")
             });
         }
         if stalls.count > 0 {
-            self.add(stream.case(Kind::DelayedAckStall, Some(trouble.ack_stall_time), stalls.count, &stalls.frames), || {
-                let (times, time) = (times(stalls.count), duration(trouble.ack_stall_time));
+            self.add(stream.case(Kind::DelayedAckStall, Some(stats.ack_stall_time), stalls.count, &stalls.frames), || {
+                let (times, time) = (times(stalls.count), duration(stats.ack_stall_time));
                 let text = format!("{} held back a small write until {} sent a delayed ACK, {times} in flow {id}, which cost {time}. Nagle's algorithm and the ACK timer waited for each other.", stream.from, stream.to);
                 (text, "Set TCP_NODELAY at the sender, or write each message in one call.")
             });
         }
     }
 
-    fn examine_limits(&mut self, stream: Stream) {
-        let (flow, direction) = (stream.flow, stream.direction);
+    fn examine_window(&mut self, stream: Stream) {
+        let Stream { flow, direction, .. } = stream;
         let (Some(base), Some(median), Some(goodput)) = (flow.rtt.min, flow.rtt.p50, direction.goodput_bps)
         else {
             return;
         };
-        let queue = median - base;
-        let has_closed = direction.trouble.as_ref().is_some_and(|trouble| trouble.zero_windows.count > 0);
-        match direction.limited_by {
-            Some(Limit::Link) if queue > base.max(NOTICEABLE_QUEUE) => {
-                let frames: Vec<_> = flow.events.iter().filter_map(|events| events.slowest_ack).collect();
-                self.add(stream.case(Kind::Bufferbloat, Some(queue), 0, &frames), || {
-                    let (route, goodput, held) = (stream.route(), rate(goodput as f64), bytes((queue.as_secs() * goodput as f64 / 8.0) as u64));
-                    let text = format!("The transfer {route} filled the link at {goodput}, and the RTT rose from {} to a median of {}. About {held} sat in a queue, delaying all else on that link.", duration(base), duration(median));
-                    (text, "Use fq_codel or CAKE at the bottleneck, or BBR at the sender.")
-                });
-            }
-            Some(Limit::Receiver)
-                if !has_closed
-                    && stream.time_under(Limit::Receiver) > Some(base.max(NOTICEABLE_QUEUE) * 5) =>
-            {
-                let (cost, frames) =
-                    (stream.time_lost_to(Limit::Receiver), [flow.first_frame, flow.last_frame]);
-                self.add(stream.case(Kind::SmallWindow, cost, 0, &frames), || {
-                    let window = bytes(direction.sizes.and_then(|sizes| sizes.window_max).unwrap_or(0).into());
-                    let text = format!("The receive window, at most {window}, held the transfer {} to {} at an RTT of {}.", stream.route(), rate(goodput as f64), duration(median));
-                    (text, "Enlarge the receiver's buffer (net.ipv4.tcp_rmem, SO_RCVBUF), and check that window scaling is on.")
-                });
-            }
-            _ => {}
+        let has_closed =
+            direction.recovery.as_ref().is_some_and(|recovery| recovery.stalls.zero_windows.count > 0);
+        let is_long =
+            stream.time_under(Limit::Receiver) > Some(base.max(NOTICEABLE_QUEUE) * SMALL_WINDOW_ROUND_TRIPS);
+        if direction.limited_by != Some(Limit::Receiver) || has_closed || !is_long {
+            return;
         }
+        let frames = [flow.first_frame, flow.last_frame];
+        self.add(stream.case(Kind::SmallWindow, stream.time_lost_to(Limit::Receiver), 0, &frames), || {
+            let window = bytes(direction.sizes.and_then(|sizes| sizes.window_max).unwrap_or(0).into());
+            let text = format!("The receive window, at most {window}, held the transfer {} to {} at an RTT of {}.", stream.route(), rate(goodput as f64), duration(median));
+            (text, "Enlarge the receiver's buffer (net.ipv4.tcp_rmem, SO_RCVBUF), and check that window scaling is on.")
+        });
     }
 }

@@ -1,11 +1,10 @@
 //! One flow in detail.
 
 use super::words;
-use crate::app::PROXIED;
-use crate::metrics::Limit;
 use crate::metrics::flow::{Direction, FlowRecord, Protocol};
 use crate::page::Column::{Left, Right};
 use crate::page::{ACCENT, BOLD, PLAIN, Page, or_unknown, sparkline, styled};
+use crate::tcp::RecoveryStats;
 use crate::text::{bytes, count, counted, duration, percent, rate};
 use crate::units::Span;
 
@@ -28,12 +27,18 @@ pub fn details(page: &mut Page, flow: &FlowRecord) {
             duration(flow.duration)
         ),
     );
+    if let Some(whereabouts) = words::whereabouts(flow) {
+        page.paragraph(2, PLAIN, &whereabouts);
+    }
     let Some(delays) = flow.delays else { return };
     let (rtt, time) = (flow.rtt, |time: Option<Span>| or_unknown(time, duration));
     let sentences = [
         flow.handshake_rtt.map(|rtt| format!("The handshake took {}.", duration(rtt))),
         Some(match rtt.samples {
-            0 => "The capture shows no whole round trip.".to_owned(),
+            0 => match flow.rtt_at_most {
+                Some(bound) => format!("The RTT is at most {}; the capture has no sample of the path alone.", duration(bound)),
+                None => "The capture shows no whole round trip.".to_owned(),
+            },
             samples => format!(
                 "RTT over {}: least {}, median {}, 95% {}, most {}.",
                 counted(samples, "sample"),
@@ -58,10 +63,18 @@ pub fn details(page: &mut Page, flow: &FlowRecord) {
                 duration(server)
             )
         }),
-        flow.handshake_rtt.zip(rtt.p50).filter(|&(first, usual)| first > PROXIED.max(usual * 10)).map(|_| {
-            "Data was acknowledged far sooner than the handshake was answered. If a proxy or a virtual machine's NAT did \
-             that, RTT, loss and limits describe only the path to it."
+        delays.acked_by_proxy.then(|| {
+            "A proxy or a virtual machine's NAT acknowledged data in the server's name, so the RTT is from the handshake \
+             and the server's answers. Loss describes only the path to the proxy."
                 .to_owned()
+        }),
+        flow.turns.map(|turns| {
+            let times = turns.server.p50.zip(turns.server.max).map(|(median, most)| match turns.count {
+                1 => format!(", after {} of its own time", duration(most)),
+                _ => format!(", after a median of {} and at most {} of its own time", duration(median), duration(most)),
+            });
+            let how_often = if turns.count == 1 { "once".to_owned() } else { counted(turns.count, "time") };
+            format!("The server answered {how_often}{}.", times.unwrap_or_default())
         }),
     ];
     page.paragraph(2, PLAIN, &sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
@@ -80,43 +93,41 @@ fn range(low: Option<u32>, high: Option<u32>) -> Option<String> {
 /// A label, and the figure for a direction. A row is left out when neither direction has its figure.
 type Row = (&'static str, fn(&Direction) -> Option<String>);
 
-fn events(direction: &Direction, pick: fn(&crate::flow::tcp::Trouble) -> u64) -> Option<String> {
-    direction.trouble.as_deref().map(pick).filter(|&events| events > 0).map(count)
+fn events(direction: &Direction, pick: fn(&RecoveryStats) -> u64) -> Option<String> {
+    direction.recovery_stats().map(pick).filter(|&events| events > 0).map(count)
 }
 
 const TCP_ROWS: &[Row] = &[
     ("Distinct payload", |d| Some(bytes(d.unique_bytes))),
-    ("Segments on the wire", |d| {
-        Some(count(d.wire_segments)).filter(|_| d.wire_segments != d.volume.data_segments)
-    }),
     ("Segment size", |d| range(d.sizes?.segment_min, d.sizes?.segment_max)),
     ("Full segment (MSS)", |d| d.sizes?.mss.map(|mss| format!("{mss} B"))),
     ("Receiver's window", |d| range(d.sizes?.window_min, d.sizes?.window_max)),
-    ("Goodput", |d| d.goodput_bps.filter(|_| d.wire_segments > 1).map(|bps| rate(bps as f64))),
+    ("Goodput", |d| d.goodput_bps.map(|bps| rate(bps as f64))),
     ("Bottleneck", |d| {
-        let bound = if d.limited_by == Some(Limit::Link) { "about" } else { "at least" };
+        let bound = if d.bulk.as_ref()?.had_link_alone { "about" } else { "at least" };
         d.bulk.as_ref()?.bottleneck_bps.map(|bps| format!("{bound} {}", rate(bps as f64)))
     }),
-    ("Lost", |d| Some(format!("{} ({})", count(d.lost_segments?), percent(d.loss_share()?)))),
-    ("  before the capture point", |d| events(d, |trouble| trouble.lost_before.count)),
-    ("  after it", |d| events(d, |trouble| trouble.lost_after.count)),
+    ("Lost", words::lost_segments),
+    ("  before the capture point", |d| events(d, |stats| stats.lost_before.count)),
+    ("  after it", |d| events(d, |stats| stats.lost_after.count)),
     ("Resent", |d| d.retransmissions.map(count)),
-    ("  fast", |d| events(d, |trouble| trouble.fast)),
-    ("  after a timeout", |d| events(d, |trouble| trouble.timeouts)),
-    ("  as a tail probe", |d| events(d, |trouble| trouble.tail_probes)),
-    ("  of these, needlessly", |d| events(d, |trouble| trouble.needless.count)),
+    ("  fast", |d| events(d, |stats| stats.fast)),
+    ("  after a timeout", |d| events(d, |stats| stats.timeouts)),
+    ("  as a tail probe", |d| events(d, |stats| stats.tail_probes)),
+    ("  of these, needlessly", |d| events(d, |stats| stats.spurious.count)),
     ("Waiting for resends", |d| {
-        d.trouble.as_ref().map(|trouble| trouble.recovery).filter(|&time| time > Span::ZERO).map(duration)
+        d.recovery_stats().map(|stats| stats.waited).filter(|&time| time > Span::ZERO).map(duration)
     }),
     ("Out of order", |d| d.out_of_order.map(count)),
-    ("Reordered further on", |d| events(d, |trouble| trouble.reordered_beyond.count)),
-    ("Duplicated", |d| events(d, |trouble| trouble.duplicated.count + trouble.duplicated_beyond.count)),
+    ("Reordered further on", |d| events(d, |stats| stats.reordered_beyond.count)),
+    ("Duplicated", |d| events(d, |stats| stats.duplicated.count + stats.duplicated_beyond.count)),
     ("Missed by the capture", |d| d.missed_bytes.map(bytes)),
 ];
 
 const COMMON_ROWS: &[Row] = &[
     ("Packets", |d| Some(count(d.volume.packets))),
     ("Packets with data", |d| Some(count(d.volume.data_segments))),
+    ("Segments on the wire", |d| (d.wire_segments != d.volume.data_segments).then(|| count(d.wire_segments))),
     ("Payload", |d| Some(bytes(d.volume.payload_bytes))),
     ("Throughput", |d| d.throughput_bps.map(|bps| rate(bps as f64))),
 ];

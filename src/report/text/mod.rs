@@ -12,7 +12,7 @@ use crate::metrics::findings::{Finding, Severity};
 use crate::metrics::flow::FlowRecord;
 use crate::metrics::messages::HttpRecord;
 use crate::page::Column::{Left, Right, Shrinking};
-use crate::page::{ACCENT, BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, WARN, or_unknown, sparkline, styled};
+use crate::page::{ACCENT, BAD, BOLD, Cell, DIM, GOOD, PLAIN, Page, WARN, sparkline, styled};
 use crate::text::{bytes, counted, duration, percent, rate, shorten};
 use crate::units::FrameNo;
 
@@ -181,16 +181,16 @@ fn flows(page: &mut Page, report: &Report) {
     let mut flows: Vec<_> = report.flows.iter().collect();
     flows.sort_by_key(|flow| std::cmp::Reverse(flow.bytes()));
     let rows = flows.into_iter().map(|flow| {
-        let loss = words::loss_share(flow);
+        let loss = words::loss(flow);
         vec![
             flow.id.into(),
             if is_wide { flow.client.to_string().into() } else { flow.client.ip.into() },
             (&flow.server).into(),
             words::protocol(flow).into(),
             bytes(flow.bytes()).into(),
-            if flow.state.is_some() { or_unknown(flow.rtt.p50, duration) } else { String::new() }.into(),
+            words::rtt(flow).into(),
             words::speed_bps(flow).map(|speed| rate(speed as f64)).unwrap_or_default().into(),
-            styled(if loss > Some(0.0) { WARN } else { PLAIN }, loss.map(percent).unwrap_or_default()),
+            styled(if loss.is_bad { WARN } else { PLAIN }, loss.text),
             remark(words::limit(flow)),
         ]
     });

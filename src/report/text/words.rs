@@ -9,13 +9,11 @@ use crate::metrics::messages::{DnsRecord, HttpRecord, TlsRecord};
 use crate::metrics::probes::TraceRecord;
 use crate::page::{UNKNOWN, or_unknown};
 use crate::report::Report;
-use crate::text::{bytes, count, counted};
+use crate::text::{bytes, count, counted, duration, percent};
 use crate::units::{FrameNo, Span};
 
 /// Below this many packets a rate over time is only noise.
 pub const PACKETS_FOR_A_CHART: u64 = 100;
-/// Linux's first flight. A rate over one says more about the capture point than about the transfer.
-const FLIGHT_SEGMENTS: u64 = 10;
 /// A share that rounds to a whole per cent.
 const LEAST_LIMIT_SHARE: f64 = 0.005;
 
@@ -73,13 +71,50 @@ pub fn protocol(flow: &FlowRecord) -> String {
     flow.application.map_or_else(|| flow.protocol.to_string(), str::to_owned)
 }
 
-pub fn is_long_enough_for_a_rate(direction: &Direction) -> bool {
-    direction.wire_segments > FLIGHT_SEGMENTS
-}
-
 pub fn speed_bps(flow: &FlowRecord) -> Option<u64> {
     let main = flow.main_direction();
-    main.goodput_bps.or(main.throughput_bps).filter(|_| is_long_enough_for_a_rate(main))
+    main.goodput_bps.or(main.throughput_bps)
+}
+
+/// The median RTT, or else its bound; nothing for a protocol that has none.
+pub fn rtt(flow: &FlowRecord) -> String {
+    match (flow.rtt.p50, flow.rtt_at_most) {
+        _ if flow.state.is_none() => String::new(),
+        (None, Some(bound)) => format!("≤{}", duration(bound)),
+        (median, _) => or_unknown(median, duration),
+    }
+}
+
+/// The flow's loss for a table: [`loss_share`], unless the capture cannot tell.
+pub fn loss(flow: &FlowRecord) -> Remark {
+    let is_unknown = |direction: &Direction| flow.state.is_some() && direction.lost_segments.is_none();
+    match loss_share(flow) {
+        _ if is_unknown(flow.main_direction()) => Remark::plain(UNKNOWN),
+        Some(share) if share > 0.0 => Remark::bad(percent(share)),
+        _ if flow.directions().iter().any(|(direction, ..)| is_unknown(direction)) => Remark::plain(UNKNOWN),
+        share => Remark::plain(share.map(percent).unwrap_or_default()),
+    }
+}
+
+/// "3 (1.5%)", or the bounds where the capture cannot tell.
+pub fn lost_segments(direction: &Direction) -> Option<String> {
+    match (direction.lost_segments, direction.recovery_stats()) {
+        (Some(lost), _) => Some(format!("{} ({})", count(lost), percent(direction.loss_share()?))),
+        (None, Some(stats)) if stats.lost_at_most() > 0 => {
+            Some(format!("at most {}", count(stats.lost_at_most())))
+        }
+        (None, _) => direction.retransmissions.map(|_| UNKNOWN.to_owned()),
+    }
+}
+
+/// Where else the capture shows the flow: in a VLAN or VNI, or with the addresses that a NAT gave it.
+pub fn whereabouts(flow: &FlowRecord) -> Option<String> {
+    let tenant = flow.tenant.map(|tenant| format!("It travels in {tenant}."));
+    let nat = flow
+        .translated
+        .as_ref()
+        .map(|ends| format!("The capturing host's NAT makes it {} → {}.", ends.client, ends.server));
+    tenant.into_iter().chain(nat).reduce(|first, second| format!("{first} {second}"))
 }
 
 /// The share lost in the direction that lost more segments.

@@ -8,10 +8,9 @@ use crate::analysis::Conclusion;
 use crate::capture::SourceInfo;
 use crate::metrics::Record;
 use crate::metrics::flow::FlowRecord;
-use crate::page::or_unknown;
 use crate::report::text::words::{self, loss_share, protocol, speed_bps};
 use crate::report::{self, Builder, Keep, Report};
-use crate::text::{bytes, count, duration, percent, rate};
+use crate::text::{bytes, count, duration, rate};
 use crate::tui::keys::Action;
 use crate::tui::screen::{Line, span};
 use crate::tui::theme::{self, DIM, PLAIN, WARN};
@@ -70,10 +69,10 @@ impl Listed for FlowRecord {
         column("Packets", Right, 6, |f| span(PLAIN, count(f.packets())), |f| Key::number(Some(f.packets()))),
         column("Bytes", Right, 0, |f| span(PLAIN, bytes(f.bytes())), |f| Key::number(Some(f.bytes()))),
         column("Lasted", Right, 5, |f| span(PLAIN, duration(f.duration)), |f| Key::time(Some(f.duration))),
-        column("RTT", Right, 2, |f| span(PLAIN, f.state.map(|_| or_unknown(f.rtt.p50, duration)).unwrap_or_default()), |f| Key::time(f.rtt.p50)),
+        column("RTT", Right, 2, |f| span(PLAIN, words::rtt(f)), |f| Key::time(f.rtt.p50)),
         column("Rate", Right, 2, |f| span(PLAIN, speed_bps(f).map(|bps| rate(bps as f64)).unwrap_or_default()), |f| Key::number(speed_bps(f))),
         column("Loss", Right, 2,
-            |f| span(if loss_share(f) > Some(0.0) { WARN } else { DIM }, loss_share(f).map(percent).unwrap_or_default()),
+            |f| span(if loss_share(f) > Some(0.0) { WARN } else { DIM }, words::loss(f).text),
             |f| Key::number(loss_share(f).map(|share| (share * 1e9) as u64))),
         column("Limit", Left, 4, note, |f| Key::text(Some(&*note(f).content).filter(|note| !note.is_empty()))),
     ];

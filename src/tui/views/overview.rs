@@ -12,10 +12,10 @@ use std::ops::Range;
 use ratatui::layout::Rect;
 
 use super::{Link, Subject, View, findings};
-use crate::flow::tcp::Marks;
 use crate::page::or_unknown;
 use crate::report::{CaptureFacts, Report, Talker};
 use crate::store::Store;
+use crate::tcp::AnalysisFlags;
 use crate::text::{bytes, count, counted, duration, percent, rate};
 use crate::tui::capture::Capture;
 use crate::tui::job::{Latest, Progress};
@@ -62,7 +62,7 @@ impl Bins {
                     let index = bins.index(time);
                     let bin = &mut bins.bins[index];
                     (bin.bytes, bin.packets) = (bin.bytes + u64::from(entry.wire_len), bin.packets + 1);
-                    bin.resends += u64::from(entry.marks.contains(Marks::RETRANSMISSION));
+                    bin.resends += u64::from(entry.marks.contains(AnalysisFlags::RETRANSMISSION));
                     bin.first = bin.first.or(frame);
                 }
                 false
@@ -117,7 +117,11 @@ fn draw_facts(screen: &mut Screen, mut area: Rect, facts: &CaptureFacts) {
     let (lost, sent) = (counts.lost_segments, counted(counts.wire_segments, "TCP data segment"));
     let loss = match lost {
         _ if counts.wire_segments == 0 => span(DIM, "No TCP data to measure loss by"),
+        0 if counts.undecided_segments > 0 => span(DIM, "Loss unknown"),
         0 => span(GOOD, "No loss"),
+        _ if counts.undecided_segments > 0 => {
+            span(WARN, format!("At least {} lost", counted(lost, "segment")))
+        }
         _ => span(WARN, format!("{} lost", counted(lost, "segment"))),
     };
     let resent = format!(" · {} resent · {sent} seen", count(counts.retransmissions));

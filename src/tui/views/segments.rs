@@ -7,12 +7,12 @@ use super::tracing::{frames_of, read_trace};
 use super::{Link, Subject, View};
 use crate::decode::decode;
 use crate::fields::whole_datagram;
-use crate::flow::tcp::Marks;
 use crate::listing::hex::glyph;
 use crate::metrics::messages::HttpRecord;
 use crate::page::UNKNOWN;
 use crate::report::text::words;
 use crate::store::Store;
+use crate::tcp::AnalysisFlags;
 use crate::text::{count, counted, duration};
 use crate::trace::{Half, Piece, SegmentMap};
 use crate::tui::capture::Capture;
@@ -80,7 +80,7 @@ fn row(map: &SegmentMap, index: usize, store: &Store) -> Line {
         None => UNKNOWN.to_owned(),
     };
     let share = match map.mss {
-        Some(mss) if piece.marks.contains(Marks::OFFLOADED) => {
+        Some(mss) if piece.marks.contains(AnalysisFlags::OFFLOADED) => {
             format!("{} × MSS", piece.payload_len.div_ceil(mss.max(1)))
         }
         Some(mss) => bar(f64::from(piece.payload_len) / f64::from(mss), BAR_COLUMNS).replace('█', "▇"),
@@ -127,7 +127,7 @@ fn draw_strip(screen: &mut Screen, mut area: Rect, map: &SegmentMap, selected: u
     let mut drawn = Rect::ZERO;
     for (index, piece) in map.pieces.iter().enumerate() {
         let mut cells = place(piece);
-        if piece.marks.contains(Marks::RETRANSMISSION) {
+        if piece.marks.contains(AnalysisFlags::RETRANSMISSION) {
             screen.fill(Rect { y: under.y, height: under.height, width: 1, ..cells }, BAD, '×');
         }
         if std::mem::replace(&mut drawn, cells) != cells {
@@ -218,7 +218,7 @@ impl View for SegmentsView {
 
     fn act(&mut self, action: Action, capture: &Capture) -> Option<Link> {
         let (pieces, at) = (self.pieces(), self.cursor.at);
-        let is_resent = |piece: &Piece| piece.marks.contains(Marks::RETRANSMISSION);
+        let is_resent = |piece: &Piece| piece.marks.contains(AnalysisFlags::RETRANSMISSION);
         match action {
             Action::Move(motion) => self.cursor.go(motion, pieces.len()),
             Action::NextTrouble(Way::Forward) => {

@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 
 use super::Loaded;
 use crate::flow::Side;
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::text::{bytes, duration, rate};
 use crate::trace::{Sample, Series, Stretch, Trace};
 use crate::tui::keys::{Action, Motion};
@@ -81,7 +81,8 @@ fn sequence(screen: &mut Screen, area: Rect, series: &Series, during: Range<Span
     sacked.iter().for_each(|sack| plot.upright(sack.time, range(sack), VIOLET));
     sent.iter().for_each(|segment| plot.upright(segment.time, range(segment), ACCENT));
     plot.paint(screen);
-    let mut resent = sent.iter().filter(|segment| segment.marks.contains(Marks::RETRANSMISSION)).peekable();
+    let mut resent =
+        sent.iter().filter(|segment| segment.marks.contains(AnalysisFlags::RETRANSMISSION)).peekable();
     let legend = vec![
         span(ACCENT, "⡇data "),
         span(GOOD, "⠒ ACK "),

@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use crate::flow::tcp::Marks;
+use crate::tcp::AnalysisFlags;
 use crate::text::{duration, shorten};
 use crate::trace::{Step, Trace};
 use crate::tui::keys::Action;
@@ -28,7 +28,7 @@ fn arrow(screen: &mut Screen, mut lane: Rect, step: &Step, is_from_client: bool)
     let (left, right) = (lane.cut_left(1), lane.cut_right(1));
     screen.fill(left, DIM, if is_from_client { '├' } else { '│' });
     screen.fill(right, DIM, if is_from_client { '│' } else { '┤' });
-    let is_lost = step.marks().contains(Marks::LOST);
+    let is_lost = step.marks().contains(AnalysisFlags::LOST);
     let short_by = if is_lost { 3 } else { 0 };
     let head = if is_from_client {
         lane.cut_right(1 + short_by).cut_left(1)

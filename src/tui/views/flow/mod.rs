@@ -10,8 +10,8 @@ use self::charts::{Chart, Charts};
 use self::stream::Stream;
 use super::tracing::{frames_of, read_trace};
 use super::{Link, Subject, View, flows};
-use crate::flow::tcp::Marks;
 use crate::flow::{Pair, Side};
+use crate::tcp::AnalysisFlags;
 use crate::text::count;
 use crate::trace::{Sample, Series, Step, Trace};
 use crate::tui::capture::Capture;
@@ -184,7 +184,7 @@ impl View for FlowView {
             (Action::NextTrouble(way), _) => {
                 let trace = &loaded?.trace;
                 let (before, after) = trace.steps.split_at(trace.place_of(self.frame));
-                let is_troubled = |step: &&Step| step.marks().intersects(Marks::TROUBLE);
+                let is_troubled = |step: &&Step| step.marks().intersects(AnalysisFlags::TROUBLE);
                 let step = if way == Way::Forward {
                     after[1..].iter().find(is_troubled)
                 } else {

@@ -1,0 +1,110 @@
+//! Passes a TCP connection's bytes to its session, in order.
+
+use std::net::SocketAddr;
+
+use super::TcpFlow;
+use crate::analysis::Shared;
+use crate::app::dns::Lookups;
+use crate::app::{Context, Outlet, Session};
+use crate::decode::Tenant;
+use crate::decode::tcp::Flags;
+use crate::flow::stream::{Chunk, Segment, Stream};
+use crate::flow::{Pair, Side};
+use crate::limits::{self, Cap};
+use crate::tcp::{Arrival, Verdict};
+use crate::units::{FlowId, Moment};
+
+/// The flow, its ends and its VLAN or VNI.
+type Identity<'a> = (FlowId, &'a Pair<SocketAddr>, Tenant);
+
+impl TcpFlow {
+    /// Passes a segment's bytes, and any that it frees, to the session.
+    #[inline]
+    pub fn deliver(
+        &mut self,
+        (flow, ends, tenant): Identity,
+        &Arrival { from, tcp: segment, at, .. }: &Arrival,
+        verdict: &Verdict,
+        shared: &mut Shared,
+    ) {
+        if segment.has(Flags::SYN) {
+            self.streams.0.iter_mut().for_each(|stream| stream.start_at(1));
+        }
+        let has_fin = segment.has(Flags::FIN) && !segment.has(Flags::RST);
+        if !verdict.has_data && !has_fin {
+            return;
+        }
+        let Shared { lookups, outlet, held_bytes, buffered_bytes, keys } = shared;
+        let (tcp, session) = (&self.connection, &mut self.session);
+        let mut cx = Context { flow, ends, tenant, tcp, lookups, outlet, keys };
+        let acked = |side: Side| tcp.sender(side).snd_una().unwrap_or(i64::MIN);
+        let (own, peer) = self.streams.split(from);
+        if peer.is_waiting() {
+            // What this segment answers comes first. It is shown on no frame of this direction.
+            let shown_on = cx.outlet.frame.take();
+            peer.release(acked(!from), held_bytes, &mut |chunk| session.read(!from, chunk, &mut cx));
+            cx.outlet.frame = shown_on;
+        }
+        let mut read = |chunk: Chunk| session.read(from, chunk, &mut cx);
+        let piece = Segment {
+            offset: verdict.start,
+            captured: segment.payload,
+            len: segment.payload_len,
+            at,
+            ack: verdict.ack,
+        };
+        let mut is_held = own.push(piece, held_bytes, &mut read);
+        let was_flushed = is_held && !own.is_waiting();
+        if own.is_waiting() {
+            own.release(acked(from), held_bytes, &mut read);
+            is_held &= own.position() <= Some(verdict.start);
+        }
+        if tcp.sender(from).fin().is_some_and(|fin| own.position() >= Some(fin)) {
+            session.end(from, &mut cx);
+        }
+        cx.outlet.reached.note(Cap::ReorderedBytes, was_flushed.into());
+        *buffered_bytes -= self.buffered_bytes;
+        self.buffered_bytes = session.buffered_bytes();
+        if limits::must_give_up(self.buffered_bytes, *buffered_bytes) {
+            session.give_up(&mut cx);
+            cx.outlet.reached.note(Cap::UnfinishedMessages, 1);
+            self.buffered_bytes = 0;
+        }
+        *buffered_bytes += self.buffered_bytes;
+        if is_held && cx.outlet.frame.is_some() && session.can_preview() {
+            // Read by itself, so that a message at its start shows on its own frame.
+            let (mut lookups, mut alone) = (Lookups::default(), Stream::default());
+            let (mut scratch, mut cx) = (Session::default(), Context { lookups: &mut lookups, ..cx });
+            alone.push(piece, &mut 0, &mut |chunk| scratch.read(from, chunk, &mut cx));
+        }
+    }
+
+    /// No more segments will come: reads what is held and ends what is open.
+    pub fn close(&mut self, (flow, ends, tenant): Identity, client: Side, last: Moment, shared: &mut Shared) {
+        shared.buffered_bytes -= std::mem::take(&mut self.buffered_bytes);
+        let mut outlet = Outlet::default();
+        outlet.bodies = shared.outlet.bodies.take();
+        let mut cx = Context {
+            flow,
+            ends,
+            tenant,
+            tcp: &self.connection,
+            lookups: &mut shared.lookups,
+            outlet: &mut outlet,
+            keys: &shared.keys,
+        };
+        for side in [client, !client] {
+            let (stream, sender) = (&mut self.streams[side], self.connection.sender(side));
+            let mut read = |chunk: Chunk| self.session.read(side, chunk, &mut cx);
+            stream.flush(&mut shared.held_bytes, &mut read);
+            if let Some(end) = sender.acked_data_end().filter(|_| sender.unique_bytes() > 0) {
+                stream.skip_to(end, last, &mut read);
+            }
+            if sender.fin().is_some() {
+                self.session.end(side, &mut cx);
+            }
+        }
+        self.session.close(&mut cx);
+        shared.outlet.bodies = outlet.bodies;
+    }
+}
