@@ -33,6 +33,16 @@ fn fits(found: &Value, wanted: &Value) -> bool {
     }
 }
 
+/// `{"none": v}` holds if no value found is `v`, and `{"count": n, "of": v}` if exactly `n` are.
+fn holds(found: &[Value], wanted: &Value) -> bool {
+    let fitting = |wanted: &Value| found.iter().filter(|found| fits(found, wanted)).count();
+    match (wanted.get("none"), wanted.get("count")) {
+        (Some(unwanted), _) => fitting(unwanted) == 0,
+        (_, Some(count)) => fitting(&wanted["of"]) == *count,
+        _ => fitting(wanted) > 0,
+    }
+}
+
 fn check_folder(name: &str, cases: usize) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name);
     let files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -46,10 +56,7 @@ fn check_folder(name: &str, cases: usize) {
         let case: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
         for (key, wanted) in case["expect"].as_object().unwrap() {
             let found = values_at(&report, &key.split('.').collect::<Vec<_>>());
-            assert!(
-                found.iter().any(|found| fits(found, wanted)),
-                "{capture}: {key} should be {wanted}, and is {found:?}"
-            );
+            assert!(holds(&found, wanted), "{capture}: {key} should be {wanted}, and is {found:?}");
         }
     }
 }
@@ -62,4 +69,9 @@ fn situations_that_analyzers_misread() {
 #[test]
 fn transfers_whose_truth_is_known() {
     check_folder("diagnosis", 11);
+}
+
+#[test]
+fn captures_as_people_take_them() {
+    check_folder("figures", 22);
 }

@@ -184,6 +184,35 @@ fn signals_and_the_duration_end_an_idle_capture_with_a_whole_file() {
 }
 
 #[test]
+fn a_hangup_loses_no_row_of_a_table() {
+    isolated(|| {
+        let mut run = Run::wirelab("analyze -i lo --table flows");
+        let mut rows = BufReader::new(run.child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert!(rows.next().unwrap().starts_with("capture,"));
+        send(4000, 0..3, 100);
+        run.signal("HUP").ends(Some(0), "");
+        assert!(rows.next().is_some_and(|row| row.contains(",4000,")));
+    });
+}
+
+#[test]
+fn a_hangup_does_not_end_a_capture_under_nohup() {
+    isolated(|| {
+        let mut nohup = Command::new("nohup");
+        let mut run = Run::spawn(nohup.arg(env!("CARGO_BIN_EXE_wirelab")), "capture -i lo -w kept.pcap -c 3");
+        let mut line = String::new();
+        while !line.contains("Capturing on") {
+            assert_ne!(run.stderr.read_line(&mut line).unwrap(), 0, "{line}");
+        }
+        let run = run.signal("HUP");
+        send(4000, 0..1, 100);
+        wait_for_frames("kept.pcap", 1);
+        send(4000, 1..3, 100);
+        run.ends(Some(0), "Wrote 3 packets");
+    });
+}
+
+#[test]
 fn packets_just_before_a_stop_are_kept() {
     isolated(|| {
         let source = Source::live(&LiveSettings::new("lo")).unwrap();
