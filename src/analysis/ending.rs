@@ -66,6 +66,7 @@ impl Analysis {
 
     /// Ends a flow that is in no table.
     pub(super) fn end_flow(&mut self, mut flow: Flow) {
+        flow.restore();
         let client = flow.client();
         let start = self.totals.start.unwrap_or_default();
         if let Some(tcp) = &mut flow.tcp {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use super::ended::Finished;
 use super::routing::{Part, Routed};
-use super::tcp::TcpFlow;
+use super::tcp::{CachedSyn, TcpFlow};
 use crate::app::dns::Site;
 use crate::app::{AppProtocol, quic, tls};
 use crate::decode::checksum::{self, Verdict};
@@ -72,7 +72,9 @@ pub struct Flow {
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
     rare: Option<Box<Rare>>,
     pub(super) datagrams: Option<Box<Pair<Datagrams>>>,
+    /// For TCP, unless `cached_syn` stands in for it.
     pub tcp: Option<Box<TcpFlow>>,
+    cached_syn: Option<Box<CachedSyn>>,
     pub quic: Option<Box<quic::Connection>>,
 }
 
@@ -105,7 +107,22 @@ impl Flow {
             rare: None,
             datagrams: None,
             quic: None,
+            cached_syn: None,
             tcp: is_tcp.then(Box::default),
+        }
+    }
+
+    /// Gives up the state of a connection that is only `syn`, until [`Flow::restore`].
+    pub(super) fn shrink_to(&mut self, syn: CachedSyn) {
+        self.tcp = None;
+        self.cached_syn = Some(Box::new(syn));
+    }
+
+    /// Call this before reading the state of a connection that was found in the table.
+    #[inline]
+    pub(super) fn restore(&mut self) {
+        if self.cached_syn.is_some() {
+            self.tcp = self.cached_syn.take().map(|syn| syn.into_state());
         }
     }
 

@@ -52,7 +52,8 @@ impl Analysis {
 
     /// Whether a packet is of the flow that has its addresses and ports in another VLAN or VNI.
     fn is_same_flow(&mut self, routed: &Routed, slot: Slot, from: Side) -> bool {
-        let flow = &self.flows[slot];
+        let flow = &mut self.flows[slot];
+        flow.restore();
         match (&flow.tcp, &routed.packet.transport) {
             (Some(tcp), Some(Transport::Tcp(segment))) => tcp.connection.claims(from, segment),
             // A mirror may tag the two directions differently, and a router passes a packet from one VLAN to another.

@@ -180,6 +180,7 @@ impl Analysis {
             return;
         };
         let flow = &mut self.flows[slot];
+        flow.restore();
         let error = IcmpError { meaning: icmp.meaning(), from: ip.src, about_client: false, at: self.at };
         flow.icmp_error.get_or_insert_with(|| Box::new((error, about)));
         self.notes.flow = Some(FlowNotes::new(flow, about, self.at));

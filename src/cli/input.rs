@@ -39,7 +39,7 @@ pub struct InputArgs {
     #[command(flatten)]
     pub keys: KeyArgs,
 
-    /// The most flows to keep open at once, at about 2 kB each [default: 2000000]
+    /// The most flows to keep open at once, at up to 3 kB each [default: 2000000]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_flows: Option<u32>,
 

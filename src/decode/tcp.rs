@@ -174,6 +174,16 @@ pub struct Tcp<'a> {
 }
 
 impl<'a> Tcp<'a> {
+    /// Without what it borrows from its frame: its payload and its SACK blocks.
+    pub fn header(&self) -> Tcp<'static> {
+        let Options { mss, window_shift, sack_permitted, timestamps, ends_with_window_scale, cut, .. } =
+            self.options;
+        let options =
+            Options { mss, window_shift, sack_permitted, timestamps, ends_with_window_scale, cut, sack: &[] };
+        let Tcp { src_port, dst_port, seq, ack, flags, window, header_len, payload_len, .. } = *self;
+        Tcp { src_port, dst_port, seq, ack, flags, window, header_len, payload_len, options, payload: &[] }
+    }
+
     /// `captured` starts at the header of a segment that was `wire_len` bytes long.
     #[inline(always)]
     pub fn parse(captured: &'a [u8], wire_len: usize) -> Result<Tcp<'a>, Fault> {

@@ -1,5 +1,7 @@
 //! A connection's RTT samples, and the figures that depend on their order.
 
+use thin_vec::ThinVec;
+
 use super::Distribution;
 use crate::units::{FrameNo, Moment, Span, Timestamp};
 
@@ -19,7 +21,7 @@ pub struct RttSamples {
     /// The sum of the differences between one sample and the next.
     variation: Span,
     /// Those taken while the capture's clock may have stepped.
-    withheld: Vec<(Span, Moment)>,
+    withheld: ThinVec<(Span, Moment)>,
 }
 
 impl RttSamples {

@@ -1,5 +1,7 @@
 //! The three-way handshake: who opened, what each side offered, and how long each step took.
 
+use thin_vec::ThinVec;
+
 use super::segment::Arrival;
 use super::sizes::OfferedMss;
 use crate::decode::tcp::{Flags, Seq, Tcp};
@@ -58,7 +60,7 @@ pub struct Handshake {
     client: Option<Side>,
     offers: Pair<Option<Offer>>,
     first: Pair<Option<Try>>,
-    retries: Pair<Vec<Try>>,
+    retries: Pair<ThinVec<Try>>,
     /// From the SYN that was answered to the SYN-ACK.
     answered: Option<Reply>,
     completed: Option<Moment>,

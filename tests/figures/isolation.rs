@@ -47,7 +47,7 @@ fn perform(script: &Script, number: u16) -> Capture {
     let (client, resolver) = (format!("192.0.2.{number}:50000"), "198.51.100.2:53");
     let mut talk = Talk::between(&client, "198.51.100.2:8080");
     talk.initial = [1_000_003, 2_000_003].map(|step| step * u32::from(number));
-    talk.ids = [1009, 2003].map(|step| step * number);
+    talk.ids = [101, 211].map(|step| step * number);
     for &(act, is_server, wait) in script {
         let from = if is_server { Server } else { Client };
         let now = talk.wait(wait).now;
@@ -84,7 +84,7 @@ fn unnumbered(value: &mut Value) {
     }
 }
 
-fn flows_of_first_host(capture: &Capture) -> Vec<Value> {
+fn flows_of(hosts: &str, capture: &Capture) -> Vec<Value> {
     let mut flows = Vec::new();
     let mut take = |record: Record| {
         if let Record::Flow(flow) = record {
@@ -97,7 +97,9 @@ fn flows_of_first_host(capture: &Capture) -> Vec<Value> {
         analysis.records().into_iter().for_each(&mut take);
     }
     analysis.finish(take);
-    flows.retain(|flow| ["client", "server"].iter().any(|end| flow[end]["ip"] == "192.0.2.1"));
+    flows.retain(|flow| {
+        ["client", "server"].iter().any(|end| flow[end]["ip"].as_str().unwrap().starts_with(hosts))
+    });
     flows.sort_by_key(|flow| flow["id"].as_u64());
     flows.iter_mut().for_each(unnumbered);
     flows
@@ -116,8 +118,27 @@ proptest! {
         own.add(end, udp("192.0.2.1:4000", "198.51.100.2:7", b"last"));
         let others: Vec<_> = others.iter().zip(2..).map(|(script, number)| perform(script, number)).collect();
         let all: Vec<_> = [&own].into_iter().chain(&others).collect();
-        let alone = flows_of_first_host(&own);
+        let alone = flows_of("192.0.2.1", &own);
         prop_assert!(!alone.is_empty());
-        prop_assert_eq!(flows_of_first_host(&merged(&all)), alone);
+        prop_assert_eq!(flows_of("192.0.2.1", &merged(&all)), alone);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..Config::default() })]
+
+    #[test]
+    fn records_are_the_same_during_a_syn_flood(scripts in prop::collection::vec(scripts(), 200)) {
+        let opened = |script: &Script| [&[(Act::Open, false, 0.0)], &script[..]].concat();
+        let mut captures: Vec<_> = scripts.iter().zip(1..).map(|(script, number)| perform(&opened(script), number)).collect();
+        // Some are never answered.
+        captures.iter_mut().step_by(5).for_each(|capture| capture.frames.truncate(1));
+        let calm = merged(&captures.iter().collect::<Vec<_>>());
+        let mut flood = Talk::between("203.0.113.1:1", "198.51.100.2:8080");
+        for port in 1..20_000 {
+            flood.ends[0].set_port(port);
+            flood.segment(Client, SYN, 0, 0, b"").now = 0.0;
+        }
+        prop_assert_eq!(flows_of("192.0.2.", &merged(&[&flood.capture, &calm])), flows_of("192.0.2.", &calm));
     }
 }

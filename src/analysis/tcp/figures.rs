@@ -51,7 +51,7 @@ impl TcpFlow {
         let connect = handshake
             .first_syn()
             .map(|syn| (correct(syn.time), correct(handshake.completed().unwrap_or(syn).time)));
-        Setup { dns: self.resolution, connect, tls: None }
+        Setup { dns: self.resolution.as_deref().copied(), connect, tls: None }
     }
 
     pub fn state(&self) -> State {

@@ -1,5 +1,7 @@
 //! What is measured of a TCP connection for its record: RTT samples, turns, rates and limits.
 
+use thin_vec::ThinVec;
+
 use crate::decode::tcp::Flags;
 use crate::flow::{Acked, Pair, RateMeter, Rates, Side};
 use crate::metrics::{RttSamples, Timeline, TurnTimes};
@@ -29,7 +31,7 @@ struct DirectionMeters {
     was_blocked: bool,
     watched: Option<Box<Watched>>,
     /// Samples of the leg to its sender, from while the other leg was unknown.
-    lone_legs: Vec<(Span, FrameNo)>,
+    lone_legs: ThinVec<(Span, FrameNo)>,
 }
 
 #[derive(Clone, Default)]

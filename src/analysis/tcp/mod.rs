@@ -4,8 +4,10 @@ mod figures;
 mod meters;
 mod routing;
 mod streams;
+mod syn_cache;
 
 use self::meters::Meters;
+pub(super) use self::syn_cache::CachedSyn;
 use super::notes::TcpNotes;
 use crate::app::dns::Resolution;
 use crate::app::{Reply, Session};
@@ -19,7 +21,7 @@ pub struct TcpFlow {
     pub connection: Connection,
     pub clock: FlowClock,
     pub session: Session,
-    pub resolution: Option<Resolution>,
+    pub resolution: Option<Box<Resolution>>,
     /// The session's part of [`super::Shared::buffered_bytes`].
     buffered_bytes: usize,
     streams: Pair<Stream>,

@@ -1,5 +1,6 @@
 //! Takes a TCP segment to its connection.
 
+use super::syn_cache::{CACHED_FROM_FLOWS, CachedSyn};
 use crate::analysis::routing::Routed;
 use crate::analysis::{Analysis, FlowNotes, TcpNotes};
 use crate::decode::tcp::{Flags, Tcp};
@@ -43,12 +44,25 @@ impl Analysis {
         let repeat_after = if let Sighting::Repeat { after } = sighting { Some(after) } else { None };
         let arrival = Arrival { from, ip: routed.ip, tcp: segment, at: self.at, repeat_after };
         self.track(routed, arrival, slot, fit, reuses_ports);
+        if segment.has(Flags::SYN) && self.flows.len() >= CACHED_FROM_FLOWS {
+            self.cache_syn(&arrival, routed.interface, slot);
+        }
         true
+    }
+
+    #[cold]
+    fn cache_syn(&mut self, arrival: &Arrival, interface: u32, slot: Slot) {
+        let flow = &mut self.flows[slot];
+        let state = flow.tcp.as_deref().filter(|_| flow.first.frame == arrival.at.frame);
+        if let Some(syn) = state.and_then(|state| CachedSyn::new(arrival, interface, state)) {
+            flow.shrink_to(syn);
+        }
     }
 
     #[inline(always)]
     fn sight(&mut self, routed: &Routed, segment: &Tcp, slot: Slot, from: Side) -> (Sighting, Fit) {
         let flow = &mut self.flows[slot];
+        flow.restore();
         let id = flow.id;
         let Some((tcp, stats)) = flow.tcp_and_copy_stats(from) else { return (Sighting::First, Fit::Stray) };
         let could_be_cut = || tcp.connection.has_passed(from, segment);
@@ -60,7 +74,8 @@ impl Analysis {
         let slot = self.open_flow(routed, key);
         let is_syn = segment.has(Flags::SYN) && !segment.has(Flags::ACK);
         if let Some(tcp) = self.flows[slot].tcp.as_mut().filter(|_| is_syn) {
-            tcp.resolution = self.shared.lookups.claim(routed.ip.src, routed.ip.dst, self.at.time);
+            tcp.resolution =
+                self.shared.lookups.claim(routed.ip.src, routed.ip.dst, self.at.time).map(Box::new);
         }
         slot
     }

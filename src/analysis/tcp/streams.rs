@@ -18,6 +18,11 @@ use crate::units::{FlowId, Moment};
 type Identity<'a> = (FlowId, &'a Pair<SocketAddr>, Tenant);
 
 impl TcpFlow {
+    /// A SYN has shown where the streams begin.
+    pub(super) fn start_streams(&mut self) {
+        self.streams.0.iter_mut().for_each(|stream| stream.start_at(1));
+    }
+
     /// Passes a segment's bytes, and any that it frees, to the session.
     #[inline]
     pub fn deliver(
@@ -28,7 +33,7 @@ impl TcpFlow {
         shared: &mut Shared,
     ) {
         if segment.has(Flags::SYN) {
-            self.streams.0.iter_mut().for_each(|stream| stream.start_at(1));
+            self.start_streams();
         }
         let has_fin = segment.has(Flags::FIN) && !segment.has(Flags::RST);
         if !verdict.has_data && !has_fin {
