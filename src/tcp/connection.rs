@@ -432,7 +432,12 @@ impl Connection {
             would_show_duplicates,
             path: &self.path,
         };
-        if let Some(timed) = peer.on_ack(&ack, &mut verdict.flags, revisions) {
+        if let Some(mut timed) = peer.on_ack(&ack, &mut verdict.flags, revisions) {
+            if timed.trigger == Trigger::SecondSegment
+                && window.is_some_and(|window| receiver.is_backlogged(window))
+            {
+                timed.trigger = Trigger::Delayable;
+            }
             verdict.timed = Some(timed);
             match self.path.on_ack(from, &timed, at.time) {
                 Sample::Whole(sample) => verdict.round_trip = verdict.round_trip.or(Some(sample)),

@@ -41,6 +41,12 @@ impl ReceiverState {
         self.windows
     }
 
+    /// Whether unread data has taken a third of its window. Linux then holds each ACK until the program reads.
+    #[inline]
+    pub fn is_backlogged(&self, window: u32) -> bool {
+        self.windows.is_some_and(|windows| window < windows.most / 3 * 2)
+    }
+
     pub fn has_sent_sack(&self) -> bool {
         self.has_sent_sack
     }

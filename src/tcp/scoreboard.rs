@@ -323,7 +323,7 @@ impl Scoreboard {
             _ if is_followed && after > Span::ZERO => Trigger::Immediate,
             _ if ack.tcp.payload_len > 0 || ack.tcp.has(Flags::FIN) => Trigger::Piggybacked,
             _ if covers_several => Trigger::SecondSegment,
-            _ => Trigger::LoneSegment,
+            _ => Trigger::Delayable,
         };
         Some((sent, TimedAck { frame: sent.at.frame, after, is_exact: partly.is_none(), trigger }))
     }

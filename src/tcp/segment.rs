@@ -81,8 +81,8 @@ pub(super) enum Trigger {
     Immediate,
     /// It is bare and covers more than one full segment, which RFC 5681 section 4.2 says to acknowledge at once.
     SecondSegment,
-    /// It is bare, and may have waited for the delayed-ACK timer.
-    LoneSegment,
+    /// It is bare, and may have waited for the delayed-ACK timer or for a slow reader.
+    Delayable,
     /// It rides on data or a FIN, and may have waited for the program.
     Piggybacked,
 }

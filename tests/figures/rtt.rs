@@ -32,6 +32,17 @@ fn an_ack_after_idle_time_is_no_sample() {
 }
 
 #[test]
+fn acks_that_wait_for_a_slow_reader_are_no_queue() {
+    let mut talk = Talk::open();
+    talk.window = 10_000;
+    for round in 0..40 {
+        let held = f64::from(round.min(6)) * 5.0;
+        talk.say(Client, [b'x'; 4 * MSS]).wait(40.0 + held).ack(Server);
+    }
+    assert!(only_flow(&talk.capture)["rtt_ms"]["max"].as_f64().unwrap() < 48.0);
+}
+
+#[test]
 fn behind_a_nat_that_acknowledges_data_the_rtt_is_still_the_paths() {
     let mut talk = Talk::open();
     for _ in 0..5 {

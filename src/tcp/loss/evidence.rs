@@ -87,7 +87,9 @@ impl Advance<'_> {
         let stops_short = self.ack.offset < retransmission.snd_max && self.ack.tcp.payload_len == 0;
         // A receiver discards old data without taking its timestamp, unless it ends at the ACK (RFC 7323 section 4.3).
         let timestamps = self.ack.tcp.options.timestamps.zip(retransmission.order.timestamps);
+        // Not every stack keeps to that, so the receiver must also have reported the hole.
         let fills_hole = self.ack.offset > retransmission.range.end
+            && (self.was_holding || self.duplicate_acks > 0)
             && timestamps.is_some_and(|(ack, sent)| ack.echo == sent.value);
         self.ack.would_show_duplicates || stops_short || (fills_hole && self.ack.shows_bare_acks)
     }

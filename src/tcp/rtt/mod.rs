@@ -207,7 +207,7 @@ impl Path {
         match timed.trigger {
             // An answer that beats every sample was held for less than those were delayed.
             Trigger::Piggybacked => leg.least().is_some_and(|least| timed.after <= least),
-            Trigger::LoneSegment => late_by(leg.least()) <= UNDER_ANY_ACK_TIMER.max(negligible),
+            Trigger::Delayable => late_by(leg.least()) <= UNDER_ANY_ACK_TIMER.max(negligible),
             _ if leg.least().is_none() => leg.allows_first_sample(timed.after),
             _ => late_by(leg.latest()) <= UNDER_ANY_ACK_TIMER.max(negligible),
         }
