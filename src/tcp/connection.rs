@@ -5,7 +5,7 @@ use super::flags::{AnalysisFlags, Revision};
 use super::handshake::{Handshake, Measured};
 use super::loss::RecoveryStats;
 use super::receiver::{ReceiverState, WindowRange};
-use super::rtt::{Path, Sample};
+use super::rtt::{Carrier, Path, Sample};
 use super::segment::{Ack, Arrival, Segment, TimedAck, Trigger, Verdict};
 use super::send_order::SendOrder;
 use super::sender::Sender;
@@ -238,14 +238,13 @@ impl Connection {
             self.shake_hands(arrival, &mut verdict);
         }
         if let Some(timestamps) = tcp.options.timestamps.filter(|_| tcp.has(Flags::ACK)) {
-            let is_bare_ack = tcp.payload_len == 0 && !tcp.has(Flags::SYN | Flags::FIN);
-            let sample = self.path.on_timestamps(
-                from,
-                timestamps,
-                is_bare_ack,
-                self.senders[from].was_last_full(),
-                at.time,
-            );
+            let sender = &self.senders[from];
+            let carrier = match tcp.payload_len {
+                0 if !tcp.has(Flags::SYN | Flags::FIN) => Carrier::BareAck,
+                1.. if verdict.start < sender.snd_max() => Carrier::Retransmission,
+                _ => Carrier::NewData,
+            };
+            let sample = self.path.on_timestamps(from, timestamps, carrier, sender.was_last_full(), at.time);
             verdict.round_trip = verdict.round_trip.or(sample);
         }
         let mut is_next_packet = false;

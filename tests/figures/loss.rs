@@ -55,6 +55,23 @@ fn a_resend_that_joins_small_writes_loses_only_the_one_that_was_not_sacked() {
 }
 
 #[test]
+fn a_resend_that_finds_the_queue_drained_is_not_taken_for_needless() {
+    let stamps =
+        |value: u32, echo: u32| [&[1, 1, 8, 10][..], &value.to_be_bytes(), &echo.to_be_bytes()].concat();
+    let mut talk = Talk::midstream();
+    talk.with(&stamps(1, 0)).ack(Server);
+    for _ in 0..6 {
+        talk.with(&stamps(1000, 1)).say(Client, FULL);
+    }
+    talk.wait(200.0).with(&stamps(201, 1000)).ack_to(Server, 2001);
+    talk.with(&stamps(1200, 201)).say(Client, FULL).wait(600.0);
+    talk.with(&stamps(1800, 201)).resend(Client, 2001, &FULL).wait(20.0);
+    talk.with(&stamps(821, 1800)).ack_to(Server, 3001);
+    let sent = &only_flow(&talk.capture)["client_to_server"];
+    assert_eq!(sent["lost_segments"], 1, "{sent}");
+}
+
+#[test]
 fn no_more_is_lost_than_was_sent() {
     let mut talk = Talk::open();
     talk.say(Client, "x");

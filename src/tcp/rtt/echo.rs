@@ -19,38 +19,56 @@ pub(super) struct Echo {
     pub is_prompt: bool,
 }
 
+/// The kind of segment that a timestamp first came in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::tcp) enum Carrier {
+    BareAck,
+    /// Its ACK cannot be timed (Karn's rule), but its echo bounds the leg, which shows that a queue has drained.
+    Retransmission,
+    /// Its ACK is timed instead.
+    NewData,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Unechoed {
+    value: u32,
+    carrier: Carrier,
+    sent: Timestamp,
+}
+
 /// The timestamps that are on their way to one host.
 #[derive(Clone, Debug, Default)]
 pub(super) struct EchoTimer {
-    /// The first sighting of each that was in a bare ACK. The echo of one that came with data may be held with its ACK.
-    unechoed: VecDeque<(u32, Timestamp)>,
+    unechoed: VecDeque<Unechoed>,
     newest: Option<u32>,
 }
 
 impl EchoTimer {
     #[inline]
-    pub fn on_sent(&mut self, value: u32, is_bare_ack: bool, now: Timestamp) {
+    pub fn on_sent(&mut self, value: u32, carrier: Carrier, now: Timestamp) {
         // The first value may have been in use before the capture began.
         let newest = *self.newest.get_or_insert(value);
         if is_newer(value, newest) {
             self.newest = Some(value);
-            if is_bare_ack && self.unechoed.len() < MAX_UNECHOED {
-                self.unechoed.push_back((value, now));
+            if carrier != Carrier::NewData && self.unechoed.len() < MAX_UNECHOED {
+                self.unechoed.push_back(Unechoed { value, carrier, sent: now });
             }
         }
     }
 
     #[inline]
     pub fn on_echo(&mut self, echo: u32, was_busy: bool, now: Timestamp) -> Option<Echo> {
-        while self.unechoed.pop_front_if(|(value, _)| is_newer(echo, *value)).is_some() {}
-        let (_, sent) = self.unechoed.pop_front_if(|(value, _)| *value == echo)?;
+        while self.unechoed.pop_front_if(|old| is_newer(echo, old.value)).is_some() {}
+        let Unechoed { carrier, sent, .. } = self.unechoed.pop_front_if(|next| next.value == echo)?;
         let after = now - sent;
         if after < Span::ZERO {
             return None;
         }
         // The host may have idled before it sent the echo, but only until the next timestamp reached it.
         let share = if was_busy { IDLE_SHARE_WHEN_BUSY } else { IDLE_SHARE };
-        let is_prompt = self.unechoed.front().is_some_and(|&(_, next)| next - sent <= after / share);
+        let next = self.unechoed.front().filter(|next| next.carrier == Carrier::BareAck);
+        let is_prompt =
+            carrier == Carrier::BareAck && next.is_some_and(|next| next.sent - sent <= after / share);
         Some(Echo { after, is_prompt })
     }
 }

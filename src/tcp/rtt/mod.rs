@@ -11,6 +11,7 @@ mod echo;
 mod leg;
 mod proxy;
 
+pub(super) use self::echo::Carrier;
 use self::echo::{Echo, EchoTimer};
 use self::leg::Leg;
 use self::proxy::ProxyDetector;
@@ -248,11 +249,11 @@ impl Path {
         &mut self,
         from: Side,
         timestamps: Timestamps,
-        is_bare_ack: bool,
+        carrier: Carrier,
         was_busy: bool,
         now: Timestamp,
     ) -> Option<Span> {
-        self.echoes[!from].on_sent(timestamps.value, is_bare_ack, now);
+        self.echoes[!from].on_sent(timestamps.value, carrier, now);
         let Echo { after, is_prompt } = self.echoes[from].on_echo(timestamps.echo, was_busy, now)?;
         let leg = &mut self.legs[from];
         let is_least = leg.least().is_some_and(|least| after < least - least / NEGLIGIBLE_SHARE);
