@@ -8,6 +8,8 @@ use crate::units::{Span, Timestamp};
 /// Heads for each item. With this many, most look-ups of something new find no chain to walk.
 const HEADS_PER_ITEM: usize = 4;
 const LEAST_HEADS: usize = 1 << 10;
+/// Each item's head is a cache miss. Linking this many in one loop lets the misses overlap.
+const LINKED_TOGETHER: usize = 16;
 
 struct Item<T> {
     digest: u64,
@@ -17,7 +19,7 @@ struct Item<T> {
     value: T,
 }
 
-/// Items are written in order to a ring, so that adding one costs no cache miss and dropping one costs nothing.
+/// Items are written in order to a ring, so that dropping one costs nothing.
 pub(super) struct Recent<T> {
     kept_for: Span,
     ring: VecDeque<Item<T>>,
@@ -25,13 +27,22 @@ pub(super) struct Recent<T> {
     first: u32,
     /// By digest, the serial number of the latest item.
     heads: Vec<u32>,
+    /// The ring's last items, which no head leads to yet.
+    unlinked: usize,
     /// Items that were dropped early because there were too many.
     overflowed: u64,
 }
 
 impl<T> Recent<T> {
     pub fn new(kept_for: Span) -> Recent<T> {
-        Recent { kept_for, ring: VecDeque::new(), first: 1, heads: vec![0; LEAST_HEADS], overflowed: 0 }
+        Recent {
+            kept_for,
+            ring: VecDeque::new(),
+            first: 1,
+            heads: vec![0; LEAST_HEADS],
+            unlinked: 0,
+            overflowed: 0,
+        }
     }
 
     pub fn overflowed(&self) -> u64 {
@@ -46,14 +57,23 @@ impl<T> Recent<T> {
     /// The latest item with this digest, and its distance in time from `now`, unless that is too great.
     #[inline(always)]
     pub fn latest(&mut self, digest: u64, now: Timestamp) -> Option<(&mut T, Span)> {
-        let mut newer = self.ring.len();
+        let index = self.find(digest)?;
+        let item = &mut self.ring[index];
+        let gap = (now - item.time).abs();
+        (gap <= self.kept_for).then_some((&mut item.value, gap))
+    }
+
+    #[inline(always)]
+    fn find(&self, digest: u64) -> Option<usize> {
+        let mut newer = self.ring.len().saturating_sub(self.unlinked);
         let mut index = self.heads[self.head(digest)].wrapping_sub(self.first) as usize;
+        if let Some(position) = self.ring.range(newer..).rposition(|item| item.digest == digest) {
+            return Some(newer + position);
+        }
         // A chain runs to ever older items, even where a serial number has wrapped.
         while index < newer {
             if self.ring[index].digest == digest {
-                let item = &mut self.ring[index];
-                let gap = (now - item.time).abs();
-                return (gap <= self.kept_for).then_some((&mut item.value, gap));
+                return Some(index);
             }
             newer = index;
             index = self.ring[index].previous.wrapping_sub(self.first) as usize;
@@ -73,10 +93,20 @@ impl<T> Recent<T> {
         if self.ring.len() * HEADS_PER_ITEM >= self.heads.len() {
             self.make_room();
         }
-        let head = self.head(digest);
-        let serial = self.first.wrapping_add(self.ring.len() as u32);
-        let previous = std::mem::replace(&mut self.heads[head], serial);
-        self.ring.push_back(Item { digest, time: now, previous, value });
+        self.ring.push_back(Item { digest, time: now, previous: 0, value });
+        self.unlinked += 1;
+        if self.unlinked == LINKED_TOGETHER {
+            self.link_from(self.ring.len().saturating_sub(LINKED_TOGETHER));
+        }
+    }
+
+    fn link_from(&mut self, start: usize) {
+        let mask = self.heads.len() - 1;
+        for (item, index) in self.ring.range_mut(start..).zip(start..) {
+            let serial = self.first.wrapping_add(index as u32);
+            item.previous = std::mem::replace(&mut self.heads[item.digest as usize & mask], serial);
+        }
+        self.unlinked = 0;
     }
 
     #[cold]
@@ -88,11 +118,7 @@ impl<T> Recent<T> {
             return;
         }
         self.heads = vec![self.first.wrapping_sub(1); self.heads.len() * 2];
-        for index in 0..self.ring.len() {
-            let head = self.head(self.ring[index].digest);
-            self.ring[index].previous =
-                std::mem::replace(&mut self.heads[head], self.first.wrapping_add(index as u32));
-        }
+        self.link_from(0);
     }
 }
 

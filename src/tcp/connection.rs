@@ -80,6 +80,18 @@ impl Connection {
         tcp.payload_len > 0 && sender.board().offset(tcp.seq) + i64::from(tcp.payload_len) <= sender.snd_max()
     }
 
+    /// Whether `tcp` sends or acknowledges something that no segment has before, and so can be a copy of none.
+    #[inline]
+    pub fn is_news(&self, from: Side, tcp: &Tcp) -> bool {
+        let (own, peer) = (self.senders[from].board(), self.senders[!from].board());
+        // The byte of a window probe is not counted as sent.
+        let sends_more = || tcp.payload_len > 1 && own.offset(tcp.seq) >= own.snd_max();
+        let acks_more = || peer.snd_una().is_some_and(|snd_una| peer.offset(tcp.ack) > snd_una);
+        let is_plain =
+            tcp.has(Flags::ACK) && !tcp.has(Flags::SYN | Flags::RST) && !self.handshake.is_under_way();
+        is_plain && if tcp.payload_len > 0 { sends_more() } else { acks_more() }
+    }
+
     /// The ACKs so far in which `side` reported congestion marks.
     pub fn congestion_signals(&self, side: Side) -> u32 {
         self.receivers[side].congestion_signals()

@@ -65,9 +65,14 @@ impl Analysis {
         flow.restore();
         let id = flow.id;
         let Some((tcp, stats)) = flow.tcp_and_copy_stats(from) else { return (Sighting::First, Fit::Stray) };
+        let fit = tcp.connection.fit(from, segment);
+        if fit == Fit::Belongs && tcp.connection.is_news(from, segment) {
+            self.copies.add_in_flow((id, from), &routed.seen, stats);
+            return (Sighting::First, fit);
+        }
         let could_be_cut = || tcp.connection.has_passed(from, segment);
         let sighting = self.copies.check_in_flow((id, from), &routed.seen, stats, could_be_cut);
-        (sighting, tcp.connection.fit(from, segment))
+        (sighting, fit)
     }
 
     fn open_connection(&mut self, routed: &Routed, segment: &Tcp, key: Key) -> Slot {

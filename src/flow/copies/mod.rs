@@ -138,6 +138,13 @@ impl Copies {
         check(&mut self.packets, digest, seen, stats, could_be_cut)
     }
 
+    /// Takes a packet that its flow knows to be new, which spares the search for it.
+    #[inline(always)]
+    pub fn add_in_flow(&mut self, (flow, from): (FlowId, Side), seen: &Seen, stats: &mut CopyStats) {
+        let digest = self.digest(flow, from, seen);
+        add(&mut self.packets, digest, seen, stats, None);
+    }
+
     /// Checks a fragment, or a packet of a protocol that has no flows.
     pub fn check_between(&mut self, hosts: &Hosts, tenant: Tenant, seen: &Seen) -> Sighting {
         if self.by_hosts.len() == MAX_HOST_PAIRS {
@@ -175,7 +182,7 @@ fn check(
     stats: &mut CopyStats,
     could_be_cut: impl FnOnce() -> bool,
 ) -> Sighting {
-    let &Seen { fingerprint, place, ttl, at, .. } = seen;
+    let &Seen { fingerprint, place, at, .. } = seen;
     let mut repeat_after = None;
     if let Some((original, gap)) = packets.latest(digest, at.time) {
         if stats.is_copy(original, gap, seen) {
@@ -189,13 +196,26 @@ fn check(
     {
         return Sighting::Copy { of: cut.frame };
     }
+    add(packets, digest, seen, stats, repeat_after);
+    repeat_after.map_or(Sighting::First, |after| Sighting::Repeat { after })
+}
+
+/// Remembers a packet that the capture did not copy.
+#[inline(always)]
+fn add(
+    packets: &mut Recent<Original>,
+    digest: u64,
+    seen: &Seen,
+    stats: &mut CopyStats,
+    repeat_after: Option<Span>,
+) {
+    let &Seen { fingerprint, place, ttl, at, .. } = seen;
     if fingerprint.is_distinctive {
         let came_twice = repeat_after.is_some_and(|gap| gap <= SAME_PLACE);
         stats.singles =
             if came_twice { stats.singles.saturating_sub(2) } else { MOST_SINGLES.min(stats.singles + 1) };
     }
     packets.add(digest, at.time, Original { frame: at.frame, place, len: fingerprint.len, copies: 0, ttl });
-    repeat_after.map_or(Sighting::First, |after| Sighting::Repeat { after })
 }
 
 impl CopyStats {
