@@ -449,6 +449,10 @@ impl Connection {
             {
                 timed.trigger = Trigger::Delayable;
             }
+            // A retransmission leaves when a timer says so, whatever it happens to acknowledge.
+            if verdict.flags.contains(AnalysisFlags::RETRANSMISSION) {
+                timed.trigger = Trigger::Piggybacked;
+            }
             verdict.timed = Some(timed);
             match self.path.on_ack(from, &timed, at.time) {
                 Sample::Whole(sample) => verdict.round_trip = verdict.round_trip.or(Some(sample)),

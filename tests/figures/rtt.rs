@@ -32,6 +32,14 @@ fn an_ack_after_idle_time_is_no_sample() {
 }
 
 #[test]
+fn an_ack_that_rides_on_a_resend_is_no_sample() {
+    let mut talk = Talk::open();
+    talk.say(Server, "hello").say(Client, [b'x'; 4 * MSS]).wait(250.0);
+    talk.segment(Server, ACK | PSH, 1, 2001, b"hello");
+    assert_near(&only_flow(&talk.capture)["rtt_ms"]["max"], 40.0);
+}
+
+#[test]
 fn acks_that_wait_for_a_slow_reader_are_no_queue() {
     let mut talk = Talk::open();
     talk.window = 10_000;
