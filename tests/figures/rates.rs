@@ -67,6 +67,18 @@ fn flows_that_share_a_queue_share_one_finding() {
 }
 
 #[test]
+fn a_full_window_is_the_limit_only_once_it_stops_growing() {
+    for (flights, limit) in [([4, 8, 16, 32, 64], "slow_start"), ([16; 5], "receiver")] {
+        let mut talk = Talk::open();
+        for segments in flights {
+            talk.window = (segments * MSS) as u16;
+            talk.ack(Server).say(Client, vec![b'x'; segments * MSS]).wait(40.0);
+        }
+        assert_eq!(only_flow(&talk.ack(Server).capture)["client_to_server"]["limited_by"], limit);
+    }
+}
+
+#[test]
 fn the_wait_for_a_lost_tail_counts_against_loss() {
     let mut talk = Talk::open();
     talk.say(Client, [b'x'; 40 * MSS]).wait(40.0).ack_to(Server, 36_001);

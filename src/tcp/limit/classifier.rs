@@ -11,6 +11,8 @@ const BUSY: f64 = 0.85;
 const ROUNDS_TO_RECOVER: u32 = 50;
 /// Congestion avoidance with delayed ACKs grows the window by a segment in two rounds, so one more shows that it stopped.
 const ROUNDS_OF_AVOIDANCE: u32 = 3;
+/// Slow start grows a flight by half even with delayed ACKs, so growth by this share is no steady state.
+const RAMP_SHARE: u64 = 4;
 
 /// What is known of the whole transfer when its rounds are judged.
 #[derive(Clone, Copy)]
@@ -38,62 +40,85 @@ pub(super) struct LimitClassifier {
     congestion_signals: u32,
 }
 
+/// A sender that runs dry has met a queue, and has not made it.
+fn made_queue(round: &Round, before: &Flight, conditions: Conditions) -> bool {
+    round.had_standing_queue(conditions.base_rtt, conditions.mss) && !round.flight.was_starved(before)
+}
+
 impl LimitClassifier {
     pub fn take(&mut self, rounds: &[Round], conditions: Conditions) {
-        let Conditions { base_rtt, mss, .. } = conditions;
-        // A sender that runs dry has met a queue, and has not made it.
-        let is_queued = |round: &Round, before: &Flight| {
-            round.had_standing_queue(base_rtt, mss) && !round.flight.was_starved(before)
-        };
-        let flights_before = [&self.last_flight].into_iter().chain(rounds.iter().map(|round| &round.flight));
-        for (round, _) in rounds.iter().zip(flights_before).filter(|(round, before)| is_queued(round, before))
-        {
-            self.queued.add(round.delivered, round.flowing);
-        }
-        let probed = conditions.trains.rate();
-        let capacity = match self.queued.bps() {
-            Some(queued) => Some(probed.map_or(queued, |rate| rate.bps.max(queued))),
-            None => probed.filter(|rate| rate.is_agreed).map(|rate| rate.bps),
-        };
+        let mut before = self.last_flight;
         for round in rounds {
-            let flight = &round.flight;
-            let before = std::mem::replace(&mut self.last_flight, *flight);
+            if made_queue(round, &before, conditions) {
+                self.queued.add(round.delivered, round.flowing);
+            }
+            before = round.flight;
+        }
+        let capacity = self.capacity(conditions.trains);
+        for round in rounds {
             self.follow_window(round, conditions);
-            let is_at_capacity = capacity.is_some_and(|capacity| round.rate() >= BUSY * capacity);
-            let is_growing = self.rounds_since_growth <= ROUNDS_OF_AVOIDANCE;
-            let reduction = self.reduction.filter(|&(_, since)| is_growing || since < ROUNDS_TO_RECOVER);
-            let was_repairing =
-                conditions.losses > 0 && (flight.has_retransmission || before.has_retransmission);
-            let limit = match (self.last, reduction) {
-                _ if is_queued(round, &before) => Limit::Link,
-                // The end of an answer ran out of data, so it is taken to be like the round before.
-                (Some(last), _) if flight.ends_piece && !flight.begins_piece && !is_at_capacity => last,
-                _ if round.window_closed > Span::ZERO => Limit::Receiver,
-                // A hole holds the window's left edge back, so a sender that repairs one fills any window.
-                _ if flight.filled_window(mss) && was_repairing => Limit::Loss,
-                _ if flight.filled_window(mss) => Limit::Receiver,
-                _ if flight.was_starved(&before) => Limit::Sender,
-                _ if is_at_capacity => Limit::Link,
-                (_, Some((cause, _))) => cause,
-                _ if is_growing || flight.begins_piece => Limit::SlowStart,
-                _ => Limit::Sender,
-            };
+            let limit = self.limit_while_flowing(round, capacity, conditions);
             if limit == Limit::Link {
                 self.busy.add(round.delivered, round.flowing);
             }
-            let stall = match limit {
-                _ if was_repairing => Limit::Loss,
-                Limit::Receiver => Limit::Receiver,
-                // A sender that had more to send, and room to send it, waited for a timer.
-                _ if conditions.losses > 0 && !before.ends_write && !flight.was_starved(&before) => {
-                    Limit::Loss
-                }
-                _ => Limit::Sender,
-            };
             self.limits.add(limit, round.flowing);
-            self.limits.add(stall, round.stalled);
+            self.limits.add(self.limit_while_stalled(&round.flight, limit, conditions), round.stalled);
             self.limits.add(Limit::Receiver, round.window_closed);
             self.last = Some(limit);
+            self.last_flight = round.flight;
+        }
+    }
+
+    /// The bottleneck's rate in bits a second, if a queue or many trains have shown it.
+    fn capacity(&self, trains: &Trains) -> Option<f64> {
+        let probed = trains.rate();
+        match self.queued.bps() {
+            Some(queued) => Some(probed.map_or(queued, |rate| rate.bps.max(queued))),
+            None => probed.filter(|rate| rate.is_agreed).map(|rate| rate.bps),
+        }
+    }
+
+    fn was_repairing(&self, flight: &Flight, conditions: Conditions) -> bool {
+        conditions.losses > 0 && (flight.has_retransmission || self.last_flight.has_retransmission)
+    }
+
+    fn limit_while_flowing(&self, round: &Round, capacity: Option<f64>, conditions: Conditions) -> Limit {
+        let (flight, before) = (&round.flight, &self.last_flight);
+        let is_at_capacity = capacity.is_some_and(|capacity| round.rate() >= BUSY * capacity);
+        let filled_window = flight.filled_window(conditions.mss);
+        // A larger window would only lengthen a queue that is known to form at this rate.
+        let is_saturated =
+            is_at_capacity && self.queued.bps().is_some() && !flight.was_squeezed(conditions.mss);
+        // A receiver that tunes its buffer opens its window in step with slow start, and no setting would help.
+        let is_ramping_up =
+            self.rounds_since_growth == 0 && flight.bytes > before.bytes + before.bytes / RAMP_SHARE;
+        let is_growing = self.rounds_since_growth <= ROUNDS_OF_AVOIDANCE;
+        let reduction = self.reduction.filter(|&(_, since)| is_growing || since < ROUNDS_TO_RECOVER);
+        match (self.last, reduction) {
+            _ if made_queue(round, before, conditions) => Limit::Link,
+            // The end of an answer ran out of data, so it is taken to be like the round before.
+            (Some(last), _) if flight.ends_piece && !flight.begins_piece && !is_at_capacity => last,
+            _ if round.window_closed > Span::ZERO => Limit::Receiver,
+            _ if filled_window && is_saturated => Limit::Link,
+            // A hole holds the window's left edge back, so a sender that repairs one fills any window.
+            _ if filled_window && self.was_repairing(flight, conditions) => Limit::Loss,
+            _ if filled_window && !is_ramping_up => Limit::Receiver,
+            _ if flight.was_starved(before) => Limit::Sender,
+            _ if is_at_capacity => Limit::Link,
+            (_, Some((cause, _))) => cause,
+            _ if is_growing || flight.begins_piece => Limit::SlowStart,
+            _ => Limit::Sender,
+        }
+    }
+
+    fn limit_while_stalled(&self, flight: &Flight, while_flowing: Limit, conditions: Conditions) -> Limit {
+        let had_more = !self.last_flight.ends_write && !flight.was_starved(&self.last_flight);
+        match while_flowing {
+            _ if self.was_repairing(flight, conditions) => Limit::Loss,
+            Limit::Receiver => Limit::Receiver,
+            // A sender that had more to send, and room to send it, waited for a timer.
+            _ if had_more && conditions.losses > 0 => Limit::Loss,
+            _ => Limit::Sender,
         }
     }
 

@@ -31,6 +31,8 @@ pub(super) struct Flights {
     /// The last ACK that had reached the sender.
     known: AckEnRoute,
     largest_window: u32,
+    /// The longest payload that did not end a write. A sender may keep to less than the MSS.
+    largest_unpushed: u32,
     current: Flight,
     /// The flight ends when the sender learns that this byte has arrived.
     marker: i64,
@@ -96,9 +98,13 @@ impl Flights {
         flight.end = sender.snd_max();
         flight.window = self.known.window.map(u64::from).or(flight.window);
         while self.edges.pop_front_if(|edge| *edge < flight.end).is_some() {}
-        let is_cut_by_window = !sender.was_last_full() && self.edges.front() == Some(&flight.end);
+        if !segment.has(Flags::PSH) {
+            self.largest_unpushed = self.largest_unpushed.max(segment.payload_len);
+        }
+        let is_short = !sender.was_last_full() && segment.payload_len != self.largest_unpushed;
+        let is_cut_by_window = is_short && self.edges.front() == Some(&flight.end);
         flight.was_cut_by_window |= is_cut_by_window;
-        flight.ends_write = !sender.was_last_full() && segment.has(Flags::PSH) && !is_cut_by_window;
+        flight.ends_write = is_short && segment.has(Flags::PSH) && !is_cut_by_window;
         flight.ran_dry |= flight.ends_write;
         ended
     }

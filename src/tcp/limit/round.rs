@@ -53,7 +53,7 @@ impl Flight {
 
     /// The window that it filled had shrunk by a third, so unread data was piling up. A receiver then also delays its
     /// ACKs.
-    fn was_squeezed(&self, mss: u32) -> bool {
+    pub fn was_squeezed(&self, mss: u32) -> bool {
         self.filled_window(mss) && self.window < Some(self.largest_window * 2 / 3)
     }
 }
