@@ -72,6 +72,13 @@ fn a_resend_that_finds_the_queue_drained_is_not_taken_for_needless() {
 }
 
 #[test]
+fn a_segment_that_reaches_the_receiver_twice_in_a_moment_was_not_lost() {
+    let mut talk = Talk::open();
+    talk.wait(40.0).say(Server, FULL).resend(Server, 1, &FULL).say(Server, FULL).ack(Client);
+    assert_eq!(only_flow(&talk.capture)["server_to_client"]["lost_segments"], 0);
+}
+
+#[test]
 fn no_more_is_lost_than_was_sent() {
     let mut talk = Talk::open();
     talk.say(Client, "x");

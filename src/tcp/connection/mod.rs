@@ -72,6 +72,9 @@ impl Connection {
         if !own.is_recovering() && !peer.is_recovering() {
             return stats;
         }
+        if let Some(stats) = stats.as_mut().filter(|_| !self.receivers[!side].has_sent_sack()) {
+            stats.doubt_few_amid_reordering();
+        }
         let mut hidden = u64::from(own.hidden_drops());
         // Where ACKs ride on data, the peer's timer fires in vain each time that such data is dropped.
         if self.receivers[side].piggybacks() && !own.counts_packets() && !self.path.is_beside(side) {

@@ -7,7 +7,7 @@ const JITTER_SHARE: i64 = 4;
 /// A queue stands if it holds this many segments. TCP Vegas aims for two to four, as the least that keeps a link busy.
 const QUEUED_SEGMENTS: f64 = 3.0;
 /// The least of fewer samples than this may be one slow packet.
-const LEAST_RTT_SAMPLES: u32 = 3;
+const LEAST_RTT_SAMPLES: u32 = 5;
 /// Senders hold back rather than fill this last share of a window (RFC 9293 section 3.8.6.2.1).
 const WINDOW_SLIVER: u64 = 8;
 

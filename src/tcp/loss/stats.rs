@@ -78,6 +78,16 @@ impl RecoveryStats {
         }
     }
 
+    /// For a receiver that cannot report duplicates. Where reordering has made nearly every fast retransmission needless,
+    /// the few others may only have been overtaken for longer.
+    pub(in crate::tcp) fn doubt_few_amid_reordering(&mut self) {
+        let is_few = self.lost_after.count * TOLERATED_SHARE <= self.spurious.count.min(self.fast);
+        if is_few && self.lost_before.count == 0 && self.timeouts == 0 {
+            let Events { count, frames } = std::mem::take(&mut self.lost_after);
+            self.undecided.add(count, frames);
+        }
+    }
+
     /// Counts a few undecided segments beside proven losses as lost: on a path that drops, that is the likelier.
     pub(super) fn settle_few(&mut self) {
         let proven = self.lost_at_least();

@@ -16,6 +16,9 @@ use crate::units::{FrameNo, Timestamp};
 
 /// The first sends that one retransmission is matched against.
 const MAX_JOINED: usize = 256;
+/// Beside the receiver, a copy that follows within this share of a round trip repairs no loss: no sender could have
+/// heard of one.
+const BACK_TO_BACK: i64 = 16;
 
 /// The copies of some data that a retransmission replaces.
 pub(super) struct Replaced {
@@ -74,6 +77,13 @@ impl Replaced {
         found.suspects.sort_by_key(|suspect| suspect.range.start);
         found.had_arrived = found.suspects.is_empty() && !search.may_be_refused && filled.is_empty();
         found.had_arrived |= board.snd_una() >= Some(segment.end);
+        let is_back_to_back =
+            segment.path.base_rtt().is_some_and(|rtt| segment.at.time - found.due < rtt / BACK_TO_BACK);
+        let was_all_seen = found.frame.is_some() && filled.is_empty();
+        if is_back_to_back && was_all_seen && segment.path.is_beside(!segment.from) {
+            found.suspects.clear();
+            found.had_arrived = true;
+        }
         found
     }
 }
