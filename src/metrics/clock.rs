@@ -1,10 +1,8 @@
 //! The steps of a capture's clock, as all of its frames and connections show them.
 
-use crate::tcp::ClockStep;
+use crate::tcp::{ClockStep, LEAST_STEP};
 use crate::units::{FrameNo, Moment, Span};
 
-/// Records of one interface are stored out of order by far less than this.
-const LEAST_STEP_BACK: Span = Span::millis(100);
 const MAX_KEPT: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +35,9 @@ impl Steps {
 
     #[inline]
     pub fn on_frame(&mut self, at: Moment, interface: u32) {
+        // Records of one interface are stored out of order by far less than a step.
         if let Some((last, last_interface)) = self.last.replace((at, interface))
-            && at.time < last.time - LEAST_STEP_BACK
+            && at.time < last.time - LEAST_STEP
             && interface == last_interface
         {
             self.add(Step { frames: [last.frame, at.frame], size: at.time - last.time, is_measured: false });

@@ -12,7 +12,7 @@ use crate::flow::{Pair, Side};
 use crate::units::{FrameNo, Moment, Span, Timestamp};
 
 /// ntpd steps a clock that is 128 ms off, and slews one that is less.
-const LEAST_STEP: Span = Span::millis(100);
+pub const LEAST_STEP: Span = Span::millis(100);
 /// Two clocks drift apart by less than this share of the time.
 const DRIFT_SHARE: i64 = 100;
 /// The two ends agree on a step if they differ by no more than this share of it, which jitter explains.

@@ -24,7 +24,7 @@ mod sizes;
 mod stalls;
 mod turns;
 
-pub use clock::{ClockStep, ClockSteps, Doubt, FlowClock};
+pub use clock::{ClockStep, ClockSteps, Doubt, FlowClock, LEAST_STEP};
 pub use connection::{Connection, Fit};
 pub use flags::{AnalysisFlags, Revision};
 pub use handshake::Handshake;

@@ -3,11 +3,10 @@
 //! A side's turn begins with new data that acknowledges all that the other has sent. Pipelined requests, and data that
 //! flows both ways at once, make fewer turns than there were requests.
 
+use super::loss::MIN_RTO;
 use crate::flow::{Pair, Side};
 use crate::units::{Span, Timestamp};
 
-/// An answer that is quicker than this would have come before any retransmission timer of the asker.
-const PROMPT: Span = Span::millis(190);
 /// A side is known to answer promptly after this many such answers in a row.
 const PROMPT_ANSWERS: u8 = 2;
 
@@ -40,7 +39,8 @@ impl Turns {
             return None;
         }
         let prompt = &mut self.prompt_answers[from];
-        *prompt = if now - spoke < PROMPT { prompt.saturating_add(1) } else { 0 };
+        // A prompt answer comes before any retransmission timer of the asker could fire.
+        *prompt = if now - spoke < MIN_RTO { prompt.saturating_add(1) } else { 0 };
         Some(Answer { after: (is_intact && now >= spoke).then(|| now - spoke) })
     }
 

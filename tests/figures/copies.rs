@@ -5,7 +5,11 @@ use serde_json::json;
 use super::*;
 
 fn request() -> Talk {
-    let mut talk = Talk::open();
+    request_on(Talk::midstream())
+}
+
+fn request_on(mut talk: Talk) -> Talk {
+    talk.handshake();
     talk.say(Client, "GET /once HTTP/1.1\r\nHost: a\r\n\r\n").wait(41.0);
     talk.say(Server, "HTTP/1.1 200 OK\r\nContent-Length: 3000\r\n\r\n").say(Server, [b'x'; 3000]).ack(Client);
     talk
@@ -55,13 +59,7 @@ fn a_packet_seen_inside_and_outside_a_tunnel_is_one() {
 
 #[test]
 fn a_packet_seen_before_and_after_nat_is_one_and_its_flow_shows_both_addresses() {
-    let mut outside =
-        Talk { ends: ["203.0.113.9:61000".parse().unwrap(), request().ends[1]], ..Talk::midstream() };
-    outside.handshake().say(Client, "GET /once HTTP/1.1\r\nHost: a\r\n\r\n").wait(41.0);
-    outside
-        .say(Server, "HTTP/1.1 200 OK\r\nContent-Length: 3000\r\n\r\n")
-        .say(Server, [b'x'; 3000])
-        .ack(Client);
+    let mut outside = request_on(Talk::between("203.0.113.9:61000", "198.51.100.2:8080"));
     for (millis, packet, _) in &mut outside.capture.frames {
         let is_outbound = packet[12] == 203;
         *millis += if is_outbound { 0.002 } else { -0.002 };

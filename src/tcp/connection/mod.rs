@@ -243,13 +243,13 @@ impl Connection {
         revisions: &mut Vec<Revision>,
     ) -> bool {
         let &Arrival { from, ip, tcp, at, repeat_after } = arrival;
+        let shows_bare_acks = self.shows_any_bare_ack();
         let (own, peer) = self.senders.split(from);
         let sighted = own.on_packet(arrival, self.handshake.offered_mss(from));
         let owes_no_ack = sighted.skipped_ids > 0 && !sighted.follows_uneven_frame && {
             // A capture that holds no bare ACK may have been filtered.
             let is_one_direction = !peer.has_spoken() && self.handshake.client().is_some();
-            let shows_acks =
-                is_one_direction || self.receivers.0.iter().any(ReceiverState::has_sent_bare_ack);
+            let shows_acks = is_one_direction || shows_bare_acks;
             // The ACK that a segment provokes passes one leg after it, less a tenth for jitter.
             let in_flight_for = self.path.acked_leg_now(from, at.time).unwrap_or_default() * 9 / 10;
             let is_peer_settled =

@@ -6,7 +6,7 @@ use crate::tcp::segment::Segment;
 use crate::units::{Span, Timestamp};
 
 /// The least retransmission timeout that common stacks have by default (Linux's 200 ms), less a little for timer slack.
-pub(super) const MIN_RTO: Span = Span::millis(190);
+pub(in crate::tcp) const MIN_RTO: Span = Span::millis(190);
 /// A timer can be set far shorter. It is still over this many round trips, since a probe waits two.
 const SHORT_RTO_ROUND_TRIPS: i64 = 3;
 /// No timer is shorter than a tick of a kernel at 250 Hz.

@@ -16,7 +16,8 @@ use std::ops::Range;
 
 pub use self::black_hole::BlackHole;
 use self::black_hole::BlackHoleDetector;
-use self::cause::{CauseFinder, MIN_RTO};
+use self::cause::CauseFinder;
+pub(super) use self::cause::MIN_RTO;
 use self::evidence::Advance;
 use self::holes::{Hole, Holes};
 use self::ledger::{Books, Ledger, Retransmission};
