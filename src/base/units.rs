@@ -191,6 +191,29 @@ id! {
     FlowId
 }
 
+/// A stretch of a capture's time. Both ends count from the capture's first frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Period {
+    pub start: TimeDelta,
+    pub end: TimeDelta,
+}
+
+impl Period {
+    /// The period that begins at `start` and lasts for `length`.
+    pub(crate) fn lasting(start: TimeDelta, length: TimeDelta) -> Period {
+        Period { start, end: start + length.at_least_zero() }
+    }
+
+    pub(crate) fn length(self) -> TimeDelta {
+        self.end - self.start
+    }
+
+    /// The shortest period that holds both.
+    pub(crate) fn joined(self, other: Period) -> Period {
+        Period { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+}
+
 /// A frame and its time: where in the capture something happened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Moment {

@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
-use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::{Figures, Finding, FindingKind, Severity};
+use super::case::{Case, Wording};
+use super::lost_time::LostTime;
+use super::{Blame, Figures, Finding, FindingKind, NOTICEABLE_DELAY, ServerAddress, Severity};
 use crate::base::text::{counted, duration};
-use crate::base::units::{FlowId, FrameNo, TimeDelta};
+use crate::base::units::{FrameNo, Period, TimeDelta};
 
 /// Bounds memory during a scan of many hosts. Once there are this many groups, further servers share one group for
 /// each kind and severity.
@@ -19,57 +20,6 @@ const MAX_SERVERS_LISTED_APART: usize = 3;
 const MAX_FRAMES: usize = 24;
 /// The flows that a finding lists.
 const MAX_FLOWS: usize = 24;
-
-/// One occurrence of a problem, before it is put into words.
-pub(super) struct Case<'a> {
-    pub kind: &'static FindingKind,
-    pub severity: Severity,
-    /// Cases at different servers are listed apart. `None` groups the case with all others of its kind.
-    pub server: Option<IpAddr>,
-    pub flow: Option<FlowId>,
-    /// Further flows that the same event affected.
-    pub other_flows: &'a [FlowId],
-    /// The time that it cost, where the capture shows that.
-    pub cost: Option<TimeDelta>,
-    /// How large it was, in any unit that suits its kind. Of two cases of equal cost, the larger is the worse.
-    pub magnitude: u64,
-    /// The frames that show it, in any order.
-    pub frames: &'a [FrameNo],
-}
-
-impl<'a> Case<'a> {
-    /// A case with its kind's usual severity, and no server, flow or cost.
-    pub(crate) fn new(kind: &'static FindingKind, frames: &'a [FrameNo]) -> Case<'a> {
-        Case {
-            kind,
-            severity: kind.severity,
-            server: None,
-            flow: None,
-            other_flows: &[],
-            cost: None,
-            magnitude: 0,
-            frames,
-        }
-    }
-
-    /// A case in one flow, which is grouped with others at the same server.
-    pub(crate) fn at_server(
-        kind: &'static FindingKind,
-        server: IpAddr,
-        flow: FlowId,
-        frames: &'a [FrameNo],
-    ) -> Case<'a> {
-        Case { server: Some(server), flow: Some(flow), ..Case::new(kind, frames) }
-    }
-}
-
-/// A case put into words.
-pub(super) struct Wording {
-    /// What happened.
-    pub text: String,
-    /// What to try next.
-    pub advice: &'static str,
-}
 
 /// How bad a case is. The fields are compared in order, and the greater is the worse.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,15 +33,20 @@ struct Badness {
 struct GroupKey {
     kind: &'static FindingKind,
     severity: Severity,
-    server: Option<IpAddr>,
+    blame: Blame,
+    server: Option<ServerAddress>,
+    variant: u64,
 }
 
 /// One or more cases of the same kind and severity.
 #[derive(Clone)]
 struct Group {
-    /// Has the words and figures of the worst case, and the count, cost, frames and flows of them all.
+    /// Has the words and figures of the worst case, and the count, frames and flows of them all.
     finding: Finding,
     worst: Badness,
+    /// `None` if no case has a cost.
+    lost_time: Option<LostTime>,
+    period: Option<Period>,
 }
 
 impl Group {
@@ -104,6 +59,10 @@ impl Group {
         let finding = Finding {
             kind: case.kind,
             severity: case.severity,
+            blame: case.blame,
+            server: if case.blame.may_be_server() { case.server } else { None },
+            start: None,
+            end: None,
             text: String::new(),
             advice: "",
             cost: case.cost,
@@ -112,7 +71,12 @@ impl Group {
             flows: case.flow.iter().chain(case.other_flows).copied().take(MAX_FLOWS).collect(),
             figures: Figures::default(),
         };
-        Group { finding, worst: Badness { cost: case.cost, magnitude: case.magnitude } }
+        let mut lost_time: Option<LostTime> = None;
+        if let Some(cost) = case.cost {
+            lost_time.get_or_insert_default().add(cost, case.period);
+        }
+        let worst = Badness { cost: case.cost, magnitude: case.magnitude };
+        Group { finding, worst, lost_time, period: case.period }
     }
 
     fn put_into_words(&mut self, describe: impl FnOnce(&mut Figures) -> Wording) {
@@ -129,8 +93,11 @@ impl Group {
         let merged = &mut self.finding;
         let lesser = other.finding;
         merged.count += lesser.count;
-        if let Some(cost) = lesser.cost {
-            *merged.cost.get_or_insert_default() += cost;
+        if let Some(lost_time) = other.lost_time {
+            self.lost_time.get_or_insert_default().merge(lost_time);
+        }
+        if let Some(period) = other.period {
+            self.period = Some(self.period.unwrap_or(period).joined(period));
         }
         let room_for_frames = MAX_FRAMES.saturating_sub(merged.frames.len());
         merged.frames.extend(lesser.frames.iter().take(room_for_frames));
@@ -144,13 +111,19 @@ impl Group {
     /// The group's finding, whose text also says how many cases there were.
     fn into_finding(self) -> Finding {
         let mut finding = self.finding;
+        finding.start = self.period.map(|period| period.start);
+        finding.end = self.period.map(|period| period.end);
         if finding.count > 1 {
+            finding.cost = self.lost_time.map(|lost_time| lost_time.total());
             let repeats = counted(finding.count, &format!("such {}", finding.kind.repeat_noun));
             let total_cost = match finding.cost {
                 Some(cost) => format!(", which cost {} in all", duration(cost)),
                 None => String::new(),
             };
             finding.text += &format!(" This is the worst of {repeats}{total_cost}.");
+        }
+        if finding.severity == Severity::Warning && finding.cost.is_some_and(|cost| cost < NOTICEABLE_DELAY) {
+            finding.severity = Severity::Note;
         }
         finding
     }
@@ -208,9 +181,17 @@ impl Cases {
     }
 
     fn key_for(&self, case: &Case) -> GroupKey {
-        let key = GroupKey { kind: case.kind, severity: case.severity, server: case.server };
+        let mut server = case.server;
+        if let Some(server) = &mut server
+            && !case.blame.may_be_server()
+        {
+            // All services of one host are reached over the same path.
+            server.port = None;
+        }
+        let &Case { kind, severity, blame, variant, .. } = case;
+        let key = GroupKey { kind, severity, blame, server, variant };
         let has_room = self.groups.len() < MAX_GROUPS || self.groups.contains_key(&key);
-        if has_room { key } else { GroupKey { server: None, ..key } }
+        if has_room { key } else { GroupKey { server: None, variant: 0, ..key } }
     }
 
     /// Forgets every case of one kind.
@@ -223,9 +204,10 @@ impl Cases {
         let mut groups: Vec<Group> = self.groups.into_values().collect();
         groups.sort_by_cached_key(|group| ListOrder::of(&group.finding));
 
-        let mut by_problem: HashMap<(&FindingKind, Severity), Vec<Group>> = HashMap::default();
+        let mut by_problem: HashMap<(&FindingKind, Severity, Blame), Vec<Group>> = HashMap::default();
         for group in groups {
-            by_problem.entry((group.finding.kind, group.finding.severity)).or_default().push(group);
+            let Finding { kind, severity, blame, .. } = group.finding;
+            by_problem.entry((kind, severity, blame)).or_default().push(group);
         }
 
         let mut findings = Vec::new();
@@ -244,6 +226,8 @@ impl Cases {
 
 #[cfg(test)]
 mod tests {
+    use std::net::IpAddr;
+
     use super::super::kind::About;
     use super::*;
     use crate::findings::Quantity;
@@ -253,6 +237,7 @@ mod tests {
         title: "Delay",
         about: About::Network,
         severity: Severity::Warning,
+        blame: Blame::Server,
         repeat_noun: "request",
     };
 
@@ -260,7 +245,8 @@ mod tests {
     fn add_delay(cases: &mut Cases, host: u8, millis: u32) -> bool {
         let delay = TimeDelta::millis(millis.into());
         let frames = [FrameNo(millis)];
-        let case = Case::at_server(&DELAY, [192, 0, 2, host].into(), FlowId(millis), &frames);
+        let server = IpAddr::from([192, 0, 2, host]);
+        let case = Case { server: Some(server.into()), ..Case::new(&DELAY, &frames) };
         let mut was_described = false;
         cases.add(Case { cost: Some(delay), ..case }, |figures| {
             was_described = true;
@@ -283,6 +269,16 @@ mod tests {
         );
         assert_eq!(finding.figures.get("delay"), Some(Quantity::Duration(TimeDelta::millis(300))));
         assert_eq!(finding.frames, [300, 200, 100].map(FrameNo));
+    }
+
+    #[test]
+    fn a_warning_whose_cases_cost_under_100_ms_in_all_is_a_note() {
+        let mut cases = Cases::default();
+        add_delay(&mut cases, 1, 60);
+        assert_eq!(cases.clone().into_findings()[0].severity, Severity::Note);
+
+        add_delay(&mut cases, 1, 40);
+        assert_eq!(cases.into_findings()[0].severity, Severity::Warning);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The start of a flow that did not open cleanly, as the rules about reaching a server see it.
 
 use super::FindingKind;
-use super::cases::Case;
+use super::case::Case;
 use crate::base::units::{FrameNo, Moment, TimeDelta};
 use crate::decode::icmp::IcmpKind;
 use crate::metrics::flow::{FlowEvents, FlowRecord, IcmpError};
@@ -43,7 +43,7 @@ impl<'a> ConnectionAttempt<'a> {
 
     /// A case in this flow, which is grouped with others at the same server.
     pub(crate) fn case<'f>(&self, kind: &'static FindingKind, frames: &'f [FrameNo]) -> Case<'f> {
-        Case::at_server(kind, self.flow.server.ip, self.flow.id, frames)
+        Case::in_flow(kind, self.flow, frames)
     }
 
     /// The time from the first SYN to the last, if the SYN was retransmitted.

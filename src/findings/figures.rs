@@ -1,5 +1,7 @@
 //! The numbers behind a finding's sentence, kept as data.
 
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
 use crate::base::text;
 use crate::base::units::TimeDelta;
 
@@ -23,6 +25,27 @@ pub(crate) enum Quantity {
 /// A rule gets the text of a number by storing it here, so the sentence and the data cannot disagree.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Figures(Vec<(&'static str, Quantity)>);
+
+/// An object whose keys name their units, as all keys of a report do.
+impl Serialize for Figures {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut object = out.serialize_map(Some(self.0.len()))?;
+        for (name, quantity) in self.iter() {
+            match quantity {
+                Quantity::Duration(time) => {
+                    object.serialize_entry(&format!("{name}_ms"), &time.as_millis())?
+                }
+                Quantity::Count(count) => object.serialize_entry(name, &count)?,
+                Quantity::Bytes(bytes) => object.serialize_entry(&format!("{name}_bytes"), &bytes)?,
+                Quantity::Rate(bits_per_sec) => {
+                    object.serialize_entry(&format!("{name}_bps"), &bits_per_sec)?
+                }
+                Quantity::Share(share) => object.serialize_entry(name, &share)?,
+            }
+        }
+        object.end()
+    }
+}
 
 impl Figures {
     /// The figure called `name`, if the finding has one.

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use super::cases::Case;
-use super::{Figures, FindingKind};
+use super::case::Case;
+use super::{Blame, Figures, FindingKind};
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::decode::icmp::IcmpKind;
 use crate::metrics::Limit;
@@ -37,7 +37,22 @@ impl<'a> FlowDirection<'a> {
 
     /// A case in this flow, which is grouped with others at the same server.
     pub(crate) fn case<'f>(&self, kind: &'static FindingKind, frames: &'f [FrameNo]) -> Case<'f> {
-        Case::at_server(kind, self.flow.server.ip, self.flow.id, frames)
+        Case::in_flow(kind, self.flow, frames)
+    }
+
+    /// Whether this is the direction from the client to the server.
+    pub(crate) fn is_from_client(&self) -> bool {
+        std::ptr::eq(self.sender, &self.flow.client)
+    }
+
+    /// The blame for something that the sender did.
+    pub(crate) fn sender_blame(&self) -> Blame {
+        if self.is_from_client() { Blame::Client } else { Blame::Server }
+    }
+
+    /// The blame for something that the receiver did.
+    pub(crate) fn receiver_blame(&self) -> Blame {
+        if self.is_from_client() { Blame::Server } else { Blame::Client }
     }
 
     /// Whether the capture has packets from both ends of the flow. If not, it cannot show ACKs.

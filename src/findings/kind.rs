@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Serialize, Serializer};
 
+use super::Blame;
 use super::rules::KINDS;
 
 /// How much a finding matters.
@@ -35,6 +36,8 @@ pub struct FindingKind {
     pub(super) about: About,
     /// The severity of a case, unless the rule gives it another.
     pub(super) severity: Severity,
+    /// Who is at fault, unless the rule finds otherwise for a case.
+    pub(super) blame: Blame,
     /// What one repeat is called, as in "the worst of 3 such streams".
     pub(super) repeat_noun: &'static str,
 }

@@ -1,28 +1,35 @@
 //! Findings: what went wrong, in a sentence, with the frames that prove it and what to try next.
 //!
 //! Each kind of finding has one file under `rules`. A rule looks at one record at a time and reports a *case* for
-//! each occurrence. Cases are grouped by kind, severity and server, and each group becomes one [`Finding`], which
+//! each occurrence. Cases are grouped by kind, severity, blame and server, and each group becomes one [`Finding`], which
 //! describes its worst case.
 
+mod blame;
+mod case;
 mod cases;
 mod connection_attempt;
 mod figures;
 mod flow_direction;
 mod kind;
+mod lost_time;
 mod rules;
 
 use serde::Serialize;
 
+pub use self::blame::{Blame, ServerAddress};
 use self::cases::Cases;
 pub(crate) use self::figures::{Figures, Quantity};
 use self::flow_direction::FlowDirection;
 pub use self::kind::{FindingKind, Severity};
 use self::rules::{AllRules, Rule};
-use crate::base::json::millis;
+use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::metrics::Record;
 use crate::metrics::capture::CaptureTotals;
 use crate::metrics::probes::PingRecord;
+
+/// A wait shorter than this feels instant (Miller, 1968). What cost less in all is only a note.
+const NOTICEABLE_DELAY: TimeDelta = TimeDelta::millis(100);
 
 /// One thing that a capture shows to be wrong or slow. It may stand for many repeats, and describes the worst.
 #[derive(Clone, Debug, Serialize)]
@@ -31,11 +38,21 @@ pub struct Finding {
     pub kind: &'static FindingKind,
     /// How much it matters.
     pub severity: Severity,
+    /// Where its cause lies.
+    pub blame: Blame,
+    /// The service that is at fault, or may be. `None` if the client, the path or the capture is to blame.
+    pub server: Option<ServerAddress>,
+    /// When it was first seen, counted from the capture's first frame. `None` if it concerns the whole capture.
+    #[serde(rename = "start_s", serialize_with = "secs")]
+    pub start: Option<TimeDelta>,
+    /// When it was last seen.
+    #[serde(rename = "end_s", serialize_with = "secs")]
+    pub end: Option<TimeDelta>,
     /// What happened, in a sentence or two.
     pub text: String,
     /// What to try next.
     pub advice: &'static str,
-    /// The time that it cost, over all its repeats, where the capture shows that.
+    /// The time that it cost, over all its repeats, where the capture shows that. Waits that overlap count once.
     #[serde(rename = "cost_ms", serialize_with = "millis")]
     pub cost: Option<TimeDelta>,
     /// How many repeats it stands for.
@@ -45,7 +62,6 @@ pub struct Finding {
     /// The first few flows that it affected, starting with that of the worst case.
     pub flows: Vec<FlowId>,
     /// The numbers that `text` gives for the worst case.
-    #[serde(skip)]
     pub(crate) figures: Figures,
 }
 

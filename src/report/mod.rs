@@ -28,7 +28,7 @@ pub use {
     self::model::{CaptureSummary, Counts, ProtocolShare, Report, Service, Talker},
     crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp},
     crate::decode::VirtualNetwork,
-    crate::findings::{Finding, FindingKind, Severity},
+    crate::findings::{Blame, Finding, FindingKind, ServerAddress, Severity},
     crate::flow::EventCount,
     crate::metrics::flow::{
         BulkDetails, ConnectionState, Delays, Direction, Endpoint, FlowRecord, Recovery, Sizes, Translated,

@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Analysis limit reached",
     about: About::Capture,
     severity: Severity::Warning,
+    blame: Blame::Capture,
     repeat_noun: "flow",
 };
 

@@ -14,11 +14,12 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Bufferbloat",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Path,
     repeat_noun: "queue",
 };
 
 /// People do not notice a queueing delay below this, however short the path.
-pub(super) const NOTICEABLE_DELAY: TimeDelta = TimeDelta::millis(20);
+pub(super) const NOTICEABLE_QUEUEING: TimeDelta = TimeDelta::millis(20);
 /// Bounds memory. When this many transfers are held back, they are reported without waiting for more.
 const MAX_PENDING_TRANSFERS: usize = 1024;
 /// Transfers in one queue see much the same delay, so two whose delays differ by more than this factor were not.
@@ -88,7 +89,7 @@ impl DelayedTransfer {
         }
         let min_rtt = flow.rtt.min?;
         let median_rtt = flow.rtt.p50?;
-        if median_rtt - min_rtt <= min_rtt.max(NOTICEABLE_DELAY) {
+        if median_rtt - min_rtt <= min_rtt.max(NOTICEABLE_QUEUEING) {
             return None;
         }
         Some(DelayedTransfer {
@@ -133,9 +134,12 @@ fn add_queue(worst: &DelayedTransfer, others: &[DelayedTransfer], cases: &mut Ca
     let frames: Vec<_> = others.iter().chain([worst]).filter_map(|transfer| transfer.slowest_ack).collect();
     let other_flows: Vec<_> = others.iter().map(|transfer| transfer.flow).collect();
     let case = Case {
+        server: Some(worst.server.into()),
+        flow: Some(worst.flow),
         other_flows: &other_flows,
+        period: Some(Period { start: worst.start, end: worst.end }),
         cost: Some(worst.queueing_delay()),
-        ..Case::at_server(&KIND, worst.server, worst.flow, &frames)
+        ..Case::new(&KIND, &frames)
     };
     cases.add(case, |figures| Wording {
         text: describe_queue(worst, others.len(), figures),

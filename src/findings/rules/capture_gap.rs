@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "The capture missed packets",
     about: About::Capture,
     severity: Severity::Warning,
+    blame: Blame::Capture,
     repeat_noun: "stream",
 };
 

@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Checksum offload",
     about: About::Capture,
     severity: Severity::Note,
+    blame: Blame::Capture,
     repeat_noun: "flow",
 };
 

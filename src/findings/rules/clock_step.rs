@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "The clock jumped",
     about: About::Capture,
     severity: Severity::Note,
+    blame: Blame::Capture,
     repeat_noun: "step",
 };
 

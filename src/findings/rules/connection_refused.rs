@@ -10,6 +10,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Connection refused",
     about: About::Network,
     severity: Severity::Error,
+    blame: Blame::Server,
     repeat_noun: "attempt",
 };
 

@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Delayed-ACK stall",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Unknown,
     repeat_noun: "stream",
 };
 
@@ -22,6 +23,7 @@ impl Rule for DelayedAckStall {
             return;
         }
         let case = Case {
+            blame: direction.sender_blame(),
             cost: Some(stalls.nagle_stall_time),
             magnitude: ack_stalls.count,
             ..direction.case(&KIND, &ack_stalls.frames)

@@ -9,6 +9,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "DNS failure",
     about: About::Network,
     severity: Severity::Error,
+    blame: Blame::Server,
     repeat_noun: "lookup",
 };
 
@@ -36,7 +37,7 @@ impl Rule for DnsFailure {
 }
 
 fn case_of(lookup: &DnsTransaction) -> Case<'_> {
-    Case::at_server(&KIND, lookup.server, lookup.flow, &lookup.frames)
+    Case::in_transaction(&KIND, &lookup.common())
 }
 
 fn add_no_answer(lookup: &DnsTransaction, cases: &mut Cases) {

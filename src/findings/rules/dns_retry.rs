@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "DNS retry",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Unknown,
     repeat_noun: "lookup",
 };
 
@@ -23,7 +24,7 @@ impl Rule for DnsRetry {
             return;
         }
         let Some(latency) = lookup.latency else { return };
-        let case = Case::at_server(&KIND, lookup.server, lookup.flow, &lookup.frames);
+        let case = Case::in_transaction(&KIND, &lookup.common());
         cases.add(Case { cost: Some(lookup.retry_wait), ..case }, |figures| {
             let tries = figures.counted("tries", u64::from(lookup.retries) + 1, "try");
             let latency = figures.duration("latency", latency);

@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Malformed frames",
     about: About::Network,
     severity: Severity::Note,
+    blame: Blame::Unknown,
     repeat_noun: "frame",
 };
 

@@ -34,11 +34,12 @@ mod zero_window;
 /// What the file of a rule needs.
 mod prelude {
     pub(super) use super::Rule;
-    pub(super) use crate::base::units::{FrameNo, TimeDelta};
-    pub(super) use crate::findings::cases::{Case, Cases, Wording};
+    pub(super) use crate::base::units::{FrameNo, Period, TimeDelta};
+    pub(super) use crate::findings::case::{Case, Wording};
+    pub(super) use crate::findings::cases::Cases;
     pub(super) use crate::findings::flow_direction::FlowDirection;
     pub(super) use crate::findings::kind::About;
-    pub(super) use crate::findings::{Figures, FindingKind, Quantity, Severity};
+    pub(super) use crate::findings::{Blame, Figures, FindingKind, Quantity, Severity};
     pub(super) use crate::metrics::capture::CaptureTotals;
     pub(super) use crate::metrics::flow::FlowRecord;
     pub(super) use crate::metrics::probes::PingRecord;

@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "MTU black hole",
     about: About::Network,
     severity: Severity::Error,
+    blame: Blame::Path,
     repeat_noun: "stream",
 };
 

@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Only one direction",
     about: About::Capture,
     severity: Severity::Warning,
+    blame: Blame::Capture,
     repeat_noun: "flow",
 };
 

@@ -18,6 +18,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Packet loss",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Path,
     repeat_noun: "stream",
 };
 

@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Pings lost",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Unknown,
     repeat_noun: "ping",
 };
 
@@ -23,7 +24,7 @@ impl Rule for PingLoss {
             return;
         }
         let case = Case {
-            server: Some(ping.server),
+            server: Some(ping.server.into()),
             magnitude: ping.lost,
             ..Case::new(&KIND, &ping.unanswered_frames)
         };

@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Reordering",
     about: About::Network,
     severity: Severity::Note,
+    blame: Blame::Path,
     repeat_noun: "stream",
 };
 

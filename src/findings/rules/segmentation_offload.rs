@@ -9,6 +9,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Segmentation offload",
     about: About::Capture,
     severity: Severity::Note,
+    blame: Blame::Capture,
     repeat_noun: "stream",
 };
 

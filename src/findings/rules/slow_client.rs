@@ -12,6 +12,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Slow client",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Client,
     repeat_noun: "request",
 };
 

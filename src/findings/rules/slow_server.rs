@@ -13,6 +13,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Slow server",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Server,
     repeat_noun: "request",
 };
 
@@ -36,7 +37,7 @@ impl Rule for SlowServer {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         let common = transaction.common();
         let Some(wait) = common.wait.filter(is_slow) else { return };
-        let case = Case::at_server(&KIND, common.server.ip(), common.flow, &wait.frames);
+        let case = Case { frames: &wait.frames, ..Case::in_transaction(&KIND, &common) };
         cases.add(Case { cost: Some(wait.server), ..case }, |figures| {
             let server_time = figures.duration("server_time", wait.server);
             let rtt = figures.duration("rtt", wait.rtt);

@@ -1,6 +1,6 @@
 //! The receive window stayed open, but was too small for the path and held a transfer back.
 
-use super::bufferbloat::NOTICEABLE_DELAY;
+use super::bufferbloat::NOTICEABLE_QUEUEING;
 use super::prelude::*;
 use crate::metrics::Limit;
 
@@ -9,6 +9,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Small receive window",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Unknown,
     repeat_noun: "stream",
 };
 
@@ -34,11 +35,15 @@ impl Rule for SmallWindow {
         let Some(goodput_bps) = metrics.goodput_bps else { return };
         let Some(time_limited) = direction.time_limited_by(Limit::Receiver) else { return };
         // On a very short path, five round trips would pass before anyone noticed.
-        if time_limited <= min_rtt.max(NOTICEABLE_DELAY) * MIN_ROUND_TRIPS {
+        if time_limited <= min_rtt.max(NOTICEABLE_QUEUEING) * MIN_ROUND_TRIPS {
             return;
         }
         let frames = [flow.first_frame, flow.last_frame];
-        let case = Case { cost: direction.time_lost_to(Limit::Receiver), ..direction.case(&KIND, &frames) };
+        let case = Case {
+            blame: direction.receiver_blame(),
+            cost: direction.time_lost_to(Limit::Receiver),
+            ..direction.case(&KIND, &frames)
+        };
         cases.add(case, |figures| {
             let largest_window = metrics.sizes.and_then(|sizes| sizes.window_max).unwrap_or(0);
             let window = figures.bytes("largest_window", largest_window.into());

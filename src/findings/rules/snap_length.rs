@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Frames cut short",
     about: About::Capture,
     severity: Severity::Note,
+    blame: Blame::Capture,
     repeat_noun: "frame",
 };
 

@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Needless resends",
     about: About::Network,
     severity: Severity::Note,
+    blame: Blame::Path,
     repeat_noun: "stream",
 };
 

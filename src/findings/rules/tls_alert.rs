@@ -8,6 +8,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "TLS alert",
     about: About::Network,
     severity: Severity::Error,
+    blame: Blame::Unknown,
     repeat_noun: "connection",
 };
 
@@ -20,14 +21,16 @@ impl Rule for TlsAlert {
         let Some(handshake) = transaction.downcast::<TlsTransaction>() else { return };
         let Some(alert) = handshake.alerts.iter().find(|alert| alert.fatal) else { return };
         let frames = [alert.frame];
-        cases.add(Case::at_server(&KIND, handshake.server.ip(), handshake.flow, &frames), |_| Wording {
-            text: format!(
-                "The {} ended the TLS connection to {} with the fatal alert {}.",
-                alert.from,
-                handshake.peer(),
-                alert.description
-            ),
-            advice: advice_for(&alert.description),
+        cases.add(Case { frames: &frames, ..Case::in_transaction(&KIND, &handshake.common()) }, |_| {
+            Wording {
+                text: format!(
+                    "The {} ended the TLS connection to {} with the fatal alert {}.",
+                    alert.from,
+                    handshake.peer(),
+                    alert.description
+                ),
+                advice: advice_for(&alert.description),
+            }
         });
     }
 }

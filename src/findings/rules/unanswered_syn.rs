@@ -9,6 +9,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Unanswered SYN",
     about: About::Network,
     severity: Severity::Error,
+    blame: Blame::Unknown,
     repeat_noun: "attempt",
 };
 

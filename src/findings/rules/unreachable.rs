@@ -9,6 +9,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Unreachable",
     about: About::Network,
     severity: Severity::Error,
+    blame: Blame::Path,
     repeat_noun: "flow",
 };
 

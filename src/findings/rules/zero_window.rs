@@ -7,6 +7,7 @@ pub(super) static KIND: FindingKind = FindingKind {
     title: "Zero window",
     about: About::Network,
     severity: Severity::Warning,
+    blame: Blame::Unknown,
     repeat_noun: "stream",
 };
 
@@ -22,6 +23,7 @@ impl Rule for ZeroWindow {
             return;
         }
         let case = Case {
+            blame: direction.receiver_blame(),
             cost: Some(stalls.zero_window_time),
             magnitude: closures.count,
             ..direction.case(&KIND, &closures.frames)

@@ -12,7 +12,7 @@ pub use self::direction::{BulkDetails, Direction, Recovery, Sizes, Volume};
 use super::capture::TopProtocol;
 use super::{TimeSummary, Turns};
 use crate::base::json::{millis, secs};
-use crate::base::units::{FlowId, FrameNo, Moment, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta};
 use crate::decode::VirtualNetwork;
 use crate::decode::icmp::IcmpKind;
 use crate::flow::EventCount;
@@ -96,6 +96,11 @@ impl FlowRecord {
         } else {
             &self.server_to_client
         }
+    }
+
+    /// The time from its first frame to its last.
+    pub(crate) fn period(&self) -> Period {
+        Period::lasting(self.start, self.duration)
     }
 
     /// The bytes of all its frames, in both directions.

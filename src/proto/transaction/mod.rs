@@ -27,7 +27,7 @@ pub(crate) use self::timing::Setup;
 pub use self::timing::Timing;
 pub(crate) use self::turn::{Extent, Turn};
 use crate::base::json::WriteJson;
-use crate::base::units::{FlowId, FrameNo, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
 
 /// A finished request with its answer. Either half may be absent from the capture.
 pub(crate) trait Transaction: Any + Debug + DynClone + Present + WriteJson + Send + Sync {
@@ -101,6 +101,12 @@ impl Common<'_> {
     pub(crate) fn first_frame(&self) -> Option<FrameNo> {
         self.frames.first().copied()
     }
+
+    /// The time that its budget covers.
+    pub(crate) fn period(&self) -> Period {
+        let length = self.timing.map(|timing| timing.total).or(self.latency);
+        Period::lasting(self.start, length.unwrap_or_default())
+    }
 }
 
 /// How a transaction ended.
@@ -116,8 +122,10 @@ pub enum Outcome {
     Reset,
     /// The server closed the connection in the middle of the answer.
     Truncated,
-    /// The server closed the connection without answering.
+    /// No answer came before the server closed the connection, or the client gave up.
     Unanswered,
+    /// The client no longer wanted the answer.
+    Cancelled,
     /// The capture ended first, or missed the answer.
     Unknown,
 }
@@ -132,8 +140,14 @@ impl Outcome {
             Outcome::Reset => "reset",
             Outcome::Truncated => "truncated",
             Outcome::Unanswered => "unanswered",
+            Outcome::Cancelled => "cancelled",
             Outcome::Unknown => "unknown",
         }
+    }
+
+    /// Whether the client wanted an answer and got none that it could use, through no fault of its request.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Outcome::Error | Outcome::Reset | Outcome::Truncated | Outcome::Unanswered)
     }
 }
 

@@ -21,6 +21,13 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::exported("advice", |finding| finding.advice),
         Def::exported("frames", |finding| Cell::spaced(&finding.frames)),
         Def::exported("flows", |finding| Cell::spaced(&finding.flows)),
+        Def::exported("blame", |finding| finding.blame.name()),
+        Def::exported("server_ip", |finding| Cell::known(finding.server, |server| Value::Ip(server.ip))),
+        Def::exported("server_port", |finding| {
+            Cell::known(finding.server.and_then(|server| server.port), |port| Value::Number(port.into()))
+        }),
+        Def::exported("start_s", |finding| Cell::known(finding.start, Value::Seconds)),
+        Def::exported("end_s", |finding| Cell::known(finding.end, Value::Seconds)),
     ]
 });
 

@@ -33,10 +33,13 @@ fn flow_value(flow: &Value, name: &str) -> Option<Value> {
 fn record_value(record: &Value, name: &str) -> Option<Value> {
     // A DNS lookup's server is an address alone. Other transactions' have a port too.
     let server = record["server"].as_str().and_then(|server| server.parse::<SocketAddr>().ok());
+    let is_finding = record.get("blame").is_some();
     let value = match (name, server) {
         ("first_frame", _) => record["frames"][0].clone(),
         ("answers", _) => column(&record["answers"], "data"),
         ("client_ip", _) => record["client"].clone(),
+        ("server_ip", None) if is_finding => record["server"]["ip"].clone(),
+        ("server_port", None) if is_finding => record["server"]["port"].clone(),
         ("server_ip", None) => record["server"].clone(),
         ("server_ip", Some(server)) => json!(server.ip()),
         ("server_port", Some(server)) => json!(server.port()),
