@@ -1,13 +1,23 @@
 //! The report that `--html` writes: findings first, then where the time went, the flows that matter, and the tables.
 //!
 //! It has the sections of the text report with more rows, and adds charts and diagrams drawn from stored frames.
+//!
+//! The page goes to other people, so it hides more of each URL than other reports do. [`PageReportSink`] does that
+//! before any rule or table sees an exchange, so whatever they quote is safe.
 
+use std::slice;
+
+use crate::analysis::Conclusion;
 use crate::base::text::count;
-use crate::base::units::FlowId;
+use crate::base::units::{FlowId, Timestamp};
+use crate::capture::SourceInfo;
 use crate::findings::Severity;
+use crate::metrics::Record;
+use crate::pipeline::RecordSink;
+use crate::proto::http::{HttpTransaction, Privacy, REDACTED};
 use crate::report::document::{capture, findings, tables, time_budgets};
 use crate::report::tables::TableKind;
-use crate::report::{Report, words};
+use crate::report::{Keep, Report, ReportSink, words};
 use crate::store::{self, Store};
 use crate::trace::charts::throughput;
 use crate::trace::flow_section;
@@ -20,11 +30,56 @@ const DETAILED_FLOWS: usize = 3;
 /// Requests that get a waterfall.
 const WATERFALLS: usize = 3;
 
-/// The page about a capture, or about `only_flow`. `report` should have kept [`ROWS`] of each list, or that flow.
+/// Folds a pipeline's records into the report for a page.
+pub(crate) struct PageReportSink {
+    report: ReportSink,
+    privacy: Privacy,
+}
+
+impl PageReportSink {
+    /// For the page about a whole capture, or about `only_flow`.
+    pub(crate) fn new(only_flow: Option<FlowId>, privacy: Privacy) -> PageReportSink {
+        PageReportSink { report: ReportSink::new(only_flow.map_or(Keep::Top(ROWS), Keep::Flow)), privacy }
+    }
+
+    /// The report, which is empty until the pipeline has run.
+    pub(crate) fn into_report(self) -> Report {
+        self.report.into_report()
+    }
+
+    /// A copy of `record` with more of its URL hidden, or `None` if the record is fit for the page as it is.
+    fn censored(&self, record: &Record) -> Option<Record> {
+        let exchange = record.transaction::<HttpTransaction>()?;
+        let sent = exchange.uri.as_ref()?;
+        let shown = self.privacy.apply(sent.clone());
+        if shown == *sent {
+            return None;
+        }
+        Some(Record::Transaction(Box::new(HttpTransaction { uri: Some(shown), ..exchange.clone() })))
+    }
+}
+
+impl RecordSink for PageReportSink {
+    fn on_records(&mut self, records: &[Record], capture_start: Option<Timestamp>) -> anyhow::Result<()> {
+        for record in records {
+            let censored = self.censored(record);
+            self.report.on_records(slice::from_ref(censored.as_ref().unwrap_or(record)), capture_start)?;
+        }
+        Ok(())
+    }
+
+    fn on_end(&mut self, conclusion: &Conclusion, source: &SourceInfo) {
+        self.report.on_end(conclusion, source);
+    }
+}
+
+/// The page about a capture, or about `only_flow`. `report` should come from a [`PageReportSink`] with the same flow
+/// and `privacy`.
 pub(crate) fn document(
     report: &Report,
     store: &Store,
     only_flow: Option<FlowId>,
+    privacy: Privacy,
 ) -> Result<Document, store::Error> {
     let mut title = words::title(report);
     let mut lead = vec![capture::origin(&report.capture)];
@@ -36,10 +91,10 @@ pub(crate) fn document(
     let mut sections = vec![findings_section(report, store)];
     sections.extend(time_budgets::several_slowest(report, WATERFALLS));
     if let Some(flow) = only_flow {
-        sections.push(flow_section(report, store, flow)?);
+        sections.push(flow_section(report, store, flow, privacy)?);
     } else {
         for flow in flows_worth_detail(report) {
-            sections.push(flow_section(report, store, flow)?);
+            sections.push(flow_section(report, store, flow, privacy)?);
         }
         match all_traffic(report) {
             Some(section) => sections.push(section),
@@ -56,6 +111,11 @@ pub(crate) fn document(
     }
     if only_flow.is_none() {
         sections.extend(tables::sections(TableKind::Talkers, report, ROWS));
+    }
+    if privacy == Privacy::Strict && report.http.iter().any(|exchange| exchange.url().contains(REDACTED)) {
+        lead.push(Block::aside(format!(
+            "{REDACTED} stands for a part of a URL that could be private, such as a parameter's value."
+        )));
     }
     Ok(Document { title: title.into(), subtitle: None, lead, sections })
 }

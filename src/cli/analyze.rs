@@ -13,9 +13,11 @@ use crate::base::units::{FlowId, Timestamp};
 use crate::capture::Source;
 use crate::metrics::Record;
 use crate::pipeline::{Pipeline, RecordSink, StoreSink, each_record};
+use crate::proto::http::Privacy;
 use crate::report::export::{Format, TableWriter};
 use crate::report::tables::TableKind;
 use crate::report::{self, Keep, Report, ReportSink, document, json};
+use crate::web_report::PageReportSink;
 use crate::{render, trace, web_report};
 
 /// Report what a capture holds, what went wrong, and why it was slow
@@ -56,6 +58,10 @@ pub(crate) struct AnalyzeArgs {
     #[arg(long, requires = "html")]
     pub force: bool,
 
+    /// Let that page show query values, ids and e-mail addresses in URLs, as the text report does
+    #[arg(long, requires = "html")]
+    pub show_urls: bool,
+
     #[command(flatten)]
     pub input: InputArgs,
 }
@@ -64,7 +70,8 @@ pub(crate) fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
     let inputs = args.input.paths_read(&args.files);
     let html = HtmlFile::check(args.html.as_deref(), args.force, inputs)?;
     let source = args.input.open(&args.files)?;
-    let command = Analyze { source, only_flow: args.flow.map(FlowId), html };
+    let page_privacy = if args.show_urls { Privacy::Ordinary } else { Privacy::Strict };
+    let command = Analyze { source, only_flow: args.flow.map(FlowId), html, page_privacy };
     match args.table {
         Some(table) => command.print_table(table, args.format),
         None if args.json => command.print_json(),
@@ -86,6 +93,7 @@ struct Analyze {
     /// The flow that `--flow` names.
     only_flow: Option<FlowId>,
     html: Option<HtmlFile>,
+    page_privacy: Privacy,
 }
 
 impl Analyze {
@@ -156,10 +164,9 @@ impl Analyze {
         sink: impl RecordSink,
         mut frames: Option<StoreSink>,
     ) -> anyhow::Result<Report> {
-        let keep = |rows| self.only_flow.map_or(Keep::Top(rows), Keep::Flow);
-        let mut report = ReportSink::new(keep(rows));
-        // The page has longer tables, and so a report of its own.
-        let mut page_report = ReportSink::new(keep(web_report::ROWS));
+        let mut report = ReportSink::new(self.only_flow.map_or(Keep::Top(rows), Keep::Flow));
+        // The page has longer tables and hides more, and so has a report of its own.
+        let mut page_report = PageReportSink::new(self.only_flow, self.page_privacy);
 
         let mut progress = Progress::start();
         let pipeline = Pipeline::new(&mut self.source)
@@ -184,7 +191,9 @@ impl Analyze {
             return Err(no_such_flow(flow, counts.tcp_flows + counts.udp_flows));
         }
         if let (Some(file), Some(frames)) = (self.html, frames) {
-            let document = web_report::document(&page_report.into_report(), &frames.store(), self.only_flow)?;
+            let page_report = page_report.into_report();
+            let document =
+                web_report::document(&page_report, &frames.store(), self.only_flow, self.page_privacy)?;
             file.write(&render::html::document(&document)?)?;
         }
         Ok(report)

@@ -16,6 +16,7 @@ use crate::decode::tcp::{Flags, Seq, Tcp};
 use crate::decode::udp::Udp;
 use crate::decode::{DecodeError, NextLayer, Packet, Proto, Transport, ip, with_decoded};
 use crate::metrics::capture::TopProtocol;
+use crate::proto::http::Privacy;
 use crate::proto::{AppProtocol, SummaryRole};
 use crate::walker::value::ColonHex;
 
@@ -33,6 +34,8 @@ pub(crate) struct Summary {
     pub is_reset: bool,
     /// One of the frame's own headers breaks its protocol's rules.
     pub is_malformed: bool,
+    /// What is hidden of URLs. A list of packets has `None`, and shows them as they were sent.
+    privacy: Option<Privacy>,
 }
 
 /// Appends `label` and `number` without `core::fmt`, which would take most of the time of printing a line.
@@ -54,6 +57,13 @@ fn push_address(text: &mut String, address: IpAddr) -> fmt::Result {
 impl Summary {
     pub(crate) fn of(view: AnnotatedFrame) -> Summary {
         let mut summary = Summary::default();
+        summary.fill(view);
+        summary
+    }
+
+    /// The summary for a report to quote, with what `privacy` hides taken out of its URLs.
+    pub(crate) fn for_report(view: AnnotatedFrame, privacy: Privacy) -> Summary {
+        let mut summary = Summary { privacy: Some(privacy), ..Summary::default() };
         summary.fill(view);
         summary
     }
@@ -139,7 +149,11 @@ impl Summary {
                 info.push_str(", ");
             }
             let text_start = info.len();
-            dissector.summarize(message.bytes(payload, &annotations.plaintext.bytes), info)?;
+            let bytes = message.bytes(payload, &annotations.plaintext.bytes);
+            match self.privacy {
+                Some(privacy) => dissector.summarize_for_report(bytes, privacy, info)?,
+                None => dissector.summarize(bytes, info)?,
+            }
             // A message with nothing to say, or with the same to say as the one before, is left out.
             if info.len() == text_start || info[previous_text.clone()] == info[text_start..] {
                 info.truncate(separator_start);

@@ -12,6 +12,7 @@ use crate::lab::echo::probe::Deframer;
 use crate::lab::{HostSettings, LinkSettings};
 use crate::pipeline::StoreSink;
 use crate::proto::Keys;
+use crate::proto::http::Privacy;
 use crate::report::{Keep, analyze_and_store};
 use crate::teach::lesson::{Lab, Sweep};
 use crate::teach::worksheet::Worksheet;
@@ -55,7 +56,8 @@ pub fn file(input: &[u8]) {
         let mut source = open(&saved).unwrap();
         let frames = StoreSink::for_charts(&source);
         let (report, store) = analyze_and_store(&mut source, Keep::Top(web_report::ROWS), frames).unwrap();
-        render::html::document(&web_report::document(&report, &store, None).unwrap()).unwrap();
+        render::html::document(&web_report::document(&report, &store, None, Privacy::Strict).unwrap())
+            .unwrap();
         let worksheet = Worksheet::of(&mut open(&saved).unwrap(), None, |_| {}).unwrap();
         let with_answers = true;
         render::markdown::document(&worksheet.document(with_answers));

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::http::Privacy;
 use super::{AppProtocol, MessageKind};
 use crate::base::units::{FrameNo, Moment, TimeDelta};
 use crate::walker::writer::FieldWriter;
@@ -63,8 +64,13 @@ pub(crate) trait Dissect {
     fn walk(&self, out: &mut FieldWriter, context: &MessageContext);
 
     /// Appends a few words about the message to a frame's summary line. Pages quote these lines, so they must not
-    /// hold stored data or passwords.
+    /// hold stored data or passwords, unless [`Dissect::summarize_for_report`] takes those out.
     fn summarize(&self, bytes: &[u8], info: &mut String) -> fmt::Result;
+
+    /// The same words for a report, with what `privacy` hides taken out of any URL among them.
+    fn summarize_for_report(&self, bytes: &[u8], _privacy: Privacy, info: &mut String) -> fmt::Result {
+        self.summarize(bytes, info)
+    }
 
     /// How those words join the words of the messages around it.
     fn summary_role(&self) -> SummaryRole {

@@ -21,6 +21,7 @@ use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::decode::{Transport, decode};
 use crate::fields::{AnnotatedFrame, Summary, whole_datagram};
 use crate::flow::{Pair, Side};
+use crate::proto::http::Privacy;
 use crate::store::{self, Store};
 
 /// Some or all of the frames of one flow.
@@ -33,6 +34,8 @@ pub(crate) struct FlowTrace {
     pub frames: Vec<TracedFrame>,
     /// The time of the latest frame, which stays known when `frames` is cleared.
     latest_time: TimeDelta,
+    /// What the frames' summaries hide of URLs.
+    privacy: Privacy,
 }
 
 impl Default for FlowTrace {
@@ -43,6 +46,7 @@ impl Default for FlowTrace {
             client: Side::First,
             frames: Vec::new(),
             latest_time: TimeDelta::ZERO,
+            privacy: Privacy::Ordinary,
         }
     }
 }
@@ -50,12 +54,16 @@ impl Default for FlowTrace {
 impl FlowTrace {
     /// Reads all of `flow` that `store` holds.
     pub(crate) fn read(store: &Store, flow: FlowId) -> Result<FlowTrace, store::Error> {
-        FlowTrace::read_frames(store, &store.frames_of(flow, store.frames()))
+        FlowTrace::read_frames(store, &store.frames_of(flow, store.frames()), Privacy::Ordinary)
     }
 
     /// Reads `frames`, which must be of one flow and in order.
-    pub(crate) fn read_frames(store: &Store, frames: &[FrameNo]) -> Result<FlowTrace, store::Error> {
-        let mut trace = FlowTrace::default();
+    pub(crate) fn read_frames(
+        store: &Store,
+        frames: &[FrameNo],
+        privacy: Privacy,
+    ) -> Result<FlowTrace, store::Error> {
+        let mut trace = FlowTrace { privacy, ..FlowTrace::default() };
         store.visit_frames(frames, |view| trace.on_frame(view))?;
         Ok(trace)
     }
@@ -103,7 +111,7 @@ impl FlowTrace {
             self.endpoints[!flow.from] = SocketAddr::new(ip.dst, dst_port);
         }
         if frame.is_icmp_error || !annotations.messages.is_empty() {
-            frame.summary = summary_without_verdicts(view);
+            frame.summary = summary_without_verdicts(view, self.privacy);
         }
         self.frames.push(frame);
     }
@@ -140,8 +148,8 @@ impl FlowTrace {
 }
 
 /// A frame's line in the packet list without TCP's verdicts, which a trace keeps as flags. `None` if it is empty.
-fn summary_without_verdicts(view: AnnotatedFrame) -> Option<Box<str>> {
+fn summary_without_verdicts(view: AnnotatedFrame, privacy: Privacy) -> Option<Box<str>> {
     let annotations = Annotations { tcp: None, ..view.annotations.clone() };
-    let info = Summary::of(AnnotatedFrame { annotations: &annotations, ..view }).info;
+    let info = Summary::for_report(AnnotatedFrame { annotations: &annotations, ..view }, privacy).info;
     (!info.is_empty()).then(|| info.into_boxed_str())
 }

@@ -9,12 +9,12 @@ use super::{FlowTrace, HttpHalf, SegmentMap, TracedFrame};
 use crate::base::text::{bytes, count, duration, rate};
 use crate::base::units::{FlowId, FrameNo};
 use crate::metrics::flow::FlowRecord;
-use crate::proto::http::{HttpTransaction, without_credentials};
+use crate::proto::http::{HttpTransaction, Privacy};
 use crate::report::Report;
 use crate::report::words;
 use crate::store::{self, Store};
 use crate::tcp::AnalysisFlags;
-use crate::view::{Block, Diagram, Figure, Ladder, Prose, Rung, Section, Share, Tone};
+use crate::view::{Block, Diagram, Figure, Ladder, Prose, Section, Share, Tone};
 
 /// Fewer packets of data than this make no curve, and the ladder shows them all.
 const PACKETS_FOR_CHARTS: u64 = 4;
@@ -31,12 +31,17 @@ const FRAMES_PER_FINDING: usize = 2;
 /// Enough frames to fill a segmentation map, with the ACKs among them.
 const FRAMES_FOR_A_MAP: usize = 2000;
 
-/// The section about flow `id`.
+/// The section about flow `id`. Its ladder hides what `privacy` says of URLs.
 ///
 /// A flow that a finding names may be too small for the report's list, and then has no figures. One that is not in
 /// `store` has no diagrams.
-pub(crate) fn flow_section(report: &Report, store: &Store, id: FlowId) -> Result<Section, store::Error> {
-    let flow = StoredFlow::new(report, store, id);
+pub(crate) fn flow_section(
+    report: &Report,
+    store: &Store,
+    id: FlowId,
+    privacy: Privacy,
+) -> Result<Section, store::Error> {
+    let flow = StoredFlow::new(report, store, id, privacy);
     let record = flow.record;
     let mut endpoints = record.map(|flow| format!("{} {} → {}", flow.protocol, flow.client, flow.server));
     let mut lead = Prose::default();
@@ -67,7 +72,7 @@ pub(crate) fn diagram_sections(
     store: &Store,
     flow: &FlowRecord,
 ) -> Result<Vec<Section>, store::Error> {
-    let stored = StoredFlow::new(report, store, flow.id);
+    let stored = StoredFlow::new(report, store, flow.id, Privacy::Ordinary);
     let mut sections = Vec::new();
     if flow.last_frame.0 >= store.frames().end {
         let caveat = match stored.frames.last() {
@@ -137,6 +142,7 @@ struct StoredFlow<'a> {
     record: Option<&'a FlowRecord>,
     /// All of its frames that the store holds, in order.
     frames: Vec<FrameNo>,
+    privacy: Privacy,
 }
 
 /// What can be drawn of a flow.
@@ -150,9 +156,9 @@ struct FlowDiagrams {
 }
 
 impl<'a> StoredFlow<'a> {
-    fn new(report: &'a Report, store: &'a Store, id: FlowId) -> StoredFlow<'a> {
+    fn new(report: &'a Report, store: &'a Store, id: FlowId, privacy: Privacy) -> StoredFlow<'a> {
         let record = report.flows.iter().find(|flow| flow.id == id).map(Box::as_ref);
-        StoredFlow { report, store, id, record, frames: store.frames_of(id, store.frames()) }
+        StoredFlow { report, store, id, record, frames: store.frames_of(id, store.frames()), privacy }
     }
 
     /// `None` if the store has no frame of the flow.
@@ -173,16 +179,7 @@ impl<'a> StoredFlow<'a> {
     fn ladder(&self) -> Result<Ladder, store::Error> {
         let shown: Vec<_> =
             self.ladder_positions().into_iter().map(|position| self.frames[position]).collect();
-        let mut ladder = FlowTrace::read_frames(self.store, &shown)?.ladder_with_omissions(&self.frames);
-        for rung in &mut ladder.rungs {
-            // A request to a proxy may have a password in its URL, and a page is made to be passed on.
-            if let Rung::Arrow(arrow) = rung {
-                let words: Vec<_> =
-                    arrow.label.split(' ').map(|word| without_credentials(word.to_owned())).collect();
-                arrow.label = words.join(" ");
-            }
-        }
-        Ok(ladder)
+        Ok(FlowTrace::read_frames(self.store, &shown, self.privacy)?.ladder_with_omissions(&self.frames))
     }
 
     /// The positions in `frames` that the ladder shows: both ends, the first trouble of each kind, and the evidence
@@ -224,7 +221,8 @@ impl<'a> StoredFlow<'a> {
         let start = exchange.and_then(|exchange| exchange.frames.first());
         let skipped = start.map_or(0, |start| self.frames.partition_point(|frame| frame < start));
         let rest = &self.frames[skipped..];
-        let trace = FlowTrace::read_frames(self.store, &rest[..rest.len().min(FRAMES_FOR_A_MAP)])?;
+        let trace =
+            FlowTrace::read_frames(self.store, &rest[..rest.len().min(FRAMES_FOR_A_MAP)], self.privacy)?;
 
         let (subject, map) = if let Some(exchange) = exchange
             && let Some(map) = SegmentMap::of_http(&trace, exchange, HttpHalf::Response, self.record)

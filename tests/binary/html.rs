@@ -39,6 +39,40 @@ fn exchange_with_markup() -> TestCapture {
     tcp.capture
 }
 
+/// A slow request for a URL that is full of personal data, over HTTP/1.1 and then over HTTP/2.
+fn exchanges_with_personal_data() -> [TestCapture; 2] {
+    let path = "/users/alice%40example.com/cards/4111111111111112?q=rash, itchy&authkey=hunter2&page=7";
+    let mut http1 = TcpBuilder::established();
+    http1.send(Client, format!("GET {path} HTTP/1.1\r\nReferer: http://a.test{path}\r\n\r\n")).wait_ms(900.0);
+    http1.send(Server, format!("HTTP/1.1 302 Found\r\nLocation: {path}\r\nContent-Length: 5000\r\n\r\n"));
+    http1.send(Server, [b'x'; 5000]).ack(Client);
+
+    // The block has `:method: GET` from HPACK's static table, and a literal `:path`.
+    let block = [&[0x82, 0x04, path.len() as u8], path.as_bytes()].concat();
+    let mut http2 = TcpBuilder::established();
+    http2.send(Client, [h2::client_preface(), h2::last_headers(1, &block)].concat()).wait_ms(900.0);
+    http2.send(Server, [h2::server_preface(), h2::last_headers(1, h2::STATUS_200)].concat()).ack(Client);
+    [http1.capture, http2.capture]
+}
+
+#[test]
+fn the_page_hides_values_and_addresses_in_urls_unless_it_is_asked_to_show_them() {
+    for capture in exchanges_with_personal_data() {
+        for flags in [&[][..], &["--flow", "0"], &["--json"]] {
+            let HtmlRun { stdout, page } =
+                run_with_html(&[&["analyze", "-"], flags].concat(), &capture.pcapng());
+            let url = "/users/REDACTED/cards/REDACTED?q=REDACTED&amp;authkey=REDACTED&amp;page=REDACTED";
+            assert_contains(&page, &["Slow server", "Ladder", url]);
+            assert_lacks(&page, &["alice", "41111111", "rash", "itchy", "hunter2"]);
+            assert_contains(&stdout, &["alice"]);
+            assert_lacks(&stdout, &["hunter2"]);
+        }
+        let page = run_with_html(&["analyze", "-", "--show-urls"], &capture.pcapng()).page;
+        assert_contains(&page, &["alice%40example.com", "q=rash, itchy&amp;authkey=REDACTED&amp;page=7"]);
+        assert_lacks(&page, &["hunter2"]);
+    }
+}
+
 #[test]
 fn the_page_has_every_part_loads_nothing_and_leaves_stdout_unchanged() {
     for flags in [&[][..], &["--json"], &["--table", "http"]] {

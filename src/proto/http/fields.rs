@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Privacy;
 use super::head::{Head, StartLine};
 use crate::base::text::{bytes, counted};
 use crate::base::units::FrameNo;
@@ -86,7 +87,7 @@ impl Dissect for HttpMessage {
 
     fn summarize(&self, message: &[u8], info: &mut String) -> fmt::Result {
         match *self {
-            HttpMessage::Head { .. } => summarize_head(message, info),
+            HttpMessage::Head { .. } => summarize_head(message, None, info),
             HttpMessage::BodyEnd { head, body_bytes, segments } => {
                 write!(info, "End of the message from frame {head}: ")?;
                 if let Some(size) = body_bytes {
@@ -94,6 +95,13 @@ impl Dissect for HttpMessage {
                 }
                 write!(info, "{}", counted(segments.into(), "segment"))
             }
+        }
+    }
+
+    fn summarize_for_report(&self, message: &[u8], privacy: Privacy, info: &mut String) -> fmt::Result {
+        match self {
+            HttpMessage::Head { .. } => summarize_head(message, Some(privacy), info),
+            _ => self.summarize(message, info),
         }
     }
 }
@@ -164,9 +172,17 @@ fn walk_headers(out: &mut FieldWriter, head: &Head, scheme: &str) {
 }
 
 /// The start line, and the media type without its parameters.
-fn summarize_head(message: &[u8], info: &mut String) -> fmt::Result {
+fn summarize_head(message: &[u8], privacy: Option<Privacy>, info: &mut String) -> fmt::Result {
     let Some(head) = Head::parse(message) else { return Ok(()) };
-    info.push_str(head.text(&(0..head.headers_at)).trim_end());
+    let mut rest_of_line = 0..head.headers_at;
+    if let Some(privacy) = privacy
+        && let StartLine::Request { target, .. } = &head.start
+    {
+        info.push_str(&head.text(&(0..target.start)));
+        info.push_str(&privacy.apply(head.text(target).into_owned()));
+        rest_of_line.start = target.end;
+    }
+    info.push_str(head.text(&rest_of_line).trim_end());
     if let Some(content_type) = head.headers().find(|header| header.is("content-type"))
         && let Some(media_type) = content_type.value.split(|&byte| byte == b';').next()
     {

@@ -13,7 +13,7 @@ mod transaction;
 mod upgrade;
 
 pub(crate) use self::body::{Body, BodyFragments, BodyId};
-pub(crate) use self::credentials::without_credentials;
+pub(crate) use self::credentials::{Privacy, REDACTED};
 pub(crate) use self::exchange::Exchange;
 pub use self::exchange::Version;
 pub(crate) use self::fields::HttpMessage;

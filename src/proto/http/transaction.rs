@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use serde::Serialize;
 
-use super::{Body, Exchange, Version, without_credentials};
+use super::{Body, Exchange, Privacy, Version};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::proto::http2;
@@ -36,6 +36,7 @@ pub struct HttpTransaction {
     /// The request's method.
     pub method: Option<String>,
     /// The request's target, with credentials taken out.
+    // The web page's report gets a copy without any values, so whatever depends on one is worked out in `new`.
     pub uri: Option<String>,
     /// The host that the request named.
     pub host: Option<String>,
@@ -99,8 +100,8 @@ impl HttpTransaction {
             flow: context.flow,
             server: context.server,
             method: exchange.method,
-            uri: exchange.uri.map(without_credentials),
-            host: exchange.host.map(without_credentials),
+            uri: exchange.uri.map(|uri| Privacy::Ordinary.apply(uri)),
+            host: exchange.host.map(|host| Privacy::Ordinary.apply(host)),
             status: exchange.status,
             content_type: exchange.content_type,
             content_encoding: exchange.content_encoding,

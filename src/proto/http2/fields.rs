@@ -7,6 +7,7 @@ use super::hpack::HeaderList;
 use crate::base::text::counted;
 use crate::decode::names::ValueNames;
 use crate::decode::reader::{Reader, be32};
+use crate::proto::http::Privacy;
 use crate::proto::message::Dissect;
 use crate::proto::tls::names::name_or_hex;
 use crate::proto::{AppProtocol, MessageContext, Reply, SummaryRole};
@@ -115,6 +116,16 @@ impl Dissect for Http2Message {
             Http2Message::Frame => summarize_frame(bytes, info),
             Http2Message::Headers { list, .. } => info.write_str(&headers_summary(list, bytes)),
         }
+    }
+
+    fn summarize_for_report(&self, bytes: &[u8], privacy: Privacy, info: &mut String) -> fmt::Result {
+        if let Http2Message::Headers { list, .. } = self
+            && let Some(path) = list.find(bytes, ":path")
+        {
+            let method = String::from_utf8_lossy(list.find(bytes, ":method").unwrap_or(b"?"));
+            return write!(info, "{method} {}", privacy.apply(String::from_utf8_lossy(path).into_owned()));
+        }
+        self.summarize(bytes, info)
     }
 
     fn summary_role(&self) -> SummaryRole {

@@ -2,17 +2,18 @@
 
 use super::{AnalyzedRun, Lesson, decrypted_source};
 use crate::lab::RunOutcome;
-use crate::pipeline::StoreSink;
-use crate::report::{Keep, analyze_and_store};
+use crate::pipeline::{Pipeline, StoreSink};
+use crate::proto::http::Privacy;
 use crate::view::{Block, Document, Section};
-use crate::web_report;
+use crate::web_report::{self, PageReportSink};
 
 /// The page of `lesson`, which was made from `runs`. The report on the first run's capture follows the lesson.
 pub(crate) fn lesson_page(lesson: &Lesson, runs: &[AnalyzedRun]) -> anyhow::Result<Document> {
     let mut sections = lesson.sections.clone();
     if let Some(run) = runs.first() {
         let capture = run.decrypted();
-        let report = web_report::document(&capture.report, &capture.store, None)?;
+        // A lesson's URLs are the lab's own, and its text quotes them.
+        let report = web_report::document(&capture.report, &capture.store, None, Privacy::Ordinary)?;
         let note = format!("what follows is from the run “{}”", run.script.name);
         sections.push(Section::new("The client's capture", report.lead).with_note(note));
         sections.extend(report.sections);
@@ -24,9 +25,10 @@ pub(crate) fn lesson_page(lesson: &Lesson, runs: &[AnalyzedRun]) -> anyhow::Resu
 /// The page of a run that has no lesson: the report on the client's capture, with `checks` after its findings.
 pub(crate) fn run_page(outcome: &RunOutcome, checks: Section) -> anyhow::Result<Document> {
     let mut source = decrypted_source(outcome)?;
-    let frames = StoreSink::for_charts(&source);
-    let (report, store) = analyze_and_store(&mut source, Keep::Top(web_report::ROWS), frames)?;
-    let mut page = web_report::document(&report, &store, None)?;
+    let mut frames = StoreSink::for_charts(&source);
+    let mut report = PageReportSink::new(None, Privacy::Strict);
+    Pipeline::new(&mut source).frames_to(&mut frames).records_to(&mut report).run()?;
+    let mut page = web_report::document(&report.into_report(), &frames.store(), None, Privacy::Strict)?;
     page.title = "Lab run, as the client captured it".into();
     // The findings are the report's first section.
     page.sections.insert(page.sections.len().min(1), checks);
