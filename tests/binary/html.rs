@@ -29,6 +29,11 @@ pub(crate) fn page_of(capture: &TestCapture) -> String {
     run_with_html(&["analyze", "-"], &capture.pcapng()).page
 }
 
+/// The page with its URLs as other reports have them.
+pub(crate) fn page_with_urls_of(capture: &TestCapture) -> String {
+    run_with_html(&["analyze", "-", "--show-urls"], &capture.pcapng()).page
+}
+
 /// A slow HTTP exchange with markup in its URI and reason phrase, and the password `hunter2` in two places.
 fn exchange_with_markup() -> TestCapture {
     let request = format!("GET http://ann:hunter2@a.test/{MARKUP} HTTP/1.1\r\nCookie: id=hunter2\r\n\r\n");
@@ -67,7 +72,7 @@ fn the_page_hides_values_and_addresses_in_urls_unless_it_is_asked_to_show_them()
             assert_contains(&stdout, &["alice"]);
             assert_lacks(&stdout, &["hunter2"]);
         }
-        let page = run_with_html(&["analyze", "-", "--show-urls"], &capture.pcapng()).page;
+        let page = page_with_urls_of(&capture);
         assert_contains(&page, &["alice%40example.com", "q=rash, itchy&amp;authkey=REDACTED&amp;page=7"]);
         assert_lacks(&page, &["hunter2"]);
     }

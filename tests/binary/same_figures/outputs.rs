@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::capture::capture_with_every_table;
-use crate::html::page_of;
+use crate::html::page_with_urls_of;
 use crate::run::*;
 use crate::support::terminal::PseudoTerminal;
 
@@ -36,7 +36,7 @@ impl Outputs {
     }
 
     pub(super) fn page(&self) -> String {
-        page_of(&capture_with_every_table())
+        page_with_urls_of(&capture_with_every_table())
     }
 
     /// The UI's screen after `keys`, on a terminal that has room for every column and row.

@@ -21,6 +21,8 @@ const HEX_TOKEN_LEN: usize = 32;
 const PLACES_PER_RANDOM_CHANGE: usize = 5;
 /// Even short words run together have this many letters for each capital.
 const LETTERS_PER_SHORT_WORD: usize = 3;
+/// Text with fewer different letters than this is padding, such as `xxxxxxxx`.
+const MIN_RANDOM_VARIETY: u32 = 5;
 /// Few words have more consonants in a row than this.
 const MAX_CONSONANTS_IN_A_ROW: usize = 4;
 const MIN_WORD_LEN: usize = 3;
@@ -127,6 +129,8 @@ struct Texture {
     digits: usize,
     /// The pieces that are numbers.
     numbers: usize,
+    /// A bit for each letter of the alphabet that occurs, in either case.
+    letters_seen: u32,
     /// The letters in pieces that could be words.
     letters_in_words: usize,
     /// The places where a piece follows another with nothing between them.
@@ -160,6 +164,9 @@ impl Texture {
         self.small_letters += count(u8::is_ascii_lowercase);
         self.digits += count(u8::is_ascii_digit);
         self.numbers += usize::from(piece.first().is_some_and(u8::is_ascii_digit));
+        for letter in piece.iter().filter(|byte| byte.is_ascii_alphabetic()) {
+            self.letters_seen |= 1 << (letter.to_ascii_lowercase() - b'a');
+        }
         if could_be_word(piece) {
             self.letters_in_words += piece.len();
         }
@@ -171,7 +178,8 @@ impl Texture {
         let len = letters + self.digits;
         let changes_often = self.changes * PLACES_PER_RANDOM_CHANGE >= len;
         // A few letters beside a long number, as in `IMG20240115T103000`, are a label.
-        let has_no_words = self.letters_in_words == 0 && letters > self.digits;
+        let is_varied = self.letters_seen.count_ones() >= MIN_RANDOM_VARIETY;
+        let has_no_words = self.letters_in_words == 0 && letters > self.digits && is_varied;
         let has_few_words = self.letters_in_words * 3 < letters * 2;
         // A name may have a model and a size in it, as `iPhone15ProMax256GB` does, but seldom a third number.
         let has_many_numbers = self.numbers > self.runs + 1;
