@@ -80,6 +80,8 @@ impl Analysis {
         }
         if !self.skips_records {
             let names = self.host_names_of(&flow);
+            let Pair([sender, target]) = flow.ends;
+            flow.is_probe = self.probes.is_traceroute_probe(sender.ip(), target, flow.first_ttl);
             self.queue_for_records(Finished::Flow(flow, names));
         }
     }

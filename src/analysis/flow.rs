@@ -74,6 +74,8 @@ pub(crate) struct Flow {
     pub(super) directions: Pair<DirectionCounters>,
     /// The TTL of its first packet, which is low if the flow is a traceroute's probe.
     pub(super) first_ttl: u8,
+    /// It was a traceroute's probe. This is known only once the flow has ended.
+    pub(super) is_probe: bool,
     /// The server name in its first transactions.
     site: Option<SiteId>,
     /// The first ICMP error about it, and the side whose packet that error quoted.
@@ -138,6 +140,7 @@ impl Flow {
             timeout: if is_tcp { Timeout::Transitory } else { Timeout::Udp },
             directions: Pair::default(),
             first_ttl: ip.ttl,
+            is_probe: false,
             site: None,
             icmp_error: None,
             nat: None,

@@ -9,6 +9,7 @@ use crate::base::units::FlowId;
 use crate::decode::{Ip, Transport, ip};
 use crate::flow::expiry::{Expires, Slot};
 use crate::flow::{FlowKey, Side};
+use crate::metrics::probes::MAX_PROBE_TTL;
 
 /// A packet's source and destination, given its source and destination ports.
 fn socket_addresses(ip: &Ip, [src_port, dst_port]: [u16; 2]) -> [SocketAddr; 2] {
@@ -74,6 +75,10 @@ impl Analysis {
         let flow = self.flows.get(opening.slot)?;
         if flow.id != opening.id {
             // That flow has ended, and another has its slot.
+            return None;
+        }
+        // A traceroute's probes differ only in their ports and their rising TTL. A NAT does not raise a TTL.
+        if flow.first_ttl < routed.ip.ttl && routed.ip.ttl <= MAX_PROBE_TTL {
             return None;
         }
         let translated = socket_addresses(routed.ip, key.ports);

@@ -10,7 +10,6 @@ use crate::metrics::flow::{
     ConnectionState, Direction, DirectionEvidence, Endpoint, FlowEvents, FlowRecord, IcmpError, Translated,
     TransportProtocol,
 };
-use crate::metrics::probes::MAX_PROBE_TTL;
 use crate::metrics::{Distribution, TimeSummary};
 use crate::proto::registry::service_on_port;
 use crate::proto::transaction::ConnectionContext;
@@ -139,7 +138,7 @@ impl Flow {
         state: Option<ConnectionState>,
         now: Timestamp,
     ) -> Option<Box<FlowEvents>> {
-        let mut events = FlowEvents { is_probe: self.first_ttl <= MAX_PROBE_TTL, ..FlowEvents::default() };
+        let mut events = FlowEvents { is_probe: self.is_probe, ..FlowEvents::default() };
         // A wrong checksum is the work of checksum offload, and not of damage, only if the packet got an answer.
         if Side::BOTH.into_iter().all(|side| self.has_heard_from(side)) {
             let offloaded = self.directions.0.iter().filter(|direction| !direction.has_good_checksum);

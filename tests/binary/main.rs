@@ -28,6 +28,7 @@ mod layers;
 mod library;
 mod limits;
 mod live_capture;
+mod probes;
 mod same_figures;
 mod tcp;
 mod ui_terminal;

@@ -2,26 +2,28 @@
 //!
 //! A *probe* is an ICMP echo request, or any packet with a short TTL. Echo replies give a ping's round trips and
 //! losses. The errors that routers send when a TTL runs out give a route's hops. This file matches answers with probes,
-//! and `records` turns the result into the report's records.
+//! `stats` counts them, and `records` turns the counts into the report's records.
 
 mod records;
+mod stats;
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
 pub use self::records::{HopRecord, PingRecord, TraceRecord};
-use super::Distribution;
-use crate::base::units::{FrameNo, Moment};
+use self::stats::HostPairStats;
+use crate::base::units::Moment;
 use crate::decode::icmp::{Icmp, IcmpKind};
 use crate::decode::reader::be32;
-use crate::decode::{Ip, Packet, ip};
-use crate::flow::EventCount;
+use crate::decode::{Ip, Packet, Proto, ip};
 use crate::proto::Reply;
 
 /// A TTL up to this is short. Traceroute stops at 30 hops by default, and no system starts from a TTL this low.
 pub(crate) const MAX_PROBE_TTL: u8 = 31;
+/// Traceroute sends to UDP port 33434, and to the next for each further probe: three at each of 30 hops.
+const TRACEROUTE_PORTS: RangeInclusive<u16> = 33434..=33534;
 /// Probes between further pairs of hosts are ignored, which bounds memory during a ping sweep.
 const MAX_HOST_PAIRS: usize = 4096;
 /// Probes are ignored while this many are unanswered, which bounds memory during a flood.
@@ -54,6 +56,10 @@ impl ProbeKey {
         Some(ProbeKey { hosts: HostPair { client: ip.src, target: ip.dst }, tag })
     }
 
+    fn echo_id(self) -> EchoId {
+        EchoId { client: self.hosts.client, tag: self.tag }
+    }
+
     /// The key of the echo request that an echo reply with this key answers.
     fn with_hosts_swapped(self) -> ProbeKey {
         ProbeKey { hosts: HostPair { client: self.hosts.target, target: self.hosts.client }, tag: self.tag }
@@ -79,48 +85,21 @@ impl PendingProbe {
     }
 }
 
-/// How far a probe got.
+/// What came back for a probe.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum ProbeOutcome {
-    ReachedTarget,
+enum Answer {
+    /// An echo reply, or a TCP or UDP packet from the target.
+    Reply,
+    /// An ICMP "destination unreachable" of any kind, from the target or from a router on the way.
+    Unreachable,
     TtlExpired,
 }
 
-/// The counts of some echo requests and their replies.
-#[derive(Clone, Default)]
-struct EchoStats {
-    sent: u64,
-    received: u64,
-    rtts: Distribution,
-}
-
-/// The answers to the probes with one TTL.
-#[derive(Clone, Default)]
-struct HopStats {
-    /// The source of the latest answer.
-    address: Option<IpAddr>,
-    rtts: Distribution,
-    answers: EventCount,
-}
-
-/// What the probes from one host to another have shown.
-#[derive(Clone, Default)]
-struct HostPairStats {
-    first_frame: FrameNo,
-    /// The echo requests with an ordinary TTL, which are a ping's.
-    ordinary_echoes: EchoStats,
-    /// The echo requests with a short TTL, which may be a ping's or a traceroute's.
-    short_ttl_echoes: EchoStats,
-    hops_by_ttl: BTreeMap<u8, HopStats>,
-    /// A router has said that a probe's TTL ran out.
-    is_traceroute: bool,
-}
-
-impl HostPairStats {
-    /// The counts that an echo request like `probe` belongs to.
-    fn echoes_like(&mut self, probe: &PendingProbe) -> &mut EchoStats {
-        if probe.has_short_ttl() { &mut self.short_ttl_echoes } else { &mut self.ordinary_echoes }
-    }
+/// An echo request's sender, with its identifier and sequence number. A reply has these whoever sends it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct EchoId {
+    client: IpAddr,
+    tag: u32,
 }
 
 /// Matches the probes of a capture with their answers.
@@ -128,6 +107,8 @@ impl HostPairStats {
 pub(crate) struct ProbeTracker {
     stats: HashMap<HostPair, HostPairStats>,
     pending: HashMap<ProbeKey, PendingProbe>,
+    /// Where the echo requests in `pending` went, for replies that come from another address than that.
+    echo_targets: HashMap<EchoId, IpAddr>,
 }
 
 impl ProbeTracker {
@@ -136,9 +117,27 @@ impl ProbeTracker {
         !self.pending.is_empty()
     }
 
+    /// Whether a flow whose first packet had this TTL is a traceroute's probe, and so was meant to fail.
+    ///
+    /// A short TTL alone does not show that: eBGP and other protocols use one to reach only a neighbour.
+    #[inline]
+    pub(crate) fn is_traceroute_probe(&self, client: IpAddr, target: SocketAddr, ttl: u8) -> bool {
+        if ttl > MAX_PROBE_TTL {
+            return false;
+        }
+        if TRACEROUTE_PORTS.contains(&target.port()) || target.ip().is_multicast() {
+            return true;
+        }
+        match self.stats.get(&HostPair { client, target: target.ip() }) {
+            Some(stats) => stats.is_traceroute(),
+            // Past the cap nothing is known, and thousands of hosts probed with short TTLs are most likely traced.
+            None => self.stats.len() >= MAX_HOST_PAIRS,
+        }
+    }
+
     /// Handles a packet that may be a probe or an answer. `icmp` is its ICMP header, if it has one.
     ///
-    /// If it is the target's answer to an echo request, returns that request's frame and the time since then.
+    /// If it is the first reply to an echo request, returns that request's frame and the time since then.
     pub(crate) fn on_packet(
         &mut self,
         packet: &Packet,
@@ -147,82 +146,103 @@ impl ProbeTracker {
         at: Moment,
     ) -> Option<Reply> {
         let key = ProbeKey::of(packet, ip)?;
-        let quoted_key = || ProbeKey::of(packet, packet.quoted_ip.as_ref()?);
-        match icmp.map(|icmp| icmp.kind()) {
-            Some(IcmpKind::HopLimitExceeded) => {
-                self.on_answer(quoted_key()?, ip.src, ProbeOutcome::TtlExpired, at)
+        let Some(icmp) = icmp else {
+            self.on_transport_packet(key, ip, at);
+            return None;
+        };
+        let error = match icmp.kind() {
+            IcmpKind::EchoRequest { .. } => {
+                self.on_echo_request(key, packet, PendingProbe { at, ttl: ip.ttl, is_echo: true });
+                return None;
             }
-            Some(IcmpKind::PortUnreachable) => {
-                self.on_answer(quoted_key()?, ip.src, ProbeOutcome::ReachedTarget, at)
-            }
-            Some(IcmpKind::EchoReply { .. }) => {
-                self.on_answer(key.with_hosts_swapped(), ip.src, ProbeOutcome::ReachedTarget, at)
-            }
-            // A multicast packet has a short TTL to keep it local, and has no one target.
-            _ if ip.dst.is_multicast() => None,
-            Some(IcmpKind::EchoRequest { .. }) => {
-                self.on_probe(key, PendingProbe { at, ttl: ip.ttl, is_echo: true });
-                None
-            }
-            Some(_) => None,
-            None => {
-                self.on_transport_packet(key, ip, at);
-                None
-            }
-        }
+            IcmpKind::EchoReply { .. } => return self.on_echo_reply(key.with_hosts_swapped(), at),
+            IcmpKind::HopLimitExceeded => Answer::TtlExpired,
+            IcmpKind::PortUnreachable | IcmpKind::Unreachable => Answer::Unreachable,
+            _ => return None,
+        };
+        let quoted_key = ProbeKey::of(packet, packet.quoted_ip.as_ref()?)?;
+        self.on_answer(quoted_key, ip.src, error, at);
+        None
     }
 
     /// Handles a TCP or UDP packet, which is the target's answer to a probe, a probe itself, or neither.
     fn on_transport_packet(&mut self, key: ProbeKey, ip: &Ip, at: Moment) {
+        // A multicast packet has a short TTL to keep it local, and has no one target.
+        if ip.dst.is_multicast() {
+            return;
+        }
         let answered = key.with_hosts_and_ports_swapped();
         if self.pending.contains_key(&answered) {
-            self.on_answer(answered, ip.src, ProbeOutcome::ReachedTarget, at);
+            self.on_answer(answered, ip.src, Answer::Reply, at);
         } else if ip.ttl <= MAX_PROBE_TTL {
             self.on_probe(key, PendingProbe { at, ttl: ip.ttl, is_echo: false });
         }
     }
 
-    fn on_probe(&mut self, key: ProbeKey, probe: PendingProbe) {
-        let has_room_for_hosts = self.stats.len() < MAX_HOST_PAIRS || self.stats.contains_key(&key.hosts);
-        if !has_room_for_hosts || self.pending.len() >= MAX_PENDING {
-            return;
-        }
-        let new_stats = || HostPairStats { first_frame: probe.at.frame, ..HostPairStats::default() };
-        let stats = self.stats.entry(key.hosts).or_insert_with(new_stats);
-        if probe.is_echo {
-            stats.echoes_like(&probe).sent += 1;
-        }
-        if probe.has_short_ttl() {
-            // The hop is listed even if it never answers.
-            stats.hops_by_ttl.entry(probe.ttl).or_default();
-        }
-        self.pending.insert(key, probe);
+    fn on_echo_request(&mut self, key: ProbeKey, packet: &Packet, probe: PendingProbe) {
+        let Some(stats) = self.on_probe(key, probe) else { return };
+        stats.is_to_group |= is_to_group(packet, key.hosts.target);
+        self.echo_targets.insert(key.echo_id(), key.hosts.target);
     }
 
-    /// Records that `from` has answered the probe with `key`. Returns the reply if it is the target's to an echo
-    /// request.
-    fn on_answer(&mut self, key: ProbeKey, from: IpAddr, outcome: ProbeOutcome, at: Moment) -> Option<Reply> {
+    /// Handles an echo reply. `key` is that of a request to the host that replies.
+    fn on_echo_reply(&mut self, key: ProbeKey, at: Moment) -> Option<Reply> {
+        let replier = key.hosts.target;
+        if self.pending.contains_key(&key) {
+            return self.on_answer(key, replier, Answer::Reply, at);
+        }
+        // A sweep gives its requests to all hosts one tag, so a second reply from one host is not another's.
+        if let Some(stats) = self.stats.get_mut(&key.hosts)
+            && stats.last_answered_tag == Some(key.tag)
+        {
+            stats.on_further_reply();
+            return None;
+        }
+        // A host answers a broadcast, multicast or anycast request from its own address (RFC 1122 section 3.2.2.6).
+        let target = *self.echo_targets.get(&key.echo_id())?;
+        let request = ProbeKey { hosts: HostPair { target, ..key.hosts }, ..key };
+        self.on_answer(request, replier, Answer::Reply, at)
+    }
+
+    /// Returns the counts that the probe was added to, or `None` if a cap left no room for it.
+    fn on_probe(&mut self, key: ProbeKey, probe: PendingProbe) -> Option<&mut HostPairStats> {
+        let has_room_for_hosts = self.stats.len() < MAX_HOST_PAIRS || self.stats.contains_key(&key.hosts);
+        if !has_room_for_hosts || self.pending.len() >= MAX_PENDING {
+            return None;
+        }
+        let stats = self.stats.entry(key.hosts).or_insert_with(|| HostPairStats::new(probe.at.frame));
+        let is_repeat = self.pending.insert(key, probe).is_some();
+        stats.on_probe(&probe, is_repeat);
+        Some(stats)
+    }
+
+    /// Records that `from` has answered the probe with `key`. Returns that probe's frame and the time since then.
+    fn on_answer(&mut self, key: ProbeKey, from: IpAddr, answer: Answer, at: Moment) -> Option<Reply> {
         let probe = *self.pending.get(&key)?;
-        let has_expired = outcome == ProbeOutcome::TtlExpired;
         // An ordinary ping that ran out of hops, as in a routing loop, stays unanswered.
-        if has_expired && !probe.has_short_ttl() {
+        if answer == Answer::TtlExpired && !probe.has_short_ttl() {
             return None;
         }
         self.pending.remove(&key);
         let stats = self.stats.get_mut(&key.hosts)?;
-        stats.is_traceroute |= has_expired;
-        let reply = Reply::new(probe.at, at);
-        if let Some(hop) = stats.hops_by_ttl.get_mut(&probe.ttl) {
-            hop.address = Some(from);
-            hop.rtts.record(reply.after);
-            hop.answers.add(1, [at.frame]);
+        stats.on_answer(&probe, from, answer, at);
+        if probe.is_echo {
+            stats.last_answered_tag = Some(key.tag);
+            self.echo_targets.remove(&key.echo_id());
         }
-        if !probe.is_echo || has_expired {
-            return None;
-        }
-        let echoes = stats.echoes_like(&probe);
-        echoes.received += 1;
-        echoes.rtts.record(reply.after);
-        Some(reply)
+        Some(Reply::new(probe.at, at))
     }
+}
+
+/// Whether a packet to `target` is a multicast or a broadcast.
+///
+/// A capture does not give a subnet's mask, so without an Ethernet header only the usual ending of 255 shows a
+/// broadcast. A few hosts in larger subnets have such an address too.
+fn is_to_group(packet: &Packet, target: IpAddr) -> bool {
+    const ETHERNET_BROADCAST: [u8; 6] = [0xff; 6];
+    let is_link_broadcast = packet
+        .find(Proto::Ethernet)
+        .is_some_and(|ethernet| packet.bytes(ethernet.header()).starts_with(&ETHERNET_BROADCAST));
+    let ends_as_broadcast = matches!(target, IpAddr::V4(address) if address.octets()[3] == u8::MAX);
+    target.is_multicast() || is_link_broadcast || ends_as_broadcast
 }

@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{HostPair, HostPairStats, PendingProbe, ProbeTracker};
+use super::stats::HostPairStats;
+use super::{HostPair, PendingProbe, ProbeTracker};
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 use crate::flow::EventCount;
 use crate::metrics::TimeSummary;
@@ -24,7 +25,7 @@ pub struct PingRecord {
     pub server: IpAddr,
     /// How many requests were sent.
     pub sent: u64,
-    /// How many requests had a reply.
+    /// How many requests had a reply, from any host.
     pub received: u64,
     /// How many requests had no reply, leaving out those whose reply could have come after the capture ended.
     pub lost: u64,
@@ -35,6 +36,16 @@ pub struct PingRecord {
     pub first_frame: FrameNo,
     /// The frames of the first few lost requests.
     pub unanswered_frames: Vec<FrameNo>,
+    /// How many of the lost requests drew an ICMP "destination unreachable".
+    pub rejected: u64,
+    /// The host or router that sent the last such error.
+    pub rejected_by: Option<IpAddr>,
+    /// The requests went to a broadcast or multicast address.
+    #[serde(skip)]
+    pub(crate) is_to_group: bool,
+    /// The first request is among the lost.
+    #[serde(skip)]
+    pub(crate) is_first_lost: bool,
 }
 
 /// The route from one host toward another, as probes with short TTLs showed it.
@@ -44,9 +55,10 @@ pub struct TraceRecord {
     pub client: IpAddr,
     /// The host that they were addressed to.
     pub target: IpAddr,
-    /// Whether the target itself answered a probe.
+    /// Whether the target itself answered a probe, if only to refuse it.
     pub reached: bool,
-    /// One hop for each TTL that was tried, nearest first, up to the first at which the target answered.
+    /// One hop for each TTL that was tried, nearest first, up to the first at which the target answered or a router
+    /// said that it is unreachable.
     pub hops: Vec<HopRecord>,
 }
 
@@ -79,7 +91,7 @@ impl ProbeTracker {
         let mut pings = Vec::new();
         let mut traceroutes = Vec::new();
         for (&hosts, stats) in host_pairs {
-            if stats.is_traceroute {
+            if stats.is_traceroute() {
                 traceroutes.push(stats.traceroute(hosts));
             }
             let unanswered = unanswered_echoes.remove(&hosts).unwrap_or_default();
@@ -95,7 +107,7 @@ impl HostPairStats {
     /// The record of the ping between `hosts`, if there was one. `unanswered` are their echo requests without a reply.
     fn ping(&self, hosts: HostPair, mut unanswered: Vec<PendingProbe>, end: Timestamp) -> Option<PingRecord> {
         // Requests with short TTLs are a ping's if they traced no route and are the majority.
-        let has_short_ttl = !self.is_traceroute && self.short_ttl_echoes.sent > self.ordinary_echoes.sent;
+        let has_short_ttl = !self.is_traceroute() && self.short_ttl_echoes.sent > self.ordinary_echoes.sent;
         let echoes = if has_short_ttl { &self.short_ttl_echoes } else { &self.ordinary_echoes };
         if echoes.sent == 0 {
             return None;
@@ -107,6 +119,7 @@ impl HostPairStats {
         let timed_out = unanswered.iter().filter(|probe| end - probe.at.time > timeout);
         let mut unanswered_frames: Vec<_> = timed_out.map(|probe| probe.at.frame).collect();
         let undecided = (unanswered.len() - unanswered_frames.len()) as u64;
+        unanswered_frames.extend(&echoes.rejected.frames);
         unanswered_frames.sort_unstable();
         unanswered_frames.truncate(EventCount::KEPT_FRAMES);
         Some(PingRecord {
@@ -117,7 +130,11 @@ impl HostPairStats {
             lost: echoes.sent.saturating_sub(echoes.received + undecided),
             rtt,
             first_frame: self.first_frame,
+            is_first_lost: unanswered_frames.first() == echoes.first_request.as_ref(),
             unanswered_frames,
+            rejected: echoes.rejected.count,
+            rejected_by: echoes.rejected_by,
+            is_to_group: self.is_to_group,
         })
     }
 
@@ -127,8 +144,8 @@ impl HostPairStats {
         for (&ttl, hop) in &self.hops_by_ttl {
             let frames = hop.answers.frames.clone();
             route.hops.push(HopRecord { ttl, address: hop.address, rtt: hop.rtts.summary(), frames });
-            if hop.address == Some(hosts.target) {
-                route.reached = true;
+            route.reached = hop.address == Some(hosts.target);
+            if route.reached || hop.ends_route {
                 break;
             }
         }
