@@ -34,11 +34,13 @@ impl Ended {
         match self.finished {
             Finished::Flow(mut flow, names) => {
                 let connection = flow.context(self.capture_start);
+                // The flow's record reads the session, which gives up its state with its transactions.
+                let record = Box::new(flow.record(names, self.capture_start, self.now));
                 if let Some(tcp) = &mut flow.tcp {
                     let transactions = tcp.session.take_connection_transactions(&connection);
                     records.extend(transactions.into_iter().map(Record::Transaction));
                 }
-                records.push(Record::Flow(Box::new(flow.record(names, self.capture_start, self.now))));
+                records.push(Record::Flow(record));
             }
             Finished::Transactions(transactions, connection) => {
                 for transaction in transactions {

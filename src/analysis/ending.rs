@@ -97,6 +97,7 @@ impl Analysis {
         }
         let identity = FlowIdentity { id: flow.id, ends: &flow.ends, tenant: flow.tenant };
         tcp.close(identity, client, flow.last, &mut self.shared);
+        tcp.stop_watching(flow.last, self.now);
         tcp.finish_meters();
         if let Some(samples) = tcp.rtt() {
             self.totals.rtt.merge(samples);

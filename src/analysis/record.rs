@@ -32,6 +32,8 @@ impl Flow {
             rtt: tcp.and_then(|tcp| tcp.rtt()?.min()),
             clock_steps: tcp.map(|tcp| tcp.clock.steps().clone()).unwrap_or_default(),
             resolution: tcp.map_or(TimeDelta::ZERO, TcpFlow::clock_resolution),
+            end: tcp.and_then(|tcp| tcp.end(client)),
+            has_icmp_error: self.icmp_error.is_some(),
         }
     }
 
@@ -157,9 +159,11 @@ impl Flow {
                 events.handshake_end = handshake.completed().or(handshake.refused());
             }
             events.slowest_ack = tcp.slowest_ack();
+            events.cut_off = tcp.cut_off(client);
         }
         let has_events = !events.unfinished_checksums.is_empty()
             || !events.syns.is_empty()
+            || events.cut_off.is_some()
             || events.icmp_error.is_some()
             || events.slowest_ack.is_some();
         has_events.then(|| Box::new(events))

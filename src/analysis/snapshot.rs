@@ -43,6 +43,7 @@ impl ChangeLog {
         let may_decrypt_more = || self.has_new_secrets && flow.app() == Some(AppProtocol::Tls);
         self.flows.contains(&flow.id)
             || flow.is_past_syn_timeout(self.last_time) != flow.is_past_syn_timeout(now)
+            || flow.tcp.as_ref().is_some_and(|tcp| tcp.may_have_hung(flow.client(), now))
             || may_decrypt_more()
             || may_be_dns_over_tcp(flow)
     }

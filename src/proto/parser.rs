@@ -9,7 +9,7 @@ use dyn_clone::DynClone;
 use smallvec::SmallVec;
 
 use super::dns::Lookups;
-use super::transaction::{ConnectionContext, RawTransaction, Transaction};
+use super::transaction::{ConnectionContext, RawTransaction, Transaction, Unread};
 use super::{AppProtocol, EventSink, Keys};
 use crate::base::units::{FlowId, Moment, TimeDelta};
 use crate::decode::VirtualNetwork;
@@ -29,6 +29,8 @@ pub(crate) struct Parsed {
     pub client: Option<Side>,
     /// Finished transactions that the analysis has yet to collect.
     pub transactions: RawTransactions,
+    /// One side has given a request up and left the connection open, so judging that request needs TCP's state.
+    pub has_stopped_request: bool,
 }
 
 impl Parsed {
@@ -112,6 +114,11 @@ pub(crate) trait StreamParser: DynClone + Send {
 
     /// The name by which the client asked for the server when it connected.
     fn server_name(&self) -> Option<&str> {
+        None
+    }
+
+    /// What it knows of a connection whose requests it does not report. `None` if it reports them.
+    fn unread(&self) -> Option<Unread> {
         None
     }
 

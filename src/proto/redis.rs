@@ -21,7 +21,7 @@ use super::message_buffer::MessageBuffer;
 use super::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
 use super::protocol::ProtocolDescription;
 use super::query::RawQuery;
-use super::transaction::Outcome;
+use super::transaction::{OpenRequest, Outcome};
 use super::{AppProtocol, Dissect, Extent, MessageContext, Reply, Turn};
 use crate::base::limits::Cap;
 use crate::base::text::{bytes, counted, duration};
@@ -317,6 +317,10 @@ fn is_subscription(name: &str) -> bool {
     matches!(name.strip_suffix("SUBSCRIBE"), Some("" | "P" | "S" | "UN" | "PUN" | "SUN"))
 }
 
+/// The codes of errors which say that the server cannot do its work, whatever it is asked.
+const SERVER_FAULTS: [&str; 9] =
+    ["BUSY", "CLUSTERDOWN", "IOERR", "LOADING", "MASTERDOWN", "MISCONF", "NOREPLICAS", "OOM", "READONLY"];
+
 /// The code of an error reply, which is its first word if that is in capitals, such as "WRONGTYPE". A script may
 /// raise an error without one, and that counts as "ERR".
 fn error_code(reply: &Token) -> Option<Word> {
@@ -488,7 +492,6 @@ struct RedisParser {
     is_subscribed: bool,
     /// The client is a replica, and the rest of the connection is the server's data and its writes.
     is_replicating: bool,
-    first_to_close: Option<Side>,
     /// When the last reported command ended.
     previous_end: Option<Timestamp>,
 }
@@ -530,30 +533,26 @@ impl StreamParser for RedisParser {
         self.lose_sync(from);
     }
 
-    fn on_end_of_stream(&mut self, from: Side, _: &mut StreamContext, _: &mut Parsed) {
-        self.first_to_close.get_or_insert(from);
-    }
-
     fn on_close(&mut self, cx: &mut StreamContext, parsed: &mut Parsed) {
         let server = !self.client;
-        // A reply's absence is the server's doing only if the capture would have shown that reply.
-        let has_server_packets = cx.tcp.sender(server).unique_bytes() > 0
-            || cx.tcp.handshake().syn_moments(server).next().is_some();
-        let outcome = match self.first_to_close {
-            _ if !has_server_packets || self.directions[server].is_out_of_sync => Outcome::Unknown,
-            Some(side) if side == self.client => Outcome::Unknown,
-            Some(_) => Outcome::Unanswered,
-            None if cx.tcp.is_reset() => Outcome::Reset,
-            None => Outcome::Unknown,
-        };
+        let first_new = parsed.transactions.len();
+        // A reply's absence means something only if the parser would have found that reply.
+        let is_followed = !self.directions[server].is_out_of_sync && self.replies_to_skip == 0;
+        // A server that obeys SHUTDOWN closes the connection in place of a reply.
+        let is_shut_down = self.open.iter().any(|command| command.name.as_str() == "SHUTDOWN");
         if let Some(reply) = self.directions[server].message.take() {
-            let cut_outcome = if outcome == Outcome::Unanswered { Outcome::Truncated } else { outcome };
-            self.on_server_message(reply, cut_outcome, cx, parsed);
+            self.on_server_message(reply, Outcome::Unknown, cx, parsed);
         }
         while let Some(command) = self.open.pop_front() {
-            // A server that obeys SHUTDOWN closes the connection in place of a reply.
-            let outcome = if command.name.as_str() == "SHUTDOWN" { Outcome::Unknown } else { outcome };
-            self.report_without_reply(command, outcome, parsed);
+            self.report_without_reply(command, Outcome::Unknown, parsed);
+        }
+        if !is_followed || is_shut_down {
+            return;
+        }
+        for (index, query) in parsed.transactions[first_new..].iter_mut().enumerate() {
+            if let Some(turn) = query.turn_mut() {
+                turn.open = Some(Box::new(OpenRequest { is_behind_another: index > 0, ..OpenRequest::default() }));
+            }
         }
     }
 
@@ -712,7 +711,7 @@ impl RedisParser {
         }
     }
 
-    /// Acts on a reply or a push. `outcome` is `Ok` if it ended, and otherwise says why it did not.
+    /// Acts on a reply or a push. `outcome` is `Ok` if it ended, and otherwise `Unknown`.
     fn on_server_message(
         &mut self,
         message: WireMessage,
@@ -832,6 +831,7 @@ impl RedisParser {
             protocol: AppProtocol::Redis,
             command: name,
             error: error.map(|code| code.to_string()),
+            is_server_fault: error.is_some_and(|code| SERVER_FAULTS.contains(&code.as_str())),
             outcome,
             is_blocking: command.is_some_and(|command| command.is_blocking),
             pipelined: pipelined as u32,

@@ -41,6 +41,7 @@ mod send_order;
 mod sender;
 mod sizes;
 mod stalls;
+mod teardown;
 mod turns;
 
 pub(crate) use ack::DuplicateAck;
@@ -57,4 +58,5 @@ pub(crate) use segment::{Arrival, SegmentVerdict};
 pub(crate) use sender::Sender;
 pub(crate) use sizes::WireSegments;
 pub use stalls::StallStats;
+pub(crate) use teardown::{Fin, Forgery, Reset, Teardown};
 pub(crate) use turns::TurnStart;

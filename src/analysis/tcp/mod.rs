@@ -1,5 +1,6 @@
 //! Joins the parts of one TCP connection: its TCP tracking, its two byte streams, its session and its meters.
 
+mod ending;
 mod figures;
 mod meters;
 mod routing;
@@ -10,12 +11,13 @@ use self::meters::Meters;
 pub(super) use self::streams::FlowIdentity;
 pub(super) use self::syn_cache::CachedSyn;
 use super::annotations::TcpAnnotations;
+use crate::base::units::Moment;
 use crate::decode::tcp::Tcp;
 use crate::flow::stream::StreamReassembler;
 use crate::flow::{Pair, Side, Timeout};
 use crate::proto::dns::Resolution;
 use crate::proto::{Reply, StreamSession};
-use crate::tcp::{Connection, FlowClock, SegmentVerdict};
+use crate::tcp::{Connection, FlowClock, SegmentVerdict, Teardown};
 
 /// All that is kept of a TCP connection beyond what any flow has.
 #[derive(Clone, Default)]
@@ -29,6 +31,9 @@ pub(crate) struct TcpFlow {
     buffered_bytes: usize,
     streams: Pair<StreamReassembler>,
     meters: Meters,
+    teardown: Teardown,
+    /// Until when the capture watched the connection, with its last frame. It is set when the flow ends.
+    watched_until: Option<Moment>,
 }
 
 impl TcpFlow {

@@ -127,7 +127,9 @@ impl Analysis {
         } else {
             let (corrected_at, clock_check) = tcp.clock.on_segment(&arrival, routed.interface);
             arrival.at = corrected_at;
+            tcp.teardown.before_segment(&arrival, &tcp.connection);
             verdict = tcp.connection.on_segment(&arrival, &tcp.clock, &mut self.revisions);
+            tcp.teardown.on_segment(&arrival, &verdict, &tcp.connection);
             verdict.flags.set(AnalysisFlags::REUSED_PORTS, reuses_ports);
             if let Some(step) = tcp.clock.steps().iter().last() {
                 self.totals.clock_steps.add(*step);

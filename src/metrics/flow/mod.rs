@@ -16,6 +16,7 @@ use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta};
 use crate::decode::VirtualNetwork;
 use crate::decode::icmp::IcmpKind;
 use crate::flow::EventCount;
+use crate::proto::transaction::Interruption;
 
 /// One TCP connection, or the UDP datagrams between two ports.
 #[derive(Clone, Debug, Serialize)]
@@ -228,6 +229,8 @@ pub(crate) struct FlowEvents {
     pub syn_acks: Vec<Moment>,
     /// When a handshake that has its SYNs listed was completed or refused.
     pub handshake_end: Option<Moment>,
+    /// The reset that cut off a request or a transfer, if no parser reports the flow's requests.
+    pub cut_off: Option<Interruption>,
     /// An ICMP error that quoted one of the flow's packets.
     pub icmp_error: Option<IcmpError>,
     /// Frames that were captured before the network card filled in their checksums.

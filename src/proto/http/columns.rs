@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::HttpTransaction;
 use crate::base::text::{bytes, counted};
 use crate::proto::transaction::{
-    Details, Present, Presentation, TimingBasis, Transaction, flow_and_frame_columns, server_columns,
+    Details, Outcome, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns, interruption_figure, outcome_cell, server_columns,
     timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
@@ -34,13 +34,11 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::shown(Heading::right("Body").drop_order(2), body_size).exported_as("body_bytes"),
         Def::shown(Heading::right("Segs").drop_order(4), segments).exported_as("segments"),
         Def::exported("complete", |exchange| exchange.complete),
-        // These two are unknown unless both the request and its response were seen.
-        Def::shown(Heading::right("Server").drop_order(3), |exchange| {
-            exchange.latency.and(exchange.timing.server)
-        }),
-        Def::shown(Heading::right("Total"), |exchange| exchange.latency.and(Some(exchange.timing.total))),
+        Def::shown(Heading::right("Server").drop_order(3), |exchange| timing(exchange)?.server),
+        Def::shown(Heading::right("Total"), |exchange| Some(timing(exchange)?.total)),
     ]);
     columns.extend(timing_columns(|exchange: &HttpTransaction| &exchange.timing));
+    columns.push(Def::exported("outcome", |exchange| exchange.outcome.name()));
     columns
 });
 
@@ -55,15 +53,20 @@ fn request(exchange: &HttpTransaction) -> Cell {
     Cell::from(exchange.url()).shown_as(exchange.describe())
 }
 
+/// The time budget, if the capture shows both the request and its response or its failure.
+fn timing(exchange: &HttpTransaction) -> Option<&Timing> {
+    let has_ended_early = exchange.method.is_some() && exchange.interruption().is_some();
+    (exchange.latency.is_some() || has_ended_early).then_some(&exchange.timing)
+}
+
+/// The status, or how the exchange ended if that was early.
 fn status(exchange: &HttpTransaction) -> Cell {
-    match exchange.status {
+    let cell = Cell::known(exchange.status.map(u64::from), Value::Number);
+    if exchange.interruption().is_none() || exchange.outcome == Outcome::Unknown {
         // 4xx and 5xx are the client's and the server's errors (RFC 9110, sections 15.5 and 15.6).
-        Some(status) => Cell::from(Value::Number(status.into())).with_tone_if(status >= 400, Tone::Bad),
-        None if exchange.reset.is_some() => {
-            Cell::from(Value::Unknown).shown_as("reset").with_tone(Tone::Warning)
-        }
-        None => Value::Unknown.into(),
+        return cell.with_tone_if(exchange.status >= Some(400), Tone::Bad);
     }
+    cell.shown_as(exchange.outcome.name()).with_tone(outcome_cell(exchange.outcome).tone)
 }
 
 /// The size of the response's body. It reads as a lower bound if the body's end was not seen.
@@ -81,19 +84,22 @@ fn segments(exchange: &HttpTransaction) -> Cell {
 
 /// The response in a few words, such as "200, 19.5 kB in 20 segments, text/html".
 fn response(exchange: &HttpTransaction) -> Cell {
-    let Some(code) = exchange.status else { return "not in the capture".into() };
+    let Some(code) = exchange.status else {
+        return if exchange.interruption().is_some() { "none" } else { "not in the capture" }.into();
+    };
     let segments = counted(exchange.segments.unwrap_or(0).into(), "segment");
     let mut words = format!("{code}, {} in {segments}", body_size(exchange));
     for header in [&exchange.content_type, &exchange.content_encoding].into_iter().flatten() {
         words += &format!(", {header}");
     }
-    let is_success = (200..300).contains(&code);
+    let is_success = (200..300).contains(&code) && exchange.interruption().is_none();
     Cell::from(words).with_tone(if is_success { Tone::Good } else { status(exchange).tone })
 }
 
 impl Present for HttpTransaction {
     fn details(&self) -> Details {
         let mut outcome = vec![Figure::new("Response", response(self))];
+        outcome.extend(self.interruption().map(interruption_figure));
         if self.missing_bytes > 0 {
             let missing = format!("{} were not captured", bytes(self.missing_bytes));
             outcome.push(Figure::new("Missing", Cell::from(missing).with_tone(Tone::Warning)));
@@ -103,7 +109,7 @@ impl Present for HttpTransaction {
     }
 
     fn timing_basis(&self) -> Option<TimingBasis> {
-        let has_both_halves = self.method.is_some() && self.status.is_some();
+        let has_both_halves = self.method.is_some() && (self.status.is_some() || self.outcome.is_failure());
         Some(TimingBasis::Messages { target: self.url(), has_both_halves })
     }
 }

@@ -4,6 +4,7 @@ use super::HttpTransaction;
 use super::body::Body;
 use super::framing::Framing;
 use super::head::{Head, Header, StartLine};
+use super::long_poll::wait_in_header;
 use super::pairing::SeenHead;
 use super::upgrade::Upgrade;
 use crate::proto::Turn;
@@ -72,6 +73,12 @@ pub(crate) struct Exchange {
     pub response_ack: Option<i64>,
     /// The response's Content-Length, kept for when the body's own bytes cannot be counted.
     pub stated_length: Option<u64>,
+    /// The client asked whether it may send its body (RFC 9110 section 10.1.1).
+    pub expects_continue: bool,
+    /// The client stopped in the middle of the request's head.
+    pub has_partial_head: bool,
+    /// The HTTP/1 response stated how long its body is.
+    pub has_length: bool,
 }
 
 /// What a head says of the bytes after it.
@@ -176,6 +183,10 @@ impl Exchange {
                 self.content_type = value_text(&header);
             } else if !is_request && header.is("content-range") {
                 self.read_content_range(header.value);
+            } else if is_request && header.is("expect") {
+                self.expects_continue = true;
+            } else if is_request && let Some(wait) = wait_in_header(header.name, header.value) {
+                self.turn.asked_wait = wait;
             }
         }
         codings.extend_from_slice(&declared.transfer_codings);

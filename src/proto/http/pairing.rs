@@ -51,6 +51,11 @@ impl OpenExchanges {
         self.queue.len()
     }
 
+    /// The exchanges, oldest first.
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Exchange> {
+        self.queue.iter_mut().map(|exchange| &mut **exchange)
+    }
+
     /// About how much memory they take.
     pub(crate) fn buffered_bytes(&self) -> usize {
         self.queue.len() * (size_of::<Exchange>() + self.longest_head)

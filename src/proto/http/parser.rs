@@ -11,6 +11,7 @@ use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
+use crate::proto::transaction::{AnswerEnd, OpenRequest};
 use crate::proto::{AppProtocol, Extent, Reply};
 
 /// A head that arrives a few bytes at a time is checked again until its first line ends, or it is this long.
@@ -36,6 +37,9 @@ enum State {
     BetweenMessages,
     Head(Box<PartialHead>),
     Body(Framing),
+    /// The server has refused a request that asked leave to send its body. The client may send the body all the
+    /// same, or go on to its next request.
+    RefusedBody(Framing),
     /// The framing is unknown, so the stream is searched for the start of a message.
     OutOfSync,
 }
@@ -94,6 +98,7 @@ impl StreamParser for HttpParser {
         let is_whole = false;
         self.finish_head(client, is_whole, cx, parsed);
         self.finish_head(!client, is_whole, cx, parsed);
+        self.mark_open_requests(client);
         self.open.finish_all(parsed);
     }
 
@@ -127,6 +132,38 @@ impl StreamParser for HttpParser {
 }
 
 impl HttpParser {
+    /// Marks the exchanges whose responses had certainly not ended when the connection did.
+    fn mark_open_requests(&mut self, client: Side) {
+        let is_sending_body = matches!(self.states[client], State::Body(_));
+        let count = self.open.len();
+        for (index, exchange) in self.open.iter_mut().enumerate() {
+            let answer_end = match (&self.states[!client], &exchange.turn.response) {
+                (State::OutOfSync, None) if exchange.request_ack.is_none() || index > 0 => continue,
+                (_, None) => AnswerEnd::Length,
+                // The last chunk has come, so the body is whole even without the empty line after it.
+                (State::Body(Framing::Trailer { .. }), _) => {
+                    exchange.is_complete = true;
+                    continue;
+                }
+                // With its request unseen, a response without a byte of its body may answer HEAD.
+                _ if exchange.method.is_none() && exchange.body_bytes == Some(0) => continue,
+                (State::Body(Framing::Length { .. }), _) => AnswerEnd::Length,
+                (State::Body(Framing::UntilClose), _) => AnswerEnd::Close,
+                (State::Body(_), _) => AnswerEnd::Mark,
+                (_, Some(response)) if exchange.stated_length >= Some(response.len()) => AnswerEnd::Length,
+                _ => continue,
+            };
+            let awaits_leave = exchange.expects_continue && exchange.request_body_bytes == Some(0);
+            let has_partial_body = is_sending_body && index + 1 == count && !awaits_leave;
+            exchange.turn.open = Some(Box::new(OpenRequest {
+                stop: None,
+                is_partial: exchange.has_partial_head || has_partial_body,
+                answer_end,
+                is_behind_another: index > 0,
+            }));
+        }
+    }
+
     /// Consumes `chunk`, except for what follows a response that upgrades the connection.
     #[inline]
     fn read_messages(
@@ -139,6 +176,10 @@ impl HttpParser {
         while chunk.wire_len() > 0 {
             match self.states[from] {
                 State::Body(framing) => self.read_body(from, framing, chunk, cx, parsed),
+                State::RefusedBody(_) if Head::parse(chunk.bytes).is_some_and(|head| head.is_request()) => {
+                    self.states[from] = State::BetweenMessages
+                }
+                State::RefusedBody(framing) => self.states[from] = State::Body(framing),
                 // A recipient ignores empty lines before a message (RFC 9112 section 2.2).
                 State::BetweenMessages if matches!(chunk.bytes.first(), Some(b'\r' | b'\n')) => {
                     chunk.advance(1)
@@ -267,7 +308,11 @@ impl HttpParser {
             cx.events.reached.record(Cap::PendingRequests, 1);
         }
         let is_whole = seen.is_whole;
+        let is_partial = !is_whole && seen.missing_bytes == 0;
         let framing = self.open.on_request_head(seen, parsed);
+        if is_partial && let Some(exchange) = self.open.requesting() {
+            exchange.has_partial_head = true;
+        }
         if is_whole {
             self.states[client] =
                 if framing == Framing::EMPTY { State::BetweenMessages } else { State::Body(framing) };
@@ -295,6 +340,14 @@ impl HttpParser {
         exchange.turn.on_response(seen.extent, server, cx.tcp, is_latest_request);
         exchange.response_ack = seen.ack;
         exchange.missing_bytes += seen.missing_bytes;
+        exchange.has_length = matches!(declared.response_framing(), Framing::Length { .. });
+        if exchange.expects_continue
+            && exchange.request_body_bytes == Some(0)
+            && is_latest_request
+            && let State::Body(framing) = self.states[!server]
+        {
+            self.states[!server] = State::RefusedBody(framing);
+        }
         let upgrade = match declared.upgrade {
             _ if !exchange.ends_http() => None,
             Some(upgrade) if exchange.status == Some(SWITCHING_PROTOCOLS) => Some(upgrade),

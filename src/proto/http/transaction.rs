@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 
 use serde::Serialize;
 
-use super::{Body, Exchange, Privacy, Version};
+use super::{Body, Exchange, Privacy, Version, long_poll};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::proto::http2;
 use crate::proto::transaction::{
-    Common, ConnectionContext, Outcome, Rank, Timing, Transaction, TransactionKind, Turn, Wait,
+    Common, ConnectionContext, Interruption, Outcome, Rank, Timing, Transaction, TransactionKind, Turn, Wait,
 };
 
 pub(crate) static EXCHANGES: TransactionKind =
@@ -56,6 +56,10 @@ pub struct HttpTransaction {
     pub missing_bytes: u64,
     /// The response was seen to end.
     pub complete: bool,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The request asked the server to hold its answer, so its latency says nothing of the server's speed.
+    pub long_poll: bool,
     /// When the first part of `timing` began, counted from the capture's first frame.
     #[serde(rename = "start_s", serialize_with = "secs")]
     pub start: TimeDelta,
@@ -65,7 +69,7 @@ pub struct HttpTransaction {
     /// Where the time went.
     #[serde(rename = "timing_ms")]
     pub timing: Timing,
-    /// The first and last frames of the request and of the response, each once.
+    /// The first and last frames of the request and of the response, and the frame that cut them short, each once.
     pub frames: Vec<FrameNo>,
     /// Where the request and the response lie in their streams and in time.
     #[serde(skip)]
@@ -84,11 +88,44 @@ pub struct HttpTransaction {
     pub(crate) wait: Option<Wait>,
 }
 
+/// A request that is answered sooner than this was not held, so its target need not be searched for a wait.
+const LEAST_HELD: TimeDelta = TimeDelta::millis(50);
+
+/// How long a request that was not answered at once had asked the server to wait.
+fn asked_wait(exchange: &Exchange) -> Option<TimeDelta> {
+    let turn = &exchange.turn;
+    let request = turn.request.as_ref()?;
+    let took = turn.response.as_ref().map(|response| response.last.time - request.last.time);
+    if turn.open.is_none() && took.is_some_and(|took| took < LEAST_HELD) {
+        return None;
+    }
+    if exchange.content_type.as_ref().is_some_and(|media_type| media_type.starts_with("text/event-stream")) {
+        return Some(Turn::ENDLESS_WAIT);
+    }
+    long_poll::wait_in_target(exchange.uri.as_deref()?, took)
+}
+
+/// The status decides, unless it promised a response that the client then did not get.
+fn outcome_of(status: Option<u16>, is_complete: bool, interruption: Option<&Interruption>) -> Outcome {
+    match (status, interruption) {
+        (_, Some(interruption)) if !interruption.has_answer_begun => interruption.outcome(),
+        (Some(500..600), _) => Outcome::Error,
+        (Some(400..500), _) => Outcome::Rejected,
+        (_, Some(interruption)) => interruption.outcome(),
+        (Some(_), None) if is_complete => Outcome::Ok,
+        _ => Outcome::Unknown,
+    }
+}
+
 impl HttpTransaction {
     pub(super) fn new(exchange: Exchange, context: &ConnectionContext) -> HttpTransaction {
+        let asked_wait = asked_wait(&exchange);
         let mut turn = exchange.turn;
+        turn.asked_wait = asked_wait.unwrap_or(turn.asked_wait);
         let times = context.time_turn(&mut turn);
         HttpTransaction {
+            outcome: outcome_of(exchange.status, exchange.is_complete, turn.interruption.as_deref()),
+            long_poll: turn.asked_wait > TimeDelta::ZERO,
             tls: turn.is_decrypted,
             version: exchange.version,
             stream: exchange.stream,
@@ -136,13 +173,6 @@ impl Transaction for HttpTransaction {
     }
 
     fn common(&self) -> Common<'_> {
-        let outcome = match self.status {
-            Some(500..) => Outcome::Error,
-            Some(400..) => Outcome::Rejected,
-            Some(_) if self.complete => Outcome::Ok,
-            _ if self.reset.is_some() => Outcome::Reset,
-            _ => Outcome::Unknown,
-        };
         Common {
             protocol: "HTTP",
             flow: self.flow,
@@ -150,11 +180,12 @@ impl Transaction for HttpTransaction {
             server_name: self.host.as_deref(),
             frames: &self.frames,
             start: self.start,
-            latency: if self.complete { self.latency } else { None },
+            latency: if self.complete && !self.long_poll { self.latency } else { None },
             timing: Some(&self.timing),
             // Without a status line, what the server sent may be the rest of an earlier response.
-            wait: self.status.and(self.wait),
-            outcome,
+            // The finding about an error gives its time, so it is no slow answer as well.
+            wait: self.status.and(self.wait).filter(|_| self.outcome != Outcome::Error),
+            outcome: self.outcome,
         }
     }
 
@@ -163,6 +194,16 @@ impl Transaction for HttpTransaction {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Took(self.timing.total)
+        match self.outcome {
+            outcome if outcome.is_failure() => Rank::Failed,
+            _ if self.long_poll => Rank::Routine,
+            _ => Rank::Took(self.timing.total),
+        }
+    }
+
+    fn interruption(&self) -> Option<&Interruption> {
+        // A status that says the request failed is the whole story, whatever became of the error page.
+        let is_told_by_status = matches!(self.outcome, Outcome::Error | Outcome::Rejected);
+        if is_told_by_status { None } else { self.turn.interruption.as_deref() }
     }
 }

@@ -9,6 +9,7 @@ use crate::flow::stream::Chunk;
 use crate::proto::AppProtocol;
 use crate::proto::http2::Http2Parser;
 use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser};
+use crate::proto::transaction::Unread;
 
 /// What a connection carries after a 101 response, or after a successful CONNECT.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,5 +74,9 @@ impl StreamParser for SkipAll {
 
     fn buffered_bytes(&self) -> usize {
         0
+    }
+
+    fn unread(&self) -> Option<Unread> {
+        Some(Unread::Segments)
     }
 }

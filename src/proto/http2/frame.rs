@@ -27,6 +27,10 @@ pub(crate) const END_HEADERS: u8 = 0x04;
 pub(crate) const PADDED: u8 = 0x08;
 pub(crate) const HAS_PRIORITY: u8 = 0x20;
 
+// Error codes.
+pub(crate) const NO_ERROR: u32 = 0;
+pub(crate) const CANCEL: u32 = 8;
+
 /// A stream's number without the reserved bit above it.
 pub(crate) const STREAM_MASK: u32 = 0x7fff_ffff;
 /// The longest payload, unless the receiver's settings allow more.

@@ -2,10 +2,10 @@
 
 use super::fields::Http2Message;
 use super::frame::{
-    self, CONTINUATION, DATA, END_HEADERS, FrameHeader, HEADERS, PREFACE, PUSH_PROMISE, RST_STREAM,
+    self, CONTINUATION, DATA, END_HEADERS, FrameHeader, GOAWAY, HEADERS, PREFACE, PUSH_PROMISE, RST_STREAM, STREAM_ID_LEN, STREAM_MASK,
 };
 use super::hpack::DynamicTable;
-use super::streams::{DecodedBlock, Streams};
+use super::streams::{DecodedBlock, GoAway, Streams};
 use crate::base::limits::{Cap, HEADER_BLOCK_BYTES};
 use crate::decode::reader::be32;
 use crate::flow::stream::Chunk;
@@ -99,7 +99,8 @@ impl StreamParser for Http2Parser {
                 self.streams.extend(side, header.stream, extent, cx);
             }
         }
-        self.streams.finish_all(parsed);
+        let are_followed = self.streams.client.is_some_and(|client| !self.directions[!client].is_out_of_sync);
+        self.streams.finish_all(are_followed, parsed);
     }
 
     fn on_gap_of_unknown_length(&mut self, from: Side) {
@@ -253,7 +254,14 @@ impl Http2Parser {
             }
             RST_STREAM => {
                 if let Some(error) = be32(header.content(&frame.bytes).bytes(), 0) {
-                    self.streams.on_reset(header.stream, error, parsed);
+                    self.streams.on_reset(from, header.stream, error, extent.last, parsed);
+                }
+            }
+            GOAWAY => {
+                let content = header.content(&frame.bytes).bytes();
+                if let (Some(stream), Some(error)) = (be32(content, 0), be32(content, STREAM_ID_LEN)) {
+                    let last_stream = stream & STREAM_MASK;
+                    self.streams.on_goaway(GoAway { from, at: extent.last, last_stream, error });
                 }
             }
             HEADERS | PUSH_PROMISE | CONTINUATION => {

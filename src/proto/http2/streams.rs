@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::frame::{END_STREAM, FrameHeader};
+use super::frame::{self, CANCEL, END_STREAM, FrameHeader, NO_ERROR};
 use super::hpack::HeaderList;
 use crate::base::limits::{Cap, OPEN_STREAMS};
-use crate::base::units::TimeDelta;
+use crate::base::units::{Moment, TimeDelta};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
-use crate::proto::http::{Exchange, Version};
+use crate::proto::http::{Exchange, Version, wait_in_header};
 use crate::proto::parser::{Parsed, StreamContext};
+use crate::proto::transaction::{AnswerEnd, Cause, OpenRequest, Stop};
 use crate::proto::{Extent, Reply};
 
 /// The most that an exchange keeps of a path, host or content type. Without a limit, one byte of a header block
@@ -64,6 +65,37 @@ pub(super) struct Streams {
     has_seen_request: bool,
     /// Some of the client's frames went by unread, so a response may be the first sign of a stream.
     may_lack_requests: bool,
+    /// The highest stream that was open when some of the server's frames went by unread. Its end may have been there.
+    highest_unsure_stream: u32,
+    goaway: Option<Box<GoAway>>,
+}
+
+/// A GOAWAY frame (RFC 9113 section 6.8).
+#[derive(Clone, Copy)]
+pub(super) struct GoAway {
+    pub from: Side,
+    pub at: Moment,
+    /// The highest of the other side's streams that its sender may still act on.
+    pub last_stream: u32,
+    pub error: u32,
+}
+
+/// What is known of a stream whose response has not ended.
+fn open_request(exchange: &Exchange, stop: Option<Stop>) -> Box<OpenRequest> {
+    Box::new(OpenRequest {
+        stop,
+        is_partial: !exchange.request_body.has_ended && exchange.request_body_bytes.is_some(),
+        answer_end: if exchange.stated_length.is_some() { AnswerEnd::Length } else { AnswerEnd::Mark },
+        is_behind_another: false,
+    })
+}
+
+/// What a RST_STREAM or GOAWAY frame with this `error` does to a request.
+fn cause_of(message: &'static str, by_client: bool, error: u32) -> Cause {
+    if by_client && matches!(error, NO_ERROR | CANCEL) {
+        return Cause::Cancelled;
+    }
+    Cause::Aborted { by_client, message, code: frame::error_name(error) }
 }
 
 impl Streams {
@@ -173,6 +205,9 @@ impl Streams {
         }
         exchange.request_body.codings = block.value("content-encoding").unwrap_or_default();
         exchange.request_body_bytes = Some(0);
+        let mut headers = block.list.iter(block.text);
+        let wait = headers.find_map(|header| wait_in_header(header.name.bytes(), header.value.bytes()));
+        exchange.turn.asked_wait = wait.unwrap_or_default();
         // Streams do not queue behind each other, and only the first waits for the connection's set-up.
         exchange.turn.previous_end = if is_first_request { None } else { Some(block.extent.due) };
         exchange.turn.request = Some(block.extent);
@@ -269,18 +304,48 @@ impl Streams {
     }
 
     /// Reports the exchange of a stream that either side has reset.
-    pub(crate) fn on_reset(&mut self, stream: u32, error: u32, parsed: &mut Parsed) {
+    pub(crate) fn on_reset(&mut self, from: Side, stream: u32, error: u32, at: Moment, parsed: &mut Parsed) {
         let Some(mut exchange) = self.open.remove(&stream) else { return };
         if !exchange.is_complete {
             exchange.reset = Some(error);
+            let mut cause = cause_of("RST_STREAM", self.client == Some(from), error);
+            // Nobody waits for a push, and a client may have had all that it wanted of a response.
+            let has_whole_body = exchange.stated_length.is_some() && exchange.body_bytes == exchange.stated_length;
+            if exchange.is_pushed || has_whole_body {
+                cause = Cause::Cancelled;
+            }
+            if cause != Cause::Cancelled || stream > self.highest_unsure_stream {
+                exchange.turn.open = Some(open_request(&exchange, Some(Stop { at, cause })));
+                parsed.has_stopped_request = true;
+            }
         }
         parsed.transactions.push(exchange);
+    }
+
+    /// Keeps the GOAWAY that says most: one with an error, or else the server's latest.
+    pub(crate) fn on_goaway(&mut self, goaway: GoAway) {
+        let has_error = self.goaway.as_ref().is_some_and(|earlier| earlier.error != NO_ERROR);
+        if !has_error && (goaway.error != NO_ERROR || self.client != Some(goaway.from)) {
+            self.goaway = Some(Box::new(goaway));
+        }
+    }
+
+    /// How a GOAWAY ended `stream`. One without an error lets the streams that the server has begun go on.
+    fn stop_by_goaway(&self, stream: u32) -> Option<Stop> {
+        let &GoAway { from, at, last_stream, error } = self.goaway.as_deref()?;
+        if error != NO_ERROR {
+            return Some(Stop { at, cause: cause_of("GOAWAY", self.client == Some(from), error) });
+        }
+        (stream > last_stream).then_some(Stop { at, cause: Cause::Declined })
     }
 
     /// Frames from `from` went by unread. They may have belonged to any body under way, whose length is now unknown.
     pub(crate) fn on_skipped_frames(&mut self, from: Side) {
         let is_client = self.client == Some(from);
         self.may_lack_requests |= is_client || self.client.is_none();
+        if !is_client {
+            self.highest_unsure_stream = self.highest_stream;
+        }
         for exchange in self.open.values_mut() {
             if is_client && !exchange.request_body.has_ended {
                 exchange.request_body_bytes = None;
@@ -302,9 +367,16 @@ impl Streams {
         is_numbering_unknown || stream <= self.highest_stream.saturating_add(2 * OPEN_STREAMS as u32)
     }
 
-    /// Reports every open stream as it is.
-    pub(crate) fn finish_all(&mut self, parsed: &mut Parsed) {
-        for exchange in std::mem::take(&mut self.open).into_values() {
+    /// Reports every open stream as it is. Unless the server's frames `are_followed`, any may have ended unseen.
+    pub(crate) fn finish_all(&mut self, are_followed: bool, parsed: &mut Parsed) {
+        let has_response = |exchange: &Exchange| !exchange.is_complete && exchange.turn.response.is_some();
+        let is_any_responding = self.open.values().any(|exchange| has_response(exchange));
+        for (stream, mut exchange) in std::mem::take(&mut self.open) {
+            if are_followed && stream > self.highest_unsure_stream && !exchange.is_complete && !exchange.is_pushed {
+                let mut open = open_request(&exchange, self.stop_by_goaway(stream));
+                open.is_behind_another = is_any_responding && !has_response(&exchange);
+                exchange.turn.open = Some(open);
+            }
             parsed.transactions.push(exchange);
         }
     }

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use super::Query;
 use crate::base::text::duration;
 use crate::proto::transaction::{
-    Details, Outcome, Present, Presentation, TimingBasis, Transaction, flow_and_frame_columns,
+    Details, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns, interruption_figure, outcome_cell,
     server_columns, timing_columns,
 };
-use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
+use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Value, frame_list};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
     plural: "database queries",
@@ -34,9 +34,8 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::exported("pipelined", |query| Value::Count(query.pipelined.into())),
         Def::exported("latency_ms", |query| query.latency),
         Def::shown(Heading::new("Result", Fit::Shrinks(10)), result),
-        // These two are unknown unless both the request and its reply were seen.
-        Def::shown(Heading::right("Server").drop_order(1), |query| query.latency.and(query.timing.server)),
-        Def::shown(Heading::right("Total"), |query| query.latency.and(Some(query.timing.total))),
+        Def::shown(Heading::right("Server").drop_order(1), |query| timing(query)?.server),
+        Def::shown(Heading::right("Total"), |query| Some(timing(query)?.total)),
     ]);
     columns.extend(timing_columns(|query: &Query| &query.timing));
     columns
@@ -50,12 +49,16 @@ impl Tabulated for Query {
 
 /// The server's code for its error, or else how the query ended.
 fn result(query: &Query) -> Cell {
-    let tone = match query.outcome {
-        Outcome::Ok => Tone::Plain,
-        Outcome::Unknown => Tone::Dim,
-        _ => Tone::Bad,
-    };
-    Cell::text(query.error.as_deref().unwrap_or(query.outcome.name())).with_tone(tone)
+    let outcome = outcome_cell(query.outcome);
+    match &query.error {
+        Some(code) => Cell::text(code).with_tone(outcome.tone),
+        None => outcome,
+    }
+}
+
+/// The time budget, if the capture shows both the request and its reply or its failure.
+fn timing(query: &Query) -> Option<&Timing> {
+    (query.latency.is_some() || query.interruption.is_some()).then_some(&query.timing)
 }
 
 impl Present for Query {
@@ -65,13 +68,16 @@ impl Present for Query {
             reply = Cell::from(format!("{reply} after {}", duration(latency))).with_tone(reply.tone);
         }
         let database = format!("{}; flow {}, {}", self.server, self.flow, frame_list(&self.frames));
+        let mut outcome = vec![Figure::new("Result", reply)];
+        outcome.extend(self.interruption().map(interruption_figure));
         Details {
-            outcome: vec![Figure::new("Result", reply)],
+            outcome,
             background: vec![Figure::new("Command", self.command.clone()), Figure::new("Database", database)],
         }
     }
 
     fn timing_basis(&self) -> Option<TimingBasis> {
-        Some(TimingBasis::Messages { target: self.describe(), has_both_halves: self.latency.is_some() })
+        let has_both_halves = self.latency.is_some() || (self.interruption.is_some() && self.outcome.is_failure());
+        Some(TimingBasis::Messages { target: self.describe(), has_both_halves })
     }
 }

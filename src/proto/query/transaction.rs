@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
-use crate::proto::transaction::{Common, Outcome, Rank, Timing, Transaction, TransactionKind, Wait};
+use crate::proto::transaction::{Common, Interruption, Outcome, Rank, Timing, Transaction, TransactionKind, Wait};
 
 pub(crate) static QUERIES: TransactionKind =
     TransactionKind { key: "queries", title: "Queries", presentation: super::columns::PRESENTATION };
@@ -48,6 +48,12 @@ pub struct Query {
     /// The wait for the first byte of the reply, unless the command asked the server to wait.
     #[serde(skip)]
     pub(crate) wait: Option<Wait>,
+    /// The error says that the server cannot do its work, and not that the request was wrong.
+    #[serde(skip)]
+    pub(crate) is_server_fault: bool,
+    /// What ended it before its reply did.
+    #[serde(skip)]
+    pub(crate) interruption: Option<Box<Interruption>>,
 }
 
 impl Transaction for Query {
@@ -80,9 +86,13 @@ impl Transaction for Query {
 
     fn rank(&self) -> Rank {
         match self.outcome {
-            Outcome::Ok | Outcome::Unknown if self.blocking => Rank::Routine,
-            Outcome::Ok | Outcome::Rejected | Outcome::Unknown => Rank::Took(self.timing.total),
-            _ => Rank::Failed,
+            outcome if outcome.is_failure() => Rank::Failed,
+            _ if self.blocking => Rank::Routine,
+            _ => Rank::Took(self.timing.total),
         }
+    }
+
+    fn interruption(&self) -> Option<&Interruption> {
+        self.interruption.as_deref()
     }
 }

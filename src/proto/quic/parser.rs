@@ -16,13 +16,20 @@ use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed};
 use crate::proto::tls::cipher::{Suite, TLS13_SUITES};
 use crate::proto::tls::hello::{self, Hello};
-use crate::proto::tls::{DecryptError, Handshake, TlsMessage};
+use crate::proto::tls::{DecryptError, Handshake, Obstacle, TlsMessage};
 
 /// The sizes of a client's Handshake packet that holds its Finished. One with only an ACK is shorter, unless it was
 /// padded to fill a datagram that also has an Initial.
 const FINISHED_PACKET_BYTES: Range<usize> = 56..200;
 /// An error code of this plus N is the TLS alert N (RFC 9001 section 4.8).
 const CRYPTO_ERROR: u64 = 0x100;
+
+/// Whether a transport error shows a failure. A client that has lost interest sends NO_ERROR or APPLICATION_ERROR.
+fn is_failure(error: u64, by_client: bool) -> bool {
+    const NO_ERROR: u64 = 0;
+    const APPLICATION_ERROR: u64 = 0xc;
+    !by_client || !matches!(error, NO_ERROR | APPLICATION_ERROR)
+}
 
 pub(super) fn probe(datagram: &Datagram, _ports: [u16; 2]) -> Option<Box<dyn DatagramParser>> {
     if packet::could_start(datagram.payload) { Some(Box::new(QuicParser::default())) } else { None }
@@ -36,6 +43,8 @@ pub(crate) struct QuicDetails {
     pub rtt: Option<TimeDelta>,
     /// The server sent a Retry, to make the client prove its address.
     pub was_sent_retry: bool,
+    /// The client's last Initial packet, if nothing shows that the server ever answered.
+    pub last_unanswered: Option<Moment>,
 }
 
 #[derive(Clone, Default)]
@@ -49,6 +58,9 @@ struct QuicParser {
     /// The server has asked the client to start again, with a Retry or a Version Negotiation packet.
     expects_restart: bool,
     was_sent_retry: bool,
+    last_client_initial: Option<Moment>,
+    /// The server has sent a packet, or the client has shown that it got one.
+    is_answered: bool,
     initial_spaces: Pair<NumberSpace>,
     handshake_spaces: Pair<NumberSpace>,
     /// Names the session in a key log.
@@ -84,6 +96,7 @@ impl DatagramParser for QuicParser {
             version: self.version,
             rtt: self.rtt.get(),
             was_sent_retry: self.was_sent_retry,
+            last_unanswered: if self.is_answered { None } else { self.last_client_initial },
         });
         parsed.transactions.push(Box::new(handshake));
     }
@@ -122,6 +135,8 @@ impl QuicParser {
             self.on_header(&packet, datagram.from);
             if self.client == Some(datagram.from) {
                 self.on_client_packet(&packet, datagram.at, decrypted.is_some(), has_initial);
+            } else {
+                self.is_answered = true;
             }
 
             let end = start + packet.bytes().len();
@@ -232,7 +247,9 @@ impl QuicParser {
 
     /// Works out from the type and size of a client's packet whether the handshake has finished.
     fn on_client_packet(&mut self, packet: &Packet, at: Moment, is_decrypted: bool, follows_initial: bool) {
+        self.is_answered |= matches!(packet.kind, PacketType::Handshake | PacketType::Short);
         match packet.kind {
+            PacketType::Initial if is_decrypted => self.last_client_initial = Some(at),
             PacketType::Short => {
                 self.handshake.finished.get_or_insert(at);
             }
@@ -267,7 +284,10 @@ impl QuicParser {
                 if is_initial { &mut self.initial_spaces[from] } else { &mut self.handshake_spaces[from] };
             space.next_number = space.next_number.max(packet.number + 1);
             match placed.frame {
-                Frame::Ack { .. } if is_client => self.rtt.on_client_answer(at.time),
+                Frame::Ack { .. } if is_client => {
+                    self.is_answered = true;
+                    self.rtt.on_client_answer(at.time);
+                }
                 Frame::Ack { largest } if is_initial => self.rtt.on_server_ack(largest, at.time),
                 Frame::Crypto { offset, data } => {
                     for message in space.on_crypto_frame(offset, data.bytes(), at, &mut cx.events.reached) {
@@ -282,6 +302,9 @@ impl QuicParser {
                         && self.handshake.alerts.is_empty()
                     {
                         self.handshake.on_alert(is_client, Handshake::FATAL, alert, at);
+                    } else if self.is_answered && self.handshake.finished.is_none() && is_failure(error, is_client) {
+                        let obstacle = Obstacle::QuicError { by_client: is_client, code: error };
+                        self.handshake.obstacle.get_or_insert((obstacle, at));
                     }
                 }
                 _ => {}

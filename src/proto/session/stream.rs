@@ -1,12 +1,13 @@
 //! Finds out from its bytes what a stream carries, and hands them to that protocol's parser.
 
-use crate::base::units::Timestamp;
+use crate::base::units::{TimeDelta, Timestamp};
 use crate::decode::reader::be16;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
 use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
-use crate::proto::transaction::{ConnectionContext, Transaction};
+use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
+use crate::tcp::Connection;
 
 /// The relative sequence number of a connection's first byte of data.
 const FIRST_BYTE: i64 = 1;
@@ -22,6 +23,31 @@ pub(crate) struct StreamSession {
     tls_depth: u8,
     /// When the connection became a tunnel. The request that opened it has accounted for the connection's set-up.
     tunnel_opened: Option<Timestamp>,
+    preamble: Preamble,
+}
+
+/// What the two sides said before the protocol that is read: SOCKS, CONNECT, or the lines before STARTTLS.
+#[derive(Clone, Copy, Default)]
+struct Preamble {
+    /// When its latest bytes passed.
+    latest: Option<Timestamp>,
+    /// How long the client has waited for the server's part of it.
+    server_wait: TimeDelta,
+}
+
+impl Preamble {
+    /// Notes bytes that no parser read.
+    #[inline]
+    fn on_data(&mut self, from: Side, now: Timestamp, tcp: &Connection, is_inside_tls: bool) {
+        let handshake = tcp.handshake();
+        let connected = if is_inside_tls { None } else { handshake.completed().map(|at| at.time) };
+        if let Some(since) = self.latest.or(connected)
+            && handshake.client() == Some(!from)
+        {
+            self.server_wait += (now - since).at_least_zero();
+        }
+        self.latest = Some(now);
+    }
 }
 
 /// The length of the header that a load balancer puts before a stream, in either version of HAProxy's PROXY
@@ -84,10 +110,12 @@ impl StreamSession {
             if self.parser.is_none() {
                 self.parser = self.probe(from, &mut chunk, cx);
             }
-            let Some(parser) = &mut self.parser else { return };
+            let Some(parser) = &mut self.parser else {
+                return self.preamble.on_data(from, chunk.ready.time, cx.tcp, self.tls_depth > 0);
+            };
             let first_new = self.parsed.transactions.len();
             let next = parser.on_data(from, &mut chunk, cx, &mut self.parsed);
-            self.place_in_tunnel(first_new);
+            self.place_after_preamble(first_new);
             match next {
                 Next::Continue => return,
                 Next::Probe => {
@@ -97,7 +125,7 @@ impl StreamSession {
                 Next::Switch(parser) => self.parser = Some(parser),
                 Next::Tunnel => {
                     self.parser = None;
-                    self.tunnel_opened = Some(chunk.ready.time);
+                    self.on_tunnel_opened(chunk.ready.time);
                 }
             }
             if chunk.wire_len() == 0 {
@@ -106,14 +134,29 @@ impl StreamSession {
         }
     }
 
-    /// In a tunnel, marks the transactions from index `first_new` on as later than the request that opened it, so
-    /// that none of them counts the connection's set-up a second time.
+    /// The latest transaction has made the connection a tunnel, at `now`.
+    fn on_tunnel_opened(&mut self, now: Timestamp) {
+        self.tunnel_opened = Some(now);
+        self.preamble.latest = Some(now);
+        let turn = self.parsed.transactions.last_mut().and_then(|transaction| transaction.turn_mut());
+        if let Some(request) = turn.and_then(|turn| turn.request.as_ref()) {
+            self.preamble.server_wait += (now - request.due).at_least_zero();
+        }
+    }
+
+    /// Tells the transactions from index `first_new` on what came before their protocol.
+    ///
+    /// In a tunnel they are later than the request that opened it, so that none of them counts the connection's
+    /// set-up a second time.
     #[inline]
-    fn place_in_tunnel(&mut self, first_new: usize) {
-        let Some(opened) = self.tunnel_opened else { return };
+    fn place_after_preamble(&mut self, first_new: usize) {
+        if self.preamble.latest.is_none() {
+            return;
+        }
         for transaction in self.parsed.transactions.iter_mut().skip(first_new) {
             if let Some(turn) = transaction.turn_mut() {
-                turn.previous_end.get_or_insert(opened);
+                turn.previous_end = turn.previous_end.or(self.tunnel_opened);
+                turn.preamble_wait += self.preamble.server_wait;
             }
         }
     }
@@ -124,7 +167,7 @@ impl StreamSession {
         if let Some(parser) = &mut self.parser {
             parser.on_end_of_stream(from, cx, &mut self.parsed);
         }
-        self.place_in_tunnel(first_new);
+        self.place_after_preamble(first_new);
     }
 
     /// No more bytes will come, so whatever is unfinished is reported as it is.
@@ -133,7 +176,7 @@ impl StreamSession {
         if let Some(parser) = &mut self.parser {
             parser.on_close(cx, &mut self.parsed);
         }
-        self.place_in_tunnel(first_new);
+        self.place_after_preamble(first_new);
     }
 
     /// The next chunk from `from` is a gap whose length is only a guess.
@@ -170,9 +213,24 @@ impl StreamSession {
         &mut self,
         connection: &ConnectionContext,
     ) -> Vec<Box<dyn Transaction>> {
-        match &mut self.parser {
-            Some(parser) => parser.take_connection_transactions(connection),
-            None => Vec::new(),
+        let Some(parser) = &mut self.parser else { return Vec::new() };
+        if self.preamble.server_wait == TimeDelta::ZERO {
+            return parser.take_connection_transactions(connection);
+        }
+        let setup = connection.setup_with_preamble(self.preamble.server_wait);
+        parser.take_connection_transactions(&ConnectionContext { setup, ..connection.clone() })
+    }
+
+    /// Whether a parser has recognised the stream.
+    pub(crate) fn has_parser(&self) -> bool {
+        self.parser.is_some()
+    }
+
+    /// What is known of a connection whose requests no parser reports. `None` if one does.
+    pub(crate) fn unread(&self) -> Option<Unread> {
+        match &self.parser {
+            Some(parser) => parser.unread(),
+            None => Some(Unread::Segments),
         }
     }
 }

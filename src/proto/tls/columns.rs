@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use super::TlsTransaction;
-use crate::base::text::counted;
+use super::{Obstacle, TlsTransaction};
+use crate::base::text::{counted, duration};
 use crate::proto::transaction::{
-    Details, Present, Presentation, TimingBasis, flow_and_frame_columns, server_columns, timing_columns,
+    Details, Outcome, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell, server_columns, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, UNKNOWN};
 
@@ -28,16 +28,17 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::exported("cipher_suite", |tls| tls.cipher_suite.clone()),
         Def::shown(Heading::new("Server", Fit::Shrinks(21)), TlsTransaction::peer),
         Def::shown(Heading::left("Version").drop_order(1), version),
-        Def::shown(Heading::new("Cipher", Fit::Shrinks(18)).drop_order(2), cipher_or_alert),
+        Def::shown(Heading::new("Cipher", Fit::Shrinks(18)).drop_order(2), cipher_or_failure),
         Def::shown(Heading::new("ALPN", Fit::Shrinks(8)).drop_order(4), alpn).exported_as("alpn"),
         Def::exported("resumed", |tls| tls.resumed),
         Def::exported("decrypted", |tls| tls.decrypted),
         Def::exported("alerts", |tls| Cell::spaced(tls.alerts.iter().map(|alert| &alert.description))),
-        Def::shown(Heading::right("Handshake"), |tls| tls.handshake).exported_as("handshake_ms"),
+        Def::shown(Heading::right("Handshake"), handshake_time).exported_as("handshake_ms"),
         Def::shown(Heading::right("Total").drop_order(3).extra(), |tls| tls.timing.total),
         Def::shown(Heading::new("Decrypted", Fit::Shrinks(12)).drop_order(5), decrypted),
     ]);
     columns.extend(timing_columns(|tls: &TlsTransaction| &tls.timing));
+    columns.push(Def::exported("outcome", |tls| tls.outcome.name()));
     columns
 });
 
@@ -55,10 +56,30 @@ fn version(handshake: &TlsTransaction) -> Cell {
     }
 }
 
-/// The cipher suite, or the alert that ended the connection.
-fn cipher_or_alert(handshake: &TlsTransaction) -> Cell {
-    if let Some(alert) = handshake.alerts.iter().find(|alert| alert.fatal) {
+/// The handshake's time or, for people, how long it took to fail.
+fn handshake_time(handshake: &TlsTransaction) -> Cell {
+    let cell = Cell::from(handshake.handshake);
+    if handshake.handshake.is_none() && handshake.outcome.is_failure() && handshake.frames.len() > 1 {
+        return cell.shown_as(duration(handshake.timing.tls)).with_tone(Tone::Bad);
+    }
+    cell
+}
+
+/// The cipher suite, or how the handshake failed.
+fn cipher_or_failure(handshake: &TlsTransaction) -> Cell {
+    if let Some(alert) = handshake.alerts.iter().find(|alert| alert.is_failure) {
         return Cell::from(alert.description.clone()).with_tone(Tone::Bad);
+    }
+    if let Some(obstacle) = handshake.obstacle {
+        let words = match obstacle {
+            Obstacle::NotTls { .. } => "not TLS",
+            Obstacle::EncryptedAlert => "encrypted alert",
+            Obstacle::QuicError { .. } => "QUIC error",
+        };
+        return Cell::from(words).with_tone(Tone::Bad);
+    }
+    if !matches!(handshake.outcome, Outcome::Ok | Outcome::Unknown) {
+        return outcome_cell(handshake.outcome);
     }
     handshake.cipher_suite.as_ref().map(|suite| suite.trim_start_matches("TLS_").to_owned()).into()
 }
@@ -85,6 +106,7 @@ impl Present for TlsTransaction {
             let words = format!("{} from the {}, in frame {}", alert.description, alert.from, alert.frame);
             outcome.push(Figure::new("Alert", Cell::from(words).with_tone_if(alert.fatal, Tone::Bad)));
         }
+        outcome.extend(self.interruption.as_deref().map(interruption_figure));
         let turns = counted(self.turns as u64, if self.decrypted { "turn" } else { "encrypted turn" });
         let resumed = if self.resumed == Some(true) { ", resumed" } else { "" };
         let connection = format!("{}{resumed}; timed by its handshake and {turns}", self.server);

@@ -4,6 +4,7 @@ use super::ciphertext::Ciphertext;
 use super::decryption::Decryption;
 use super::hello::{self, Hello};
 use super::key_schedule::DecryptedRecord;
+use super::outcome::CLOSE_NOTIFY;
 use super::parser::TlsParser;
 use super::record::{ALERT, APPLICATION_DATA, HANDSHAKE, RecordHeader};
 use super::{DecryptError, MESSAGE_HEADER_LEN, TlsMessage, message_len};
@@ -16,8 +17,6 @@ use crate::proto::{StreamContext, StreamSession};
 
 /// How many TLS connections inside each other are decrypted: one to a proxy, and one through it to a server.
 const MAX_DEPTH: u8 = 2;
-/// The alert with which a side says that it will send no more.
-const CLOSE_NOTIFY: u8 = 0;
 
 impl TlsParser {
     /// Reads the handshake messages in `record`, which ended at `at`. A record in the clear still has its header.

@@ -3,7 +3,7 @@
 use super::certificate::{self, Certificate};
 use super::cipher::Suite;
 use super::hello::{self, Hello};
-use super::{DecryptError, TlsTransaction};
+use super::{DecryptError, Obstacle, TlsTransaction};
 use crate::base::units::{Moment, Timestamp};
 use crate::decode::reader::{Reader, uint};
 use crate::proto::Turn;
@@ -46,6 +46,11 @@ pub(crate) struct Handshake {
     pub server_hello: Option<Moment>,
     /// When the client could send its data.
     pub finished: Option<Moment>,
+    /// What kept it from going on, other than an alert that could be read, and when.
+    pub obstacle: Option<(Obstacle, Moment)>,
+    /// The client's last flight and the server's answer to it, if the connection ended before the handshake did and
+    /// the capture missed none of it.
+    pub unfinished_flights: Option<Box<Turn>>,
     /// Requests and responses, as far as the sizes and times of encrypted records show them.
     pub turns: Vec<Turn>,
     /// `None` over TCP.

@@ -3,25 +3,27 @@
 //! Without the connection's keys, ciphertext is skipped by its length and never copied.
 
 use super::decryption::Decryption;
-use super::handshake::Handshake;
+use super::handshake::{Alert, Handshake};
 use super::hello::{CLIENT_HELLO, COMPRESSED_CERTIFICATE, SERVER_HELLO};
 use super::record::{
     self, ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, MAJOR_VERSION, RecordHeader,
 };
-use super::{DecryptError, TlsMessage, TlsTransaction};
+use super::{DecryptError, Obstacle, TlsMessage, TlsTransaction};
 use crate::base::limits::HANDSHAKE_BYTES;
 use crate::base::units::Moment;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
-use crate::proto::AppProtocol;
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
-use crate::proto::transaction::{ConnectionContext, Transaction};
+use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
+use crate::proto::{AppProtocol, Extent, Turn};
 
 /// How an encrypted record starts in TLS 1.2 and 1.3.
 const DATA_RECORD_START: [u8; 3] = [APPLICATION_DATA, MAJOR_VERSION, 3];
 /// An alert in the clear is its level and its description.
 const CLEAR_ALERT_LEN: u16 = 2;
+/// In TLS 1.3 an alert is followed by its content type and a tag of 16 bytes. A Finished is far longer.
+const ENCRYPTED_ALERT_LEN: u16 = CLEAR_ALERT_LEN + 1 + 16;
 
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
     if !record::could_start(probe.bytes) {
@@ -51,6 +53,9 @@ pub(super) struct Direction {
     is_out_of_sync: bool,
     /// The capture lacks some of its bytes.
     pub has_gap: bool,
+    has_sent_record: bool,
+    /// What it has sent since the other side last did, until the handshake has finished.
+    flight: Option<Extent>,
 }
 
 /// Reads one TLS connection. What the records hold is dealt with in [`super::content`].
@@ -64,6 +69,8 @@ pub(super) struct TlsParser {
     /// How many TLS connections this one lies inside.
     pub depth: u8,
     pub handshake: Handshake,
+    /// The side that sent the first alert in the clear. Without a hello, only the flow can tell which role it has.
+    first_to_alert: Option<Side>,
     /// Present only while there are keys for the connection, or may yet be.
     pub decryption: Option<Box<Decryption>>,
 }
@@ -77,6 +84,9 @@ impl StreamParser for TlsParser {
         parsed: &mut Parsed,
     ) -> Next {
         self.directions[from].has_gap |= chunk.missing > 0;
+        if self.handshake.finished.is_none() {
+            self.extend_flight(from, chunk);
+        }
         while chunk.wire_len() > 0 {
             let direction = &mut self.directions[from];
             match direction.header {
@@ -101,8 +111,8 @@ impl StreamParser for TlsParser {
     }
 
     fn on_end_of_stream(&mut self, from: Side, cx: &mut StreamContext, parsed: &mut Parsed) {
+        self.queue_cut_record(from, cx);
         let Some(decryption) = &mut self.decryption else { return };
-        decryption.queue_unframed(from);
         decryption.on_end_of_stream(from);
         self.decrypt_queued(from, cx);
         self.pass_on_transactions(parsed);
@@ -111,8 +121,8 @@ impl StreamParser for TlsParser {
     fn on_close(&mut self, cx: &mut StreamContext, parsed: &mut Parsed) {
         let Some(decryption) = &mut self.decryption else { return };
         decryption.stop_waiting_for_keys();
-        decryption.queue_unframed(Side::First);
-        decryption.queue_unframed(Side::Second);
+        self.queue_cut_record(Side::First, cx);
+        self.queue_cut_record(Side::Second, cx);
         self.decrypt_queued(Side::First, cx);
 
         let Some(decryption) = &mut self.decryption else { return };
@@ -139,25 +149,103 @@ impl StreamParser for TlsParser {
         self.handshake.sni.as_deref()
     }
 
-    /// Gives its handshake if a hello was seen, and then the handshake of a TLS connection inside it.
+    fn unread(&self) -> Option<Unread> {
+        if let Some(decryption) = &self.decryption
+            && decryption.inner.has_parser()
+        {
+            return decryption.inner.unread();
+        }
+        // A failed handshake and a fatal alert have findings of their own.
+        let handshake = &self.handshake;
+        if handshake.obstacle.is_some() || handshake.stop().is_some() {
+            return None;
+        }
+        let Some(client) = self.client else {
+            // Without the hellos, a goodbye cannot be told from a request.
+            let is_mid_record = self.directions.0.iter().any(|direction| direction.ciphertext_left > 0);
+            return Some(Unread::Records { awaits_answer: false, is_mid_record });
+        };
+        handshake.finished?;
+        let is_mid_record = self.directions[!client].ciphertext_left > 0;
+        Some(Unread::Records { awaits_answer: handshake.awaits_answer(), is_mid_record })
+    }
+
+    /// Gives its handshake if a hello or a fatal alert was seen, and then the handshake of a TLS connection inside it.
     fn take_connection_transactions(&mut self, connection: &ConnectionContext) -> Vec<Box<dyn Transaction>> {
+        let mut handshake = std::mem::take(&mut self.handshake);
+        let outer_wait = handshake.span().map(|(start, end)| end - start).unwrap_or_default();
         let mut handshakes: Vec<Box<dyn Transaction>> = Vec::new();
-        if self.client.take().is_some() {
-            handshakes.push(Box::new(TlsTransaction::new(std::mem::take(&mut self.handshake), connection)));
+        if let Some(client) = self.client.take() {
+            if handshake.finished.is_none() && handshake.client_hello.is_some() {
+                handshake.unfinished_flights = self.last_flights(client, &handshake).map(Box::new);
+            }
+            handshakes.push(Box::new(TlsTransaction::new(handshake, connection)));
+        } else if let Some(alert) = handshake.alerts.first().filter(|alert| alert.is_failure())
+            && let Some(end) = &connection.end
+        {
+            handshake.alerts = vec![Alert { from_client: self.first_to_alert == Some(end.client), ..*alert }];
+            handshakes.push(Box::new(TlsTransaction::new(handshake, connection)));
         }
         if let Some(decryption) = &mut self.decryption {
-            handshakes.extend(decryption.inner.take_connection_transactions(connection));
+            let setup = connection.setup_with_preamble(outer_wait);
+            let connection = ConnectionContext { setup, ..connection.clone() };
+            handshakes.extend(decryption.inner.take_connection_transactions(&connection));
         }
         handshakes
     }
 }
 
 impl TlsParser {
+    /// Adds `chunk` to the flight that `from` is sending, or starts a new one if the other side has sent since.
+    fn extend_flight(&mut self, from: Side, chunk: &Chunk) {
+        // A goodbye is no step of the handshake.
+        if chunk.starts_segment() && chunk.bytes.starts_with(&[ALERT, MAJOR_VERSION]) {
+            return;
+        }
+        let (direction, peer) = self.directions.split(from);
+        let peer_last = peer.flight.as_ref().map(|flight| flight.last.frame);
+        direction.flight.take_if(|flight| Some(flight.last.frame) < peer_last);
+        let flight = direction.flight.get_or_insert_with(|| Extent::starting_with(chunk));
+        flight.cover(chunk, chunk.offset + chunk.wire_len() as i64);
+    }
+
+    /// The client's last flight, with the server's answer to it. `None` if the handshake's end may have been missed.
+    fn last_flights(&self, client: Side, handshake: &Handshake) -> Option<Turn> {
+        let is_unsure = |side: Side| self.directions[side].has_gap || self.directions[side].is_out_of_sync;
+        let answer = self.directions[!client].flight.clone();
+        if answer.is_some() && (is_unsure(client) || is_unsure(!client) || handshake.server_hello.is_none()) {
+            return None;
+        }
+        let request = self.directions[client].flight.clone()?;
+        let response = answer.filter(|answer| answer.first.frame > request.last.frame);
+        Some(Turn { request: Some(request), response, ..Turn::default() })
+    }
+
+    /// Deals with the record that `from` had under way when its stream ended.
+    ///
+    /// If the connection ended there, the inner protocol has missed nothing that its receiver got.
+    fn queue_cut_record(&mut self, from: Side, cx: &StreamContext) {
+        let Some(decryption) = &mut self.decryption else { return };
+        let direction = &self.directions[from];
+        let has_connection_ended = cx.tcp.is_reset() || cx.tcp.sender(from).fin().is_some();
+        if has_connection_ended && !direction.has_gap && !direction.is_out_of_sync {
+            decryption.discard_record(from);
+        } else {
+            decryption.queue_unframed(from);
+        }
+    }
+
     /// Moves the transactions that were finished in the plaintext to `parsed`, marked as decrypted.
     #[inline]
     fn pass_on_transactions(&mut self, parsed: &mut Parsed) {
         let Some(decryption) = &mut self.decryption else { return };
+        parsed.has_stopped_request |= decryption.inner.parsed.has_stopped_request;
         for mut transaction in decryption.inner.parsed.transactions.drain(..) {
+            if let Some(open) = transaction.turn_mut().and_then(|turn| turn.open.as_mut())
+                && open.stop.is_none()
+            {
+                open.stop = self.handshake.stop();
+            }
             // With TLS inside TLS, the inner handshake is the one that a request waited for.
             if let Some(turn) = transaction.turn_mut()
                 && !turn.is_decrypted
@@ -260,6 +348,11 @@ impl TlsParser {
         let direction = &mut self.directions[from];
         direction.header = RecordHeader::parse(&direction.record.bytes);
         let Some(header) = direction.header else {
+            // An SSL 2 record starts with its high bit set.
+            let is_first_answer = self.client == Some(!from) && !direction.has_sent_record && !direction.has_gap;
+            if is_first_answer && direction.record.bytes.first().is_some_and(u8::is_ascii) {
+                self.handshake.obstacle.get_or_insert((Obstacle::not_tls(&direction.record.bytes), chunk.ready));
+            }
             direction.end_record();
             direction.is_out_of_sync = true;
             direction.partial_message = MessageBuffer::default();
@@ -267,6 +360,7 @@ impl TlsParser {
             return;
         };
         self.is_confirmed = true;
+        direction.has_sent_record = true;
 
         let is_clear = header.kind == CHANGE_CIPHER_SPEC
             || (header.kind != APPLICATION_DATA && !direction.is_encrypting);
@@ -298,7 +392,13 @@ impl TlsParser {
         };
         if may_be_finished && !direction.has_sent_finished {
             direction.has_sent_finished = true;
-            if handshake.is_tls13() || peer.has_sent_finished {
+            let is_alert = handshake.is_tls13() && header.len == ENCRYPTED_ALERT_LEN && !direction.has_gap;
+            if is_alert {
+                // With keys, the alert itself says more.
+                if !handshake.has_decrypted_record {
+                    handshake.obstacle = Some((Obstacle::EncryptedAlert, chunk.ready));
+                }
+            } else if handshake.is_tls13() || peer.has_sent_finished {
                 handshake.finished.get_or_insert(chunk.ready);
             }
             return;
@@ -339,7 +439,10 @@ impl TlsParser {
                 direction.has_sent_change_cipher_spec = true;
                 direction.is_encrypting = !may_be_tls13;
             }
-            (ALERT, &[level, description]) => self.handshake.on_alert(is_client, level, description, at),
+            (ALERT, &[level, description]) => {
+                self.first_to_alert.get_or_insert(from);
+                self.handshake.on_alert(is_client, level, description, at);
+            }
             (HANDSHAKE, _) => {
                 let is_decrypted = false;
                 self.on_handshake_record(from, record, is_decrypted, at, cx);

@@ -7,13 +7,13 @@ use serde::Serialize;
 
 use super::certificate::{Certificate, Date};
 use super::handshake::Alert;
-use super::{DecryptError, Handshake, names};
+use super::{DecryptError, Handshake, Obstacle, names};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::decode::names::name_of;
 use crate::proto::quic::{self, QuicDetails};
 use crate::proto::transaction::{
-    Common, ConnectionContext, Outcome, Rank, Setup, Timing, Transaction, TransactionKind, Turn, Wait,
+    Common, ConnectionContext, Interruption, Outcome, Rank, Setup, Timing, Transaction, TransactionKind, Turn, Wait,
 };
 
 pub(crate) static HANDSHAKES: TransactionKind =
@@ -49,6 +49,9 @@ pub struct AlertRecord {
     pub description: Cow<'static, str>,
     /// The frame that ended its record.
     pub frame: FrameNo,
+    /// It is fatal, and no goodbye.
+    #[serde(skip)]
+    pub(crate) is_failure: bool,
 }
 
 impl AlertRecord {
@@ -58,7 +61,7 @@ impl AlertRecord {
             None => alert.description.to_string().into(),
         };
         let from = if alert.from_client { "client" } else { "server" };
-        AlertRecord { from, fatal: alert.is_fatal, description, frame: alert.at.frame }
+        AlertRecord { from, fatal: alert.is_fatal, description, frame: alert.at.frame, is_failure: alert.is_failure() }
     }
 }
 
@@ -106,6 +109,8 @@ pub struct TlsTransaction {
     pub certificate: Option<Box<CertificateRecord>>,
     /// The alerts of both sides, in order.
     pub alerts: Vec<AlertRecord>,
+    /// How the handshake ended. A fatal alert makes it an error even if it came later.
+    pub outcome: Outcome,
     /// When the connection's set-up began, counted from the capture's first frame.
     #[serde(rename = "start_s", serialize_with = "secs")]
     pub start: TimeDelta,
@@ -120,11 +125,17 @@ pub struct TlsTransaction {
     pub timing: Timing,
     /// How many requests the sizes and times of its encrypted records suggest.
     pub turns: usize,
-    /// The hellos and the frame that finished the handshake.
+    /// The hellos and the frame that finished the handshake or ended it.
     pub frames: Vec<FrameNo>,
     /// The longest wait for the server among its turns.
     #[serde(skip)]
     pub(crate) wait: Option<Wait>,
+    /// What kept the handshake from going on, other than an alert that could be read.
+    #[serde(skip)]
+    pub(crate) obstacle: Option<Obstacle>,
+    /// How the connection's end cut the handshake short.
+    #[serde(skip)]
+    pub(crate) interruption: Option<Box<Interruption>>,
 }
 
 /// From the ClientHello until the client could send data, if the capture's clock measured that.
@@ -157,13 +168,22 @@ impl TlsTransaction {
         for turn in &mut handshake.turns {
             connection.correct_turn(turn);
         }
-        let setup =
-            Setup { tls: handshake.span().map(|span| connection.correct_span(span)), ..connection.setup };
-        let steps = [handshake.client_hello, handshake.server_hello, handshake.finished];
+        let end = handshake.end(connection);
+        let mut span = handshake.span().map(|span| connection.correct_span(span));
+        if let Some(stopped) = end.stopped {
+            // An interruption's time has been corrected already.
+            let time = if end.interruption.is_some() { stopped.time } else { connection.clock_steps.correct(stopped.time) };
+            span = Some((span.map_or(time, |(start, _)| start), time));
+        }
+        let setup = Setup { tls: span, ..connection.setup };
+        let steps = [handshake.client_hello, handshake.server_hello, handshake.finished, end.stopped];
         let mut frames: Vec<_> = steps.iter().flatten().map(|at| at.frame).collect();
         frames.dedup();
         let waits = handshake.turns.iter().filter_map(|turn| Wait::of(turn, connection.rtt));
         TlsTransaction {
+            outcome: end.outcome,
+            obstacle: handshake.obstacle.map(|(obstacle, _)| obstacle),
+            interruption: end.interruption,
             flow: connection.flow,
             server: connection.server,
             version: handshake.version.map(names::short_version),
@@ -201,13 +221,6 @@ impl Transaction for TlsTransaction {
     }
 
     fn common(&self) -> Common<'_> {
-        let outcome = if self.alerts.iter().any(|alert| alert.fatal) {
-            Outcome::Error
-        } else if self.handshake.is_some() {
-            Outcome::Ok
-        } else {
-            Outcome::Unknown
-        };
         Common {
             protocol: "TLS",
             flow: self.flow,
@@ -219,7 +232,7 @@ impl Transaction for TlsTransaction {
             timing: Some(&self.timing),
             // The waits of a decrypted connection belong to the transactions inside it.
             wait: if self.decrypted { None } else { self.wait },
-            outcome,
+            outcome: self.outcome,
         }
     }
 
@@ -228,9 +241,10 @@ impl Transaction for TlsTransaction {
     }
 
     fn rank(&self) -> Rank {
-        match self.common().outcome {
-            Outcome::Error => Rank::Failed,
-            _ => Rank::Took(self.handshake.unwrap_or(self.timing.tls)),
-        }
+        if self.outcome.is_failure() { Rank::Failed } else { Rank::Took(self.handshake.unwrap_or(self.timing.tls)) }
+    }
+
+    fn interruption(&self) -> Option<&Interruption> {
+        self.interruption.as_deref()
     }
 }

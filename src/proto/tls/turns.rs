@@ -70,6 +70,11 @@ impl Handshake {
         self.turns.len() <= MAX_TURNS
     }
 
+    /// Whether the client's last request has no answer.
+    pub(super) fn awaits_answer(&self) -> bool {
+        self.turns.len() <= MAX_TURNS && self.turns.last().is_some_and(|turn| turn.response.is_none())
+    }
+
     /// Extends the latest request or response over `chunk`, up to the sequence number `end`.
     #[inline]
     pub(super) fn extend_turn(&mut self, is_client: bool, chunk: &Chunk, end: i64) {

@@ -1,8 +1,9 @@
 //! Times a transaction by what is known of the connection that carried it.
 
+use std::borrow::Cow;
 use std::net::SocketAddr;
 
-use super::{Setup, Timing, Turn};
+use super::{Cause, ConnectionEnd, Setup, Timing, Turn};
 use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
 use crate::tcp::ClockSteps;
 
@@ -23,6 +24,10 @@ pub(crate) struct ConnectionContext {
     pub clock_steps: ClockSteps,
     /// The least time that the capture's clock can measure.
     pub resolution: TimeDelta,
+    /// How a TCP connection is ending. `None` while it is open and the capture goes on.
+    pub end: Option<ConnectionEnd>,
+    /// ICMP said that one of the flow's packets could not be delivered.
+    pub has_icmp_error: bool,
 }
 
 /// A wait for the first byte of a response.
@@ -72,20 +77,48 @@ impl ConnectionContext {
     /// Corrects `turn` for the capture's clock, and works out its times.
     pub(crate) fn time_turn(&self, turn: &mut Turn) -> TransactionTimes {
         let latency = self.correct_turn(turn);
+        self.find_interruption(turn);
         let is_first_turn = turn.previous_end.is_none() && turn.request.is_some();
-        let mut setup = if is_first_turn { self.setup } else { Setup::default() };
+        let mut setup = if is_first_turn { self.setup_with_preamble(turn.preamble_wait) } else { Setup::default() };
         if let (Some(handshake), Some(request)) = (turn.tls_handshake, &turn.request) {
             let (start, end) = self.correct_span(handshake);
             // Early data does not wait for the handshake's end.
             setup.tls = Some((start, end.min(request.due)));
         }
+        // The finding about a failure gives its time, so it is no slow answer as well.
+        let has_failed = turn.interruption.as_ref().is_some_and(|end| end.cause != Cause::Cancelled);
         let first_message = turn.request.as_ref().or(turn.response.as_ref());
         TransactionTimes {
             start: self.start_of(&setup, first_message.map(|message| message.due)),
             latency,
             timing: Timing::new(setup, turn),
-            wait: Wait::of(turn, self.rtt),
+            wait: Wait::of(turn, self.rtt).filter(|wait| !turn.allows_wait(wait.server) && !has_failed),
         }
+    }
+
+    /// The connection's set-up, with `wait` for a proxy or for a server's greeting counted as time to connect.
+    pub(crate) fn setup_with_preamble(&self, wait: TimeDelta) -> Setup {
+        Setup { connect: self.setup.connect.map(|(start, end)| (start, end + wait)), ..self.setup }
+    }
+
+    /// Gives `turn`, whose times have been corrected, the interruption that the connection's end shows.
+    pub(crate) fn find_interruption(&self, turn: &mut Turn) {
+        let Some(end) = &self.end else { return };
+        let mut end = Cow::Borrowed(end);
+        if !self.clock_steps.is_empty() {
+            end.to_mut().correct_times(|time| self.clock_steps.correct(time));
+        }
+        let interruption = match turn.open.take() {
+            Some(open) => end.interruption_of(turn, &open),
+            None => end.late_answer(turn),
+        };
+        let Some(interruption) = interruption else { return };
+        if !interruption.has_answer_begun {
+            // The wait for a request that never arrived is all the network's.
+            turn.network =
+                if interruption.cause == Cause::Undelivered { Some(Turn::ENDLESS_WAIT) } else { end.server_leg };
+        }
+        turn.interruption = Some(Box::new(interruption));
     }
 
     /// Takes the clock's steps out of `turn`, and gives the time from its request to the end of its response.

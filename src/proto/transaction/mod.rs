@@ -4,11 +4,14 @@
 //! findings about slow answers read only those, so they work for every protocol.
 
 mod connection;
+mod ending;
+mod interruption;
 mod per_kind;
 mod presentation;
 mod raw;
 mod timing;
 mod turn;
+mod unread;
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -18,14 +21,17 @@ use dyn_clone::DynClone;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::connection::{ConnectionContext, Wait};
+pub(crate) use self::ending::{ConnectionEnd, HUNG_AFTER, LEAST_TIMEOUT};
+pub(crate) use self::interruption::{AnswerEnd, Cause, Interruption, OpenRequest, StaleConnection, Stop};
 pub(crate) use self::per_kind::PerKind;
 pub(crate) use self::presentation::{
-    Details, Present, Presentation, TimingBasis, flow_and_frame_columns, server_columns, timing_columns,
+    Details, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell, server_columns, timing_columns,
 };
 pub(crate) use self::raw::RawTransaction;
 pub(crate) use self::timing::Setup;
 pub use self::timing::Timing;
 pub(crate) use self::turn::{Extent, Turn};
+pub(crate) use self::unread::Unread;
 use crate::base::json::WriteJson;
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
 
@@ -42,6 +48,11 @@ pub(crate) trait Transaction: Any + Debug + DynClone + Present + WriteJson + Sen
 
     /// Its claim to a place in a list that has room for only a few.
     fn rank(&self) -> Rank;
+
+    /// What ended it before its answer did, if the capture shows that.
+    fn interruption(&self) -> Option<&Interruption> {
+        None
+    }
 }
 
 dyn_clone::clone_trait_object!(Transaction);

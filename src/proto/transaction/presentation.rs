@@ -2,8 +2,9 @@
 //!
 //! The text report, the web page, the UI and `--table` all work from what is declared here, and name no protocol.
 
-use super::{Timing, Transaction};
-use crate::view::{Cell, Column, ColumnDef, Figure, Heading, Row, Value};
+use super::{Cause, Interruption, Outcome, Timing, Transaction};
+use crate::base::text::duration;
+use crate::view::{Cell, Column, ColumnDef, Figure, Heading, Row, Tone, Value};
 
 /// What the outputs need to know about a kind of transaction as a whole.
 #[derive(Debug)]
@@ -59,7 +60,7 @@ pub(crate) enum TimingBasis {
     Messages {
         /// What was asked for, such as a URL.
         target: String,
-        /// Both the request and the start of its answer were seen.
+        /// Both the request and the start of its answer, or its failure, were seen.
         has_both_halves: bool,
     },
     /// Requests and answers were told apart by the direction of encrypted records.
@@ -104,4 +105,33 @@ pub(crate) fn timing_columns<T: Transaction>(timing_of: fn(&T) -> &Timing) -> Ve
         part("transfer_ms", |timing| timing.transfer.into()),
         part("total_ms", |timing| timing.total.into()),
     ]
+}
+
+/// An outcome's name, in the tone that suits it.
+pub(crate) fn outcome_cell(outcome: Outcome) -> Cell {
+    let tone = match outcome {
+        Outcome::Ok => Tone::Plain,
+        Outcome::Cancelled | Outcome::Unknown => Tone::Dim,
+        _ => Tone::Bad,
+    };
+    Cell::text(outcome.name()).with_tone(tone)
+}
+
+/// Says what ended a transaction early, and when.
+pub(crate) fn interruption_figure(interruption: &Interruption) -> Figure {
+    let event = match &interruption.cause {
+        Cause::Reset => "the server reset the connection".into(),
+        Cause::ForgedReset { .. } => "a middlebox reset the connection".into(),
+        Cause::Aborted { by_client: true, message, code } => format!("the client sent {message} {code}"),
+        Cause::Aborted { by_client: false, message, code } => format!("the server sent {message} {code}"),
+        Cause::Alert => "a fatal TLS alert ended the connection".into(),
+        Cause::Closed | Cause::Declined => "the server closed the connection".into(),
+        Cause::GaveUp => "the client gave up".into(),
+        Cause::Undelivered => "TCP had not delivered it".into(),
+        Cause::Hung => "the client was still waiting".into(),
+        Cause::Cancelled => "the client left".into(),
+    };
+    let since = if interruption.has_answer_begun { "the latest bytes of the answer" } else { "the request" };
+    let words = format!("{event} {} after {since}, in frame {}", duration(interruption.waited), interruption.at.frame);
+    Figure::new("Ended", Cell::from(words).with_tone(outcome_cell(interruption.outcome()).tone))
 }

@@ -95,7 +95,7 @@ impl Timing {
     /// The budget of the request and response in `turn`, with the `setup` that came before them.
     pub(crate) fn new(setup: Setup, turn: &Turn) -> Timing {
         let lookup = setup.dns.map(|dns| (dns.asked.time, dns.answered.time));
-        let response_due = turn.response.as_ref().map(|response| response.due);
+        let response_due = turn.end_of_wait();
         let send = turn.request.as_ref().map(|request| {
             let end = turn.retransmitted_at.unwrap_or(request.last.time);
             // A server may answer before the request has ended.
@@ -120,14 +120,16 @@ impl Timing {
 
         let wait = response_due.map_or(TimeDelta::ZERO, |due| stopwatch.lap(due));
         // With no wait to divide, the shares are zero and not unknown, so that sums of budgets stay known.
-        let lacks_a_half = turn.request.is_none() || turn.response.is_none();
+        let lacks_a_half = turn.request.is_none() || response_due.is_none();
         timing.network = if lacks_a_half && wait == TimeDelta::ZERO {
             Some(TimeDelta::ZERO)
         } else {
             turn.network.map(|network| network.min(wait))
         };
         timing.server = timing.network.map(|network| wait - network);
-        if let Some(response) = &turn.response {
+        if let Some(interruption) = &turn.interruption {
+            timing.transfer = stopwatch.lap(interruption.at.time);
+        } else if let Some(response) = &turn.response {
             timing.transfer = stopwatch.lap(response.last.time);
         }
         timing.total = timing.total_without_wait() + wait;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::{Interruption, OpenRequest};
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
@@ -85,9 +86,32 @@ pub(crate) struct Turn {
     pub is_decrypted: bool,
     /// The start and end of the TLS handshake that it had to wait for, if it is its connection's first turn.
     pub tls_handshake: Option<(Timestamp, Timestamp)>,
+    /// How long the client waited for a proxy or a greeting before this protocol began, if it is the first turn.
+    pub preamble_wait: TimeDelta,
+    /// How long the request asked the server to hold its answer for, as a long poll does.
+    pub asked_wait: TimeDelta,
+    /// Set by a parser that did not see the response end. Timing the turn replaces it with `interruption`.
+    pub open: Option<Box<OpenRequest>>,
+    pub interruption: Option<Box<Interruption>>,
 }
 
 impl Turn {
+    /// The `asked_wait` of a request that set no limit.
+    pub(crate) const ENDLESS_WAIT: TimeDelta = TimeDelta(i64::MAX);
+
+    /// Whether the client asked for a wait this long. Servers add some jitter, so it may be half as long again.
+    pub(crate) fn allows_wait(&self, wait: TimeDelta) -> bool {
+        self.asked_wait > TimeDelta::ZERO && wait - wait / 3 <= self.asked_wait
+    }
+
+    /// When the client stopped waiting for the response to begin: at its first byte, or at an earlier failure.
+    pub(crate) fn end_of_wait(&self) -> Option<Timestamp> {
+        match &self.interruption {
+            Some(interruption) if !interruption.has_answer_begun => Some(interruption.at.time),
+            _ => self.response.as_ref().map(|response| response.due),
+        }
+    }
+
     /// Starts the response, and works out from TCP how much of the wait for it was the network's.
     ///
     /// `is_latest_request` says that the client has sent nothing since this request. Only then do the client's last
@@ -121,10 +145,14 @@ impl Turn {
         }
     }
 
-    /// The first and last frames of the request and of the response, each once.
+    /// The first and last frames of the request and of the response, and the frame that cut them short, each once.
     pub(crate) fn frames(&self) -> Vec<FrameNo> {
         let extents = self.request.iter().chain(&self.response);
         let mut frames: Vec<_> = extents.flat_map(|extent| [extent.first.frame, extent.last.frame]).collect();
+        if let Some(interruption) = &self.interruption {
+            frames.push(interruption.at.frame);
+            frames.sort_unstable();
+        }
         frames.dedup();
         frames
     }
@@ -138,5 +166,8 @@ impl Turn {
         }
         self.retransmitted_at = self.retransmitted_at.map(|time| steps.correct(time));
         self.previous_end = self.previous_end.map(|time| steps.correct(time));
+        if let Some(stop) = self.open.as_mut().and_then(|open| open.stop.as_mut()) {
+            stop.at.time = steps.correct(stop.at.time);
+        }
     }
 }

@@ -1,0 +1,106 @@
+//! Why a request did not get its whole answer, in terms that suit every protocol.
+
+use std::borrow::Cow;
+
+use super::Outcome;
+use crate::base::units::{Moment, TimeDelta};
+use crate::tcp::Forgery;
+
+/// What ended a request before its answer did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// A TCP reset came from the server.
+    Reset,
+    /// A middlebox sent a TCP reset in the name of either side.
+    ForgedReset { as_client: bool, evidence: Forgery },
+    /// One side ended the request with a message of the protocol, such as HTTP/2's RST_STREAM.
+    Aborted { by_client: bool, message: &'static str, code: Cow<'static, str> },
+    /// One side sent a fatal TLS alert.
+    Alert,
+    /// The server closed the connection.
+    Closed,
+    /// The server closed the connection in good order before it came to this request, which may be sent again.
+    Declined,
+    /// The client waited for a server that had the request, and gave up.
+    GaveUp,
+    /// The client waited in vain, since TCP did not deliver the request or the answer.
+    Undelivered,
+    /// The client was still waiting when the capture ended, long after the server had the request.
+    Hung,
+    /// The client left without having waited long, or never finished its request.
+    Cancelled,
+}
+
+/// How a connection that had been idle failed as soon as it was used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StaleConnection {
+    /// The server closed it at about the time of the request.
+    Race,
+    /// The server's FIN had reached the client this long before the request.
+    ClosedBefore(TimeDelta),
+}
+
+/// The end of a request that did not get its whole answer.
+#[derive(Clone, Debug)]
+pub(crate) struct Interruption {
+    pub cause: Cause,
+    /// The frame that ended it. For a request that hung, the time is the capture's end.
+    pub at: Moment,
+    /// The time since the request or, if the answer had begun, since the answer's latest bytes.
+    pub waited: TimeDelta,
+    /// Some of the answer had come.
+    pub has_answer_begun: bool,
+    /// How long the connection had been idle before the request, if it had been used before.
+    pub idle: Option<TimeDelta>,
+    pub stale: Option<StaleConnection>,
+    /// The same close cut off another request, whose finding stands for this one too.
+    pub is_secondary: bool,
+}
+
+impl Interruption {
+    /// The outcome of the request.
+    pub(crate) fn outcome(&self) -> Outcome {
+        match self.cause {
+            Cause::Reset | Cause::ForgedReset { .. } | Cause::Aborted { .. } | Cause::Alert => Outcome::Reset,
+            Cause::Closed if self.has_answer_begun => Outcome::Truncated,
+            Cause::Closed | Cause::Declined | Cause::GaveUp | Cause::Undelivered => Outcome::Unanswered,
+            Cause::Cancelled => Outcome::Cancelled,
+            Cause::Hung => Outcome::Unknown,
+        }
+    }
+}
+
+/// A message with which one side gave a request up, inside a connection that may go on.
+#[derive(Clone, Debug)]
+pub(crate) struct Stop {
+    pub at: Moment,
+    /// [`Cause::Cancelled`] stands for any client that left, however long it had waited.
+    pub cause: Cause,
+}
+
+/// What a parser knows of a request whose answer it was following, and did not see end.
+///
+/// A parser that has lost its place in the server's stream leaves none of this, since it may have missed the answer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OpenRequest {
+    /// The protocol's own end of the request, if it had one. Otherwise the connection's end decides.
+    pub stop: Option<Stop>,
+    /// The client had not sent all of the request.
+    pub is_partial: bool,
+    /// What shows where the answer ends.
+    pub answer_end: AnswerEnd,
+    /// Another open request on the connection was ahead of it.
+    pub is_behind_another: bool,
+}
+
+/// What shows where an answer ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum AnswerEnd {
+    /// A length that was stated in advance, so the server had all of it.
+    #[default]
+    Length,
+    /// A mark after its last piece. The server may be making it up as it goes.
+    Mark,
+    /// Only the connection's close.
+    Close,
+}

@@ -1,0 +1,69 @@
+//! Finds a reset that cut off a request or a transfer, in a connection whose messages cannot be read.
+//!
+//! Many programs end a connection with a reset once they are done, so a reset alone shows no failure. It counts only
+//! if the client had just sent something that looks like a request, or the server was in the middle of sending.
+
+use super::ConnectionEnd;
+use super::ending::LEAST_TIMEOUT;
+use super::interruption::{Cause, Interruption, StaleConnection};
+use crate::base::units::TimeDelta;
+
+/// A goodbye, such as PostgreSQL's Terminate or SMTP's QUIT, fits in this many bytes and expects no answer.
+const LARGEST_GOODBYE: u32 = 8;
+/// A reset later than this may be an idle timeout, after a last message that expected no answer.
+const LONGEST_SILENCE: TimeDelta = TimeDelta::secs(5);
+
+/// What is known of the messages on a connection that no parser reports requests for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unread {
+    /// Only the sizes and times of its segments.
+    Segments,
+    /// The sizes and times of its TLS records too.
+    Records {
+        /// The client's last request has no answer.
+        awaits_answer: bool,
+        /// The server has sent only a part of its last record.
+        is_mid_record: bool,
+    },
+}
+
+impl ConnectionEnd {
+    /// The reset that cut a request or a transfer short, if one did.
+    pub(crate) fn cut_off(&self, unread: Unread) -> Option<Interruption> {
+        let reset = self.unwanted_reset()?;
+        let request = self.last_client_data?;
+        let answer = self.last_server_data.filter(|answer| answer.frame > request.frame);
+        let waited = (reset.at.time - answer.unwrap_or(request).time).at_least_zero();
+        let (is_sending, is_asking) = match unread {
+            Unread::Segments => (self.was_server_sending, answer.is_none() && self.last_client_len > LARGEST_GOODBYE),
+            Unread::Records { awaits_answer, is_mid_record } => (is_mid_record, awaits_answer),
+        };
+        let is_certain = matches!(unread, Unread::Records { is_mid_record: true, .. });
+        if !(is_sending || is_asking) || (waited > LONGEST_SILENCE && !is_certain) || self.may_lack_answer {
+            return None;
+        }
+        let is_reused = !is_sending && self.last_server_data.is_some();
+        let mut interruption = Interruption {
+            cause: self.cause_of(reset),
+            at: reset.at,
+            waited,
+            has_answer_begun: is_sending,
+            idle: is_reused.then_some(self.idle_before_request),
+            stale: None,
+            is_secondary: false,
+        };
+        if let Some(fin) = self.server_fin {
+            // What a client sends to a server that has closed is most often its own goodbye, unless it broke a
+            // long silence just as the server closed.
+            let crossed = (request.time - fin.at.time).abs() <= self.race_window();
+            if is_sending || !crossed || interruption.idle < Some(LEAST_TIMEOUT) || unread == Unread::Segments {
+                return None;
+            }
+            interruption.cause = Cause::Reset;
+        }
+        if interruption.cause == Cause::Reset && interruption.idle >= Some(LEAST_TIMEOUT) && waited <= self.race_window() {
+            interruption.stale = Some(StaleConnection::Race);
+        }
+        Some(interruption)
+    }
+}
