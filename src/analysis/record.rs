@@ -33,6 +33,7 @@ impl Flow {
             clock_steps: tcp.map(|tcp| tcp.clock.steps().clone()).unwrap_or_default(),
             resolution: tcp.map_or(TimeDelta::ZERO, TcpFlow::clock_resolution),
             end: tcp.and_then(|tcp| tcp.end(client)),
+            pauses: tcp.map(|tcp| tcp.pauses.pauses.clone()).unwrap_or_default(),
             has_icmp_error: self.icmp_error.is_some(),
         }
     }

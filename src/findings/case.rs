@@ -23,6 +23,8 @@ pub(super) struct Case<'a> {
     pub cost: Option<TimeDelta>,
     /// How large it was, in any unit that suits its kind. Of two cases of equal cost, the larger is the worse.
     pub magnitude: u64,
+    /// How many occurrences its own sentence counts.
+    pub count: u64,
     /// The frames that show it, in any order.
     pub frames: &'a [FrameNo],
 }
@@ -41,6 +43,7 @@ impl<'a> Case<'a> {
             period: None,
             cost: None,
             magnitude: 0,
+            count: 1,
             frames,
         }
     }

@@ -44,6 +44,8 @@ struct Group {
     /// Has the words and figures of the worst case, and the count, frames and flows of them all.
     finding: Finding,
     worst: Badness,
+    /// How many occurrences the words of the worst case count.
+    described: u64,
     /// `None` if no case has a cost.
     lost_time: Option<LostTime>,
     period: Option<Period>,
@@ -66,7 +68,7 @@ impl Group {
             text: String::new(),
             advice: "",
             cost: case.cost,
-            count: 1,
+            count: case.count,
             frames,
             flows: case.flow.iter().chain(case.other_flows).copied().take(MAX_FLOWS).collect(),
             figures: Figures::default(),
@@ -76,7 +78,7 @@ impl Group {
             lost_time.get_or_insert_default().add(cost, case.period);
         }
         let worst = Badness { cost: case.cost, magnitude: case.magnitude };
-        Group { finding, worst, lost_time, period: case.period }
+        Group { finding, worst, described: case.count, lost_time, period: case.period }
     }
 
     fn put_into_words(&mut self, describe: impl FnOnce(&mut Figures) -> Wording) {
@@ -113,7 +115,7 @@ impl Group {
         let mut finding = self.finding;
         finding.start = self.period.map(|period| period.start);
         finding.end = self.period.map(|period| period.end);
-        if finding.count > 1 {
+        if finding.count > self.described {
             finding.cost = self.lost_time.map(|lost_time| lost_time.total());
             let repeats = counted(finding.count, &format!("such {}", finding.kind.repeat_noun));
             let total_cost = match finding.cost {

@@ -8,6 +8,7 @@ mod blame;
 mod case;
 mod cases;
 mod connection_attempt;
+mod failure;
 mod figures;
 mod flow_direction;
 mod kind;

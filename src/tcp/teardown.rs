@@ -26,7 +26,7 @@ pub(crate) enum Forgery {
     /// It crossed another number of routers than that host's packets did. A route that changes just then fools this.
     Ttl { reset: u8, usual: u8 },
     /// It answered data in less than half of the round trip to that host.
-    TooSoon { after: TimeDelta, leg: TimeDelta },
+    TooSoon { leg: TimeDelta },
 }
 
 /// A connection's first reset.
@@ -132,7 +132,7 @@ impl Teardown {
         let is_reply = self.sides[!from].idle_before_message > leg * 100 && self.sides[from].fin.is_none();
         let is_one_segment = tcp.sender(!from).in_flight() == Some(self.sides[!from].last_len.into());
         let is_too_soon = leg >= MIN_LEG_TO_OUTRUN && after * 2 < leg;
-        (is_reply && is_one_segment && is_too_soon).then_some(Forgery::TooSoon { after, leg })
+        (is_reply && is_one_segment && is_too_soon).then_some(Forgery::TooSoon { leg })
     }
 
     /// Whether either side has sent a FIN or a reset.

@@ -17,7 +17,7 @@ use crate::flow::stream::StreamReassembler;
 use crate::flow::{Pair, Side, Timeout};
 use crate::proto::dns::Resolution;
 use crate::proto::{Reply, StreamSession};
-use crate::tcp::{Connection, FlowClock, SegmentVerdict, Teardown};
+use crate::tcp::{Connection, FlowClock, PauseTracker, SegmentVerdict, Teardown};
 
 /// All that is kept of a TCP connection beyond what any flow has.
 #[derive(Clone, Default)]
@@ -25,6 +25,7 @@ pub(crate) struct TcpFlow {
     pub connection: Connection,
     pub clock: FlowClock,
     pub session: StreamSession,
+    pub pauses: PauseTracker,
     /// The DNS lookup that the client waited for before it connected.
     pub dns_wait: Option<Box<Resolution>>,
     /// The session's part of [`super::Shared::buffered_bytes`].

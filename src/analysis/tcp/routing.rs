@@ -138,6 +138,9 @@ impl Analysis {
             }
             if !self.skips_records {
                 tcp.meters.on_segment(&arrival, &verdict, &tcp.connection, &tcp.clock, clock_check);
+                if tcp.session.has_parser() {
+                    tcp.pauses.on_segment(&arrival, &verdict, &tcp.connection);
+                }
             }
             let identity = FlowIdentity { id: flow.id, ends: &flow.ends, tenant: flow.tenant };
             tcp.deliver(identity, &arrival, &verdict, &mut self.shared);

@@ -10,6 +10,7 @@ mod capture_gap;
 mod checksum_offload;
 mod clock_step;
 mod connection_refused;
+mod connection_reset;
 mod delayed_ack_stall;
 mod dns_failure;
 mod dns_retry;
@@ -20,13 +21,17 @@ mod one_direction;
 mod packet_loss;
 mod ping_loss;
 mod reordering;
+mod request_unanswered;
+mod response_truncated;
 mod segmentation_offload;
+mod server_error;
 mod slow_client;
 mod slow_server;
 mod small_window;
 mod snap_length;
 mod spurious_retransmissions;
 mod tls_alert;
+mod tls_failure;
 mod unanswered_syn;
 mod unreachable;
 mod zero_window;
@@ -148,5 +153,10 @@ register_rules! {
     dns_retry::DnsRetry,
     dns_failure::DnsFailure,
     tls_alert::TlsAlert,
+    tls_failure::TlsFailure,
+    connection_reset::ConnectionReset,
+    response_truncated::ResponseTruncated,
+    request_unanswered::RequestUnanswered,
+    server_error::ServerError,
     malformed::Malformed,
 }

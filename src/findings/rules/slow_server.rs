@@ -4,6 +4,7 @@
 
 use super::prelude::*;
 use crate::base::text::shorten;
+use crate::findings::failure::request_name;
 use crate::proto::http::HttpTransaction;
 use crate::proto::tls::TlsTransaction;
 use crate::proto::transaction::Wait;
@@ -42,6 +43,14 @@ impl Rule for SlowServer {
             let server_time = figures.duration("server_time", wait.server);
             let rtt = figures.duration("rtt", wait.rtt);
             let mut wording = describe_wait(transaction, &server_time);
+            if wait.paused > TimeDelta::ZERO {
+                let paused = figures.duration("paused", wait.paused);
+                wording.text = format!(
+                    "The server took {server_time} over {}, of which it paused for {paused} in the middle of its \
+                     answer, with nothing in flight.",
+                    request_name(transaction)
+                );
+            }
             wording.text += &format!(" That is on top of the network's round trip of {rtt}.");
             wording
         });
@@ -114,6 +123,7 @@ mod tests {
 
         fn common(&self) -> Common<'_> {
             let wait = Wait {
+                paused: TimeDelta::ZERO,
                 server: TimeDelta::millis(self.server_ms),
                 turn: TimeDelta::millis(self.turn_ms),
                 rtt: TimeDelta::millis(self.rtt_ms),

@@ -1,7 +1,7 @@
 //! One side ended a TLS connection with a fatal alert. An encrypted alert can be read only with keys.
 
 use super::prelude::*;
-use crate::proto::tls::TlsTransaction;
+use crate::proto::tls::{AlertRecord, TlsTransaction};
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "tls_alert",
@@ -19,9 +19,10 @@ pub(super) struct TlsAlert;
 impl Rule for TlsAlert {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         let Some(handshake) = transaction.downcast::<TlsTransaction>() else { return };
-        let Some(alert) = handshake.alerts.iter().find(|alert| alert.fatal) else { return };
+        let Some(alert) = handshake.alerts.iter().find(|alert| alert.is_failure) else { return };
         let frames = [alert.frame];
-        cases.add(Case { frames: &frames, ..Case::in_transaction(&KIND, &handshake.common()) }, |_| {
+        let case = Case::in_transaction(&KIND, &handshake.common());
+        cases.add(Case { frames: &frames, blame: blame_for(alert), ..case }, |_| {
             Wording {
                 text: format!(
                     "The {} ended the TLS connection to {} with the fatal alert {}.",
@@ -32,6 +33,22 @@ impl Rule for TlsAlert {
                 advice: advice_for(&alert.description),
             }
         });
+    }
+}
+
+/// Whose fault an alert shows, by its name in RFC 8446, section 6.
+fn blame_for(alert: &AlertRecord) -> Blame {
+    let (sender, receiver) = if alert.from == "client" { (Blame::Client, Blame::Server) } else { (Blame::Server, Blame::Client) };
+    match &*alert.description {
+        // The sender finds fault with the other side's certificate, or with its lack of one.
+        "bad_certificate" | "unsupported_certificate" | "certificate_revoked" | "certificate_expired"
+        | "certificate_required" | "inappropriate_fallback" => receiver,
+        "internal_error" => sender,
+        // The server will not serve what the client asks for.
+        "handshake_failure" | "protocol_version" | "insufficient_security" | "unrecognized_name"
+        | "no_application_protocol" | "access_denied" => Blame::Server,
+        // An unknown CA may be missing from the chain or from the trust store, and a bad record may be the path's work.
+        _ => Blame::Unknown,
     }
 }
 

@@ -73,12 +73,12 @@ pub(crate) struct Exchange {
     pub response_ack: Option<i64>,
     /// The response's Content-Length, kept for when the body's own bytes cannot be counted.
     pub stated_length: Option<u64>,
+    /// The Content-Length of an HTTP/1 response whose body is counted against it.
+    pub declared_length: Option<u64>,
     /// The client asked whether it may send its body (RFC 9110 section 10.1.1).
     pub expects_continue: bool,
     /// The client stopped in the middle of the request's head.
     pub has_partial_head: bool,
-    /// The HTTP/1 response stated how long its body is.
-    pub has_length: bool,
 }
 
 /// What a head says of the bytes after it.

@@ -16,17 +16,15 @@ const ENDLESS_PARAMETERS: [&str; 9] = [
     "wait=true", "watch=true", "watch=1", "follow=true", "follow=1", "feed=longpoll", "feed=continuous",
     "transport=polling", "transport=longpolling",
 ];
-/// Media types whose bodies come a piece at a time, as things happen.
-const STREAM_TYPES: [&str; 6] = [
+/// Media types whose bodies come a piece at a time, as things happen or as they are played.
+const STREAM_TYPES: [&str; 8] = [
     "text/event-stream", "application/x-ndjson", "application/stream+json", "application/json-seq",
-    "multipart/x-mixed-replace", "application/grpc",
+    "multipart/x-mixed-replace", "application/grpc", "audio/", "video/",
 ];
 
 /// Whether a Content-Type is that of a stream.
-pub(crate) fn is_stream_type(media_type: &[u8]) -> bool {
-    let starts_with = |name: &&str| {
-        media_type.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()))
-    };
+pub(super) fn is_stream_type(media_type: &str) -> bool {
+    let starts_with = |name: &&str| media_type.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
     STREAM_TYPES.iter().any(starts_with)
 }
 

@@ -340,7 +340,7 @@ impl HttpParser {
         exchange.turn.on_response(seen.extent, server, cx.tcp, is_latest_request);
         exchange.response_ack = seen.ack;
         exchange.missing_bytes += seen.missing_bytes;
-        exchange.has_length = matches!(declared.response_framing(), Framing::Length { .. });
+        exchange.turn.is_open_ended = !matches!(declared.response_framing(), Framing::Length { .. });
         if exchange.expects_continue
             && exchange.request_body_bytes == Some(0)
             && is_latest_request
@@ -363,6 +363,7 @@ impl HttpParser {
             self.open.finish_oldest(parsed);
         } else if seen.is_whole {
             exchange.body_bytes = Some(0);
+            exchange.declared_length = declared.length.filter(|_| !exchange.turn.is_open_ended);
             self.states[server] = State::Body(framing);
         } else {
             exchange.stated_length = declared.length;

@@ -83,6 +83,9 @@ pub struct HttpTransaction {
     /// The response holds only a part of what was asked for.
     #[serde(skip)]
     pub(crate) is_range: bool,
+    /// The response's Content-Length.
+    #[serde(skip)]
+    pub(crate) stated_length: Option<u64>,
     /// The wait for the first byte of the response.
     #[serde(skip)]
     pub(crate) wait: Option<Wait>,
@@ -122,6 +125,7 @@ impl HttpTransaction {
         let asked_wait = asked_wait(&exchange);
         let mut turn = exchange.turn;
         turn.asked_wait = asked_wait.unwrap_or(turn.asked_wait);
+        turn.may_be_stream = exchange.content_type.as_deref().is_some_and(long_poll::is_stream_type);
         let times = context.time_turn(&mut turn);
         HttpTransaction {
             outcome: outcome_of(exchange.status, exchange.is_complete, turn.interruption.as_deref()),
@@ -134,6 +138,7 @@ impl HttpTransaction {
             request_body: exchange.request_body,
             response_body: exchange.response_body,
             is_range: exchange.is_range,
+            stated_length: exchange.stated_length.or(exchange.declared_length),
             flow: context.flow,
             server: context.server,
             method: exchange.method,

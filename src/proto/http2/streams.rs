@@ -235,6 +235,7 @@ impl Streams {
         exchange.response_body.codings = exchange.content_encoding.clone().unwrap_or_default();
         exchange.read_content_range(block.list.find(block.text, "content-range").unwrap_or_default());
         exchange.stated_length = block.value("content-length").and_then(|length| length.parse().ok());
+        exchange.turn.is_open_ended = exchange.stated_length.is_none();
         exchange.turn.on_response(block.extent, server, cx.tcp, is_latest_request);
         if exchange.is_pushed {
             // The server made up the request, so no round trip lies between the two.

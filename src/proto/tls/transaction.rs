@@ -167,6 +167,9 @@ impl TlsTransaction {
     pub(super) fn new(mut handshake: Handshake, connection: &ConnectionContext) -> TlsTransaction {
         for turn in &mut handshake.turns {
             connection.correct_turn(turn);
+            connection.find_pauses(turn);
+            // What follows a pause may be a push, and no part of the response.
+            turn.may_be_stream = true;
         }
         let end = handshake.end(connection);
         let mut span = handshake.span().map(|span| connection.correct_span(span));

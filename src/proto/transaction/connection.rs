@@ -5,7 +5,10 @@ use std::net::SocketAddr;
 
 use super::{Cause, ConnectionEnd, Setup, Timing, Turn};
 use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
-use crate::tcp::ClockSteps;
+use crate::tcp::{ClockSteps, Pauses};
+
+/// A response of no stated length that pauses this often is sent as things happen, like a log that is followed.
+const PAUSES_OF_STREAM: u32 = 3;
 
 /// What a transaction takes from its flow.
 #[derive(Clone)]
@@ -26,20 +29,24 @@ pub(crate) struct ConnectionContext {
     pub resolution: TimeDelta,
     /// How a TCP connection is ending. `None` while it is open and the capture goes on.
     pub end: Option<ConnectionEnd>,
+    /// The times at which the server stopped in the middle of sending.
+    pub pauses: Pauses,
     /// ICMP said that one of the flow's packets could not be delivered.
     pub has_icmp_error: bool,
 }
 
-/// A wait for the first byte of a response.
+/// A wait for the first byte of a response, with the server's pauses inside it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wait {
     /// The server's share: without the round trip, and without time spent behind an earlier response.
     pub server: TimeDelta,
+    /// The part of `server` that lay inside the response.
+    pub paused: TimeDelta,
     /// From the start of the request to the end of the response.
     pub turn: TimeDelta,
     /// The round trip to hold the wait against.
     pub rtt: TimeDelta,
-    /// The request's last frame and the response's first.
+    /// The request's last frame and the response's first, or the frames around a pause that was longer than that wait.
     pub frames: [FrameNo; 2],
 }
 
@@ -49,15 +56,21 @@ impl Wait {
         let request = turn.request.as_ref()?;
         let response = turn.response.as_ref()?;
         let timing = Timing::new(Setup::default(), turn);
-        let mut server = timing.server?;
+        let mut server = timing.server? - timing.paused;
         if let Some(previous_end) = turn.previous_end {
             server = server.min(response.due - previous_end);
         }
+        let paused = if turn.may_be_stream { TimeDelta::ZERO } else { timing.paused };
+        let frames = match turn.pause_frames {
+            Some(frames) if paused > server => frames,
+            _ => [request.last.frame, response.first.frame],
+        };
         Some(Wait {
-            server,
+            server: server + paused,
+            paused,
             turn: timing.total,
             rtt: path_rtt.max(turn.network)?,
-            frames: [request.last.frame, response.first.frame],
+            frames,
         })
     }
 }
@@ -77,6 +90,7 @@ impl ConnectionContext {
     /// Corrects `turn` for the capture's clock, and works out its times.
     pub(crate) fn time_turn(&self, turn: &mut Turn) -> TransactionTimes {
         let latency = self.correct_turn(turn);
+        self.find_pauses(turn);
         self.find_interruption(turn);
         let is_first_turn = turn.previous_end.is_none() && turn.request.is_some();
         let mut setup = if is_first_turn { self.setup_with_preamble(turn.preamble_wait) } else { Setup::default() };
@@ -101,6 +115,25 @@ impl ConnectionContext {
         Setup { connect: self.setup.connect.map(|(start, end)| (start, end + wait)), ..self.setup }
     }
 
+    /// Gives `turn` the server's pauses that lie inside its response.
+    pub(crate) fn find_pauses(&self, turn: &mut Turn) {
+        let Some(response) = &turn.response else { return };
+        let mut longest = TimeDelta::ZERO;
+        let mut count = 0;
+        for pause in self.pauses.between(response.first.frame, response.last.frame) {
+            if self.clock_steps.iter().any(|step| step.is_between(pause.frames[0], pause.frames[1])) {
+                continue;
+            }
+            count += 1;
+            turn.paused += pause.length;
+            if pause.length > longest {
+                longest = pause.length;
+                turn.pause_frames = Some(pause.frames);
+            }
+        }
+        turn.may_be_stream |= turn.is_open_ended && count >= PAUSES_OF_STREAM;
+    }
+
     /// Gives `turn`, whose times have been corrected, the interruption that the connection's end shows.
     pub(crate) fn find_interruption(&self, turn: &mut Turn) {
         let Some(end) = &self.end else { return };
@@ -117,6 +150,8 @@ impl ConnectionContext {
             // The wait for a request that never arrived is all the network's.
             turn.network =
                 if interruption.cause == Cause::Undelivered { Some(Turn::ENDLESS_WAIT) } else { end.server_leg };
+        } else if matches!(interruption.cause, Cause::GaveUp | Cause::Hung) {
+            turn.paused += interruption.waited;
         }
         turn.interruption = Some(Box::new(interruption));
     }

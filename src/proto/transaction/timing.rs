@@ -45,15 +45,18 @@ pub struct Timing {
     /// The round trip's share of the wait for the first byte of the answer.
     #[serde(serialize_with = "millis")]
     pub network: Option<TimeDelta>,
-    /// The rest of the wait for the first byte of the answer.
+    /// The rest of the wait for the first byte of the answer, and the server's pauses inside the answer.
     #[serde(serialize_with = "millis")]
     pub server: Option<TimeDelta>,
-    /// From the first byte of the answer to its last.
+    /// From the first byte of the answer to its last, without the server's pauses.
     #[serde(serialize_with = "millis")]
     pub transfer: TimeDelta,
     /// The sum of all the parts.
     #[serde(serialize_with = "millis")]
     pub total: TimeDelta,
+    /// The part of `server` that lay inside the answer.
+    #[serde(skip)]
+    pub(super) paused: TimeDelta,
     /// The longest of the pauses that `client` adds up.
     #[serde(skip)]
     longest_pause: Pause,
@@ -133,6 +136,11 @@ impl Timing {
             timing.transfer = stopwatch.lap(response.last.time);
         }
         timing.total = timing.total_without_wait() + wait;
+        if let Some(server) = &mut timing.server {
+            timing.paused = turn.paused.min(timing.transfer);
+            timing.transfer = timing.transfer - timing.paused;
+            *server += timing.paused;
+        }
         timing
     }
 
@@ -196,6 +204,7 @@ impl Add for Timing {
             server: sum_if_known(self.server, later.server),
             transfer: self.transfer + later.transfer,
             total: self.total + later.total,
+            paused: self.paused + later.paused,
             longest_pause: self.longest_pause,
         }
     }

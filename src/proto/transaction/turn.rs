@@ -90,6 +90,13 @@ pub(crate) struct Turn {
     pub preamble_wait: TimeDelta,
     /// How long the request asked the server to hold its answer for, as a long poll does.
     pub asked_wait: TimeDelta,
+    /// The response stated no length, so the server may send it as things happen.
+    pub is_open_ended: bool,
+    /// The response is a stream by design, or may be, so its pauses are no sign of a slow server.
+    pub may_be_stream: bool,
+    /// How long the server paused inside the response, and the frames around its longest pause.
+    pub paused: TimeDelta,
+    pub pause_frames: Option<[FrameNo; 2]>,
     /// Set by a parser that did not see the response end. Timing the turn replaces it with `interruption`.
     pub open: Option<Box<OpenRequest>>,
     pub interruption: Option<Box<Interruption>>,

@@ -1,0 +1,67 @@
+//! A server had a request, and the answer never came or never went on.
+//!
+//! A request that TCP did not deliver is not the server program's fault, and the rules about loss report it.
+
+use super::connection_reset::is_reset;
+use super::prelude::*;
+use crate::findings::failure::{Failure, request_name};
+use crate::proto::transaction::Cause;
+
+pub(super) static KIND: FindingKind = FindingKind {
+    name: "request_unanswered",
+    title: "Request unanswered",
+    about: About::Network,
+    severity: Severity::Error,
+    blame: Blame::Server,
+    repeat_noun: "request",
+};
+
+const STUCK_ADVICE: &str = "Look at what the server was doing with that request, and at what it waits for. A long \
+                            poll that does not name its wait looks the same.";
+
+/// The rule that reports `request_unanswered`.
+#[derive(Clone, Default)]
+pub(super) struct RequestUnanswered;
+
+impl Rule for RequestUnanswered {
+    fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
+        let Some(failure) = Failure::of(transaction) else { return };
+        let interruption = failure.interruption;
+        let (severity, cost) = match interruption.cause {
+            Cause::GaveUp => (Severity::Error, Some(interruption.waited)),
+            Cause::Closed if !interruption.has_answer_begun && !is_reset(interruption) => (Severity::Error, None),
+            // The answer may yet have come after the capture.
+            Cause::Hung => (Severity::Warning, Some(interruption.waited)),
+            // Clients send such a request again on a new connection.
+            Cause::Declined => (Severity::Note, None),
+            _ => return,
+        };
+        cases.add(Case { severity, cost, ..failure.case(&KIND) }, |figures| describe(&failure, figures));
+    }
+}
+
+fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
+    let interruption = failure.interruption;
+    let server = failure.transaction.common().server;
+    let request = request_name(failure.transaction);
+    if interruption.cause == Cause::Declined {
+        return Wording {
+            text: format!("{server} closed the connection in good order before it came to {request}."),
+            advice: "Clients usually send such a request again. Servers limit the requests on one connection.",
+        };
+    }
+    let wait = figures.duration("wait", interruption.waited);
+    if interruption.cause == Cause::Closed {
+        return Wording {
+            text: format!("{server} closed the connection {wait} after {request}, without an answer."),
+            advice: "Look in the server's logs for a crash, a timeout, or a rule that drops such requests.",
+        };
+    }
+    let silence = if interruption.has_answer_begun {
+        format!("{server} sent {} to {request}, and then nothing for {wait}", failure.progress(figures))
+    } else {
+        format!("{server} acknowledged {request}, and then sent no answer for {wait}")
+    };
+    let end = if interruption.cause == Cause::Hung { "It was still open when the capture ended" } else { "The client gave up" };
+    Wording { text: format!("{silence}. {end}."), advice: STUCK_ADVICE }
+}
