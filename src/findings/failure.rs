@@ -22,7 +22,8 @@ impl<'a> Failure<'a> {
     #[inline]
     pub(crate) fn of(transaction: &'a dyn Transaction) -> Option<Failure<'a>> {
         let interruption = transaction.interruption()?;
-        let is_reported_elsewhere = interruption.is_secondary || transaction.downcast::<TlsTransaction>().is_some();
+        let is_reported_elsewhere =
+            interruption.is_secondary || transaction.downcast::<TlsTransaction>().is_some();
         (!is_reported_elsewhere).then_some(Failure { transaction, interruption })
     }
 

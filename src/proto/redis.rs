@@ -551,7 +551,8 @@ impl StreamParser for RedisParser {
         }
         for (index, query) in parsed.transactions[first_new..].iter_mut().enumerate() {
             if let Some(turn) = query.turn_mut() {
-                turn.open = Some(Box::new(OpenRequest { is_behind_another: index > 0, ..OpenRequest::default() }));
+                turn.open =
+                    Some(Box::new(OpenRequest { is_behind_another: index > 0, ..OpenRequest::default() }));
             }
         }
     }

@@ -36,7 +36,9 @@ impl Pauses {
     /// The pauses that lie between two frames.
     pub(crate) fn between(&self, first: FrameNo, last: FrameNo) -> impl Iterator<Item = &Pause> {
         let latest_first = self.0.iter().flat_map(|pauses| pauses.iter().rev());
-        latest_first.take_while(move |pause| pause.frames[0] >= first).filter(move |pause| pause.frames[1] <= last)
+        latest_first
+            .take_while(move |pause| pause.frames[0] >= first)
+            .filter(move |pause| pause.frames[1] <= last)
     }
 
     fn push(&mut self, pause: Pause) {
@@ -103,7 +105,8 @@ impl PauseTracker {
         if !verdict.flags.contains(AnalysisFlags::WINDOW_FULL) {
             let was_pushed = header.has(Flags::PSH);
             let receiver_window = earlier.map_or(0, |earlier| earlier.receiver_window);
-            self.sending = Some(Sending { from, at, len, was_pushed, last_release: at.time, receiver_window });
+            self.sending =
+                Some(Sending { from, at, len, was_pushed, last_release: at.time, receiver_window });
         }
     }
 }

@@ -194,7 +194,7 @@ fn the_way_a_connection_ends_tells_why_a_reply_is_missing() {
     assert_eq!(outcome(|tcp| _ = tcp.fin(Server)), "GET unanswered");
     assert_eq!(outcome(|tcp| _ = tcp.send(Server, "$9\r\nabc").fin(Server)), "GET truncated");
     assert_eq!(outcome(|tcp| _ = tcp.segment(Server, RST, 1, 0, b"")), "GET reset");
-    assert_eq!(outcome(|tcp| _ = tcp.fin(Client).fin(Server)), "GET unknown");
+    assert_eq!(outcome(|tcp| _ = tcp.fin(Client).fin(Server)), "GET cancelled");
     assert_eq!(outcome(|tcp| _ = tcp.send_uncaptured(Server, OK).fin(Server).ack(Client)), "GET unknown");
 }
 

@@ -19,9 +19,11 @@ impl TcpFlow {
     /// How the connection is ending. `None` if nothing can have cut a request short yet.
     #[inline]
     pub(in crate::analysis) fn end(&self, client: Side) -> Option<ConnectionEnd> {
-        let may_interrupt =
-            self.teardown.has_begun() || self.watched_until.is_some() || self.session.parsed.has_stopped_request;
-        may_interrupt.then(|| ConnectionEnd::new(&self.connection, &self.teardown, client, self.watched_until))
+        let may_interrupt = self.teardown.has_begun()
+            || self.watched_until.is_some()
+            || self.session.parsed.has_stopped_request;
+        may_interrupt
+            .then(|| ConnectionEnd::new(&self.connection, &self.teardown, client, self.watched_until))
     }
 
     /// The reset that cut off a request or a transfer which no parser reports.
@@ -33,7 +35,8 @@ impl TcpFlow {
     /// Whether it may have a request that has hung by `now`, and whose time grows without any further packet.
     pub(in crate::analysis) fn may_have_hung(&self, client: Side, now: Timestamp) -> bool {
         let Some(request) = self.connection.sender(client).last_data() else { return false };
-        let is_answered = self.connection.sender(!client).last_data().is_some_and(|at| at.frame > request.frame);
+        let is_answered =
+            self.connection.sender(!client).last_data().is_some_and(|at| at.frame > request.frame);
         let is_parsed = self.session.parsed.protocol.is_some();
         let has_waited = now - self.connection.sender(client).first_data_time().unwrap_or(now) >= HUNG_AFTER;
         is_parsed && has_waited && (!is_answered || self.buffered_bytes > 0)

@@ -31,14 +31,19 @@ impl Rule for ConnectionReset {
             let moment = if interruption.has_answer_begun {
                 format!("after {} to {request}", failure.progress(figures))
             } else {
-                format!("{} after {request}, before any answer", figures.duration("wait", interruption.waited))
+                format!(
+                    "{} after {request}, before any answer",
+                    figures.duration("wait", interruption.waited)
+                )
             };
             describe(&transaction.common().server.to_string(), &moment, interruption, figures)
         });
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
-        let Some(interruption) = flow.events.as_ref().and_then(|events| events.cut_off.as_ref()) else { return };
+        let Some(interruption) = flow.events.as_ref().and_then(|events| events.cut_off.as_ref()) else {
+            return;
+        };
         let frames = [interruption.at.frame];
         let case = Case {
             blame: blame_for(interruption),
@@ -83,7 +88,9 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
         (_, Some(StaleConnection::ClosedBefore(before))) => {
             let before = figures.duration("closed_before", before);
             return Wording {
-                text: format!("The client used a connection that {server} had closed {before} earlier. It failed {moment}."),
+                text: format!(
+                    "The client used a connection that {server} had closed {before} earlier. It failed {moment}."
+                ),
                 advice: "Make the client's pool drop closed connections, or keep them for less time than the server does.",
             };
         }
@@ -111,7 +118,10 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
         _ => format!("{server} reset the connection {moment}."),
     };
     if idle >= LEAST_TIMEOUT {
-        text += &format!(" The connection had been idle for {} before the request.", figures.duration("idle", idle));
+        text += &format!(
+            " The connection had been idle for {} before the request.",
+            figures.duration("idle", idle)
+        );
     }
     let advice = match interruption.cause {
         Cause::ForgedReset { .. } => FORGERY_ADVICE,

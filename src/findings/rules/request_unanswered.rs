@@ -29,7 +29,9 @@ impl Rule for RequestUnanswered {
         let interruption = failure.interruption;
         let (severity, cost) = match interruption.cause {
             Cause::GaveUp => (Severity::Error, Some(interruption.waited)),
-            Cause::Closed if !interruption.has_answer_begun && !is_reset(interruption) => (Severity::Error, None),
+            Cause::Closed if !interruption.has_answer_begun && !is_reset(interruption) => {
+                (Severity::Error, None)
+            }
             // The answer may yet have come after the capture.
             Cause::Hung => (Severity::Warning, Some(interruption.waited)),
             // Clients send such a request again on a new connection.
@@ -62,6 +64,10 @@ fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
     } else {
         format!("{server} acknowledged {request}, and then sent no answer for {wait}")
     };
-    let end = if interruption.cause == Cause::Hung { "It was still open when the capture ended" } else { "The client gave up" };
+    let end = if interruption.cause == Cause::Hung {
+        "It was still open when the capture ended"
+    } else {
+        "The client gave up"
+    };
     Wording { text: format!("{silence}. {end}."), advice: STUCK_ADVICE }
 }

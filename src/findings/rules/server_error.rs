@@ -143,7 +143,8 @@ impl Tally {
         let failed = figures.count("failed", self.count);
         let requests = figures.counted("requests", requests, "request");
         let (reason, advice) = explain(code);
-        let mut text = format!("{server} answered {failed} of {requests} with {code}{reason}{}.", self.where_seen());
+        let mut text =
+            format!("{server} answered {failed} of {requests} with {code}{reason}{}.", self.where_seen());
         if self.slowest >= NOTICEABLE_DELAY {
             let subject = if self.count == 1 { "It" } else { "The slowest" };
             text += &format!(" {subject} took {}.", figures.duration("slowest", self.slowest));
@@ -175,9 +176,15 @@ fn explain(code: &str) -> (&'static str, &'static str) {
     match code {
         "500" => (" Internal Server Error", LOGS),
         "501" => (" Not Implemented", "Check that the server supports this method."),
-        "502" => (" Bad Gateway", "The server is a proxy, and its upstream refused it or broke off. Look there."),
-        "503" => (" Service Unavailable", "Check whether the server is overloaded, or has no healthy upstream."),
-        "504" => (" Gateway Timeout", "The server is a proxy, and gave up waiting for its upstream. Look there."),
+        "502" => {
+            (" Bad Gateway", "The server is a proxy, and its upstream refused it or broke off. Look there.")
+        }
+        "503" => {
+            (" Service Unavailable", "Check whether the server is overloaded, or has no healthy upstream.")
+        }
+        "504" => {
+            (" Gateway Timeout", "The server is a proxy, and gave up waiting for its upstream. Look there.")
+        }
         _ => ("", LOGS),
     }
 }

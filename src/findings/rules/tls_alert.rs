@@ -22,31 +22,38 @@ impl Rule for TlsAlert {
         let Some(alert) = handshake.alerts.iter().find(|alert| alert.is_failure) else { return };
         let frames = [alert.frame];
         let case = Case::in_transaction(&KIND, &handshake.common());
-        cases.add(Case { frames: &frames, blame: blame_for(alert), ..case }, |_| {
-            Wording {
-                text: format!(
-                    "The {} ended the TLS connection to {} with the fatal alert {}.",
-                    alert.from,
-                    handshake.peer(),
-                    alert.description
-                ),
-                advice: advice_for(&alert.description),
-            }
+        cases.add(Case { frames: &frames, blame: blame_for(alert), ..case }, |_| Wording {
+            text: format!(
+                "The {} ended the TLS connection to {} with the fatal alert {}.",
+                alert.from,
+                handshake.peer(),
+                alert.description
+            ),
+            advice: advice_for(&alert.description),
         });
     }
 }
 
 /// Whose fault an alert shows, by its name in RFC 8446, section 6.
 fn blame_for(alert: &AlertRecord) -> Blame {
-    let (sender, receiver) = if alert.from == "client" { (Blame::Client, Blame::Server) } else { (Blame::Server, Blame::Client) };
+    let (sender, receiver) =
+        if alert.from == "client" { (Blame::Client, Blame::Server) } else { (Blame::Server, Blame::Client) };
     match &*alert.description {
         // The sender finds fault with the other side's certificate, or with its lack of one.
-        "bad_certificate" | "unsupported_certificate" | "certificate_revoked" | "certificate_expired"
-        | "certificate_required" | "inappropriate_fallback" => receiver,
+        "bad_certificate"
+        | "unsupported_certificate"
+        | "certificate_revoked"
+        | "certificate_expired"
+        | "certificate_required"
+        | "inappropriate_fallback" => receiver,
         "internal_error" => sender,
         // The server will not serve what the client asks for.
-        "handshake_failure" | "protocol_version" | "insufficient_security" | "unrecognized_name"
-        | "no_application_protocol" | "access_denied" => Blame::Server,
+        "handshake_failure"
+        | "protocol_version"
+        | "insufficient_security"
+        | "unrecognized_name"
+        | "no_application_protocol"
+        | "access_denied" => Blame::Server,
         // An unknown CA may be missing from the chain or from the trust store, and a bad record may be the path's work.
         _ => Blame::Unknown,
     }

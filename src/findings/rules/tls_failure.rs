@@ -65,7 +65,9 @@ impl Rule for TlsFailure {
 impl TlsFailure {
     fn add_unanswered_quic(&self, handshake: &TlsTransaction, cases: &mut Cases) {
         // Where ICMP said why, the rules about reaching a server report that.
-        let Some(&Interruption { cause: Cause::GaveUp, waited, .. }) = handshake.interruption() else { return };
+        let Some(&Interruption { cause: Cause::GaveUp, waited, .. }) = handshake.interruption() else {
+            return;
+        };
         let has_fallen_back = self.reached_over_tcp.contains(&handshake.server.ip());
         let case = Case {
             severity: if has_fallen_back { Severity::Note } else { Severity::Error },
@@ -76,7 +78,10 @@ impl TlsFailure {
             let wait = figures.duration("wait", waited);
             let fallback = if has_fallen_back { " TLS over TCP reached the same host." } else { "" };
             Wording {
-                text: format!("The client repeated its QUIC hello to {} for {wait}, and got no answer.{fallback}", handshake.peer()),
+                text: format!(
+                    "The client repeated its QUIC hello to {} for {wait}, and got no answer.{fallback}",
+                    handshake.peer()
+                ),
                 advice: "Check that the server speaks QUIC on that port, and that firewalls let UDP through.",
             }
         });

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::HttpTransaction;
 use crate::base::text::{bytes, counted};
 use crate::proto::transaction::{
-    Details, Outcome, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns, interruption_figure, outcome_cell, server_columns,
-    timing_columns,
+    Details, Outcome, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns,
+    interruption_figure, outcome_cell, server_columns, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
 

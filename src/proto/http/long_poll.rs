@@ -5,7 +5,15 @@ use crate::proto::Turn;
 
 /// Query parameters whose value is how long to wait, without their underscores and hyphens.
 const WAIT_NAMES: [&str; 9] = [
-    "wait", "waittime", "waitseconds", "waittimeseconds", "waitms", "maxwait", "polltimeout", "longpoll", "longpolltimeout",
+    "wait",
+    "waittime",
+    "waitseconds",
+    "waittimeseconds",
+    "waitms",
+    "maxwait",
+    "polltimeout",
+    "longpoll",
+    "longpolltimeout",
 ];
 /// Query parameters that name a wait in a poll, and a deadline in any other request.
 const TIMEOUT_NAMES: [&str; 4] = ["timeout", "timeoutms", "timeoutsec", "timeoutseconds"];
@@ -13,18 +21,32 @@ const TIMEOUT_NAMES: [&str; 4] = ["timeout", "timeoutms", "timeoutsec", "timeout
 const POLL_WORDS: [&str; 8] = ["poll", "sync", "updates", "events", "watch", "subscribe", "changes", "notif"];
 /// Parameters that ask for a wait without a limit: those of etcd, Kubernetes, Docker, CouchDB, Engine.IO and SignalR.
 const ENDLESS_PARAMETERS: [&str; 9] = [
-    "wait=true", "watch=true", "watch=1", "follow=true", "follow=1", "feed=longpoll", "feed=continuous",
-    "transport=polling", "transport=longpolling",
+    "wait=true",
+    "watch=true",
+    "watch=1",
+    "follow=true",
+    "follow=1",
+    "feed=longpoll",
+    "feed=continuous",
+    "transport=polling",
+    "transport=longpolling",
 ];
 /// Media types whose bodies come a piece at a time, as things happen or as they are played.
 const STREAM_TYPES: [&str; 8] = [
-    "text/event-stream", "application/x-ndjson", "application/stream+json", "application/json-seq",
-    "multipart/x-mixed-replace", "application/grpc", "audio/", "video/",
+    "text/event-stream",
+    "application/x-ndjson",
+    "application/stream+json",
+    "application/json-seq",
+    "multipart/x-mixed-replace",
+    "application/grpc",
+    "audio/",
+    "video/",
 ];
 
 /// Whether a Content-Type is that of a stream.
 pub(super) fn is_stream_type(media_type: &str) -> bool {
-    let starts_with = |name: &&str| media_type.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+    let starts_with =
+        |name: &&str| media_type.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
     STREAM_TYPES.iter().any(starts_with)
 }
 
@@ -36,7 +58,8 @@ pub(crate) fn wait_in_header(name: &[u8], value: &[u8]) -> Option<TimeDelta> {
     if !name.eq_ignore_ascii_case(b"prefer") {
         return None;
     }
-    let mut preferences = str::from_utf8(value).ok()?.split([',', ';']).filter_map(|part| part.split_once('='));
+    let mut preferences =
+        str::from_utf8(value).ok()?.split([',', ';']).filter_map(|part| part.split_once('='));
     let (_, seconds) = preferences.find(|(name, _)| name.trim().eq_ignore_ascii_case("wait"))?;
     parse_time(seconds.trim().trim_matches('"'))
 }
@@ -54,7 +77,9 @@ pub(super) fn wait_in_target(target: &str, took: Option<TimeDelta>) -> Option<Ti
         let name = name.replace(['_', '-'], "");
         // A deadline is seldom used up to the full and then met.
         let was_held = took.is_some_and(|took| is_about(took, time) || is_about(took, time / 1000));
-        if WAIT_NAMES.contains(&name.as_str()) || (TIMEOUT_NAMES.contains(&name.as_str()) && (is_poll || was_held)) {
+        if WAIT_NAMES.contains(&name.as_str())
+            || (TIMEOUT_NAMES.contains(&name.as_str()) && (is_poll || was_held))
+        {
             return Some(time);
         }
     }
@@ -94,7 +119,9 @@ mod tests {
         assert_eq!(wait("/bot/getUpdates?timeout=30"), Some(TimeDelta::secs(30)));
         assert_eq!(wait("/next?timeout=2"), Some(TimeDelta::secs(2)));
         assert_eq!(wait("/api/v1/pods?watch=true"), Some(Turn::ENDLESS_WAIT));
-        for target in ["/search?timeout=30", "/events?wait=0", "/events", "/?await=5", "/?wait=NaN", "/?wait=é"] {
+        for target in
+            ["/search?timeout=30", "/events?wait=0", "/events", "/?await=5", "/?wait=NaN", "/?wait=é"]
+        {
             assert_eq!(wait(target), None, "{target}");
         }
     }

@@ -2,7 +2,8 @@
 
 use super::fields::Http2Message;
 use super::frame::{
-    self, CONTINUATION, DATA, END_HEADERS, FrameHeader, GOAWAY, HEADERS, PREFACE, PUSH_PROMISE, RST_STREAM, STREAM_ID_LEN, STREAM_MASK,
+    self, CONTINUATION, DATA, END_HEADERS, FrameHeader, GOAWAY, HEADERS, PREFACE, PUSH_PROMISE, RST_STREAM,
+    STREAM_ID_LEN, STREAM_MASK,
 };
 use super::hpack::DynamicTable;
 use super::streams::{DecodedBlock, GoAway, Streams};

@@ -311,7 +311,8 @@ impl Streams {
             exchange.reset = Some(error);
             let mut cause = cause_of("RST_STREAM", self.client == Some(from), error);
             // Nobody waits for a push, and a client may have had all that it wanted of a response.
-            let has_whole_body = exchange.stated_length.is_some() && exchange.body_bytes == exchange.stated_length;
+            let has_whole_body =
+                exchange.stated_length.is_some() && exchange.body_bytes == exchange.stated_length;
             if exchange.is_pushed || has_whole_body {
                 cause = Cause::Cancelled;
             }
@@ -373,7 +374,11 @@ impl Streams {
         let has_response = |exchange: &Exchange| !exchange.is_complete && exchange.turn.response.is_some();
         let is_any_responding = self.open.values().any(|exchange| has_response(exchange));
         for (stream, mut exchange) in std::mem::take(&mut self.open) {
-            if are_followed && stream > self.highest_unsure_stream && !exchange.is_complete && !exchange.is_pushed {
+            if are_followed
+                && stream > self.highest_unsure_stream
+                && !exchange.is_complete
+                && !exchange.is_pushed
+            {
                 let mut open = open_request(&exchange, self.stop_by_goaway(stream));
                 open.is_behind_another = is_any_responding && !has_response(&exchange);
                 exchange.turn.open = Some(open);

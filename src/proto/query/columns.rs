@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::Query;
 use crate::base::text::duration;
 use crate::proto::transaction::{
-    Details, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns, interruption_figure, outcome_cell,
-    server_columns, timing_columns,
+    Details, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns,
+    interruption_figure, outcome_cell, server_columns, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Value, frame_list};
 
@@ -77,7 +77,8 @@ impl Present for Query {
     }
 
     fn timing_basis(&self) -> Option<TimingBasis> {
-        let has_both_halves = self.latency.is_some() || (self.interruption.is_some() && self.outcome.is_failure());
+        let has_both_halves =
+            self.latency.is_some() || (self.interruption.is_some() && self.outcome.is_failure());
         Some(TimingBasis::Messages { target: self.describe(), has_both_halves })
     }
 }

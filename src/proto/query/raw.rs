@@ -42,7 +42,11 @@ impl RawTransaction for RawQuery {
             frames: self.turn.frames(),
             blocking: self.is_blocking,
             pipelined: self.pipelined,
-            outcome: self.turn.interruption.as_ref().map_or(self.outcome, |interruption| interruption.outcome()),
+            outcome: self
+                .turn
+                .interruption
+                .as_ref()
+                .map_or(self.outcome, |interruption| interruption.outcome()),
             is_server_fault: self.is_server_fault,
             interruption: self.turn.interruption,
             command: self.command,

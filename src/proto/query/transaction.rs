@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
-use crate::proto::transaction::{Common, Interruption, Outcome, Rank, Timing, Transaction, TransactionKind, Wait};
+use crate::proto::transaction::{
+    Common, Interruption, Outcome, Rank, Timing, Transaction, TransactionKind, Wait,
+};
 
 pub(crate) static QUERIES: TransactionKind =
     TransactionKind { key: "queries", title: "Queries", presentation: super::columns::PRESENTATION };

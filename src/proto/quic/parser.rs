@@ -302,7 +302,10 @@ impl QuicParser {
                         && self.handshake.alerts.is_empty()
                     {
                         self.handshake.on_alert(is_client, Handshake::FATAL, alert, at);
-                    } else if self.is_answered && self.handshake.finished.is_none() && is_failure(error, is_client) {
+                    } else if self.is_answered
+                        && self.handshake.finished.is_none()
+                        && is_failure(error, is_client)
+                    {
                         let obstacle = Obstacle::QuicError { by_client: is_client, code: error };
                         self.handshake.obstacle.get_or_insert((obstacle, at));
                     }

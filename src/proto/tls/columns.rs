@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use super::{Obstacle, TlsTransaction};
 use crate::base::text::{counted, duration};
 use crate::proto::transaction::{
-    Details, Outcome, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell, server_columns, timing_columns,
+    Details, Outcome, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure,
+    outcome_cell, server_columns, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, UNKNOWN};
 

@@ -62,7 +62,8 @@ impl Handshake {
             if alert.is_failure() {
                 return Some(Stop { at: alert.at, cause: Cause::Alert });
             }
-            (alert.from_client && alert.is_goodbye()).then_some(Stop { at: alert.at, cause: Cause::Cancelled })
+            (alert.from_client && alert.is_goodbye())
+                .then_some(Stop { at: alert.at, cause: Cause::Cancelled })
         })
     }
 

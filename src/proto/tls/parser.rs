@@ -54,6 +54,9 @@ pub(super) struct Direction {
     /// The capture lacks some of its bytes.
     pub has_gap: bool,
     has_sent_record: bool,
+    may_lack_start: bool,
+    /// How much of the other direction it had received when it last sent, until the handshake has finished.
+    last_ack: Option<i64>,
     /// What it has sent since the other side last did, until the handshake has finished.
     flight: Option<Extent>,
 }
@@ -203,6 +206,11 @@ impl TlsParser {
             return;
         }
         let (direction, peer) = self.directions.split(from);
+        // Without the TCP handshake, only the other side's ACK shows that this side's first bytes were missed.
+        if direction.flight.is_none() && peer.last_ack.is_some_and(|ack| ack < chunk.offset) {
+            direction.may_lack_start = true;
+        }
+        direction.last_ack = chunk.source.and_then(|source| source.ack);
         let peer_last = peer.flight.as_ref().map(|flight| flight.last.frame);
         direction.flight.take_if(|flight| Some(flight.last.frame) < peer_last);
         let flight = direction.flight.get_or_insert_with(|| Extent::starting_with(chunk));
@@ -349,9 +357,14 @@ impl TlsParser {
         direction.header = RecordHeader::parse(&direction.record.bytes);
         let Some(header) = direction.header else {
             // An SSL 2 record starts with its high bit set.
-            let is_first_answer = self.client == Some(!from) && !direction.has_sent_record && !direction.has_gap;
+            let is_first_answer = self.client == Some(!from)
+                && !direction.has_sent_record
+                && !direction.has_gap
+                && !direction.may_lack_start;
             if is_first_answer && direction.record.bytes.first().is_some_and(u8::is_ascii) {
-                self.handshake.obstacle.get_or_insert((Obstacle::not_tls(&direction.record.bytes), chunk.ready));
+                self.handshake
+                    .obstacle
+                    .get_or_insert((Obstacle::not_tls(&direction.record.bytes), chunk.ready));
             }
             direction.end_record();
             direction.is_out_of_sync = true;

@@ -13,7 +13,8 @@ use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::decode::names::name_of;
 use crate::proto::quic::{self, QuicDetails};
 use crate::proto::transaction::{
-    Common, ConnectionContext, Interruption, Outcome, Rank, Setup, Timing, Transaction, TransactionKind, Turn, Wait,
+    Common, ConnectionContext, Interruption, Outcome, Rank, Setup, Timing, Transaction, TransactionKind,
+    Turn, Wait,
 };
 
 pub(crate) static HANDSHAKES: TransactionKind =
@@ -61,7 +62,13 @@ impl AlertRecord {
             None => alert.description.to_string().into(),
         };
         let from = if alert.from_client { "client" } else { "server" };
-        AlertRecord { from, fatal: alert.is_fatal, description, frame: alert.at.frame, is_failure: alert.is_failure() }
+        AlertRecord {
+            from,
+            fatal: alert.is_fatal,
+            description,
+            frame: alert.at.frame,
+            is_failure: alert.is_failure(),
+        }
     }
 }
 
@@ -175,7 +182,11 @@ impl TlsTransaction {
         let mut span = handshake.span().map(|span| connection.correct_span(span));
         if let Some(stopped) = end.stopped {
             // An interruption's time has been corrected already.
-            let time = if end.interruption.is_some() { stopped.time } else { connection.clock_steps.correct(stopped.time) };
+            let time = if end.interruption.is_some() {
+                stopped.time
+            } else {
+                connection.clock_steps.correct(stopped.time)
+            };
             span = Some((span.map_or(time, |(start, _)| start), time));
         }
         let setup = Setup { tls: span, ..connection.setup };
@@ -244,7 +255,11 @@ impl Transaction for TlsTransaction {
     }
 
     fn rank(&self) -> Rank {
-        if self.outcome.is_failure() { Rank::Failed } else { Rank::Took(self.handshake.unwrap_or(self.timing.tls)) }
+        if self.outcome.is_failure() {
+            Rank::Failed
+        } else {
+            Rank::Took(self.handshake.unwrap_or(self.timing.tls))
+        }
     }
 
     fn interruption(&self) -> Option<&Interruption> {

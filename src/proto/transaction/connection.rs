@@ -93,7 +93,8 @@ impl ConnectionContext {
         self.find_pauses(turn);
         self.find_interruption(turn);
         let is_first_turn = turn.previous_end.is_none() && turn.request.is_some();
-        let mut setup = if is_first_turn { self.setup_with_preamble(turn.preamble_wait) } else { Setup::default() };
+        let mut setup =
+            if is_first_turn { self.setup_with_preamble(turn.preamble_wait) } else { Setup::default() };
         if let (Some(handshake), Some(request)) = (turn.tls_handshake, &turn.request) {
             let (start, end) = self.correct_span(handshake);
             // Early data does not wait for the handshake's end.
@@ -148,8 +149,11 @@ impl ConnectionContext {
         let Some(interruption) = interruption else { return };
         if !interruption.has_answer_begun {
             // The wait for a request that never arrived is all the network's.
-            turn.network =
-                if interruption.cause == Cause::Undelivered { Some(Turn::ENDLESS_WAIT) } else { end.server_leg };
+            turn.network = if interruption.cause == Cause::Undelivered {
+                Some(Turn::ENDLESS_WAIT)
+            } else {
+                end.server_leg
+            };
         } else if matches!(interruption.cause, Cause::GaveUp | Cause::Hung) {
             turn.paused += interruption.waited;
         }

@@ -124,7 +124,8 @@ impl ConnectionEnd {
     fn client_departure(&self, turn: &Turn) -> Option<Moment> {
         let close = self.client_close()?;
         let has_reset = self.reset.is_some_and(|reset| reset.from == self.client);
-        let was_answered_later = turn.response.as_ref().is_some_and(|answer| answer.first.frame > close.frame);
+        let was_answered_later =
+            turn.response.as_ref().is_some_and(|answer| answer.first.frame > close.frame);
         let is_half_close = was_answered_later && !has_reset && !self.is_answer_in_flight;
         if is_half_close && !self.is_timeout(close.time - waiting_since(turn)?) { None } else { Some(close) }
     }
@@ -312,7 +313,11 @@ impl ConnectionEnd {
             && fin.ack <= request.bytes.start
         {
             let before = request.due - fin.at.time;
-            return Some(if before > window { StaleConnection::ClosedBefore(before) } else { StaleConnection::Race });
+            return Some(if before > window {
+                StaleConnection::ClosedBefore(before)
+            } else {
+                StaleConnection::Race
+            });
         }
         // Closing a socket that has unread data sends a reset (RFC 2525 section 2.17).
         (interruption.cause == Cause::Reset && interruption.waited <= window).then_some(StaleConnection::Race)

@@ -25,7 +25,8 @@ pub(crate) use self::ending::{ConnectionEnd, HUNG_AFTER, LEAST_TIMEOUT};
 pub(crate) use self::interruption::{AnswerEnd, Cause, Interruption, OpenRequest, StaleConnection, Stop};
 pub(crate) use self::per_kind::PerKind;
 pub(crate) use self::presentation::{
-    Details, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell, server_columns, timing_columns,
+    Details, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell,
+    server_columns, timing_columns,
 };
 pub(crate) use self::raw::RawTransaction;
 pub(crate) use self::timing::Setup;

@@ -132,6 +132,10 @@ pub(crate) fn interruption_figure(interruption: &Interruption) -> Figure {
         Cause::Cancelled => "the client left".into(),
     };
     let since = if interruption.has_answer_begun { "the latest bytes of the answer" } else { "the request" };
-    let words = format!("{event} {} after {since}, in frame {}", duration(interruption.waited), interruption.at.frame);
+    let words = format!(
+        "{event} {} after {since}, in frame {}",
+        duration(interruption.waited),
+        interruption.at.frame
+    );
     Figure::new("Ended", Cell::from(words).with_tone(outcome_cell(interruption.outcome()).tone))
 }

@@ -35,7 +35,9 @@ impl ConnectionEnd {
         let answer = self.last_server_data.filter(|answer| answer.frame > request.frame);
         let waited = (reset.at.time - answer.unwrap_or(request).time).at_least_zero();
         let (is_sending, is_asking) = match unread {
-            Unread::Segments => (self.was_server_sending, answer.is_none() && self.last_client_len > LARGEST_GOODBYE),
+            Unread::Segments => {
+                (self.was_server_sending, answer.is_none() && self.last_client_len > LARGEST_GOODBYE)
+            }
             Unread::Records { awaits_answer, is_mid_record } => (is_mid_record, awaits_answer),
         };
         let is_certain = matches!(unread, Unread::Records { is_mid_record: true, .. });
@@ -56,12 +58,16 @@ impl ConnectionEnd {
             // What a client sends to a server that has closed is most often its own goodbye, unless it broke a
             // long silence just as the server closed.
             let crossed = (request.time - fin.at.time).abs() <= self.race_window();
-            if is_sending || !crossed || interruption.idle < Some(LEAST_TIMEOUT) || unread == Unread::Segments {
+            if is_sending || !crossed || interruption.idle < Some(LEAST_TIMEOUT) || unread == Unread::Segments
+            {
                 return None;
             }
             interruption.cause = Cause::Reset;
         }
-        if interruption.cause == Cause::Reset && interruption.idle >= Some(LEAST_TIMEOUT) && waited <= self.race_window() {
+        if interruption.cause == Cause::Reset
+            && interruption.idle >= Some(LEAST_TIMEOUT)
+            && waited <= self.race_window()
+        {
             interruption.stale = Some(StaleConnection::Race);
         }
         Some(interruption)
