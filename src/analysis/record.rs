@@ -25,6 +25,7 @@ impl Flow {
         let client = tcp.and_then(|tcp| tcp.session.parsed.client).unwrap_or_else(|| self.client());
         ConnectionContext {
             flow: self.id,
+            client: self.ends[client].ip(),
             server: self.ends[!client],
             setup: tcp.map(TcpFlow::setup).unwrap_or_default(),
             capture_start,
@@ -87,6 +88,8 @@ impl Flow {
             client_to_server: direction(client),
             server_to_client: direction(!client),
             events: self.events(client, state, now),
+            slow_answers: self.slow_answers(capture_start),
+            reading: tcp.map_or_else(|| self.udp_session.reading(), |tcp| tcp.session.reading()),
             top_protocol: top,
             copies,
         }

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 const NANOS_PER_SEC: i64 = 1_000_000_000;
 
+/// A wait shorter than this feels instant (Miller, 1968), however short the path.
+pub(crate) const NOTICEABLE_DELAY: TimeDelta = TimeDelta::millis(100);
+
 /// Nanoseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Timestamp(pub i64);

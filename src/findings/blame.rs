@@ -1,5 +1,6 @@
 //! Who is at fault for a finding.
 
+use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use serde::{Serialize, Serializer};
@@ -34,6 +35,17 @@ impl Blame {
         }
     }
 
+    /// Where the cause lies, as words to end a sentence. `None` for the capture itself, and if that is unknown.
+    pub(crate) fn place(self) -> Option<&'static str> {
+        match self {
+            Blame::Client => Some("at the client"),
+            Blame::Server => Some("at the server"),
+            Blame::Path => Some("on the path"),
+            Blame::CaptureHost => Some("on the capturing host"),
+            Blame::Capture | Blame::Unknown => None,
+        }
+    }
+
     /// Whether the fault may lie with the server's host, so that a finding should name the service.
     pub(super) fn may_be_server(self) -> bool {
         matches!(self, Blame::Server | Blame::CaptureHost | Blame::Unknown)
@@ -53,6 +65,15 @@ pub struct ServerAddress {
     pub ip: IpAddr,
     /// The TCP or UDP port. `None` for a protocol that has no ports, such as ARP or ICMP.
     pub port: Option<u16>,
+}
+
+impl fmt::Display for ServerAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            Some(port) => SocketAddr::new(self.ip, port).fmt(f),
+            None => self.ip.fmt(f),
+        }
+    }
 }
 
 impl From<SocketAddr> for ServerAddress {

@@ -1,7 +1,7 @@
 //! One occurrence of a problem, as a rule reports it.
 
 use super::{Blame, FindingKind, ServerAddress, Severity};
-use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, NOTICEABLE_DELAY, Period, TimeDelta};
 use crate::metrics::flow::FlowRecord;
 use crate::proto::transaction::Common;
 
@@ -21,6 +21,8 @@ pub(super) struct Case<'a> {
     pub period: Option<Period>,
     /// The time that it cost, where the capture shows that.
     pub cost: Option<TimeDelta>,
+    /// A warning whose cases cost less than this in all is only a note.
+    pub least_warning_cost: TimeDelta,
     /// How large it was, in any unit that suits its kind. Of two cases of equal cost, the larger is the worse.
     pub magnitude: u64,
     /// How many occurrences its own sentence counts.
@@ -42,6 +44,7 @@ impl<'a> Case<'a> {
             other_flows: &[],
             period: None,
             cost: None,
+            least_warning_cost: NOTICEABLE_DELAY,
             magnitude: 0,
             count: 1,
             frames,

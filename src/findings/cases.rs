@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::case::{Case, Wording};
 use super::lost_time::LostTime;
-use super::{Blame, Figures, Finding, FindingKind, NOTICEABLE_DELAY, ServerAddress, Severity};
+use super::{Blame, Figures, Finding, FindingKind, ServerAddress, Severity};
 use crate::base::text::{counted, duration};
 use crate::base::units::{FrameNo, Period, TimeDelta};
 
@@ -49,6 +49,8 @@ struct Group {
     /// `None` if no case has a cost.
     lost_time: Option<LostTime>,
     period: Option<Period>,
+    /// That of the worst case.
+    least_warning_cost: TimeDelta,
 }
 
 impl Group {
@@ -78,7 +80,8 @@ impl Group {
             lost_time.get_or_insert_default().add(cost, case.period);
         }
         let worst = Badness { cost: case.cost, magnitude: case.magnitude };
-        Group { finding, worst, described: case.count, lost_time, period: case.period }
+        let &Case { count, period, least_warning_cost, .. } = case;
+        Group { finding, worst, described: count, lost_time, period, least_warning_cost }
     }
 
     fn put_into_words(&mut self, describe: impl FnOnce(&mut Figures) -> Wording) {
@@ -124,7 +127,9 @@ impl Group {
             };
             finding.text += &format!(" This is the worst of {repeats}{total_cost}.");
         }
-        if finding.severity == Severity::Warning && finding.cost.is_some_and(|cost| cost < NOTICEABLE_DELAY) {
+        if finding.severity == Severity::Warning
+            && finding.cost.is_some_and(|cost| cost < self.least_warning_cost)
+        {
             finding.severity = Severity::Note;
         }
         finding
@@ -134,11 +139,10 @@ impl Group {
 /// A finding's place in a report. The fields are compared in order, and the least comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct ListOrder {
+    is_harmless_trait: bool,
     is_about_capture: Reverse<bool>,
-    /// A failure that has no cost in time would otherwise come after every delay.
-    is_failure_without_cost: Reverse<bool>,
-    cost: Reverse<Option<TimeDelta>>,
     severity: Reverse<Severity>,
+    cost: Reverse<Option<TimeDelta>>,
     rule_position: usize,
     first_frame: Option<FrameNo>,
 }
@@ -147,7 +151,7 @@ impl ListOrder {
     fn of(finding: &Finding) -> ListOrder {
         ListOrder {
             is_about_capture: Reverse(finding.kind.is_about_capture()),
-            is_failure_without_cost: Reverse(finding.severity == Severity::Error && finding.cost.is_none()),
+            is_harmless_trait: finding.kind.is_harmless_trait(),
             cost: Reverse(finding.cost),
             severity: Reverse(finding.severity),
             rule_position: finding.kind.position(),

@@ -24,6 +24,8 @@ pub enum Severity {
 pub(super) enum About {
     /// How the capture was made. Such a finding says which figures to doubt.
     Capture,
+    /// A trait of the capture that the analysis allows for, so that it affects no figure.
+    HarmlessTrait,
     /// The network, the hosts or their programs.
     Network,
 }
@@ -61,7 +63,12 @@ impl FindingKind {
 
     /// Whether it is about how the capture was made, and not about the network.
     pub fn is_about_capture(&self) -> bool {
-        self.about == About::Capture
+        self.about != About::Network
+    }
+
+    /// Whether it is a trait of the capture that affects no figure.
+    pub(crate) fn is_harmless_trait(&self) -> bool {
+        self.about == About::HarmlessTrait
     }
 
     /// Its place in the list of rules.

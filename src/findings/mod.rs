@@ -11,6 +11,7 @@ mod connection_attempt;
 mod failure;
 mod figures;
 mod flow_direction;
+mod hops;
 mod kind;
 mod lost_time;
 mod rules;
@@ -28,9 +29,6 @@ use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::metrics::Record;
 use crate::metrics::capture::CaptureTotals;
 use crate::metrics::probes::PingRecord;
-
-/// A wait shorter than this feels instant (Miller, 1968). What cost less in all is only a note.
-const NOTICEABLE_DELAY: TimeDelta = TimeDelta::millis(100);
 
 /// One thing that a capture shows to be wrong or slow. It may stand for many repeats, and describes the worst.
 #[derive(Clone, Debug, Serialize)]
@@ -102,8 +100,8 @@ impl Findings {
         self.rules.on_ping(ping, &mut self.cases);
     }
 
-    /// The findings in the order that reports list them: those about the capture, then failures, then the rest by
-    /// the time that they cost.
+    /// The findings in the order that reports list them: those that cast doubt on the capture, then the rest by
+    /// severity and cost, and last the capture's harmless traits.
     pub(crate) fn into_ranked(mut self) -> Vec<Finding> {
         self.rules.on_end(&mut self.cases);
         self.cases.into_findings()

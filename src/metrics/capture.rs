@@ -9,7 +9,7 @@ use super::{Distribution, Timeline};
 use crate::base::limits::CapHits;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::capture::Frame;
-use crate::decode::{DecodeError, NextLayer, Packet};
+use crate::decode::{DecodeError, NextLayer, Packet, Proto};
 use crate::flow::EventCount;
 use crate::proto::AppProtocol;
 
@@ -56,6 +56,11 @@ impl ProtocolTotals {
         traffic.bytes += bytes;
     }
 
+    /// The bytes of all protocols together.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.0.values().map(|traffic| traffic.bytes).sum()
+    }
+
     /// Each protocol with its packets and its bytes, in no particular order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (TopProtocol, u64, u64)> {
         self.0.iter().map(|(&protocol, traffic)| (protocol, traffic.packets, traffic.bytes))
@@ -81,6 +86,10 @@ pub(crate) struct CaptureTotals {
     pub snap_len: u32,
     /// The frames whose headers are invalid, or nested too deeply to decode.
     pub malformed: EventCount,
+    /// The frames in which no TCP, UDP, ICMP or ARP was found.
+    pub undecoded: EventCount,
+    /// The undecoded frames, by the protocol at which decoding stopped.
+    pub undecoded_protocols: ProtocolTotals,
     /// The fragmented IP datagrams of which some fragment never came.
     pub incomplete_datagrams: u64,
     /// How often each cap on the analysis's memory was reached.
@@ -121,6 +130,19 @@ impl CaptureTotals {
             && packet.quoted_ip.is_none()
         {
             self.malformed.add(1, [at.frame]);
+        }
+        if packet.transport.is_none() {
+            self.on_frame_without_transport(packet, wire_len, at);
+        }
+    }
+
+    #[cold]
+    fn on_frame_without_transport(&mut self, packet: &Packet, wire_len: u32, at: Moment) {
+        let protocol = packet.innermost_protocol();
+        // A fragment is decoded once its datagram is whole.
+        if protocol != NextLayer::Layer(Proto::Arp) && packet.next != NextLayer::Fragment {
+            self.undecoded.add(1, [at.frame]);
+            self.undecoded_protocols.add(TopProtocol::Header(protocol), 1, wire_len.into());
         }
     }
 

@@ -5,6 +5,7 @@
 
 pub(crate) mod capture;
 pub(crate) mod clock;
+pub(crate) mod conversation;
 mod distribution;
 pub(crate) mod flow;
 pub(crate) mod probes;

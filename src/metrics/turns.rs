@@ -19,6 +19,12 @@ pub struct Turns {
     /// The client's times, from a response's last segment to the first of the next request.
     #[serde(rename = "client_ms")]
     pub client: TimeSummary,
+    /// How many requests the client sent as soon as it had the answer before. It is 0 if the RTT is unknown.
+    #[serde(skip)]
+    pub(crate) back_to_back: u64,
+    /// The time that the client took before all its other requests.
+    #[serde(skip)]
+    pub(crate) client_idle: TimeDelta,
 }
 
 /// Collects the response times of both ends of a connection.
@@ -59,6 +65,24 @@ impl TurnTimes {
             Some(leg) if self.times[host].max() >= Some(resolution) => self.times[host].summary().minus(leg),
             _ => TimeSummary::default(),
         };
-        Some(Turns { count, server: own_times(server), client: own_times(client) })
+        let mut turns = Turns {
+            count,
+            server: own_times(server),
+            client: own_times(client),
+            back_to_back: 0,
+            client_idle: TimeDelta::ZERO,
+        };
+        if let (Some(client_leg), Some(server_leg)) = (leg_to(client), leg_to(server)) {
+            // A client that takes less than half a round trip was only waiting for the answer.
+            let prompt = client_leg + (client_leg + server_leg) / 2;
+            for (time, requests) in self.times[client].counts() {
+                if time <= prompt {
+                    turns.back_to_back += requests;
+                } else {
+                    turns.client_idle += time * requests as i64;
+                }
+            }
+        }
+        Some(turns)
     }
 }

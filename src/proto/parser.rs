@@ -84,6 +84,20 @@ pub(crate) enum Next {
     Tunnel,
 }
 
+/// How much of what a connection carries is being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reading {
+    /// Its requests and answers become transactions, each with its outcome.
+    Transactions,
+    /// Only the sizes and times of its encrypted records show. `is_first_turn` holds from its first request until
+    /// its second.
+    Ciphertext { is_first_turn: bool },
+    /// Its protocol has no parser.
+    Nothing,
+    /// Its protocol is not read, and lets either side send at any time.
+    Messages,
+}
+
 /// Reads both directions of one TCP connection, or of the plaintext of one TLS connection.
 ///
 /// Bytes come in order and only once. Bytes that the capture lacks are announced in [`Chunk::missing`], and the
@@ -110,6 +124,11 @@ pub(crate) trait StreamParser: DynClone + Send {
     /// frame. That suits only a protocol whose messages can be recognised and read without the ones before.
     fn can_preview(&self) -> bool {
         false
+    }
+
+    /// How much of the connection it reads.
+    fn reading(&self) -> Reading {
+        Reading::Transactions
     }
 
     /// The name by which the client asked for the server when it connected.

@@ -1,6 +1,6 @@
 //! What the registry knows about a protocol.
 
-use super::parser::{Datagram, DatagramParser, StreamParser, StreamProbe};
+use super::parser::{Datagram, DatagramParser, Reading, StreamParser, StreamProbe};
 use crate::walker::Field;
 
 /// Gives a parser if the bytes are the protocol's. It runs on every segment of an unrecognised flow, so it must
@@ -24,6 +24,8 @@ pub(crate) struct ProtocolDescription {
     pub probe_stream: Option<ProbeStream>,
     /// How to recognise it over UDP.
     pub probe_datagram: Option<ProbeDatagram>,
+    /// How much of a UDP flow its parser reads. Only transactions show which datagrams were lost.
+    pub datagram_reading: Reading,
     /// How TLS may select it before any of its bytes are sent.
     pub alpn: Option<Alpn>,
 }
@@ -46,6 +48,7 @@ impl ProtocolDescription {
             tcp_port: None,
             probe_stream: None,
             probe_datagram: None,
+            datagram_reading: Reading::Messages,
             alpn: None,
         }
     }

@@ -152,6 +152,9 @@ fn fenced(code: &str) -> String {
 
 fn finding(card: &FindingCard) -> String {
     let mut title = Prose::default().strong(format_args!("{}: {}", card.severity(), card.title));
+    if let Some(blame) = card.blame {
+        title = title.text(format_args!(", {blame}"));
+    }
     if let Some(cost) = card.cost {
         title = title.text(format_args!(", cost {}", duration(cost)));
     }
@@ -248,6 +251,7 @@ mod tests {
     #[test]
     fn a_document_has_an_empty_line_between_its_blocks() {
         let card = FindingCard {
+            blame: None,
             tone: Tone::Warning,
             title: "Slow server",
             cost: Some(TimeDelta::millis(300)),

@@ -2,9 +2,11 @@
 
 use foldhash::HashMap;
 
+use super::coverage::Coverage;
 use super::services::Services;
 use super::shortlist::Shortlist;
 use super::talkers::Talkers;
+use super::unexplained::SlowestRequest;
 use super::{CaptureSummary, Counts, ProtocolShare, Report};
 use crate::analysis::Conclusion;
 use crate::base::units::FlowId;
@@ -44,6 +46,8 @@ pub(crate) struct Builder {
     /// The frames that flows found to be the capture's own copies.
     flow_copies: EventCount,
     findings: Findings,
+    coverage: Coverage,
+    slowest: SlowestRequest,
     services: Services,
     talkers: Talkers,
 }
@@ -63,6 +67,8 @@ impl Builder {
             flow_protocols: ProtocolTotals::default(),
             flow_copies: EventCount::default(),
             findings: Findings::default(),
+            coverage: Coverage::default(),
+            slowest: SlowestRequest::default(),
             services: Services::default(),
             talkers: Talkers::default(),
         }
@@ -79,11 +85,18 @@ impl Builder {
         }
         self.findings.on_record(record);
         match record {
-            Record::Flow(flow) => self.flows.offer(flow),
+            Record::Flow(flow) => {
+                self.coverage.on_flow(flow);
+                self.slowest.on_flow(flow);
+                self.flows.offer(flow);
+            }
             Record::Transaction(transaction) => {
                 let kind = transaction.kind();
                 self.counts.add_transaction(kind);
-                self.services.add(&transaction.common());
+                let common = transaction.common();
+                self.coverage.on_transaction(kind, &common);
+                self.services.add(&common);
+                self.slowest.on_transaction(transaction.as_ref());
                 self.transactions[kind].offer(transaction.as_ref());
             }
         }
@@ -117,6 +130,7 @@ impl Builder {
 
         let mut report = Report::default();
         if !matches!(self.keep, Keep::Flow(_)) {
+            self.coverage.on_totals(&totals);
             for ping in &pings {
                 self.findings.on_ping(ping);
             }
@@ -124,6 +138,8 @@ impl Builder {
             report.traceroutes = traces;
         }
         report.findings = self.findings.into_ranked();
+        report.unexplained = self.slowest.unexplained_by(&report.findings);
+        (report.checked, report.unchecked) = self.coverage.finish();
         report.flows = self.flows.in_order(|flow| flow.id);
         for (kind, shortlist) in self.transactions {
             report

@@ -38,7 +38,14 @@ impl Lists {
 
     /// Writes `report` with these lists in place of its own.
     pub(crate) fn write(self, out: &mut impl Write, report: &Report) -> io::Result<()> {
-        write!(out, "{{\"version\":{FORMAT_VERSION},\n\"healthy\":{},\n\"capture\":", report.is_healthy())?;
+        write!(out, "{{\"version\":{FORMAT_VERSION},\n\"healthy\":{},\n\"verdict\":", report.is_healthy())?;
+        write_value(out, &report.verdict())?;
+        out.write_all(b",\n\"checked\":")?;
+        write_value(out, &report.checked_sentence())?;
+        ListText::of(&report.unchecked)?.write(out, "unchecked")?;
+        out.write_all(b",\n\"unexplained\":")?;
+        write_value(out, &report.unexplained)?;
+        out.write_all(b",\n\"capture\":")?;
         write_value(out, &report.capture)?;
         ListText::of(&report.findings)?.write(out, "findings")?;
         self.flows.write(out, "flows")?;

@@ -4,6 +4,7 @@
 //! becomes a document, which `render` draws.
 
 mod builder;
+mod coverage;
 pub(crate) mod document;
 pub(crate) mod export;
 pub(crate) mod json;
@@ -14,6 +15,8 @@ mod services;
 mod shortlist;
 pub(crate) mod tables;
 mod talkers;
+mod unexplained;
+mod verdict;
 pub(crate) mod words;
 
 pub(crate) use self::builder::Builder;
@@ -25,6 +28,9 @@ pub use {
     self::builder::Keep,
     self::run::{Error, analyze},
 
+    self::coverage::{Aspect, Unchecked},
+    self::unexplained::Unexplained,
+    self::verdict::Verdict,
     self::model::{CaptureSummary, Counts, ProtocolShare, Report, Service, Talker},
     crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp},
     crate::decode::VirtualNetwork,

@@ -6,10 +6,12 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
+use super::coverage::Checked;
+use super::{Unchecked, Unexplained};
 use crate::base::json::{date, secs};
 use crate::base::units::{FlowId, TimeDelta, Timestamp};
 use crate::fields::StackLayer;
-use crate::findings::{Finding, Severity};
+use crate::findings::Finding;
 use crate::metrics::flow::FlowRecord;
 use crate::metrics::probes::{PingRecord, TraceRecord};
 use crate::metrics::{Distribution, TimeSummary, Timeline};
@@ -29,6 +31,12 @@ macro_rules! define_report {
             pub capture: CaptureSummary,
             /// What went wrong or was slow, worst first.
             pub findings: Vec<Finding>,
+            /// The traffic about which the verdict says nothing, largest first.
+            pub unchecked: Vec<Unchecked>,
+            /// The slowest request, if the findings explain little of its time.
+            pub unexplained: Option<Unexplained>,
+            /// What the verdict rests on.
+            pub(crate) checked: Checked,
             /// The TCP and UDP flows that were kept.
             pub flows: Vec<Box<FlowRecord>>,
             $(
@@ -107,13 +115,6 @@ impl Report {
             let end = entries.partition_point(|&(other, _)| other <= flow);
             entries[start..end].iter().filter_map(move |&(_, index)| self.transaction(kind, index as usize))
         })
-    }
-
-    /// Whether nothing on the network went wrong or was slow, whatever may be said of the capture itself.
-    pub fn is_healthy(&self) -> bool {
-        let is_harmless =
-            |finding: &Finding| finding.kind.is_about_capture() || finding.severity == Severity::Note;
-        self.findings.iter().all(is_harmless)
     }
 }
 
@@ -237,7 +238,7 @@ pub struct ProtocolShare {
     pub bytes: u64,
 }
 
-/// How quickly one server answered in one protocol.
+/// How well and how quickly one server answered in one protocol.
 #[derive(Clone, Debug, Serialize)]
 pub struct Service {
     /// The protocol's name as people write it.
@@ -246,6 +247,10 @@ pub struct Service {
     pub server: SocketAddr,
     /// The name by which a client asked for it.
     pub name: Option<String>,
+    /// How many requests it got.
+    pub count: u64,
+    /// How many of them failed. One that was rejected or cancelled did not.
+    pub failed: u64,
     /// The times from the start of a request to the end of its answer.
     #[serde(rename = "latency_ms")]
     pub latency: TimeSummary,

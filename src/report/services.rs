@@ -1,4 +1,4 @@
-//! Collects each server's latencies, in bounded memory.
+//! Collects each server's failures and latencies, in bounded memory.
 
 use std::cmp::Reverse;
 use std::net::SocketAddr;
@@ -25,6 +25,8 @@ struct ServiceKey {
 struct ServiceTimes {
     /// The name that the server's first transaction gave.
     name: Option<String>,
+    count: u64,
+    failed: u64,
     latencies: Distribution,
 }
 
@@ -33,15 +35,24 @@ struct ServiceTimes {
 pub(super) struct Services(HashMap<ServiceKey, ServiceTimes>);
 
 impl Services {
-    /// Adds a transaction's latency, if it has one, to those of its server.
+    /// Counts a transaction toward its server.
     pub(super) fn add(&mut self, transaction: &Common) {
-        let Some(latency) = transaction.latency else { return };
+        // A multicast query has no one server.
+        if transaction.latency.is_none() && transaction.server.ip().is_multicast() {
+            return;
+        }
         let key = ServiceKey { server: transaction.server, protocol: transaction.protocol };
         let service = self.0.entry(key).or_insert_with(|| ServiceTimes {
             name: transaction.server_name.map(str::to_owned),
+            count: 0,
+            failed: 0,
             latencies: Distribution::default(),
         });
-        service.latencies.record(latency);
+        service.count += 1;
+        service.failed += u64::from(transaction.outcome.is_failure());
+        if let Some(latency) = transaction.latency {
+            service.latencies.record(latency);
+        }
         if self.0.len() > MAX_TRACKED {
             self.0 = self.take_busiest(MAX_TRACKED / 2).into_iter().collect();
         }
@@ -53,6 +64,8 @@ impl Services {
             protocol: key.protocol,
             server: key.server,
             name: times.name,
+            count: times.count,
+            failed: times.failed,
             latency: times.latencies.summary(),
         };
         self.take_busiest(MAX_LISTED).into_iter().map(to_service).collect()
@@ -61,7 +74,7 @@ impl Services {
     /// Empties the table, and gives its `count` busiest services in order.
     fn take_busiest(&mut self, count: usize) -> Vec<(ServiceKey, ServiceTimes)> {
         let mut services: Vec<_> = std::mem::take(&mut self.0).into_iter().collect();
-        services.sort_by_key(|(key, times)| (Reverse(times.latencies.len()), *key));
+        services.sort_by_key(|(key, times)| (Reverse(times.count), *key));
         services.truncate(count);
         services
     }

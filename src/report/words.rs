@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use super::Report;
 use crate::base::text::{count, counted, percent};
-use crate::findings::Severity;
 use crate::metrics::Limit;
 use crate::metrics::flow::{BulkDetails, ConnectionState, Direction, FlowRecord};
 use crate::view::UNKNOWN;
@@ -25,25 +24,6 @@ pub(crate) fn file_list<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<
 pub(crate) fn title(report: &Report) -> String {
     let names = report.capture.files.iter().map(|path| path.rsplit('/').next().unwrap_or(path));
     file_list(names).unwrap_or_else(|| "Capture".to_owned())
-}
-
-/// The verdict on a healthy capture, or `None` if something on the network went wrong.
-pub(crate) fn health(report: &Report) -> Option<&'static str> {
-    if !report.is_healthy() {
-        return None;
-    }
-    // In a healthy report, only findings about the capture itself can be worse than a note.
-    let is_capture_flawed = report.findings.iter().any(|finding| finding.severity > Severity::Note);
-    Some(if is_capture_flawed { "Healthy as far as the capture shows" } else { "Healthy" })
-}
-
-/// What follows the verdict on a healthy capture, above its findings.
-pub(crate) fn health_reason(report: &Report) -> &'static str {
-    if report.findings.iter().all(|finding| finding.kind.is_about_capture()) {
-        "no loss, stalls, failures or slow answers."
-    } else {
-        "nothing below cost much time."
-    }
 }
 
 /// The name of a flow's application, or else of its transport.

@@ -115,7 +115,7 @@ impl AnalysisFlags {
 
     /// Whether the receiver already had the segment's data.
     #[inline]
-    pub(super) fn is_redundant(self) -> bool {
+    pub(crate) fn is_redundant(self) -> bool {
         self.intersects(AnalysisFlags::SPURIOUS | AnalysisFlags::DUPLICATED)
     }
 }

@@ -151,6 +151,8 @@ pub(crate) struct FindingCard {
     pub tone: Tone,
     /// What kind of thing was found.
     pub title: &'static str,
+    /// Where its cause lies, such as "on the path", if that is known.
+    pub blame: Option<&'static str>,
     /// The time that it wasted, where that is known.
     pub cost: Option<TimeDelta>,
     /// What happened, in a sentence or two.

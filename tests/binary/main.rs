@@ -32,5 +32,6 @@ mod probes;
 mod same_figures;
 mod tcp;
 mod ui_terminal;
+mod verdict;
 mod worksheet;
 mod write_failures;

@@ -1,5 +1,6 @@
 //! Joins the parts of one TCP connection: its TCP tracking, its two byte streams, its session and its meters.
 
+mod conversation;
 mod ending;
 mod figures;
 mod meters;
@@ -15,6 +16,7 @@ use crate::base::units::Moment;
 use crate::decode::tcp::Tcp;
 use crate::flow::stream::StreamReassembler;
 use crate::flow::{Pair, Side, Timeout};
+use crate::metrics::conversation::Conversation;
 use crate::proto::dns::Resolution;
 use crate::proto::{Reply, StreamSession};
 use crate::tcp::{Connection, FlowClock, PauseTracker, SegmentVerdict, Teardown};
@@ -35,6 +37,8 @@ pub(crate) struct TcpFlow {
     teardown: Teardown,
     /// Until when the capture watched the connection, with its last frame. It is set when the flow ends.
     watched_until: Option<Moment>,
+    /// Present once it has carried data that no parser made transactions of.
+    conversation: Option<Box<Conversation>>,
 }
 
 impl TcpFlow {

@@ -151,6 +151,9 @@ impl Analysis {
         self.annotate_segment(slot, from, segment, &verdict);
         let flow = &mut self.flows[slot];
         flow.count_packet(from, routed, if verdict.has_data { segment.payload_len } else { 0 });
+        if verdict.has_data && !self.skips_records {
+            flow.follow_conversation(&arrival, &verdict);
+        }
         if flow.update_timeout() {
             self.flows.reschedule(slot);
         }

@@ -5,7 +5,7 @@ use super::prelude::*;
 pub(super) static KIND: FindingKind = FindingKind {
     name: "capture_duplicates",
     title: "Packets captured twice",
-    about: About::Capture,
+    about: About::HarmlessTrait,
     severity: Severity::Note,
     blame: Blame::Capture,
     repeat_noun: "frame",

@@ -6,7 +6,7 @@ use super::prelude::*;
 pub(super) static KIND: FindingKind = FindingKind {
     name: "checksum_offload",
     title: "Checksum offload",
-    about: About::Capture,
+    about: About::HarmlessTrait,
     severity: Severity::Note,
     blame: Blame::Capture,
     repeat_noun: "flow",

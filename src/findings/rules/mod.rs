@@ -15,6 +15,7 @@ mod delayed_ack_stall;
 mod dns_failure;
 mod dns_retry;
 mod duplication;
+mod lockstep;
 mod malformed;
 mod mtu_black_hole;
 mod one_direction;
@@ -33,6 +34,7 @@ mod spurious_retransmissions;
 mod tls_alert;
 mod tls_failure;
 mod unanswered_syn;
+mod undecoded;
 mod unreachable;
 mod zero_window;
 
@@ -128,6 +130,7 @@ macro_rules! register_rules {
 // Findings of equal cost and severity are listed in this order.
 register_rules! {
     capture_gap::CaptureGap,
+    undecoded::Undecoded,
     one_direction::OneDirection,
     capture_duplicates::CaptureDuplicates,
     snap_length::SnapLength,
@@ -145,6 +148,7 @@ register_rules! {
     delayed_ack_stall::DelayedAckStall,
     mtu_black_hole::MtuBlackHole,
     slow_server::SlowServer,
+    lockstep::Lockstep,
     slow_client::SlowClient,
     connection_refused::ConnectionRefused,
     unanswered_syn::UnansweredSyn,

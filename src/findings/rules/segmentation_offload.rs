@@ -7,7 +7,7 @@ use crate::metrics::flow::TransportProtocol;
 pub(super) static KIND: FindingKind = FindingKind {
     name: "segmentation_offload",
     title: "Segmentation offload",
-    about: About::Capture,
+    about: About::HarmlessTrait,
     severity: Severity::Note,
     blame: Blame::Capture,
     repeat_noun: "stream",

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use super::prelude::*;
 use crate::base::text::{count, counted, shorten};
 use crate::base::units::FlowId;
-use crate::findings::NOTICEABLE_DELAY;
+use crate::base::units::NOTICEABLE_DELAY;
 use crate::proto::http::HttpTransaction;
 use crate::proto::query::Query;
 use crate::proto::transaction::{Common, Outcome};

@@ -1,12 +1,15 @@
-//! A server took long to start answering, over and above the network's round trip.
+//! A server took long to answer, over and above the network's round trip.
 //!
-//! The rule reads only what all transactions have in common, so it covers every protocol.
+//! The waits come from transactions of any protocol, and from the turns of flows that no parser reads. A server that
+//! only waited for another is not slow itself, so the rule holds its waits back until it can see them together.
+
+use std::net::SocketAddr;
 
 use super::prelude::*;
-use crate::base::text::shorten;
-use crate::findings::failure::request_name;
+use crate::base::text::{self, shorten};
+use crate::base::units::NOTICEABLE_DELAY;
+use crate::findings::hops::{self, Hop};
 use crate::proto::http::HttpTransaction;
-use crate::proto::tls::TlsTransaction;
 use crate::proto::transaction::Wait;
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -18,70 +21,175 @@ pub(super) static KIND: FindingKind = FindingKind {
     repeat_noun: "request",
 };
 
-/// A wait shorter than this feels instant (Miller, 1968), however short the path.
-const NOTICEABLE_WAIT: TimeDelta = TimeDelta::millis(100);
 /// If the whole request and response took more than this many times the server's wait, the wait is not what made
 /// it slow.
 const MAX_TURN_TO_WAIT_RATIO: i64 = 4;
 /// The terminal columns that a URL may take in a sentence.
 const URL_COLUMNS: usize = 60;
 
+/// Bounds memory. When this many waits are held back, they are reported without waiting for more.
+const MAX_PENDING: usize = 32_768;
+/// A turn may also hold a key exchange, a password check or a delayed ACK, which together take up to this long.
+const LEAST_INFERRED_COST: TimeDelta = TimeDelta::millis(250);
+/// Long polls and heartbeats use timers of this length or more. Turns alone cannot tell them from slow answers.
+const SHORTEST_POLL: TimeDelta = TimeDelta::secs(15);
+
 const WEB_ADVICE: &str = "Look at the server's logs and what it waits for. A long poll, or a proxy's wait for \
                           its origin, looks the same.";
 const GENERAL_ADVICE: &str = "Look at the server's log of slow requests, and at what else kept it busy.";
 
+/// What is known of the request that a server was slow to answer.
+#[derive(Clone)]
+enum Request {
+    /// An HTTP request, as its method and URL.
+    Web(String),
+    /// A request of another protocol that is read, in a few words.
+    Other(String),
+    /// Only a turn of the flow shows it. `server` is the best name that there is for the server.
+    Turn { server: String, is_encrypted: bool },
+}
+
 /// The rule that reports `slow_server`.
 #[derive(Clone, Default)]
-pub(super) struct SlowServer;
+pub(super) struct SlowServer {
+    /// The slow answers that have not been reported yet.
+    pending: Vec<(Hop, Request)>,
+}
 
 impl Rule for SlowServer {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         let common = transaction.common();
         let Some(wait) = common.wait.filter(is_slow) else { return };
-        let case = Case { frames: &wait.frames, ..Case::in_transaction(&KIND, &common) };
-        cases.add(Case { cost: Some(wait.server), ..case }, |figures| {
-            let server_time = figures.duration("server_time", wait.server);
-            let rtt = figures.duration("rtt", wait.rtt);
-            let mut wording = describe_wait(transaction, &server_time);
-            if wait.paused > TimeDelta::ZERO {
-                let paused = figures.duration("paused", wait.paused);
-                wording.text = format!(
-                    "The server took {server_time} over {}, of which it paused for {paused} in the middle of its \
-                     answer, with nothing in flight.",
-                    request_name(transaction)
-                );
+        let request = match transaction.downcast::<HttpTransaction>() {
+            Some(exchange) => Request::Web(short_request(exchange)),
+            None => Request::Other(transaction.describe()),
+        };
+        self.hold(Hop { server: common.server, flow: common.flow, wait }, request, cases);
+    }
+
+    fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
+        for answer in flow.slow_answers.iter().filter(|answer| is_slow(&answer.wait)) {
+            let server = match (&answer.site, flow.application) {
+                (Some(site), _) => site.clone(),
+                (None, Some(application)) => format!("The {application} server at {}", flow.server),
+                (None, None) => format!("The server at {}", flow.server),
+            };
+            let hop = Hop { server: flow.server.address(), flow: flow.id, wait: answer.wait };
+            self.hold(hop, Request::Turn { server, is_encrypted: answer.is_encrypted }, cases);
+        }
+    }
+
+    fn on_end(&mut self, cases: &mut Cases) {
+        self.report_pending(cases);
+    }
+}
+
+impl SlowServer {
+    fn hold(&mut self, hop: Hop, request: Request, cases: &mut Cases) {
+        self.pending.push((hop, request));
+        if self.pending.len() >= MAX_PENDING {
+            self.report_pending(cases);
+        }
+    }
+
+    /// Adds a case for each wait that the server's own calls do not explain.
+    fn report_pending(&mut self, cases: &mut Cases) {
+        self.pending.sort_by_key(|(hop, _)| (hop.wait.period.start, hop.wait.frames));
+        let (hops, requests): (Vec<_>, Vec<_>) = self.pending.drain(..).unzip();
+        let links = hops::link(&hops);
+        for (index, (hop, request)) in hops.iter().zip(&requests).enumerate() {
+            let own_time = hop.wait.server - links[index].waited_for_calls;
+            if is_slow(&Wait { server: own_time, ..hop.wait }) {
+                add_case(hop, request, own_time, &hops::callers(&hops, &links, index), cases);
             }
-            wording.text += &format!(" That is on top of the network's round trip of {rtt}.");
-            wording
-        });
+        }
     }
 }
 
 /// Whether the server's time was noticeable, was at least a round trip, and was a fair part of the whole.
 fn is_slow(wait: &Wait) -> bool {
-    wait.server >= NOTICEABLE_WAIT
+    wait.server >= NOTICEABLE_DELAY
         && wait.server >= wait.rtt
-        && wait.server * MAX_TURN_TO_WAIT_RATIO >= wait.turn
+        && wait.server * MAX_TURN_TO_WAIT_RATIO >= wait.period.length()
 }
 
-/// Says who took `time` to answer what. HTTP and TLS have wordings of their own, and all others share one.
-fn describe_wait(transaction: &dyn Transaction, time: &str) -> Wording {
-    if let Some(exchange) = transaction.downcast::<HttpTransaction>() {
-        let text = format!("The server took {time} to start answering {}.", short_request(exchange));
-        return Wording { text, advice: WEB_ADVICE };
-    }
-    if let Some(handshake) = transaction.downcast::<TlsTransaction>() {
-        let text = format!(
-            "{} took {time} to start answering, judging by the turns of encrypted flow {}.",
-            handshake.peer(),
-            handshake.flow
-        );
-        return Wording { text, advice: WEB_ADVICE };
-    }
-    let server = transaction.common().server;
-    let request = transaction.describe();
-    let text = format!("The server at {server} took {time} to start answering {request}.");
-    Wording { text, advice: GENERAL_ADVICE }
+/// Adds the case of `hop`, whose server spent `own_time` on it while `callers` waited.
+fn add_case(hop: &Hop, request: &Request, own_time: TimeDelta, callers: &[Hop], cases: &mut Cases) {
+    let is_inferred = matches!(request, Request::Turn { .. });
+    let may_be_poll = matches!(request, Request::Turn { is_encrypted: true, .. })
+        && own_time >= SHORTEST_POLL
+        && callers.is_empty();
+    let frames: Vec<_> = callers.iter().chain([hop]).flat_map(|hop| hop.wait.frames).collect();
+    let callers_flows: Vec<_> = callers.iter().map(|caller| caller.flow).collect();
+    let case = Case {
+        severity: if may_be_poll { Severity::Note } else { Severity::Warning },
+        server: Some(hop.server.into()),
+        flow: Some(hop.flow),
+        other_flows: &callers_flows,
+        period: Some(hop.wait.period),
+        cost: Some(own_time),
+        least_warning_cost: if is_inferred { LEAST_INFERRED_COST } else { NOTICEABLE_DELAY },
+        ..Case::new(&KIND, &frames)
+    };
+    cases.add(case, |figures| {
+        let rtt = figures.duration("rtt", hop.wait.rtt);
+        let mut wording = describe_wait(hop, request, figures);
+        wording.text += &format!(" That is on top of the network's round trip of {rtt}.");
+        if own_time < hop.wait.server {
+            let own_time = figures.duration("own_time", own_time);
+            wording.text += &format!(" It waited for calls of its own for all but {own_time}.");
+        }
+        if may_be_poll {
+            wording.text += " So long a wait may be a long poll.";
+        }
+        if !callers.is_empty() {
+            wording.text += &describe_chain(callers, hop, figures);
+        }
+        wording
+    });
+}
+
+/// Says who took how long to answer what.
+fn describe_wait(hop: &Hop, request: &Request, figures: &mut Figures) -> Wording {
+    let Hop { server, flow, wait } = hop;
+    let time = figures.duration("server_time", wait.server);
+    let (text, advice) = match request {
+        Request::Web(request) | Request::Other(request) if wait.paused > TimeDelta::ZERO => {
+            let paused = figures.duration("paused", wait.paused);
+            let text = format!(
+                "The server took {time} over {request}, of which it paused for {paused} in the middle of its \
+                 answer, with nothing in flight."
+            );
+            (text, GENERAL_ADVICE)
+        }
+        Request::Web(request) => {
+            (format!("The server took {time} to start answering {request}."), WEB_ADVICE)
+        }
+        Request::Other(request) => {
+            (format!("The server at {server} took {time} to start answering {request}."), GENERAL_ADVICE)
+        }
+        Request::Turn { server, is_encrypted: true } => (
+            format!(
+                "{server} took {time} to start answering, judging by the turns of encrypted flow {flow}."
+            ),
+            WEB_ADVICE,
+        ),
+        Request::Turn { server, is_encrypted: false } => (
+            format!("{server} took {time} to start answering, judging by the turns of flow {flow}."),
+            GENERAL_ADVICE,
+        ),
+    };
+    Wording { text, advice }
+}
+
+/// Lists each server from the outermost of `callers` to `last`, with the time that it took.
+fn describe_chain(callers: &[Hop], last: &Hop, figures: &mut Figures) -> String {
+    // The hops differ by little, so their times are given to the millisecond.
+    let step = |server: SocketAddr, time: TimeDelta| format!("{server} {:.3} s", time.as_secs());
+    let steps: Vec<_> = callers.iter().chain([last]).map(|hop| step(hop.server, hop.wait.server)).collect();
+    figures.store("callers", Quantity::Count(callers.len() as u64));
+    let who = text::counted(callers.len() as u64, "server");
+    format!(" It held up {who} in front of it: {}.", steps.join(", then "))
 }
 
 /// The method and the URL, cut to fit in a sentence.
@@ -125,7 +233,8 @@ mod tests {
             let wait = Wait {
                 paused: TimeDelta::ZERO,
                 server: TimeDelta::millis(self.server_ms),
-                turn: TimeDelta::millis(self.turn_ms),
+                client: [192, 0, 2, 1].into(),
+                period: Period::lasting(TimeDelta::ZERO, TimeDelta::millis(self.turn_ms)),
                 rtt: TimeDelta::millis(self.rtt_ms),
                 frames: [FrameNo(4), FrameNo(6)],
             };
@@ -136,7 +245,7 @@ mod tests {
                 server_name: None,
                 frames: &[],
                 start: TimeDelta::ZERO,
-                latency: Some(wait.turn),
+                latency: Some(wait.period.length()),
                 timing: None,
                 wait: Some(wait),
                 outcome: Outcome::Ok,
@@ -154,7 +263,9 @@ mod tests {
 
     fn finding(query: MadeUpQuery) -> Option<Finding> {
         let mut cases = Cases::default();
-        SlowServer.on_transaction(&query, &mut cases);
+        let mut rule = SlowServer::default();
+        rule.on_transaction(&query, &mut cases);
+        rule.on_end(&mut cases);
         cases.into_findings().pop()
     }
 

@@ -6,6 +6,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
+use thin_vec::ThinVec;
 
 pub(crate) use self::direction::DirectionEvidence;
 pub use self::direction::{BulkDetails, Direction, Recovery, Sizes, Volume};
@@ -16,7 +17,8 @@ use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta};
 use crate::decode::VirtualNetwork;
 use crate::decode::icmp::IcmpKind;
 use crate::flow::EventCount;
-use crate::proto::transaction::Interruption;
+use crate::proto::Reading;
+use crate::proto::transaction::{Interruption, Wait};
 
 /// One TCP connection, or the UDP datagrams between two ports.
 #[derive(Clone, Debug, Serialize)]
@@ -73,6 +75,12 @@ pub struct FlowRecord {
     /// Unusual events that findings are based on; `None` if there were none.
     #[serde(skip)]
     pub(crate) events: Option<Box<FlowEvents>>,
+    /// The server's slow answers among the turns that no parser read.
+    #[serde(skip)]
+    pub(crate) slow_answers: ThinVec<SlowAnswer>,
+    /// How much of what it carried was being read when it ended.
+    #[serde(skip)]
+    pub(crate) reading: Reading,
     /// The protocol that its packets count toward in the capture's totals.
     #[serde(skip)]
     pub(crate) top_protocol: TopProtocol,
@@ -218,6 +226,16 @@ pub struct Delays {
     /// Something nearer than the server acknowledged data in its name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub acked_by_proxy: bool,
+}
+
+/// A long wait for a server, as the turns of its flow show it.
+#[derive(Clone, Debug)]
+pub(crate) struct SlowAnswer {
+    pub wait: Wait,
+    /// The request and the answer were inside TLS.
+    pub is_encrypted: bool,
+    /// The name by which the client asked for the server, as in a TLS ClientHello.
+    pub site: Option<String>,
 }
 
 /// The unusual events of a flow, which findings are based on.

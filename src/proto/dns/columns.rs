@@ -10,6 +10,7 @@ use crate::proto::transaction::{
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
+    singular: "DNS lookup",
     plural: "DNS lookups",
     columns: DnsTransaction::columns,
     has_permanent_tab: true,

@@ -35,6 +35,7 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     fields: &[fields::FIELDS, record_fields::FIELDS],
     probe_stream: Some(parser::probe_stream),
     probe_datagram: Some(|datagram, ports| parser::probe_datagram(datagram, ports, PORT)),
+    datagram_reading: super::Reading::Transactions,
     ..ProtocolDescription::named("DNS")
 };
 

@@ -11,6 +11,7 @@ use crate::proto::transaction::{
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
+    singular: "HTTP exchange",
     plural: "HTTP exchanges",
     columns: HttpTransaction::columns,
     has_permanent_tab: true,

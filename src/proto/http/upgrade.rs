@@ -8,7 +8,7 @@ use crate::flow::Side;
 use crate::flow::stream::Chunk;
 use crate::proto::AppProtocol;
 use crate::proto::http2::Http2Parser;
-use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser};
+use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser};
 use crate::proto::transaction::Unread;
 
 /// What a connection carries after a 101 response, or after a successful CONNECT.
@@ -78,5 +78,9 @@ impl StreamParser for SkipAll {
 
     fn unread(&self) -> Option<Unread> {
         Some(Unread::Segments)
+    }
+
+    fn reading(&self) -> Reading {
+        Reading::Messages
     }
 }

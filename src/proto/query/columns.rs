@@ -11,6 +11,7 @@ use crate::proto::transaction::{
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Value, frame_list};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
+    singular: "database query",
     plural: "database queries",
     columns: Query::columns,
     has_permanent_tab: false,

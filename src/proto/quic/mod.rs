@@ -16,5 +16,6 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["quic"],
     fields: &[fields::FIELDS],
     probe_datagram: Some(parser::probe),
+    datagram_reading: super::Reading::Ciphertext { is_first_turn: false },
     ..ProtocolDescription::named("QUIC")
 };

@@ -5,7 +5,7 @@ use crate::base::units::TimeDelta;
 use crate::flow::Side;
 use crate::proto::AppProtocol;
 use crate::proto::parser::{
-    Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions,
+    Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions, Reading,
 };
 
 /// The application layer of a UDP flow.
@@ -82,6 +82,11 @@ impl DatagramSession {
             parser.on_close(&mut parsed);
         }
         parsed.transactions
+    }
+
+    /// How much of the flow is being read.
+    pub(crate) fn reading(&self) -> Reading {
+        self.protocol.map_or(Reading::Nothing, |protocol| protocol.description().datagram_reading)
     }
 
     /// Whether the flow has had a response, and no request is waiting for one.

@@ -5,7 +5,7 @@ use crate::decode::reader::be16;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
-use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
+use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
 use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
 use crate::tcp::Connection;
 
@@ -201,6 +201,15 @@ impl StreamSession {
     /// Whether a segment that arrived out of order may be read by a fresh session, to show it on its own frame.
     pub(crate) fn can_preview(&self) -> bool {
         self.parser.as_ref().is_none_or(|parser| parser.can_preview())
+    }
+
+    /// How much of the stream is being read at present.
+    #[inline]
+    pub(crate) fn reading(&self) -> Reading {
+        match &self.parser {
+            Some(parser) if self.parsed.protocol.is_some() => parser.reading(),
+            _ => Reading::Nothing,
+        }
     }
 
     /// The name by which the client asked for the server when it connected, as in a TLS ClientHello.

@@ -11,6 +11,7 @@ use crate::proto::transaction::{
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, UNKNOWN};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
+    singular: "TLS handshake",
     plural: "TLS handshakes",
     columns: TlsTransaction::columns,
     has_permanent_tab: true,

@@ -14,7 +14,7 @@ use crate::base::units::Moment;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::message_buffer::MessageBuffer;
-use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
+use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
 use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
 use crate::proto::{AppProtocol, Extent, Turn};
 
@@ -146,6 +146,15 @@ impl StreamParser for TlsParser {
 
     fn can_preview(&self) -> bool {
         true
+    }
+
+    fn reading(&self) -> Reading {
+        match self.decryption.as_ref().map(|decryption| decryption.inner.reading()) {
+            None | Some(Reading::Nothing) => {
+                Reading::Ciphertext { is_first_turn: self.handshake.turns.len() == 1 }
+            }
+            Some(inner) => inner,
+        }
     }
 
     fn server_name(&self) -> Option<&str> {

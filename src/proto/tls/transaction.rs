@@ -13,8 +13,7 @@ use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::decode::names::name_of;
 use crate::proto::quic::{self, QuicDetails};
 use crate::proto::transaction::{
-    Common, ConnectionContext, Interruption, Outcome, Rank, Setup, Timing, Transaction, TransactionKind,
-    Turn, Wait,
+    Common, ConnectionContext, Interruption, Outcome, Rank, Setup, Timing, Transaction, TransactionKind, Turn,
 };
 
 pub(crate) static HANDSHAKES: TransactionKind =
@@ -134,9 +133,6 @@ pub struct TlsTransaction {
     pub turns: usize,
     /// The hellos and the frame that finished the handshake or ended it.
     pub frames: Vec<FrameNo>,
-    /// The longest wait for the server among its turns.
-    #[serde(skip)]
-    pub(crate) wait: Option<Wait>,
     /// What kept the handshake from going on, other than an alert that could be read.
     #[serde(skip)]
     pub(crate) obstacle: Option<Obstacle>,
@@ -175,8 +171,6 @@ impl TlsTransaction {
         for turn in &mut handshake.turns {
             connection.correct_turn(turn);
             connection.find_pauses(turn);
-            // What follows a pause may be a push, and no part of the response.
-            turn.may_be_stream = true;
         }
         let end = handshake.end(connection);
         let mut span = handshake.span().map(|span| connection.correct_span(span));
@@ -193,7 +187,6 @@ impl TlsTransaction {
         let steps = [handshake.client_hello, handshake.server_hello, handshake.finished, end.stopped];
         let mut frames: Vec<_> = steps.iter().flatten().map(|at| at.frame).collect();
         frames.dedup();
-        let waits = handshake.turns.iter().filter_map(|turn| Wait::of(turn, connection.rtt));
         TlsTransaction {
             outcome: end.outcome,
             obstacle: handshake.obstacle.map(|(obstacle, _)| obstacle),
@@ -213,7 +206,6 @@ impl TlsTransaction {
             timing: connection_timing(setup, &handshake.turns),
             turns: handshake.turns.len(),
             frames,
-            wait: waits.max_by_key(|wait| wait.server),
             certificate: handshake
                 .certificate
                 .map(|certificate| Box::new(CertificateRecord::new(*certificate))),
@@ -244,8 +236,8 @@ impl Transaction for TlsTransaction {
             start: self.start,
             latency: self.handshake,
             timing: Some(&self.timing),
-            // The waits of a decrypted connection belong to the transactions inside it.
-            wait: if self.decrypted { None } else { self.wait },
+            // The connection's waits belong to the transactions inside it, or else to its flow's turns.
+            wait: None,
             outcome: self.outcome,
         }
     }

@@ -1,10 +1,10 @@
 //! Times a transaction by what is known of the connection that carried it.
 
 use std::borrow::Cow;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::{Cause, ConnectionEnd, Setup, Timing, Turn};
-use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
+use crate::base::units::{FlowId, FrameNo, Period, TimeDelta, Timestamp};
 use crate::tcp::{ClockSteps, Pauses};
 
 /// A response of no stated length that pauses this often is sent as things happen, like a log that is followed.
@@ -14,6 +14,7 @@ const PAUSES_OF_STREAM: u32 = 3;
 #[derive(Clone)]
 pub(crate) struct ConnectionContext {
     pub flow: FlowId,
+    pub client: IpAddr,
     pub server: SocketAddr,
     /// The DNS lookup and the TCP handshake before the connection's first request.
     pub setup: Setup,
@@ -42,8 +43,10 @@ pub(crate) struct Wait {
     pub server: TimeDelta,
     /// The part of `server` that lay inside the response.
     pub paused: TimeDelta,
+    /// The host that waited.
+    pub client: IpAddr,
     /// From the start of the request to the end of the response.
-    pub turn: TimeDelta,
+    pub period: Period,
     /// The round trip to hold the wait against.
     pub rtt: TimeDelta,
     /// The request's last frame and the response's first, or the frames around a pause that was longer than that wait.
@@ -52,7 +55,7 @@ pub(crate) struct Wait {
 
 impl Wait {
     /// `None` unless both halves of `turn` were captured and the network's share of the wait is known.
-    pub(crate) fn of(turn: &Turn, path_rtt: Option<TimeDelta>) -> Option<Wait> {
+    fn of(turn: &Turn, connection: &ConnectionContext) -> Option<Wait> {
         let request = turn.request.as_ref()?;
         let response = turn.response.as_ref()?;
         let timing = Timing::new(Setup::default(), turn);
@@ -68,8 +71,9 @@ impl Wait {
         Some(Wait {
             server: server + paused,
             paused,
-            turn: timing.total,
-            rtt: path_rtt.max(turn.network)?,
+            client: connection.client,
+            period: Period::lasting(request.due - connection.capture_start, timing.total),
+            rtt: connection.rtt.max(turn.network)?,
             frames,
         })
     }
@@ -107,7 +111,7 @@ impl ConnectionContext {
             start: self.start_of(&setup, first_message.map(|message| message.due)),
             latency,
             timing: Timing::new(setup, turn),
-            wait: Wait::of(turn, self.rtt).filter(|wait| !turn.allows_wait(wait.server) && !has_failed),
+            wait: Wait::of(turn, self).filter(|wait| !turn.allows_wait(wait.server) && !has_failed),
         }
     }
 

@@ -9,6 +9,8 @@ use crate::view::{Cell, Column, ColumnDef, Figure, Heading, Row, Tone, Value};
 /// What the outputs need to know about a kind of transaction as a whole.
 #[derive(Debug)]
 pub(crate) struct Presentation {
+    /// What one of them is called in a sentence.
+    pub singular: &'static str,
     /// What several of them are called in a sentence.
     pub plural: &'static str,
     /// The columns of its table.

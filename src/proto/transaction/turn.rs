@@ -8,9 +8,6 @@ use crate::flow::Side;
 use crate::flow::stream::Chunk;
 use crate::tcp::{ClockSteps, Connection};
 
-/// Stacks delay an ACK by up to 200 ms. One that is later than this was slowed by the network.
-const LONGEST_ACK_DELAY: TimeDelta = TimeDelta::millis(250);
-
 /// Where a message lies in its stream and in time.
 #[derive(Clone, Debug)]
 pub(crate) struct Extent {
@@ -142,14 +139,11 @@ impl Turn {
         self.retransmitted_at =
             if client.lost_at_most() > 0 { client.last_data().and_then(during_wait) } else { None };
         let sent = self.retransmitted_at.unwrap_or(request.last.time);
-        self.network = tcp.path().response_leg(server, response_due);
-        // An ACK that came far later than usual shows that this request's round trip was slower than the path's.
-        if let Some(usual) = self.network
-            && let Some(acked) = client.last_new_ack().and_then(during_wait)
-            && (acked - sent) - usual > LONGEST_ACK_DELAY
-        {
-            self.network = Some(acked - sent);
-        }
+        self.network = if is_latest_request {
+            tcp.network_share_of_wait(server, sent, response_due)
+        } else {
+            tcp.path().response_leg(server, response_due)
+        };
     }
 
     /// The first and last frames of the request and of the response, and the frame that cut them short, each once.

@@ -75,7 +75,7 @@ fn heading(page: &mut Page, title: &str, note: &str) {
 }
 
 fn finding(page: &mut Page, card: &FindingCard) {
-    let mut evidence = Vec::new();
+    let mut evidence = Vec::from_iter(card.blame.map(str::to_owned));
     if let Some(cost) = card.cost {
         evidence.push(format!("cost {}", duration(cost)));
     }

@@ -1,29 +1,37 @@
-//! The section of findings, with the verdict on a healthy capture.
+//! The section of findings, with the verdict and what it rests on.
 
 use crate::base::text::counted;
 use crate::findings::{Finding, Severity};
-use crate::report::{Report, words};
+use crate::report::Report;
 use crate::view::{Block, FindingCard, Prose, Section, Tone};
 
 const TITLE: &str = "Findings";
 
-/// The findings about the capture itself, then any verdict, then at most `limit` findings about the network.
+/// The verdict, any doubts about the capture, at most `limit` findings about the traffic, and what was left unsaid.
 pub(crate) fn section(report: &Report, limit: usize) -> Section {
-    if report.capture.packets == 0 && report.flows.is_empty() {
-        return Section::new(TITLE, vec![Block::paragraph("The capture has no packets.")]);
-    }
-    let (of_capture, of_network): (Vec<_>, Vec<_>) =
+    let verdict = report.verdict();
+    let sentence =
+        Prose::default().strong(format_args!("{}: ", verdict.word())).text(report.verdict_reason());
+    let mut blocks = vec![Block::Notice(verdict.tone(), sentence)];
+
+    let (of_capture, of_traffic): (Vec<_>, Vec<_>) =
         report.findings.iter().partition(|finding| finding.kind.is_about_capture());
-    let mut blocks: Vec<_> = of_capture.into_iter().map(block).collect();
-    if let Some(verdict) = words::health(report) {
-        let sentence =
-            Prose::default().strong(format_args!("{verdict}: ")).text(words::health_reason(report));
-        blocks.push(Block::Notice(Tone::Good, sentence));
-    }
-    blocks.extend(of_network.iter().copied().take(limit).map(block));
-    if of_network.len() > limit {
-        let left_out = counted((of_network.len() - limit) as u64, "lesser finding");
+    let (traits, doubts): (Vec<_>, Vec<_>) =
+        of_capture.into_iter().partition(|finding| finding.kind.is_harmless_trait());
+    blocks.extend(doubts.into_iter().map(block));
+    blocks.extend(of_traffic.iter().copied().take(limit).map(block));
+    if of_traffic.len() > limit {
+        let left_out = counted((of_traffic.len() - limit) as u64, "lesser finding");
         blocks.push(Block::aside(format!("{left_out} in --json.")));
+    }
+    if let Some(unexplained) = &report.unexplained {
+        blocks.push(Block::paragraph(unexplained.text.as_str()));
+    }
+    blocks.extend(report.checked_sentence().map(Block::aside));
+    blocks.extend(report.unchecked_sentences().into_iter().map(Block::aside));
+    if !traits.is_empty() {
+        let titles: Vec<_> = traits.iter().map(|finding| finding.kind.title().to_lowercase()).collect();
+        blocks.push(Block::aside(format!("Allowed for in the figures: {}.", titles.join(", "))));
     }
     Section::new(TITLE, blocks)
 }
@@ -47,6 +55,7 @@ pub(crate) fn card(finding: &Finding) -> FindingCard {
     FindingCard {
         tone,
         title: finding.kind.title(),
+        blame: finding.blame.place(),
         cost: finding.cost,
         text: finding.text.clone(),
         advice: Some(Prose::with_backticks(finding.advice)),

@@ -26,7 +26,10 @@ static SERVICE_COLUMNS: LazyLock<Vec<ColumnDef<Service>>> = LazyLock::new(|| {
     let mut columns = vec![
         Def::shown(Heading::left("Proto"), |service| service.protocol),
         Def::shown(Heading::new("Server", Fit::Address(21)), service_name),
-        Def::shown(Heading::right("Answers"), |service| Value::Count(service.latency.samples)),
+        Def::shown(Heading::right("Requests"), |service| Value::Count(service.count)),
+        Def::shown(Heading::right("Failed"), |service| {
+            Cell::from(Value::Count(service.failed)).with_tone_if(service.failed > 0, Tone::Bad)
+        }),
     ];
     columns.extend(percentile_columns(|service: &Service| &service.latency));
     columns

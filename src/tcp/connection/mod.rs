@@ -19,8 +19,12 @@ use super::rtt::{PathRtt, TimestampCarrier};
 use super::segment::{Arrival, SegmentVerdict};
 use super::sender::Sender;
 use super::turns::TurnTracker;
+use crate::base::units::{TimeDelta, Timestamp};
 use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::{Pair, Side};
+
+/// Stacks delay an ACK by up to 200 ms. One that is later than this was slowed by the network.
+const LONGEST_ACK_DELAY: TimeDelta = TimeDelta::millis(250);
 
 /// Everything that is tracked about one TCP connection.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +56,25 @@ impl Connection {
     /// What is known of the round-trip time.
     pub(crate) fn path(&self) -> &PathRtt {
         &self.path
+    }
+
+    /// How much of the wait for `host`'s answer was the network's. The request's last segment passed the capture
+    /// point at `sent`, and the answer's first at `answered`.
+    #[inline]
+    pub(crate) fn network_share_of_wait(
+        &self,
+        host: Side,
+        sent: Timestamp,
+        answered: Timestamp,
+    ) -> Option<TimeDelta> {
+        let usual = self.path.response_leg(host, answered)?;
+        // An ACK that came far later than usual shows that this request's round trip was slower than the path's.
+        match self.senders[!host].last_new_ack() {
+            Some(ack) if ack.time < answered && (ack.time - sent) - usual > LONGEST_ACK_DELAY => {
+                Some(ack.time - sent)
+            }
+            _ => Some(usual),
+        }
     }
 
     /// The range of the windows that `side` has advertised; `None` if their scale is unknown.

@@ -7,12 +7,13 @@ use ratatui::layout::Rect;
 use super::{Link, Subject, View};
 use crate::base::text::duration;
 use crate::findings::Finding;
-use crate::report::words;
+use crate::render::page::style_of;
+use crate::report::Report;
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Way};
 use crate::tui::rows::Scope;
-use crate::tui::screen::{Cut, Line, Screen, span, wrap};
-use crate::tui::theme::{self, DIM, GOOD, PLAIN};
+use crate::tui::screen::{Cut, Line, Screen, cells, span, wrap};
+use crate::tui::theme::{self, DIM, PLAIN};
 use crate::tui::widgets::Cursor;
 use crate::view::frame_list;
 
@@ -52,15 +53,32 @@ pub(crate) fn subject(index: usize, capture: &Capture) -> Subject {
     Subject { frame, flow: flow_of_frame.or(finding.flows.first().copied()) }
 }
 
-/// The sentence for a capture in which nothing went wrong. `None` for any other, and for an empty one.
-pub(crate) fn healthy_verdict(capture: &Capture) -> Option<String> {
+/// The verdict as one line. `None` for a capture that has no packets yet.
+pub(crate) fn verdict(capture: &Capture) -> Option<Line> {
     let report = capture.report();
     if report.capture.packets == 0 {
         return None;
     }
-    let final_verdict = words::health(report)?;
-    let verdict = if capture.status.is_done { final_verdict } else { "Healthy so far" };
-    Some(format!("{verdict}: {}", words::health_reason(report)))
+    let verdict = report.verdict();
+    let so_far = if capture.status.is_done { "" } else { " so far" };
+    let style = theme::of_page(style_of(verdict.tone()));
+    Some(vec![
+        span(style.bold(), format!("{}{so_far}: ", verdict.word())),
+        span(style, report.verdict_reason()),
+    ])
+}
+
+/// Draws what the verdict rests on at the bottom of `area`, in at most `max_rows`, and takes those rows off it.
+fn draw_coverage(screen: &mut Screen, area: &mut Rect, report: &Report, max_rows: u16) {
+    let mut sentences =
+        Vec::from_iter(report.unexplained.as_ref().map(|unexplained| unexplained.text.clone()));
+    sentences.extend(report.unchecked_sentences());
+    sentences.extend(report.checked_sentence());
+    let columns = area.width.saturating_sub(MARGIN_COLUMNS).min(MAX_TEXT_COLUMNS);
+    let lines: Vec<_> = sentences.iter().flat_map(|sentence| wrap(sentence, columns)).collect();
+    for (row, line) in area.cut_bottom(cells(lines.len()).min(max_rows)).rows().zip(&lines) {
+        screen.text(row.padded(), DIM, line);
+    }
 }
 
 /// A line of the view, with the index of the finding that it belongs to.
@@ -75,6 +93,9 @@ fn lay_out(findings: &[Finding], columns: u16) -> Vec<FindingLine> {
     for (index, finding) in findings.iter().enumerate() {
         let mut push = |text: Line| lines.push(FindingLine { finding: index, text });
         let mut first_line = title(finding);
+        if let Some(place) = finding.blame.place() {
+            first_line.push(span(DIM, format!("  {place}")));
+        }
         if !finding.frames.is_empty() {
             first_line.push(span(DIM, format!("  {}", frame_list(&finding.frames))));
         }
@@ -115,16 +136,12 @@ impl FindingsView {
 impl View for FindingsView {
     fn draw(&mut self, screen: &mut Screen, mut area: Rect, capture: &Capture) {
         let findings = &capture.report().findings;
-        let verdict = healthy_verdict(capture);
-        if findings.is_empty() {
-            return match verdict {
-                Some(verdict) => screen.centred_message(area, GOOD, &verdict),
-                None => screen.centred_message(area, DIM, &capture.empty_message("findings")),
-            };
-        }
-        if let Some(verdict) = verdict {
-            screen.text(area.cut_top(1).padded(), GOOD, &verdict);
-        }
+        let Some(verdict) = verdict(capture) else {
+            return screen.centred_message(area, DIM, &capture.empty_message("findings"));
+        };
+        screen.line(area.cut_top(1).padded(), &verdict);
+        let coverage_rows = if findings.is_empty() { area.height } else { area.height / 4 };
+        draw_coverage(screen, &mut area, capture.report(), coverage_rows);
         if area.height > ROWS_FOR_A_MARGIN {
             area.cut_top(1);
         }

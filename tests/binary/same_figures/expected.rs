@@ -209,7 +209,8 @@ fn service(service: &Value) -> ExpectedRow {
     let mut row = vec![
         ("Proto", Figure::text(&service["protocol"])),
         ("Server", Figure::text(or_else(&service["name"], &service["server"]))),
-        ("Answers", Figure::count(&service["latency_ms"]["samples"])),
+        ("Requests", Figure::count(&service["count"])),
+        ("Failed", Figure::count(&service["failed"])),
     ];
     row.extend(percentiles(&service["latency_ms"]));
     row

@@ -23,7 +23,7 @@ use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Motion, Way};
 use crate::tui::rows::Scope;
 use crate::tui::screen::{Cut, Line, Screen, cells, span, width, wrap};
-use crate::tui::theme::{DIM, GOOD, PLAIN};
+use crate::tui::theme::{DIM, PLAIN};
 use crate::tui::widgets::Cursor;
 
 /// The panes that can have the focus, by their numbers in clicks.
@@ -75,7 +75,7 @@ fn talker_name(talker: &Talker, has_room_for_name: bool) -> Line {
 /// How many of `rows` the pane of findings gets: what it wants, up to about a quarter.
 fn findings_height(report: &Report, rows: u16) -> u16 {
     let rows_each = if rows > ROWS_FOR_LONGER_FINDINGS { 2 } else { 1 };
-    let heading_and_verdict = 1 + u16::from(report.is_healthy());
+    let heading_and_verdict = 2;
     let wanted = cells(report.findings.len() * rows_each).saturating_add(heading_and_verdict);
     wanted.min(rows / 4 + 1)
 }
@@ -128,8 +128,8 @@ impl Overview {
     fn draw_findings(&mut self, screen: &mut Screen, mut area: Rect, capture: &Capture) {
         screen.on_click(area, Action::Pane(FINDINGS));
         screen.heading(&mut area, "Findings", "", self.focus == FINDINGS);
-        if let Some(verdict) = findings::healthy_verdict(capture) {
-            screen.text(area.cut_top(1).padded(), GOOD, &verdict);
+        if let Some(verdict) = findings::verdict(capture) {
+            screen.line(area.cut_top(1).padded(), &verdict);
         }
         let all = &capture.report().findings;
         let rows_each = (area.height / cells(all.len()).max(1)).clamp(1, MAX_ROWS_PER_FINDING);
