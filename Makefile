@@ -2,7 +2,7 @@
 
 BIN := target/release/wirelab
 
-.PHONY: demo test build libpcap bench accuracy stress fuzz install-check captures docs
+.PHONY: demo test build libpcap bench accuracy incidents stress fuzz install-check captures docs
 
 demo: build
 	$(BIN) analyze captures/slow-download.pcapng
@@ -31,6 +31,11 @@ bench: build
 accuracy: build
 	cargo build --locked --example second_stack --features second-stack
 	benches/accuracy.py $(BIN)
+
+# Records tests/cases/incidents and tests/cases/healthy again, or only those in NAMES. It needs root.
+incidents:
+	scripts/incidents/install.sh
+	/usr/bin/python3 scripts/incidents/stage.py $(NAMES)
 
 # Traffic made to exhaust time or memory.
 stress: build

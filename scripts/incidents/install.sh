@@ -1,0 +1,22 @@
+#!/bin/sh
+# Installs the servers and clients that the scenarios run, and starts none of them.
+set -eu
+
+if [ "$(id -u)" != 0 ]; then
+    echo "error: staging incidents needs root" >&2
+    exit 1
+fi
+
+# Debian starts a server as it installs it, unless this program exits with 101.
+policy=/usr/sbin/policy-rc.d
+if [ ! -e $policy ]; then
+    trap 'rm -f $policy' EXIT
+    trap 'exit 1' HUP INT TERM
+    printf '#!/bin/sh\nexit 101\n' >$policy
+    chmod +x $policy
+fi
+
+"$(dirname "$0")/../ensure-packages.sh" \
+    iproute2 util-linux procps nftables ethtool tcpdump zstd \
+    nginx-light haproxy dnsmasq-base unbound postgresql redis-server openssh-server microsocks websocketd \
+    python3-aiosmtpd python3-websockets curl openssl traceroute iputils-arping iputils-ping
