@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::DeliveryCounts;
-use super::fingerprint::{PacketFingerprint, group_by_digest};
+use super::fingerprint::{PacketFingerprint, Purpose, group_by_digest};
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 use crate::flow::EventCount;
 use crate::metrics::{Distribution, TimeSummary};
@@ -70,7 +70,7 @@ pub(super) fn track_delivery(
         let was_overtaken = latest_sent.is_some_and(|latest| capture_order(packet) < latest);
         if was_due_after_start && (was_due_before_end || was_overtaken) {
             lost.add(1, [packet.frame]);
-            counts.lost_with_data += u64::from(packet.has_data);
+            counts.lost_with_data += u64::from(packet.purpose == Purpose::Data);
         } else {
             counts.undecided += 1;
         }

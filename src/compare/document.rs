@@ -1,9 +1,10 @@
 //! Lays a comparison out as a document for people to read.
 
 use std::cmp::Reverse;
-use std::net::SocketAddr;
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
 
-use super::{ComparedStream, Comparison, DeliveryCounts, PathDirection};
+use super::{ComparedStream, Comparison, DeliveryCounts, NatMapping, PathDirection};
 use crate::base::text::{count, counted, duration, percent};
 use crate::base::units::TimeDelta;
 use crate::view::{Block, Cell, Document, Heading, Section, Table, Tone, Value, frame_list, or_unknown};
@@ -12,6 +13,8 @@ use crate::view::{Block, Cell, Document, Heading, Section, Table, Tone, Value, f
 const MAX_LISTED_STREAMS: usize = 10;
 /// The lost frames of this many streams are listed under the table.
 const MAX_STREAMS_WITH_LOST_FRAMES: usize = 3;
+/// This many hosts whose addresses a NAT rewrites get a sentence each.
+const MAX_TRANSLATED_HOSTS: usize = 3;
 
 impl Comparison {
     /// The totals, the worst streams and the caveats, under the names of the two captures.
@@ -22,6 +25,7 @@ impl Comparison {
         {
             lead.push(describe_clocks(round_trip, clock_offset));
         }
+        lead.extend(self.describe_nat());
         Document {
             title: format!("A: {name_of_a}").into(),
             subtitle: Some(format!("B: {name_of_b}").into()),
@@ -36,7 +40,8 @@ impl Comparison {
         worst.truncate(MAX_LISTED_STREAMS);
 
         let mut blocks = vec![Block::Table(streams_table(&worst)), Block::Gap];
-        for stream in worst.iter().take(MAX_STREAMS_WITH_LOST_FRAMES) {
+        blocks.extend([PathDirection::AToB, PathDirection::BToA].into_iter().filter_map(|way| self.describe_vanished(way)));
+        for stream in worst.iter().filter(|stream| !stream.vanished).take(MAX_STREAMS_WITH_LOST_FRAMES) {
             if stream.counts.lost > 0 {
                 blocks.push(describe_lost_frames(stream));
             }
@@ -50,16 +55,63 @@ impl Comparison {
         Section::new("Streams", blocks).with_note(note)
     }
 
+    fn vanished_streams(&self, direction: PathDirection) -> impl Iterator<Item = &ComparedStream> {
+        self.streams.iter().filter(move |stream| stream.vanished && stream.direction == direction)
+    }
+
+    /// A sentence on the streams that were lost whole in `direction`, if there are any.
+    fn describe_vanished(&self, direction: PathDirection) -> Option<Block> {
+        let streams: Vec<_> = self.vanished_streams(direction).filter(|stream| stream.counts.lost > 0).collect();
+        if streams.is_empty() {
+            return None;
+        }
+        let mut frames: Vec<_> = streams.iter().flat_map(|stream| &stream.lost_frames).copied().collect();
+        frames.sort_unstable();
+        frames.dedup();
+        let [upstream, downstream] = capture_names(direction);
+        Some(Block::paragraph(format!(
+            "Lost whole: {}, with {} of {upstream}. None was answered, and other traffic of the same receiver passed \
+             {downstream}.",
+            counted(streams.len() as u64, "stream"),
+            frame_list(&frames)
+        )))
+    }
+
+    /// A sentence for each host whose address a NAT rewrites.
+    fn describe_nat(&self) -> Vec<Block> {
+        let mut by_host: BTreeMap<(IpAddr, IpAddr), Vec<NatMapping>> = BTreeMap::new();
+        for &mapping in &self.nat {
+            by_host.entry((mapping.in_a.ip(), mapping.in_b.ip())).or_default().push(mapping);
+        }
+        let mut blocks = Vec::new();
+        for mappings in by_host.values().take(MAX_TRANSLATED_HOSTS) {
+            let mut text =
+                format!("NAT: {} in A is {} in B", address_cell(mappings[0].in_a), address_cell(mappings[0].in_b));
+            if mappings.len() > 1 {
+                text += &format!(", and likewise for {}", counted(mappings.len() as u64 - 1, "more port"));
+            }
+            blocks.push(Block::paragraph(text + "."));
+        }
+        if by_host.len() > MAX_TRANSLATED_HOSTS {
+            let others = counted((by_host.len() - MAX_TRANSLATED_HOSTS) as u64, "more mapping");
+            blocks.push(Block::aside(format!("--json lists {others} of hosts.")));
+        }
+        blocks
+    }
+
     /// A sentence for each kind of packet that the totals could not judge.
     fn caveats(&self) -> Vec<Block> {
         let mut both_ways = self.a_to_b;
         both_ways += self.b_to_a;
+        let vanished = |direction| self.vanished_streams(direction).map(|stream| stream.counts.sent).sum::<u64>();
+        let other_in_a = self.only_in_a.saturating_sub(vanished(PathDirection::AToB));
+        let other_in_b = self.only_in_b.saturating_sub(vanished(PathDirection::BToA));
         let mut caveats = Vec::new();
         for (packets, explanation) in [
             (both_ways.undecided, "fell outside the time that the other capture covers, so cannot be judged"),
             (both_ways.uncaptured, "arrived without being seen to leave: the nearer capture missed them"),
-            (self.only_in_a, "belong to streams that only A has; they were blocked, or went elsewhere"),
-            (self.only_in_b, "belong to streams that only B has; they were blocked, or went elsewhere"),
+            (other_in_a, "belong to streams that only A has, and that may never have been bound for B"),
+            (other_in_b, "belong to streams that only B has, and that may never have been bound for A"),
         ] {
             if packets > 0 {
                 caveats.push(Block::aside(format!("{} of the packets {explanation}.", count(packets))));
@@ -74,10 +126,13 @@ fn verdict(direction: &str, counts: &DeliveryCounts) -> Block {
     if counts.sent == 0 {
         return Block::aside(format!("{direction}: nothing went this way."));
     }
-    let judged = (counts.sent - counts.undecided).max(1);
+    let judged = counts.sent - counts.undecided;
+    if judged == 0 {
+        return Block::aside(format!("{direction}: {} went this way, and none can be judged.", counted(counts.sent, "packet")));
+    }
     let share = percent(counts.lost as f64 / judged as f64);
     let mut text =
-        format!("{direction}: {} of {} lost ({share})", count(counts.lost), counted(counts.sent, "packet"));
+        format!("{direction}: {} of {} lost ({share})", count(counts.lost), counted(judged, "packet"));
     if counts.lost > 0 {
         let without_data = counts.lost - counts.lost_with_data;
         text += &format!(", {} with data and {} without", count(counts.lost_with_data), count(without_data));
@@ -135,11 +190,16 @@ fn address_cell(address: SocketAddr) -> Cell {
     if address.port() == 0 { address.ip().into() } else { address.into() }
 }
 
+/// The capture that packets in `direction` pass first, and the one that they pass second.
+fn capture_names(direction: PathDirection) -> [&'static str; 2] {
+    match direction {
+        PathDirection::AToB => ["A", "B"],
+        PathDirection::BToA => ["B", "A"],
+    }
+}
+
 fn describe_lost_frames(stream: &ComparedStream) -> Block {
-    let upstream_capture = match stream.direction {
-        PathDirection::AToB => "A",
-        PathDirection::BToA => "B",
-    };
+    let [upstream_capture, _] = capture_names(stream.direction);
     let frames = frame_list(&stream.lost_frames);
     Block::paragraph(format!("Lost from {}: {frames} of {upstream_capture}.", stream.from))
 }

@@ -36,9 +36,27 @@ pub(super) struct StreamKey {
     pub to: SocketAddr,
 }
 
+impl StreamKey {
+    /// The key of the stream that answers this one.
+    pub(super) fn reversed(self) -> StreamKey {
+        StreamKey { from: self.to, to: self.from, ..self }
+    }
+}
+
 /// A stream's place among those of one capture, in the order of their first packets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct StreamId(u32);
+
+/// What a packet is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// A TCP segment with a payload, or any packet of another protocol.
+    Data,
+    /// A SYN or a SYN-ACK with no payload.
+    Syn,
+    /// Any other TCP segment with no payload.
+    Control,
+}
 
 /// One packet as one capture saw it.
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +68,7 @@ pub(super) struct PacketFingerprint {
     /// The IP id, which [`finish_digests`] adds to `digest` unless ids were rewritten.
     ip_id: u16,
     pub ttl: u8,
-    /// False for a TCP segment with no payload.
-    pub has_data: bool,
+    pub purpose: Purpose,
     pub stream: StreamId,
     pub frame: FrameNo,
     /// When it passed, by this capture's clock.
@@ -91,7 +108,7 @@ impl Fingerprints {
             payload_digest: 0,
             ip_id: ip.id,
             ttl: ip.ttl,
-            has_data: true,
+            purpose: Purpose::Data,
             stream: self.stream_of(&packet, &ip),
             frame: view.annotations.number,
             time,
@@ -137,12 +154,17 @@ impl Fingerprints {
         let has_data = tcp.payload_len > 0;
         let flags =
             if has_data { Flags::empty() } else { tcp.flags & (Flags::SYN | Flags::FIN | Flags::RST) };
+        let purpose = match has_data {
+            true => Purpose::Data,
+            false if tcp.has(Flags::SYN) => Purpose::Syn,
+            false => Purpose::Control,
+        };
         let offsets = (0..tcp.payload_len.max(1)).step_by(segment_size as usize);
         for offset in offsets.take(MAX_SEGMENTS_IN_FRAME) {
             let seq = tcp.seq.plus(offset.into());
             let len = (tcp.payload_len - offset).min(segment_size);
             let digest = digest_of((seq.0, tcp.ack.0, len, flags.bits(), ts_val));
-            self.packets.push(PacketFingerprint { digest, has_data, ..frame });
+            self.packets.push(PacketFingerprint { digest, purpose, ..frame });
         }
     }
 
@@ -167,6 +189,16 @@ impl Fingerprints {
     /// The addresses of one of this capture's streams.
     pub(super) fn key_of(&self, stream: StreamId) -> StreamKey {
         self.stream_keys[stream.0 as usize]
+    }
+
+    /// The stream with these addresses, if the capture has one.
+    pub(super) fn id_of(&self, key: StreamKey) -> Option<StreamId> {
+        self.stream_ids.get(&key).copied()
+    }
+
+    /// Each stream's id and addresses, in the order of their first packets.
+    pub(super) fn streams(&self) -> impl Iterator<Item = (StreamId, StreamKey)> {
+        (0..).map(StreamId).zip(self.stream_keys.iter().copied())
     }
 
     fn sort_by_digest(&mut self) {

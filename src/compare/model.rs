@@ -23,25 +23,37 @@ pub(crate) struct Comparison {
     /// The least time from one capture point to the other and back.
     #[serde(rename = "round_trip_ms", serialize_with = "millis")]
     pub round_trip: Option<TimeDelta>,
-    /// The packets of streams that B has nothing of.
+    /// The packets of streams that B has nothing of, whether they vanished or were never bound for B.
     pub only_in_a: u64,
     /// The packets of streams that A has nothing of.
     pub only_in_b: u64,
-    /// The streams that both captures have, in the order of their first packets in A.
+    /// The streams that both captures have, in the order of their first packets in A. Then come those that vanished on
+    /// their way to B, and on their way to A.
     pub streams: Vec<ComparedStream>,
+    /// The addresses that a NAT between the captures rewrites, in order of their first streams.
+    pub nat: Vec<NatMapping>,
 }
 
-/// One direction of a flow, or of other traffic between two hosts, that both captures have.
+/// One end of a stream under the two addresses that the captures show. The port is 0 for a protocol that has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct NatMapping {
+    pub in_a: SocketAddr,
+    pub in_b: SocketAddr,
+}
+
+/// One direction of a flow, or of other traffic between two hosts, that ran between the two capture points.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ComparedStream {
     /// The name of the protocol above IP.
     pub protocol: Cow<'static, str>,
-    /// The sender, as capture A shows it. The port is 0 for a protocol that has none.
+    /// The sender, as capture A shows it, or as B does if A has no stream of that end. The port is 0 for a protocol that has none.
     pub from: SocketAddr,
-    /// The receiver, as capture A shows it.
+    /// The receiver, shown in the same way.
     pub to: SocketAddr,
     /// Which capture it passed first.
     pub direction: PathDirection,
+    /// It was bound for the other capture, which has none of its packets.
+    pub vanished: bool,
     /// What became of its packets.
     #[serde(flatten)]
     pub counts: DeliveryCounts,

@@ -4,7 +4,7 @@
 //! may be negative, and only the difference between two lags is a true time.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use foldhash::HashMap;
@@ -20,6 +20,7 @@ use crate::decode::ip::TCP;
 pub(super) struct SharedStream {
     /// Its addresses as A shows them. A NAT may show B others.
     pub key: StreamKey,
+    pub key_in_b: StreamKey,
     pub id_in_a: StreamId,
     pub id_in_b: StreamId,
     min_lag: TimeDelta,
@@ -29,12 +30,16 @@ pub(super) struct SharedStream {
     /// The least lag from its sender to its receiver, against the least lag back. Whatever the clocks' offset,
     /// packets that pass A first have the greater lag. It is `Equal` if nothing came back.
     lag_order: Ordering,
+    /// The packets between its two hosts that only A has against those that only B has, with packets that go the
+    /// other way counted against their capture. The capture nearer to a sender has more of its packets.
+    surplus_order: Ordering,
 }
 
 impl SharedStream {
     /// Which capture it passed first: by its TTL, or else by time, or else by which capture has more of its packets.
     pub(crate) fn direction(&self, packets_in_a: usize, packets_in_b: usize) -> PathDirection {
-        match self.ttl_order.then(self.lag_order).then(packets_in_a.cmp(&packets_in_b)) {
+        let count_order = packets_in_a.cmp(&packets_in_b).then(self.surplus_order);
+        match self.ttl_order.then(self.lag_order).then(count_order) {
             Ordering::Greater | Ordering::Equal => PathDirection::AToB,
             Ordering::Less => PathDirection::BToA,
         }
@@ -53,26 +58,47 @@ impl SharedStream {
 pub(super) fn find_shared(a: &Fingerprints, b: &Fingerprints) -> Vec<SharedStream> {
     let mut shared = BTreeMap::new();
     for (in_a, in_b) in unique_pairs(&a.packets, &b.packets) {
-        let key = a.key_of(in_a.stream);
-        if could_be_one_stream(key, b.key_of(in_b.stream)) {
-            add_match(&mut shared, key, in_a, in_b);
+        let keys = [a.key_of(in_a.stream), b.key_of(in_b.stream)];
+        if could_be_one_stream(keys[0], keys[1]) {
+            add_match(&mut shared, keys, in_a, in_b);
         }
     }
-
-    // A stream whose packets are all alike has no unique pair. It is matched by its addresses, and timed by the first
-    // of the packets that are alike.
-    let uniquely_matched: BTreeSet<StreamId> = shared.keys().copied().collect();
-    for group in group_by_digest(&a.packets, &b.packets) {
-        let ([in_a, ..], [in_b, ..]) = group else { continue };
-        let key = a.key_of(in_a.stream);
-        if !uniquely_matched.contains(&in_a.stream) && key == b.key_of(in_b.stream) {
-            add_match(&mut shared, key, in_a, in_b);
-        }
-    }
+    match_by_addresses(&mut shared, a, b);
 
     let mut shared: Vec<SharedStream> = shared.into_values().collect();
     set_lag_orders(&mut shared);
+    set_surplus_orders(&mut shared, a, b);
     shared
+}
+
+/// Matches the streams that have no unique pair, because their packets are alike or are like another stream's, as a
+/// query and its retry from a new port may be. Each is timed by the first of the packets that are alike.
+fn match_by_addresses(shared: &mut BTreeMap<StreamId, SharedStream>, a: &Fingerprints, b: &Fingerprints) {
+    let mut counterparts = HashMap::default();
+    for (id, key) in a.streams().filter(|(id, _)| !shared.contains_key(id)) {
+        // The stream that answers it shows what a NAT makes of its addresses.
+        let answer = a.id_of(key.reversed()).and_then(|answer| shared.get(&answer));
+        let key_in_b = answer.map_or(key, |answer| answer.key_in_b.reversed());
+        if let Some(id_in_b) = b.id_of(key_in_b) {
+            counterparts.insert(id_in_b, id);
+        }
+    }
+    if counterparts.is_empty() {
+        return;
+    }
+    for (alike_in_a, alike_in_b) in group_by_digest(&a.packets, &b.packets) {
+        let mut firsts_in_b = BTreeMap::new();
+        for in_b in alike_in_b {
+            if let Some(&id) = counterparts.get(&in_b.stream) {
+                firsts_in_b.entry(id).or_insert(in_b);
+            }
+        }
+        for in_a in alike_in_a {
+            if let Some(in_b) = firsts_in_b.remove(&in_a.stream) {
+                add_match(shared, [a.key_of(in_a.stream), b.key_of(in_b.stream)], in_a, in_b);
+            }
+        }
+    }
 }
 
 /// Whether two streams that have a packet in common may be one, seen on both sides of a NAT.
@@ -91,19 +117,21 @@ fn could_be_one_stream(in_a: StreamKey, in_b: StreamKey) -> bool {
 /// Records one packet that both captures saw. A stream's first match decides which stream of B it is.
 fn add_match(
     shared: &mut BTreeMap<StreamId, SharedStream>,
-    key: StreamKey,
+    [key, key_in_b]: [StreamKey; 2],
     in_a: &PacketFingerprint,
     in_b: &PacketFingerprint,
 ) {
     let lag = in_b.time - in_a.time;
     let stream = shared.entry(in_a.stream).or_insert(SharedStream {
         key,
+        key_in_b,
         id_in_a: in_a.stream,
         id_in_b: in_b.stream,
         min_lag: lag,
         max_lag: lag,
         ttl_order: in_a.ttl.cmp(&in_b.ttl),
         lag_order: Ordering::Equal,
+        surplus_order: Ordering::Equal,
     });
     if stream.id_in_b == in_b.stream {
         stream.min_lag = stream.min_lag.min(lag);
@@ -127,5 +155,26 @@ fn set_lag_orders(streams: &mut [SharedStream]) {
         {
             stream.lag_order = there.cmp(back);
         }
+    }
+}
+
+/// Sets each stream's `surplus_order`, from all the packets between its two hosts.
+fn set_surplus_orders(streams: &mut [SharedStream], a: &Fingerprints, b: &Fingerprints) {
+    let is_in_doubt = |stream: &SharedStream| stream.ttl_order.then(stream.lag_order).is_eq();
+    if !streams.iter().any(is_in_doubt) {
+        return;
+    }
+    let [in_a, in_b] = [a, b].map(|capture| {
+        let mut packets: HashMap<(IpAddr, IpAddr), i64> = HashMap::default();
+        for packet in &capture.packets {
+            let key = capture.key_of(packet.stream);
+            *packets.entry((key.from.ip(), key.to.ip())).or_default() += 1;
+            *packets.entry((key.to.ip(), key.from.ip())).or_default() -= 1;
+        }
+        packets
+    });
+    for stream in streams {
+        let hosts = |key: StreamKey| (key.from.ip(), key.to.ip());
+        stream.surplus_order = in_a.get(&hosts(stream.key)).cmp(&in_b.get(&hosts(stream.key_in_b)));
     }
 }
