@@ -3,13 +3,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{CaptureWriter, Error, FileFormat, Frame, Interface, OutputFile};
+use super::{CaptureWriter, Error, FileFormat, Frame, Interface, OutputFile, SourceInfo};
 use crate::base::units::Timestamp;
 
 /// A name with one of these promises compression, which is not done here.
 const COMPRESSED_EXTENSIONS: [&str; 4] = ["gz", "zst", "xz", "bz2"];
 
 /// A pcap or pcapng file that is being written. Errors name the file, and a full disk leaves it a valid capture.
+///
+/// It takes the place of an existing file only when it is flushed or finished, and not if a write has failed by then.
 pub(crate) struct CaptureFile {
     writer: CaptureWriter<OutputFile>,
 }
@@ -38,14 +40,17 @@ impl CaptureFile {
         Ok(CaptureFile { writer: CaptureWriter::new(output, format) })
     }
 
-    /// Gives the source's interfaces so far, so that the file keeps their names. It is cheap to call for each batch.
-    pub(crate) fn set_interfaces(&mut self, interfaces: &[Interface]) {
-        self.writer.set_interfaces(interfaces);
+    /// Gives what is known of the source so far, so that the file keeps the names of its interfaces and its comments.
+    /// It is cheap to call for each batch.
+    pub(crate) fn set_source(&mut self, source: &SourceInfo) {
+        self.writer.set_interfaces(&source.interfaces);
+        self.writer.set_comments(&source.comments);
     }
 
     /// Writes the file header at once, for frames that will all come from `interface`.
     pub(super) fn write_header(&mut self, interface: &Interface) -> Result<(), Error> {
-        self.try_write(|writer| writer.write_header(interface))
+        self.try_write(|writer| writer.write_header(interface))?;
+        self.flush()
     }
 
     /// Adds a frame. It may stay in memory until [`Self::flush`] or [`Self::finish`].
@@ -63,14 +68,29 @@ impl CaptureFile {
         self.try_write(|writer| writer.write_drops(time, dropped))
     }
 
-    /// Passes everything that has been added to the system.
+    /// Makes everything that has been added visible under the file's name, for those who read it while it grows.
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
-        self.try_write(CaptureWriter::flush)
+        self.try_write(CaptureWriter::flush)?;
+        if self.size() == 0 {
+            return Ok(());
+        }
+        self.writer.get_mut().commit()
     }
 
-    /// Writes what is left. A file without frames still gets a header.
-    pub(crate) fn finish(mut self) -> Result<(), Error> {
+    /// Writes what is left, but does not yet replace an existing file. A file without frames still gets a header.
+    pub(crate) fn write_to_end(&mut self) -> Result<(), Error> {
         self.try_write(CaptureWriter::flush_with_header)
+    }
+
+    /// Writes what is left, and replaces an existing file.
+    pub(crate) fn finish(mut self) -> Result<(), Error> {
+        self.write_to_end()?;
+        self.flush()
+    }
+
+    /// Whether an existing file is yet to be replaced, and so would stay if this one were dropped.
+    pub(crate) fn is_draft(&self) -> bool {
+        self.writer.get_ref().is_draft()
     }
 
     /// The file's size in bytes, once flushed.

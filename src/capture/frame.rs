@@ -12,6 +12,8 @@ pub(super) const PCAP_FCS_WORDS_SHIFT: u32 = 28;
 /// In the flags of a pcapng packet, bits 5 to 8 count the bytes of FCS.
 pub(super) const PCAPNG_FCS_LEN_SHIFT: u32 = 5;
 pub(super) const PCAPNG_FCS_LEN_MASK: u8 = 0xf;
+/// In the same flags, the lowest two bits give the direction.
+const PCAPNG_DIRECTION_MASK: u32 = 0b11;
 
 /// The kind of header that a frame starts with: a `LINKTYPE_` number from tcpdump.org's registry, as files store it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -98,6 +100,15 @@ pub(crate) struct FrameMeta {
     pub interface: u32,
     /// The bytes of frame check sequence (FCS) that end the frame, or 0 if the file states none.
     pub fcs_len: u8,
+    /// pcapng's `epb_flags` without the FCS length: its direction, how it was received, and the link's errors.
+    pub flags: u32,
+}
+
+impl FrameMeta {
+    /// 1 if the capturing host received the frame, 2 if it sent it, and `None` if the file does not say.
+    pub(crate) fn direction(&self) -> Option<u32> {
+        Some(self.flags & PCAPNG_DIRECTION_MASK).filter(|&direction| direction != 0)
+    }
 }
 
 /// One captured frame, borrowed from its batch.
@@ -116,8 +127,14 @@ pub(crate) struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// A whole frame from a source's only interface.
     pub(crate) fn new(time: Timestamp, link: LinkType, data: &'a [u8]) -> Self {
-        let meta =
-            FrameMeta { time: Some(time), wire_len: data.len() as u32, link, interface: 0, fcs_len: 0 };
+        let meta = FrameMeta {
+            time: Some(time),
+            wire_len: data.len() as u32,
+            link,
+            interface: 0,
+            fcs_len: 0,
+            flags: 0,
+        };
         Frame { meta, data, comments: &[], file_offset: None }
     }
 }

@@ -20,6 +20,7 @@ mod parse;
 mod read_ahead;
 mod reader;
 mod recording;
+mod replacement;
 mod source;
 mod stop;
 mod writer;

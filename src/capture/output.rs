@@ -1,24 +1,28 @@
 //! The one way in which commands create files: private to their owner, and never over another file by accident.
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Error;
 use super::input::{FileId, is_dash, stdio_as_file};
+use super::replacement::Replacement;
 
 /// Captures hold passwords and cookies, and so does what is made from them.
-const OWNER_ONLY: u32 = 0o600;
+pub(super) const OWNER_ONLY: u32 = 0o600;
 
 /// A file, pipe or device to write to. It is not buffered.
 ///
-/// A file that could not be written to its end is removed, so that half of one is never taken for the whole.
+/// A file that could not be written to its end is removed, so that half of one is never taken for the whole. An
+/// existing file stays as it is until [`OutputFile::commit`].
 pub(crate) struct OutputFile {
     file: File,
     name: String,
-    /// The path, if this is a regular file that we created or emptied, and so may also shorten or remove.
+    /// The path, if this is a regular file that we created, and so may also shorten or remove.
     own_path: Option<PathBuf>,
+    /// The file that this one is yet to replace.
+    replacement: Option<Replacement>,
     /// A write has failed, so the file is incomplete.
     is_incomplete: bool,
 }
@@ -38,6 +42,18 @@ impl OutputFile {
         }
         // Writing to a pipe or to /dev/null replaces nothing.
         let is_regular_file = existing.as_ref().is_none_or(Metadata::is_file);
+        let own_path = is_regular_file.then(|| path.to_owned());
+        if force && is_regular_file && existing.is_some() {
+            let (replacement, file) =
+                Replacement::begin(path).map_err(|error| creation_error(&name, error))?;
+            return Ok(OutputFile {
+                file,
+                name,
+                own_path,
+                replacement: Some(replacement),
+                is_incomplete: false,
+            });
+        }
         let file = OpenOptions::new()
             .write(true)
             .mode(OWNER_ONLY)
@@ -46,14 +62,7 @@ impl OutputFile {
             .open(path)
             .map_err(|error| creation_error(&name, error))?;
         refuse_terminal(&name, &file)?;
-        if is_regular_file && existing.is_some() {
-            // The mode above applies only to a new file. The old contents go only once the file has been made private.
-            file.set_permissions(Permissions::from_mode(OWNER_ONLY))
-                .and_then(|()| file.set_len(0))
-                .map_err(|error| creation_error(&name, error))?;
-        }
-        let own_path = is_regular_file.then(|| path.to_owned());
-        Ok(OutputFile { file, name, own_path, is_incomplete: false })
+        Ok(OutputFile { file, name, own_path, replacement: None, is_incomplete: false })
     }
 
     fn stdout(inputs: &[PathBuf]) -> Result<OutputFile, Error> {
@@ -63,7 +72,13 @@ impl OutputFile {
             refuse_input(name, &metadata, inputs)?;
         }
         refuse_terminal(name, &file)?;
-        Ok(OutputFile { file, name: name.to_owned(), own_path: None, is_incomplete: false })
+        Ok(OutputFile {
+            file,
+            name: name.to_owned(),
+            own_path: None,
+            replacement: None,
+            is_incomplete: false,
+        })
     }
 
     /// What messages call the output.
@@ -71,8 +86,32 @@ impl OutputFile {
         &self.name
     }
 
-    /// After a failed write, cuts the file to its first `len` bytes, which are of use by themselves, and keeps it.
+    /// Whether an existing file is yet to be replaced.
+    pub(super) fn is_draft(&self) -> bool {
+        self.replacement.is_some()
+    }
+
+    /// Puts what has been written in the place of the file that it replaces, if any. More may be written afterwards.
+    ///
+    /// After a failed write this does nothing, since a whole old file is worth more than a part of a new one.
+    pub(crate) fn commit(&mut self) -> Result<(), Error> {
+        if self.is_incomplete {
+            return Ok(());
+        }
+        if let Some(replacement) = self.replacement.take() {
+            let failed = |source| Error::Io { action: "write", name: self.name.clone(), source };
+            self.file = replacement.commit(&self.file).map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// After a failed write, cuts the file to its first `len` bytes, which are of use by themselves, and keeps it
+    /// unless that would cost an existing file.
     pub(super) fn keep_first(&mut self, len: u64) {
+        if self.is_draft() {
+            self.is_incomplete = true;
+            return;
+        }
         if self.own_path.is_none() {
             return;
         }

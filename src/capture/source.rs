@@ -183,6 +183,11 @@ impl Source {
         Ok((is_open || has_secrets).then_some(&self.current))
     }
 
+    /// The batch that [`Source::next_batch`] gave last, for a caller that also needs [`Source::info`].
+    pub(crate) fn current_batch(&self) -> &Batch {
+        &self.current
+    }
+
     /// Waits up to [`IDLE_TICK`] for frames, and puts them in `current`. Returns `false` once the source has ended.
     fn receive_frames(&mut self) -> Result<bool, Error> {
         self.current.clear();

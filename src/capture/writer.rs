@@ -75,6 +75,8 @@ pub(crate) struct CaptureWriter<W: Write> {
     written_len: u64,
     /// The source's interfaces, for their names.
     source_interfaces: Vec<Interface>,
+    /// The source's comments on the whole capture, for the section header.
+    source_comments: Vec<String>,
     /// Set once a pcap file's header has been encoded.
     pcap_link: Option<PcapLink>,
     /// The id in a pcapng file for each pair of a source's interface and a link type.
@@ -91,6 +93,7 @@ impl<W: Write> CaptureWriter<W> {
             record_ends: Vec::new(),
             written_len: 0,
             source_interfaces: Vec::new(),
+            source_comments: Vec::new(),
             pcap_link: None,
             pcapng_interface_ids: HashMap::default(),
             pcapng_state: PcapNgState::default(),
@@ -101,6 +104,12 @@ impl<W: Write> CaptureWriter<W> {
     pub(crate) fn set_interfaces(&mut self, interfaces: &[Interface]) {
         let new_interfaces = interfaces.iter().skip(self.source_interfaces.len());
         self.source_interfaces.extend(new_interfaces.cloned());
+    }
+
+    /// Gives the source's comments so far. Only those given before the first frame are written, and only to pcapng.
+    pub(super) fn set_comments(&mut self, comments: &[String]) {
+        let new_comments = comments.iter().skip(self.source_comments.len());
+        self.source_comments.extend(new_comments.cloned());
     }
 
     /// Writes the file header at once, for frames that will all come from `interface` and keep to its snap length.
@@ -274,7 +283,9 @@ impl<W: Write> CaptureWriter<W> {
             return Ok(());
         }
         let program = concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION"));
-        let options = vec![SectionHeaderOption::UserApplication(program.into())];
+        let mut options = vec![SectionHeaderOption::UserApplication(program.into())];
+        let comments = self.source_comments.clone();
+        options.extend(comments.iter().map(|comment| SectionHeaderOption::Common(comment_option(comment))));
         self.add_block(SectionHeaderBlock { endianness: Endianness::Little, options, ..Default::default() })
     }
 
@@ -318,19 +329,23 @@ impl<W: Write> CaptureWriter<W> {
     }
 }
 
-/// The options of a frame's enhanced packet block: its comments and its FCS length.
+/// The options of a frame's enhanced packet block: its comments, its flags and its FCS length.
 fn packet_options<'a>(frame: &Frame<'a>) -> Vec<EnhancedPacketOption<'a>> {
     let mut options = Vec::new();
     for comment in frame.comments {
-        // Replacing a comment's bad UTF-8 can have made it longer than an option can be.
-        let comment = &comment[..comment.floor_char_boundary(u16::MAX.into())];
-        options.push(EnhancedPacketOption::Common(CommonOption::Comment(comment.into())));
+        options.push(EnhancedPacketOption::Common(comment_option(comment)));
     }
-    if frame.meta.fcs_len > 0 {
-        let flags = u32::from(frame.meta.fcs_len & PCAPNG_FCS_LEN_MASK) << PCAPNG_FCS_LEN_SHIFT;
+    let flags =
+        frame.meta.flags | u32::from(frame.meta.fcs_len & PCAPNG_FCS_LEN_MASK) << PCAPNG_FCS_LEN_SHIFT;
+    if flags != 0 {
         options.push(EnhancedPacketOption::Flags(flags));
     }
     options
+}
+
+fn comment_option(comment: &str) -> CommonOption<'_> {
+    // Replacing a comment's bad UTF-8 can have made it longer than an option can be.
+    CommonOption::Comment(comment[..comment.floor_char_boundary(u16::MAX.into())].into())
 }
 
 /// The error for something that pcapng could hold and pcap cannot.

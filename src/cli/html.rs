@@ -30,21 +30,19 @@ impl HtmlFile {
         if path == Path::new("-") || path == Path::new("/dev/stdout") {
             return Err(UsageError("the report takes standard output, so --html needs a file".into()).into());
         }
-        // Checking must not empty an earlier page, whatever `force` says.
-        let replace = false;
+        // The only sure test that a file can be made is to make it. An existing one is not touched by that.
         if path.symlink_metadata().is_err() {
-            // The only sure test that a file can be made is to make it.
-            OutputFile::create(path, replace, &inputs)?;
+            OutputFile::create(path, false, &inputs)?;
             fs::remove_file(path)?;
-        } else if path.is_dir() || (path.is_file() && !force) {
-            // This fails, with the message that every other output gives.
-            OutputFile::create(path, replace, &inputs)?;
+        } else if path.is_dir() || path.is_file() {
+            OutputFile::create(path, force, &inputs)?;
         }
         Ok(Some(HtmlFile { path: path.to_owned(), force, inputs }))
     }
 
     pub(crate) fn write(&self, page: &str) -> anyhow::Result<()> {
         let mut out = OutputFile::create(&self.path, self.force, &self.inputs)?;
-        out.write_all(page.as_bytes()).with_context(|| format!("cannot write {}", out.name()))
+        out.write_all(page.as_bytes()).with_context(|| format!("cannot write {}", out.name()))?;
+        Ok(out.commit()?)
     }
 }

@@ -15,8 +15,9 @@ use crate::analysis::Analysis;
 use crate::capture::{CaptureFile, FileFormat, Frame, Source, SourceInfo};
 use crate::fields::filter::Filter;
 use crate::fields::{AnnotatedFrame, Field, registry};
-use crate::listing::{Columns, Form, Layout, Listing, Occurrence};
-use crate::pipeline::{FrameSink, Pipeline, StoreSink};
+use crate::listing::{Columns, Form, HttpSpans, Layout, Listing, Occurrence, matches_with_their_parts};
+use crate::pipeline::{FrameSink, Pipeline, RecordSink, StoreSink};
+use crate::store::Store;
 
 /// The choices of `-T`.
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -89,9 +90,12 @@ pub(crate) struct PacketsArgs {
     #[arg(long, requires = "write")]
     force: bool,
 
-    /// Accepted from tshark scripts: names are never looked up, live output is always flushed, and a second pass
-    /// is taken whenever a field needs one
-    #[arg(short = 'n', short_aliases = ['l', '2'], action = clap::ArgAction::Count)]
+    /// With -Y and -w, also save the other fragments and segments of each match, so that it can be read again
+    #[arg(short = '2', action = clap::ArgAction::Count)]
+    two_passes: u8,
+
+    /// Accepted from tshark scripts: names are never looked up, and live output is always flushed
+    #[arg(short = 'n', short_alias = 'l', action = clap::ArgAction::Count)]
     ignored_tshark_flags: u8,
 
     #[command(flatten)]
@@ -159,6 +163,17 @@ impl PacketsArgs {
         names_later_field || (shows_all_fields && !source.is_live)
     }
 
+    /// Whether to save, besides the matches, the frames that they were joined from.
+    fn saves_parts(&self) -> Result<bool, UsageError> {
+        let saves_parts = self.two_passes > 0 && self.write.is_some() && self.display_filter.is_some();
+        if saves_parts && self.input.interface.is_some() {
+            return Err(UsageError(
+                "-2 cannot go back in live traffic; capture to a file, and filter that".to_owned(),
+            ));
+        }
+        Ok(saves_parts)
+    }
+
     /// Opens the output. `files` are the captures being read.
     fn destination(&self, form: Form, files: &[PathBuf]) -> anyhow::Result<Destination> {
         let Some(path) = &self.write else {
@@ -216,7 +231,7 @@ impl Printer {
             Destination::Text { out, .. } if source.is_live => out.flush()?,
             Destination::Text { .. } => {}
             Destination::File { file, .. } => {
-                file.set_interfaces(&source.interfaces);
+                file.set_source(source);
                 if source.is_live {
                     file.flush()?;
                 }
@@ -232,27 +247,54 @@ impl Printer {
         Ok(())
     }
 
-    /// Stores all the frames, and then prints them from the store.
-    fn print_in_two_passes(&mut self, source: &mut Source) -> anyhow::Result<()> {
+    /// Reads all the frames into a store, and gives their records to `records`.
+    fn store_frames(&mut self, source: &mut Source, records: impl RecordSink) -> anyhow::Result<Store> {
         let mut frames = StoreSink::whole_frames(source);
         let mut progress = Progress::start();
         Pipeline::new(source)
             .frames_to(SecretsOnly(self))
             .frames_to(&mut frames)
+            .records_to(records)
             .with_progress(move |info| progress.update(info))
             .run()?;
         self.catch_up(source.info())?;
-        let store = frames.store();
-        let early_end = store.try_visit_range(store.frames(), |view| match self.print(view) {
-            Ok(next) => next.map_break(Ok),
-            Err(error) => ControlFlow::Break(Err(error)),
-        })?;
+        Ok(frames.store())
+    }
+
+    /// Stores all the frames, and then saves the matches with the frames that they need.
+    fn save_with_parts(&mut self, source: &mut Source, mut filter: Filter) -> anyhow::Result<()> {
+        let mut spans = HttpSpans::default();
+        let store = self.store_frames(source, &mut spans)?;
+        let mut range = store.frames();
+        if let Some(last) = self.last_frame {
+            range.end = range.end.min(last.saturating_add(1));
+        }
+        let frames = matches_with_their_parts(&store, range, &mut filter, &spans)?;
+        let early_end = store.try_visit_frames(&frames, |view| self.print_or_break(view))?;
         print_warnings(source.info());
         early_end.unwrap_or(Ok(()))
     }
 
-    fn finish(self) -> anyhow::Result<()> {
+    /// [`Printer::print`] for a visit of a store, which ends with the first error.
+    fn print_or_break(&mut self, view: AnnotatedFrame) -> ControlFlow<anyhow::Result<()>> {
+        match self.print(view) {
+            Ok(next) => next.map_break(Ok),
+            Err(error) => ControlFlow::Break(Err(error)),
+        }
+    }
+
+    /// Stores all the frames, and then prints them from the store.
+    fn print_in_two_passes(&mut self, source: &mut Source) -> anyhow::Result<()> {
+        let store = self.store_frames(source, ())?;
+        let early_end = store.try_visit_range(store.frames(), |view| self.print_or_break(view))?;
+        print_warnings(source.info());
+        early_end.unwrap_or(Ok(()))
+    }
+
+    /// Closes the output, even if the reading `has_failed`. A part of a result replaces no file, though.
+    fn finish(self, has_failed: bool) -> anyhow::Result<()> {
         match self.destination {
+            Destination::File { file, .. } if has_failed && file.is_draft() => Ok(()),
             Destination::Text { listing, mut out } => Ok(listing.end(&mut out)?),
             Destination::File { file, embedder } => {
                 if embedder.is_some_and(|embedder| !embedder.has_written) {
@@ -265,6 +307,12 @@ impl Printer {
 }
 
 impl FrameSink for Printer {
+    fn on_batch_start(&mut self, source: &SourceInfo) {
+        if let Destination::File { file, .. } = &mut self.destination {
+            file.set_source(source);
+        }
+    }
+
     fn on_start(&mut self, source: &SourceInfo) -> anyhow::Result<()> {
         self.catch_up(source)
     }
@@ -290,6 +338,10 @@ impl FrameSink for Printer {
 struct SecretsOnly<'a>(&'a mut Printer);
 
 impl FrameSink for SecretsOnly<'_> {
+    fn on_batch_start(&mut self, source: &SourceInfo) {
+        self.0.on_batch_start(source);
+    }
+
     fn on_tls_secrets(&mut self, lines: &[u8]) -> anyhow::Result<()> {
         self.0.on_tls_secrets(lines)
     }
@@ -298,17 +350,19 @@ impl FrameSink for SecretsOnly<'_> {
 pub(crate) fn run(args: PacketsArgs) -> anyhow::Result<()> {
     let filter = args.filter()?;
     let form = args.form()?;
+    let saves_parts = args.saves_parts()?;
     let files = [&args.read[..], &args.files].concat();
     let mut source = args.input.open(&files)?;
     let needs_two_passes = args.needs_two_passes(filter.as_ref(), &form, source.info());
     let mut printer =
         Printer { filter, last_frame: args.count, destination: args.destination(form, &files)? };
-    let printed = if needs_two_passes {
+    let printed = if saves_parts && let Some(filter) = printer.filter.take() {
+        printer.save_with_parts(&mut source, filter)
+    } else if needs_two_passes {
         printer.print_in_two_passes(&mut source)
     } else {
         printer.print_in_one_pass(&mut source)
     };
-    // The output is closed properly even if the input failed.
-    let finished = printer.finish();
+    let finished = printer.finish(printed.is_err());
     printed.and(finished)
 }

@@ -40,7 +40,11 @@ impl Comparison {
         worst.truncate(MAX_LISTED_STREAMS);
 
         let mut blocks = vec![Block::Table(streams_table(&worst)), Block::Gap];
-        blocks.extend([PathDirection::AToB, PathDirection::BToA].into_iter().filter_map(|way| self.describe_vanished(way)));
+        blocks.extend(
+            [PathDirection::AToB, PathDirection::BToA]
+                .into_iter()
+                .filter_map(|way| self.describe_vanished(way)),
+        );
         for stream in worst.iter().filter(|stream| !stream.vanished).take(MAX_STREAMS_WITH_LOST_FRAMES) {
             if stream.counts.lost > 0 {
                 blocks.push(describe_lost_frames(stream));
@@ -61,7 +65,8 @@ impl Comparison {
 
     /// A sentence on the streams that were lost whole in `direction`, if there are any.
     fn describe_vanished(&self, direction: PathDirection) -> Option<Block> {
-        let streams: Vec<_> = self.vanished_streams(direction).filter(|stream| stream.counts.lost > 0).collect();
+        let streams: Vec<_> =
+            self.vanished_streams(direction).filter(|stream| stream.counts.lost > 0).collect();
         if streams.is_empty() {
             return None;
         }
@@ -85,8 +90,11 @@ impl Comparison {
         }
         let mut blocks = Vec::new();
         for mappings in by_host.values().take(MAX_TRANSLATED_HOSTS) {
-            let mut text =
-                format!("NAT: {} in A is {} in B", address_cell(mappings[0].in_a), address_cell(mappings[0].in_b));
+            let mut text = format!(
+                "NAT: {} in A is {} in B",
+                address_cell(mappings[0].in_a),
+                address_cell(mappings[0].in_b)
+            );
             if mappings.len() > 1 {
                 text += &format!(", and likewise for {}", counted(mappings.len() as u64 - 1, "more port"));
             }
@@ -103,7 +111,8 @@ impl Comparison {
     fn caveats(&self) -> Vec<Block> {
         let mut both_ways = self.a_to_b;
         both_ways += self.b_to_a;
-        let vanished = |direction| self.vanished_streams(direction).map(|stream| stream.counts.sent).sum::<u64>();
+        let vanished =
+            |direction| self.vanished_streams(direction).map(|stream| stream.counts.sent).sum::<u64>();
         let other_in_a = self.only_in_a.saturating_sub(vanished(PathDirection::AToB));
         let other_in_b = self.only_in_b.saturating_sub(vanished(PathDirection::BToA));
         let mut caveats = Vec::new();
@@ -128,7 +137,10 @@ fn verdict(direction: &str, counts: &DeliveryCounts) -> Block {
     }
     let judged = counts.sent - counts.undecided;
     if judged == 0 {
-        return Block::aside(format!("{direction}: {} went this way, and none can be judged.", counted(counts.sent, "packet")));
+        return Block::aside(format!(
+            "{direction}: {} went this way, and none can be judged.",
+            counted(counts.sent, "packet")
+        ));
     }
     let share = percent(counts.lost as f64 / judged as f64);
     let mut text =

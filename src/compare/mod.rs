@@ -72,10 +72,14 @@ pub(crate) fn compare(mut a: Fingerprints, mut b: Fingerprints) -> Result<Compar
     }
 
     let directions = || shared.iter().zip(comparison.streams.iter().map(|compared| compared.direction));
-    let crossings_at_a = directions()
-        .map(|(stream, direction)| Crossing { id: stream.id_in_a, is_outbound: direction == PathDirection::AToB });
-    let crossings_at_b = directions()
-        .map(|(stream, direction)| Crossing { id: stream.id_in_b, is_outbound: direction == PathDirection::BToA });
+    let crossings_at_a = directions().map(|(stream, direction)| Crossing {
+        id: stream.id_in_a,
+        is_outbound: direction == PathDirection::AToB,
+    });
+    let crossings_at_b = directions().map(|(stream, direction)| Crossing {
+        id: stream.id_in_b,
+        is_outbound: direction == PathDirection::BToA,
+    });
     let point_a = CapturePoint::new(&a, crossings_at_a);
     let point_b = CapturePoint::new(&b, crossings_at_b);
     for (direction, upstream, downstream) in
@@ -118,7 +122,9 @@ impl Comparison {
         downstream: &CapturePoint,
         delay: TimeDelta,
     ) {
-        let (Some(upstream_period), Some(downstream_period)) = (&upstream.capture.period, &downstream.capture.period) else {
+        let (Some(upstream_period), Some(downstream_period)) =
+            (&upstream.capture.period, &downstream.capture.period)
+        else {
             return;
         };
         let mut in_a: HashMap<SocketAddr, SocketAddr> = HashMap::default();

@@ -52,7 +52,10 @@ impl Service {
 }
 
 impl<'a> CapturePoint<'a> {
-    pub(super) fn new(capture: &'a Fingerprints, crossings: impl Iterator<Item = Crossing>) -> CapturePoint<'a> {
+    pub(super) fn new(
+        capture: &'a Fingerprints,
+        crossings: impl Iterator<Item = Crossing>,
+    ) -> CapturePoint<'a> {
         let mut point = CapturePoint {
             capture,
             shared: HashSet::default(),
@@ -109,7 +112,8 @@ impl<'a> CapturePoint<'a> {
     fn is_bound_for_other(&self, key: StreamKey) -> bool {
         let (sender, receiver) = (key.from.ip(), key.to.ip());
         let is_between_sides = !self.near_hosts.contains(&receiver) && !self.far_senders.contains(&sender);
-        self.host_pairs.contains(&(sender, receiver)) || (self.far_senders.contains(&receiver) && is_between_sides)
+        self.host_pairs.contains(&(sender, receiver))
+            || (self.far_senders.contains(&receiver) && is_between_sides)
     }
 
     /// Whether the stream that runs the other way shows that this one arrived.
@@ -120,7 +124,8 @@ impl<'a> CapturePoint<'a> {
         }
         // The reverse is a request that both captures have, and this is its answer. Only TCP goes on to acknowledge it.
         let first_sent = self.capture.packets_of(id).iter().map(|packet| packet.time).min();
-        let goes_on = |packet: &PacketFingerprint| packet.purpose != Purpose::Syn && Some(packet.time) > first_sent;
+        let goes_on =
+            |packet: &PacketFingerprint| packet.purpose != Purpose::Syn && Some(packet.time) > first_sent;
         key.protocol == TCP && self.capture.packets_of(reverse).iter().any(goes_on)
     }
 }
@@ -152,7 +157,11 @@ enum Host {
 const NO_PORTS: (u16, u16) = (0, 0);
 
 fn marks_of(key: StreamKey, ports: Option<(u16, u16)>) -> [Mark; 2] {
-    [Host::Sender(key.from.ip()), Host::Receiver(key.to.ip())].map(|host| Mark { protocol: key.protocol, ports, host })
+    [Host::Sender(key.from.ip()), Host::Receiver(key.to.ip())].map(|host| Mark {
+        protocol: key.protocol,
+        ports,
+        host,
+    })
 }
 
 impl Strays {

@@ -9,7 +9,7 @@ use crate::decode::layout::ports;
 use crate::decode::reader::be16;
 use crate::decode::{Packet, Proto, decode_datagram, with_decoded};
 use crate::proto::dns::{self, DnsMessage};
-use crate::proto::{Content, Dissect, Message, MessageContext};
+use crate::proto::{Content, Dissect, Message, MessageContext, http};
 use crate::walker::writer::{FieldSink, FieldWriter};
 
 /// What the hex view calls the bytes of an IP datagram that was put together from its fragments.
@@ -99,6 +99,10 @@ fn walk_payload(out: &mut FieldWriter, annotations: &Annotations, packet: &Packe
                 walk_message(&mut payload, message, annotations, plaintext_buffer);
             }
         }
+    }
+    if annotations.tcp.is_some() {
+        let app = annotations.flow.and_then(|flow| flow.app);
+        http::walk_frame_data(&mut payload, app, &annotations.messages, &annotations.plaintext);
     }
     frame::walk_fault(out, packet);
 }

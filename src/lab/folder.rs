@@ -1,7 +1,7 @@
 //! Saves a run's files in the folder that `--out` names. Their names and formats are released.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IntoInnerError, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -63,30 +63,51 @@ impl RunFolder {
         name: &str,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
+        Ok(self.draft(name, fill)?.commit()?)
+    }
+
+    /// Writes the file `name`, but does not yet replace an earlier run's.
+    fn draft(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> anyhow::Result<OutputFile> {
         let path = self.path.join(name);
         let failed = || format!("cannot write {}", path.display());
         let mut out = BufWriter::new(OutputFile::create(&path, self.overwrite, &[])?);
         fill(&mut out).with_context(failed)?;
-        out.flush().with_context(failed)
+        out.into_inner().map_err(IntoInnerError::into_error).with_context(failed)
     }
 
-    fn write_capture(&self, name: &str, capture: &HostCapture) -> anyhow::Result<()> {
+    fn draft_capture(&self, name: &str, capture: &HostCapture) -> anyhow::Result<CaptureFile> {
         let mut file = CaptureFile::create(&self.path.join(name), self.overwrite, &[])?;
         for frame in capture.frames() {
             file.write(&frame)?;
         }
-        file.finish()?;
-        Ok(())
+        file.write_to_end()?;
+        Ok(file)
     }
 
-    /// Writes both captures, the link's log, the truth and the TLS keys.
+    /// Writes both captures, the link's log, the truth and the TLS keys. They are of use only together, so none
+    /// replaces an earlier run's until all have been written.
     pub(crate) fn save(&self, plan: &Plan, outcome: &RunOutcome) -> anyhow::Result<()> {
-        self.write_capture(CLIENT_CAPTURE, &outcome.client)?;
-        self.write_capture(SERVER_CAPTURE, &outcome.server)?;
-        self.write(LINK_LOG, |out| link::write_csv(&outcome.log, out))?;
+        let captures = [
+            self.draft_capture(CLIENT_CAPTURE, &outcome.client)?,
+            self.draft_capture(SERVER_CAPTURE, &outcome.server)?,
+        ];
         let truth = TruthFile { version: TRUTH_VERSION, steps_taken: &plan.steps, truth: &outcome.truth };
-        self.write(TRUTH, |out| Ok(serde_json::to_writer_pretty(out, &truth)?))?;
-        // An empty key log is written too, so that an earlier run's keys never lie beside these captures.
-        self.write(KEY_LOG, |out| out.write_all(outcome.key_log.as_bytes()))
+        let others = [
+            self.draft(LINK_LOG, |out| link::write_csv(&outcome.log, out))?,
+            self.draft(TRUTH, |out| Ok(serde_json::to_writer_pretty(out, &truth)?))?,
+            // An empty key log is written too, so that an earlier run's keys never lie beside these captures.
+            self.draft(KEY_LOG, |out| out.write_all(outcome.key_log.as_bytes()))?,
+        ];
+        for capture in captures {
+            capture.finish()?;
+        }
+        for mut file in others {
+            file.commit()?;
+        }
+        Ok(())
     }
 }

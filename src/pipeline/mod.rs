@@ -94,7 +94,9 @@ fn read(
     mut records: Option<&mut RecordsThread>,
 ) -> anyhow::Result<()> {
     frame_sink.on_start(source.info())?;
-    while let Some(batch) = source.next_batch()? {
+    while source.next_batch()?.is_some() {
+        let batch = source.current_batch();
+        frame_sink.on_batch_start(source.info());
         analysis.begin_batch(batch);
         if !batch.tls_secrets.is_empty() {
             frame_sink.on_tls_secrets(&batch.tls_secrets)?;

@@ -21,6 +21,9 @@ pub(crate) trait FrameSink {
         Ok(())
     }
 
+    /// Called before each batch of frames. A pipe's interfaces and comments are known only from its first batch.
+    fn on_batch_start(&mut self, _source: &SourceInfo) {}
+
     /// Receives new lines of TLS key logs, before the frames that came with them.
     fn on_tls_secrets(&mut self, _lines: &[u8]) -> anyhow::Result<()> {
         Ok(())
@@ -131,6 +134,11 @@ impl<A: FrameSink, B: FrameSink> FrameSink for (A, B) {
         self.1.on_start(source)
     }
 
+    fn on_batch_start(&mut self, source: &SourceInfo) {
+        self.0.on_batch_start(source);
+        self.1.on_batch_start(source);
+    }
+
     fn on_tls_secrets(&mut self, lines: &[u8]) -> anyhow::Result<()> {
         self.0.on_tls_secrets(lines)?;
         self.1.on_tls_secrets(lines)
@@ -183,6 +191,10 @@ impl<S: FrameSink> FrameSink for &mut S {
 
     fn on_start(&mut self, source: &SourceInfo) -> anyhow::Result<()> {
         S::on_start(self, source)
+    }
+
+    fn on_batch_start(&mut self, source: &SourceInfo) {
+        S::on_batch_start(self, source);
     }
 
     fn on_tls_secrets(&mut self, lines: &[u8]) -> anyhow::Result<()> {

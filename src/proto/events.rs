@@ -18,6 +18,8 @@ pub(crate) struct Plaintext {
     pub bytes: Vec<u8>,
     /// The parts that are a TLS connection's application data, in the order of their streams.
     pub runs: Vec<PlaintextRun>,
+    /// Some of the application data is of an HTTP/1 body, which no message on the frame may show.
+    pub has_http_body: bool,
 }
 
 /// A run of one side's application data within [`Plaintext::bytes`].
@@ -158,9 +160,19 @@ impl EventSink {
         self.current_record = outer_record;
     }
 
+    /// Records that an HTTP/1 body is being read, if it was decrypted and anybody will show it.
+    #[inline]
+    pub(crate) fn on_http_body(&mut self) {
+        if self.current_record.is_some()
+            && let Some(plaintext) = &mut self.plaintext
+        {
+            plaintext.has_http_body = true;
+        }
+    }
+
     /// Marks the last `len` bytes of the plaintext as application data, followed by `missing` that were not decrypted.
     pub(crate) fn add_application_data(&mut self, from: Side, depth: u8, len: usize, missing: u64) {
-        if let Some(Plaintext { bytes, runs }) = &mut self.plaintext {
+        if let Some(Plaintext { bytes, runs, .. }) = &mut self.plaintext {
             runs.push(PlaintextRun { from, depth, range: bytes.len() - len..bytes.len(), missing });
         }
     }

@@ -58,9 +58,13 @@ impl Save {
         // No input may be replaced, and that includes a file that was redirected to standard input.
         let inputs: Vec<_> = info.names.iter().map(PathBuf::from).chain(["-".into()]).collect();
         let mut file = CaptureFile::create(&self.path, self.replace, &inputs)?;
-        file.set_interfaces(&info.interfaces);
+        file.set_source(&info);
         let saved = self.write_frames(&mut file, progress);
-        // The file is finished even after a failure, so that what it has can be read.
+        if file.is_draft() && (saved.is_err() || progress.is_cancelled()) {
+            saved?;
+            anyhow::bail!("Nothing was saved, and {} is as it was.", self.path.display());
+        }
+        // A new file is finished even after a failure, so that what it has can be read.
         let finished = file.finish();
         let saved = saved?;
         finished?;

@@ -38,7 +38,8 @@ impl Captures {
     fn exchange(&mut self, fate: Fate, build: impl Fn(&str) -> [Vec<u8>; 2]) -> &mut Captures {
         let sent_ms = f64::from(self.exchanges) * 100.0;
         let inside = format!("10.0.0.1:{}", 40_000 + self.exchanges);
-        let outside = if self.has_nat { format!("203.0.113.1:{}", 61_000 + self.exchanges) } else { inside.clone() };
+        let outside =
+            if self.has_nat { format!("203.0.113.1:{}", 61_000 + self.exchanges) } else { inside.clone() };
         self.exchanges += 1;
         let [request, answer] = build(&inside);
         self.client.add(sent_ms, request);
@@ -87,7 +88,8 @@ impl Captures {
     /// The packets sent and lost towards the server, and back. Naming the captures in the other order must agree.
     #[track_caller]
     fn losses(&self) -> Value {
-        let counts = |result: &Value, ways: [&str; 2]| json!(ways.map(|way| values_of(&result[way], "sent lost")));
+        let counts =
+            |result: &Value, ways: [&str; 2]| json!(ways.map(|way| values_of(&result[way], "sent lost")));
         let losses = counts(&self.json(), ["a_to_b", "b_to_a"]);
         let swapped = serde_json::from_str(&compare(&self.server, &self.client, &["--json"])).unwrap();
         assert_eq!(counts(&swapped, ["b_to_a", "a_to_b"]), losses);
@@ -197,5 +199,8 @@ fn the_share_leaves_out_what_was_sent_while_the_other_capture_did_not_run() {
     let mut captures = Captures::new(false);
     captures.ask(RESOLVER, &[RequestLost, Answered, RequestLost, Answered, Answered, RequestLost]);
     assert_eq!(values_of(&captures.json()["a_to_b"], "sent lost undecided"), json!([6, 1, 2]));
-    assert_contains(&captures.text(), &["A to B: 1 of 4 packets lost (25%)", "2 of the packets fell outside"]);
+    assert_contains(
+        &captures.text(),
+        &["A to B: 1 of 4 packets lost (25%)", "2 of the packets fell outside"],
+    );
 }

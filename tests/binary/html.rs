@@ -143,6 +143,15 @@ fn a_file_is_replaced_only_by_force_and_only_by_a_whole_page() {
 }
 
 #[test]
+fn a_page_onto_the_input_is_refused_before_that_is_read() {
+    // Reading this would fail with another message.
+    let input = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&input, "no capture").unwrap();
+    let path = input.path().to_str().unwrap();
+    assert_failed(&run_wirelab(&["analyze", path, "--html", path, "--force"], b""), 1, "is also the input");
+}
+
+#[test]
 fn markup_in_packets_is_escaped_and_passwords_are_left_out() {
     let page = page_of(&exchange_with_markup());
     assert_contains(&page, &["&lt;script&gt;", "&lt;b&gt;\\u{202e}"]);

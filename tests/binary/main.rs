@@ -12,6 +12,7 @@ mod unprivileged;
 // Tests.
 mod cases;
 mod commands;
+mod compare;
 mod decoding;
 mod dns;
 mod docs;
@@ -30,6 +31,7 @@ mod limits;
 mod live_capture;
 mod probes;
 mod same_figures;
+mod saved_matches;
 mod tcp;
 mod ui_terminal;
 mod verdict;

@@ -139,6 +139,75 @@ fn a_full_disk_leaves_whole_records_and_no_partial_page_or_body() {
 }
 
 #[test]
+fn a_full_disk_leaves_the_file_that_was_to_be_replaced() {
+    in_prepared_folder(|| {
+        for (kibibytes, args) in [
+            (4, "analyze in.pcap --html disk/old"),
+            (12, "analyze in.pcap --html disk/old"),
+            (12, "lab run dns --recorded --html disk/old"),
+            (12, "packets in.pcap -w disk/old"),
+            (12, "packets in.pcap -2 -Y ip -w disk/old"),
+            (4, "capture -i lo -w disk/old"),
+        ] {
+            with_free_space(kibibytes, || {
+                fs::write("disk/old", "mine").unwrap();
+                assert_disk_full(wirelab(args).arg("--force").output().unwrap(), "disk/old");
+                assert_eq!(fs::read_to_string("disk/old").unwrap(), "mine", "{args}");
+                assert_eq!(file_names("disk"), [".used", "old"], "{args}");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_lab_replaces_none_of_an_earlier_runs_files_unless_all_its_own_fit() {
+    in_prepared_folder(|| {
+        // There is room for the first capture, and not for the second too.
+        assert_succeeded(&wirelab("lab run encapsulation --recorded --out whole").output().unwrap());
+        let capture_kibibytes = fs::metadata("whole/client.pcapng").unwrap().len().div_ceil(4096) * 4;
+        let names = file_names("whole");
+        with_free_space(names.len() * 4 + capture_kibibytes as usize, || {
+            for name in &names {
+                fs::write(format!("disk/{name}"), "mine").unwrap();
+            }
+            let output = wirelab("lab run encapsulation --recorded --out disk --force").output().unwrap();
+            assert_disk_full(output, "server.pcapng");
+            for name in &names {
+                assert_eq!(fs::read_to_string(format!("disk/{name}")).unwrap(), "mine", "{name}");
+            }
+        });
+    });
+}
+
+#[test]
+fn a_file_is_replaced_through_a_link_and_where_it_is_mounted_on_its_own() {
+    in_prepared_folder(|| {
+        shell("echo old > disk/linked && ln -s disk/linked link.pcap");
+        shell("echo old > disk/mounted && touch mount.pcap && mount --bind disk/mounted mount.pcap");
+        for (path, real_path) in [("link.pcap", "disk/linked"), ("mount.pcap", "disk/mounted")] {
+            assert_succeeded(&wirelab(&format!("packets in.pcap -w {path} --force")).output().unwrap());
+            assert!(fs::read(real_path).unwrap() == fs::read("in.pcap").unwrap(), "{path}");
+        }
+        shell("umount mount.pcap");
+        assert!(Path::new("link.pcap").is_symlink());
+        assert_eq!(file_names("disk"), ["linked", "mounted"]);
+    });
+}
+
+#[test]
+fn a_killed_command_leaves_the_file_that_it_was_to_replace() {
+    in_prepared_folder(|| {
+        fs::write("disk/old", "mine").unwrap();
+        // This is more than a pipe holds, so the command has begun its work by the time that it is killed.
+        let mut tcp = TcpBuilder::established();
+        tcp.send(Server, vec![0; 4 << 20]);
+        kill_when("packets - -2 -Y tcp -w disk/old --force", &tcp.capture, || true);
+        assert_eq!(fs::read_to_string("disk/old").unwrap(), "mine");
+        assert_eq!(file_names("disk"), ["old"]);
+    });
+}
+
+#[test]
 fn a_lab_on_a_full_disk_keeps_only_files_that_can_be_read() {
     in_prepared_folder(|| {
         let run_lab =

@@ -158,7 +158,14 @@ impl PcapParser {
                 RECORD_HEADER_BYTES
             },
             max_captured_len: (header.snaplen as usize).clamp(PLAUSIBLE_RECORD_BYTES, MAX_RECORD_BYTES),
-            meta: FrameMeta { time: None, wire_len: 0, link, interface, fcs_len: fcs_len(link_field) },
+            meta: FrameMeta {
+                time: None,
+                wire_len: 0,
+                link,
+                interface,
+                fcs_len: fcs_len(link_field),
+                flags: 0,
+            },
         });
         Ok(RecordStatus::Parsed(FILE_HEADER_BYTES))
     }

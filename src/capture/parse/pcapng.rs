@@ -177,7 +177,7 @@ impl PcapNgParser {
         Ok(())
     }
 
-    /// Reads a packet's comments, and the FCS length in its flags, up to the first malformed option.
+    /// Reads a packet's comments and flags, up to the first malformed option.
     #[inline]
     fn parse_packet_options(&self, mut options: &[u8], meta: &mut FrameMeta, comments: &mut Vec<String>) {
         let parse_option = match self.order {
@@ -191,7 +191,8 @@ impl PcapNgParser {
                 OptionCode::EndOfOpt => break,
                 OptionCode::Comment => comments.push(to_text(option_value(&option))),
                 EPB_FLAGS => {
-                    let flags = self.order.uint(option_value(&option));
+                    let flags = self.order.uint(option_value(&option)) as u32;
+                    meta.flags = flags & !(u32::from(PCAPNG_FCS_LEN_MASK) << PCAPNG_FCS_LEN_SHIFT);
                     let fcs_len = (flags >> PCAPNG_FCS_LEN_SHIFT) as u8 & PCAPNG_FCS_LEN_MASK;
                     // Zero means that the packet does not say, so the interface's value stands.
                     if fcs_len != 0 {
@@ -288,7 +289,7 @@ impl PcapNgParser {
         let link = LinkType::normalised(block.linktype.0 as u16);
         let snap_len = (block.snaplen > 0).then_some(block.snaplen);
         let interface = self.interfaces.add(Interface { name, link, snap_len }, contents)?;
-        let meta = FrameMeta { time: None, wire_len: 0, link, interface, fcs_len };
+        let meta = FrameMeta { time: None, wire_len: 0, link, interface, fcs_len, flags: 0 };
         self.section_interfaces.push(SectionInterface { meta, timestamps, snap_len, dropped: 0 });
         Ok(())
     }

@@ -16,8 +16,9 @@ use std::ops::Range;
 use unicode_width::UnicodeWidthStr;
 
 use self::syntax::Condition;
-use super::{AnnotatedFrame, FieldCollector};
+use super::{AnnotatedFrame, FieldCollector, registry};
 use crate::base::text::printable;
+use crate::walker::writer::FieldSink;
 
 /// The longest filter that is read. It is far more than anyone types, and bounds the work of parsing a pasted one.
 pub(crate) const MAX_FILTER_BYTES: usize = 64 * 1024;
@@ -73,6 +74,11 @@ impl Filter {
     /// Whether it reads a field that only later frames can give, such as `dns.response_in`.
     pub(crate) fn needs_later_frames(&self) -> bool {
         self.fields.needs_later_frames()
+    }
+
+    /// Whether it reads the field of this name.
+    pub(crate) fn reads(&self, name: &str) -> bool {
+        registry::find(name).is_ok_and(|field| self.fields.wants_field(field))
     }
 
     /// Whether a frame passes the filter.

@@ -34,6 +34,7 @@ fields! {
         LEN = field("frame.len", "Length on the wire", Dec, "The frame's length before any snap length cut it.");
         CAP_LEN = field("frame.cap_len", "Length captured", Dec, "How many of the frame's bytes the capture kept.");
         INTERFACE = field("frame.interface_id", "Interface", Dec, "Which of the capture's interfaces saw the frame.");
+        DIRECTION = field("frame.packet_flags_direction", "Direction", Hex(8), "1 if the capturing host received the frame and 2 if it sent it, where the file says.");
         PROTOCOLS = field("frame.protocols", "Protocols", Text, "The frame's layers, outermost first.");
         COMMENT = field("frame.comment", "Comment", Text, "A note stored with the frame in the capture file.");
         COPY_OF = field("frame.copy_of", "Copy of frame", Dec, "The capture recorded this packet twice; flows count only the first.");
@@ -132,6 +133,7 @@ pub(crate) fn walk(
     out.add_derived(&LEN, wire_len);
     out.add_derived(&CAP_LEN, captured_len);
     out.add_derived(&INTERFACE, frame.meta.interface);
+    out.add_derived_if_some(&DIRECTION, frame.meta.direction());
     if out.wants_field(&PROTOCOLS) {
         out.add_derived(&PROTOCOLS, protocol_stack(packet, reassembled, &annotations.messages));
     }

@@ -4,11 +4,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Privacy;
-use super::head::{Head, StartLine};
+use super::head::{Head, StartLine, could_start};
 use crate::base::text::{bytes, counted};
 use crate::base::units::FrameNo;
 use crate::proto::message::Dissect;
-use crate::proto::{AppProtocol, MessageContext, Reply};
+use crate::proto::{AppProtocol, Message, MessageContext, Plaintext, Reply};
 use crate::walker::prelude::*;
 
 fields! {
@@ -52,6 +52,7 @@ fields! {
         RESPONSE_IN = field("http.response_in", "Response in frame", Dec, "The frame with the head of this request's final response.").set_by_later_frames();
         REQUEST_IN = field("http.request_in", "Request in frame", Dec, "The frame where this response's request starts.");
         TIME = field("http.time", "Time since the request", Seconds, "From the request's first byte to the response's first.");
+        FRAME_DATA = field("http.frame_data", "Bytes in this frame", Bytes, "The parts of heads and bodies that this frame carries, as they were sent. `http contains` searches these too.");
         HEAD_IN = field("http.body.head_in", "Head in frame", Dec, "The frame where the message that ends here began.");
         BODY_LEN = field("http.body.length", "Body length", Dec, "Bytes in the body that ends here, without chunk framing.");
         BODY_SEGMENTS = field("http.body.segments", "Segments", Dec, "Segments that carried the message that ends here.");
@@ -102,6 +103,39 @@ impl Dissect for HttpMessage {
         match self {
             HttpMessage::Head { .. } => summarize_head(message, Some(privacy), info),
             _ => self.summarize(message, info),
+        }
+    }
+}
+
+/// The field that a search of `field` covers besides its own values. `http` has only heads, so it needs the bodies.
+pub(crate) fn searched_with(field: &'static Field) -> Option<&'static Field> {
+    (field == &HTTP).then_some(&FRAME_DATA)
+}
+
+/// Adds the bytes of HTTP that a frame carries. `out` holds its TCP payload, and `app` is its flow's protocol.
+///
+/// Bodies are not kept, so a search sees one frame's part of a body at a time, whereas Wireshark sees all of it.
+pub(crate) fn walk_frame_data(
+    out: &mut FieldWriter,
+    app: Option<AppProtocol>,
+    messages: &[Message],
+    plaintext: &Plaintext,
+) {
+    if !out.wants_field(&FRAME_DATA) {
+        return;
+    }
+    let has_message = messages.iter().any(|message| message.kind.dissector().protocol() == AppProtocol::Http);
+    if plaintext.runs.is_empty() {
+        // The start of a head is searched on the frame that ends the head.
+        let is_inside_message = app == Some(AppProtocol::Http) && !could_start(out.data);
+        if !out.data.is_empty() && (has_message || is_inside_message) {
+            let payload = out.data;
+            out.add_hidden(&FRAME_DATA, Value::Bytes(payload.into()));
+        }
+    } else if has_message || plaintext.has_http_body {
+        for run in &plaintext.runs {
+            let data = plaintext.bytes.get(run.range.clone()).unwrap_or_default();
+            out.add_hidden(&FRAME_DATA, Value::Bytes(data.into()));
         }
     }
 }

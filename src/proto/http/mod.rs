@@ -17,7 +17,7 @@ pub(crate) use self::body::{Body, BodyFragments, BodyId};
 pub(crate) use self::credentials::{Privacy, REDACTED};
 pub(crate) use self::exchange::Exchange;
 pub use self::exchange::Version;
-pub(crate) use self::fields::HttpMessage;
+pub(crate) use self::fields::{HttpMessage, searched_with, walk_frame_data};
 pub(crate) use self::long_poll::wait_in_header;
 pub(crate) use self::transaction::EXCHANGES;
 pub use self::transaction::HttpTransaction;

@@ -381,6 +381,7 @@ impl HttpParser {
         cx: &mut StreamContext,
         parsed: &mut Parsed,
     ) {
+        cx.events.on_http_body();
         let is_client = self.client == Some(from);
         let exchange = if is_client { self.open.requesting() } else { self.open.responding() };
         let Some(exchange) = exchange else {

@@ -23,7 +23,7 @@ fn every_variant_of_pcap_gives_the_same_frame() {
         (MICROSECOND_MAGIC, 3, &[7, 3, 60]),
     ];
     let time = Some(Timestamp(i64::from(SECONDS) * NANOS_PER_SECOND + 7000));
-    let meta = FrameMeta { time, wire_len: 60, link: LinkType::RAW, interface: 0, fcs_len: 4 };
+    let meta = FrameMeta { time, wire_len: 60, link: LinkType::RAW, interface: 0, fcs_len: 4, flags: 0 };
     let expected = [OwnedFrame { meta, data: b"abc".to_vec(), comments: Vec::new() }];
 
     // Some systems have written 12 or 14 for raw IP.
@@ -51,7 +51,10 @@ fn pcapng_keeps_the_link_type_clock_and_fcs_of_each_interface() {
     ];
     assert_eq!(frames.len(), expected.len());
     for (frame, (interface, link, nanos, wire_len, fcs_len, data)) in frames.iter().zip(expected) {
-        assert_eq!(frame.meta, FrameMeta { time: nanos.map(Timestamp), wire_len, link, interface, fcs_len });
+        assert_eq!(
+            frame.meta,
+            FrameMeta { time: nanos.map(Timestamp), wire_len, link, interface, fcs_len, flags: 0 }
+        );
         assert_eq!(frame.data, data.as_bytes());
     }
     assert_eq!(frames[0].comments, ["one", "two"]);

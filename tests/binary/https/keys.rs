@@ -39,6 +39,20 @@ fn a_key_log_works_in_any_encoding_case_and_line_ending() {
 }
 
 #[test]
+fn a_search_of_http_covers_decrypted_bodies() {
+    let mut flow = HttpsFlow::established();
+    let mut tls = RustlsSession::start(&mut flow, &TLS13, "http/1.1");
+    for part in ["POST / HTTP/1.1\r\nContent-Length: 15\r\n\r\nearly", "amid.", "final"] {
+        flow.send(Client, &tls.encrypt(Client, part.as_bytes()));
+    }
+    let folder = flow.save(tls.key_log());
+    for word in ["early", "amid", "final"] {
+        let found = folder.run(&format!("packets c.pcap --keylog keys.log -Y http~\"{word}\""));
+        assert_eq!(found.lines().count(), 1, "{word}");
+    }
+}
+
+#[test]
 fn a_missing_key_log_or_a_private_key_is_an_error_in_every_command() {
     let (flow, _) = fetched_page();
     let folder = flow.save("-----BEGIN PRIVATE KEY-----\nAAAA\n");

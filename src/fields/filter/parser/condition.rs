@@ -8,6 +8,7 @@ use crate::fields::FieldType;
 use crate::fields::filter::lexer::{Token, TokenKind};
 use crate::fields::filter::syntax::{Comparator, Condition, Operand, Predicate, Quantifier, ValueRange};
 use crate::fields::filter::{SyntaxError, literal};
+use crate::proto::http;
 
 /// With [`MAX_REGEX_BYTES`], this bounds a filter's memory.
 const MAX_REGEXES: usize = 256;
@@ -112,8 +113,31 @@ impl Parser<'_> {
             });
         };
         let quantifier = quantifier.unwrap_or(Quantifier::Any);
-        let relation = Condition::Relation { operand: left.operand, quantifier, predicate };
+        let further_search = self.further_search(&left.operand, quantifier, &predicate);
+        let mut relation = Condition::Relation { operand: left.operand, quantifier, predicate };
+        if let Some(further_search) = further_search {
+            relation = Condition::Or(vec![relation, further_search]);
+        }
         Ok(if is_negated { Condition::Not(Box::new(relation)) } else { relation })
+    }
+
+    /// For a search of a protocol whose bodies are in a field of their own, the same search of that field.
+    fn further_search(
+        &mut self,
+        operand: &Operand,
+        quantifier: Quantifier,
+        predicate: &Predicate,
+    ) -> Option<Condition> {
+        let &Operand::Field { slot, layer: None } = operand else { return None };
+        if !matches!(
+            (quantifier, predicate),
+            (Quantifier::Any, Predicate::Contains(_) | Predicate::Matches(_))
+        ) {
+            return None;
+        }
+        let bodies = http::searched_with(self.fields.field(slot))?;
+        let operand = Operand::Field { slot: self.fields.add(bodies), layer: None };
+        Some(Condition::Relation { operand, quantifier, predicate: predicate.clone() })
     }
 
     fn accept_quantifier(&mut self) -> Option<Quantifier> {
