@@ -492,6 +492,8 @@ struct RedisParser {
     is_subscribed: bool,
     /// The client is a replica, and the rest of the connection is the server's data and its writes.
     is_replicating: bool,
+    /// The server has said that it has too many clients, for which it has no code of its own.
+    is_turned_away: bool,
     /// When the last reported command ended.
     previous_end: Option<Timestamp>,
 }
@@ -748,6 +750,7 @@ impl RedisParser {
             }
             ServerMessage::Reply { error: code } => {
                 error = code;
+                self.is_turned_away |= message.kept.bytes.starts_with(b"-ERR max number of clients");
                 Role::Reply
             }
         };
@@ -832,7 +835,7 @@ impl RedisParser {
             protocol: AppProtocol::Redis,
             command: name,
             error: error.map(|code| code.to_string()),
-            is_server_fault: error.is_some_and(|code| SERVER_FAULTS.contains(&code.as_str())),
+            is_server_fault: error.is_some_and(|code| self.is_turned_away || SERVER_FAULTS.contains(&code.as_str())),
             outcome,
             is_blocking: command.is_some_and(|command| command.is_blocking),
             pipelined: pipelined as u32,

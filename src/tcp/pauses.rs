@@ -1,7 +1,7 @@
 //! Finds the times at which a server stopped in the middle of sending, although TCP would have let it go on.
 //!
-//! A pause runs from when the server had the ACK of all its data, and an open window, to its next new data. Far from
-//! the server, a slow link or a lost tail also makes such a silence, so more evidence is asked for there.
+//! A pause runs from when the server had the ACK of all its data, and an open window, to its next new data. A slow
+//! link or a lost tail also makes such a silence, so the server must have shown that it had run out of data.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::flow::Side;
 
 /// A shorter silence may be pacing, scheduling or jitter.
 const SHORTEST_PAUSE: TimeDelta = TimeDelta::millis(50);
-/// Far from the server, a silence after a full segment must be this long. No link in use takes so long for one.
+/// A silence after a full segment must be this long. No link in use takes so long for one.
 const SHORTEST_PAUSE_AFTER_FULL_SEGMENT: TimeDelta = TimeDelta::millis(500);
 /// HTTP/2's acknowledgments and window updates fit in this many bytes, even inside TLS. More is a new request.
 const LARGEST_CONTROL_MESSAGE: u32 = 64;
@@ -61,6 +61,8 @@ struct Sending {
     /// When the receiver last acknowledged new data, changed its window or sent data, any of which may release more.
     last_release: Timestamp,
     receiver_window: u16,
+    /// How long the latest full segment took to follow the one before, which on a slow link is long.
+    spacing: TimeDelta,
 }
 
 /// Follows the silences of one connection.
@@ -95,18 +97,23 @@ impl PauseTracker {
         if tcp.handshake().client() == Some(from) {
             return;
         }
-        if let Some(earlier) = &earlier
-            && at.time - earlier.last_release >= SHORTEST_PAUSE
-            && let Some(length) = earlier.pause_until(arrival, verdict, tcp)
-        {
-            self.pauses.push(Pause { length, frames: [earlier.at.frame, at.frame] });
+        let mut spacing = TimeDelta::ZERO;
+        if let Some(earlier) = &earlier {
+            spacing = earlier.spacing;
+            if at.time - earlier.last_release >= SHORTEST_PAUSE
+                && let Some(length) = earlier.pause_until(arrival, verdict, tcp)
+            {
+                self.pauses.push(Pause { length, frames: [earlier.at.frame, at.frame] });
+            } else if len >= tcp.sender(from).effective_mss() {
+                spacing = at.time - earlier.at.time;
+            }
         }
         // After a window that was full, the silence is the receiver's.
         if !verdict.flags.contains(AnalysisFlags::WINDOW_FULL) {
             let was_pushed = header.has(Flags::PSH);
             let receiver_window = earlier.map_or(0, |earlier| earlier.receiver_window);
             self.sending =
-                Some(Sending { from, at, len, was_pushed, last_release: at.time, receiver_window });
+                Some(Sending { from, at, len, was_pushed, last_release: at.time, receiver_window, spacing });
         }
     }
 }
@@ -124,14 +131,13 @@ impl Sending {
         let path = tcp.path();
         let leg = path.response_leg(self.from, next.at.time)?;
         let length = next.at.time - self.last_release - leg;
-        let mut least = SHORTEST_PAUSE;
-        if !path.is_beside(self.from) && !path.is_on_same_link(self.from) {
-            if !self.was_pushed || sender.lost_at_most() > 0 {
-                return None;
-            }
-            let was_full = self.len.is_multiple_of(sender.effective_mss());
-            least = if was_full { SHORTEST_PAUSE_AFTER_FULL_SEGMENT } else { SHORTEST_PAUSE * 2 }.max(leg);
+        let is_far = !path.is_beside(self.from) && !path.is_on_same_link(self.from);
+        if !self.was_pushed || (is_far && sender.lost_at_most() > 0) {
+            return None;
         }
+        let was_full = self.len.is_multiple_of(sender.effective_mss());
+        let least = if was_full { SHORTEST_PAUSE_AFTER_FULL_SEGMENT } else { SHORTEST_PAUSE };
+        let least = least.max(leg).max(self.spacing * 2);
         (length >= least).then_some(length)
     }
 }

@@ -1,7 +1,7 @@
 //! Records how a connection ended: each side's FIN, the first reset, and whether a middlebox forged that reset.
 
 use super::{Arrival, Connection, SegmentVerdict};
-use crate::base::units::{Moment, TimeDelta};
+use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::Flags;
 use crate::flow::{Pair, Side};
 
@@ -18,6 +18,8 @@ pub(crate) struct Fin {
     pub at: Moment,
     /// How much of the other direction its sender had received.
     pub ack: i64,
+    /// When the other side had last sent data, if all of that had been acknowledged.
+    pub peer_silent_since: Option<Timestamp>,
 }
 
 /// What shows that a reset did not come from the host whose address it bears.
@@ -36,6 +38,10 @@ pub(crate) struct Reset {
     pub from: Side,
     pub at: Moment,
     pub forgery: Option<Forgery>,
+    /// Its sequence number, as an offset.
+    pub seq: i64,
+    /// A socket that closes gives its reset an ACK number. A reset for an unknown connection has none.
+    pub ack: Option<i64>,
     /// The other side sent a reset too.
     pub is_mutual: bool,
 }
@@ -47,6 +53,8 @@ struct SideState {
     ttls: Option<(u8, u8)>,
     /// The payload length of its latest data.
     last_len: u32,
+    /// The offset after the furthest data that was captured.
+    data_end: i64,
     /// How long the connection had carried no data when its latest message began.
     idle_before_message: TimeDelta,
     fin: Option<Fin>,
@@ -92,13 +100,19 @@ impl Teardown {
     pub(crate) fn on_segment(&mut self, arrival: &Arrival, verdict: &SegmentVerdict, tcp: &Connection) {
         let &Arrival { from, ip, tcp: header, at, .. } = arrival;
         if header.has(Flags::RST) {
-            return self.on_reset(arrival, tcp);
+            return self.on_reset(arrival, verdict, tcp);
         }
+        let peer_end = self.data_end(!from);
         let side = &mut self.sides[from];
+        if verdict.has_data {
+            side.data_end = side.data_end.max(verdict.start + i64::from(header.payload_len));
+        }
         let (least, greatest) = side.ttls.unwrap_or((ip.ttl, ip.ttl));
         side.ttls = Some((least.min(ip.ttl), greatest.max(ip.ttl)));
-        if header.has(Flags::FIN) {
-            side.fin.get_or_insert(Fin { at, ack: verdict.ack.unwrap_or_default() });
+        if header.has(Flags::FIN) && side.fin.is_none() {
+            let peer = tcp.sender(!from);
+            let peer_silent_since = peer.last_data().filter(|_| peer.snd_una() == Some(peer_end)).map(|last| last.time);
+            side.fin = Some(Fin { at, ack: verdict.ack.unwrap_or_default(), peer_silent_since });
         }
         if self.reset.is_some() && !tcp.is_reset() {
             // The reset refused only an earlier SYN.
@@ -107,14 +121,15 @@ impl Teardown {
     }
 
     #[cold]
-    fn on_reset(&mut self, arrival: &Arrival, tcp: &Connection) {
+    fn on_reset(&mut self, arrival: &Arrival, verdict: &SegmentVerdict, tcp: &Connection) {
         let &Arrival { from, at, .. } = arrival;
         if let Some(first) = &mut self.reset {
             first.is_mutual |= first.from != from;
             return;
         }
         let forgery = self.forged_ttl(from, arrival.ip.ttl).or_else(|| self.outran_host(from, at, tcp));
-        self.reset = Some(Box::new(Reset { from, at, forgery, is_mutual: false }));
+        let &SegmentVerdict { start: seq, ack, .. } = verdict;
+        self.reset = Some(Box::new(Reset { from, at, forgery, seq, ack, is_mutual: false }));
     }
 
     /// Some stacks start their resets from another TTL than their data, so the hops are compared.
@@ -152,6 +167,11 @@ impl Teardown {
     /// Whether the capture has any packet from `side`.
     pub(crate) fn has_heard_from(&self, side: Side) -> bool {
         self.sides[side].ttls.is_some() || self.reset().is_some_and(|reset| reset.from == side)
+    }
+
+    /// The offset after the furthest data from `side` that was captured. The SYN takes offset 0, so it is at least 1.
+    pub(crate) fn data_end(&self, side: Side) -> i64 {
+        self.sides[side].data_end.max(1)
     }
 
     /// The payload length of the latest new data from `side`.

@@ -30,6 +30,7 @@ mod library;
 mod limits;
 mod live_capture;
 mod probes;
+mod outcomes;
 mod same_figures;
 mod saved_matches;
 mod tcp;

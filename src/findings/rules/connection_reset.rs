@@ -76,7 +76,7 @@ pub(super) fn is_reset(interruption: &Interruption) -> bool {
 fn variant(interruption: &Interruption) -> u64 {
     match interruption.cause {
         Cause::Aborted { .. } => 2,
-        _ => u64::from(interruption.stale.is_some()),
+        _ => u64::from(interruption.stale == Some(StaleConnection::Race)),
     }
 }
 
@@ -102,6 +102,17 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
                      likely just dropped it when the client used it again: a keep-alive race."
                 ),
                 advice: "Make the client's idle timeout shorter than the server's keep-alive timeout.",
+            };
+        }
+        (_, Some(StaleConnection::Forgotten)) => {
+            let idle = figures.duration("idle", idle);
+            return Wording {
+                text: format!(
+                    "{server} reset the connection {moment}. It had been idle for {idle}, and the server's side no \
+                     longer knew it."
+                ),
+                advice: "Check whether the server restarted, or a load balancer in front of it dropped the idle \
+                         connection. TCP keep-alives prevent the second.",
             };
         }
         (Cause::Aborted { by_client, message, code }, _) => {

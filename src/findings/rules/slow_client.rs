@@ -2,6 +2,8 @@
 //!
 //! The rule covers HTTP and TLS only. A database client keeps a pool of idle connections by design.
 
+use std::net::SocketAddr;
+
 use super::prelude::*;
 use super::slow_server::short_request;
 use crate::proto::http::HttpTransaction;
@@ -18,6 +20,8 @@ pub(super) static KIND: FindingKind = FindingKind {
 
 /// A pause this long breaks a train of thought (Miller, 1968).
 const NOTICEABLE_PAUSE: TimeDelta = TimeDelta::secs(1);
+/// The most servers whose unused connections are counted.
+const MAX_SERVERS: usize = 32;
 
 /// The rule that reports `slow_client`.
 #[derive(Clone, Default)]
@@ -26,18 +30,28 @@ pub(super) struct SlowClient {
     new_connections: u64,
     /// Cases reported so far.
     long_pauses: u64,
+    /// The first few servers of those cases.
+    paused_servers: Vec<SocketAddr>,
 }
 
 impl Rule for SlowClient {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         if let Some(exchange) = transaction.downcast::<HttpTransaction>() {
-            self.check_pause(exchange, exchange.timing.client, || short_request(exchange), cases);
+            self.check_pause(exchange, exchange.timing.pause_when_connected(), || short_request(exchange), cases);
         } else if let Some(handshake) = transaction.downcast::<TlsTransaction>() {
             // The pauses of a decrypted connection count toward the first exchange inside it.
-            if !handshake.decrypted {
+            if !handshake.decrypted && handshake.has_client_hello {
                 let hello = || format!("its TLS hello to {}", handshake.peer());
                 self.check_pause(handshake, handshake.timing.pause_before_tls(), hello, cases);
             }
+        }
+    }
+
+    fn on_flow(&mut self, flow: &FlowRecord, _: &mut Cases) {
+        // A connection that was opened and never used shows a client that opens them in advance.
+        let is_unused = flow.handshake_rtt.is_some() && flow.client_to_server.volume.payload_bytes == 0;
+        if is_unused && flow.duration >= NOTICEABLE_PAUSE && self.paused_servers.contains(&flow.server.address()) {
+            self.new_connections += 1;
         }
     }
 
@@ -70,6 +84,9 @@ impl SlowClient {
             return;
         }
         self.long_pauses += 1;
+        if self.paused_servers.len() < MAX_SERVERS && !self.paused_servers.contains(&common.server) {
+            self.paused_servers.push(common.server);
+        }
         let first_frame = common.first_frame();
         let case =
             Case { flow: Some(common.flow), cost: Some(pause), ..Case::new(&KIND, first_frame.as_slice()) };

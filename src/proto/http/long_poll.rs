@@ -19,6 +19,8 @@ const WAIT_NAMES: [&str; 9] = [
 const TIMEOUT_NAMES: [&str; 4] = ["timeout", "timeoutms", "timeoutsec", "timeoutseconds"];
 /// Words that show a path to be a poll's.
 const POLL_WORDS: [&str; 8] = ["poll", "sync", "updates", "events", "watch", "subscribe", "changes", "notif"];
+/// Path segments that name a long poll outright.
+const LONG_POLL_SEGMENTS: [&str; 2] = ["longpoll", "longpolling"];
 /// Parameters that ask for a wait without a limit: those of etcd, Kubernetes, Docker, CouchDB, Engine.IO and SignalR.
 const ENDLESS_PARAMETERS: [&str; 9] = [
     "wait=true",
@@ -66,24 +68,30 @@ pub(crate) fn wait_in_header(name: &[u8], value: &[u8]) -> Option<TimeDelta> {
 
 /// The wait that a request's target asks for. `took` is how long the server held it, if it answered.
 pub(super) fn wait_in_target(target: &str, took: Option<TimeDelta>) -> Option<TimeDelta> {
-    let target = target.to_ascii_lowercase();
-    let (path, query) = target.split_once('?').unwrap_or((&target, ""));
-    let is_poll = POLL_WORDS.iter().any(|word| path.contains(word));
-    let mut is_endless = path.replace(['_', '-'], "").contains("longpoll");
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let has_word = |word: &str| path.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));
+    let mut is_endless = path.split(['/', '.']).any(|segment| is_one_of(segment, &LONG_POLL_SEGMENTS));
     for parameter in query.split('&') {
-        is_endless |= ENDLESS_PARAMETERS.contains(&parameter);
+        is_endless |= ENDLESS_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(parameter));
         let Some((name, value)) = parameter.split_once('=') else { continue };
+        let is_wait = is_one_of(name, &WAIT_NAMES);
+        if !is_wait && !is_one_of(name, &TIMEOUT_NAMES) {
+            continue;
+        }
         let Some(time) = parse_time(value) else { continue };
-        let name = name.replace(['_', '-'], "");
         // A deadline is seldom used up to the full and then met.
         let was_held = took.is_some_and(|took| is_about(took, time) || is_about(took, time / 1000));
-        if WAIT_NAMES.contains(&name.as_str())
-            || (TIMEOUT_NAMES.contains(&name.as_str()) && (is_poll || was_held))
-        {
+        if is_wait || was_held || POLL_WORDS.into_iter().any(has_word) {
             return Some(time);
         }
     }
     is_endless.then_some(Turn::ENDLESS_WAIT)
+}
+
+/// Whether `name` is one of `known`, in any case and with any underscores and hyphens.
+fn is_one_of(name: &str, known: &[&str]) -> bool {
+    let letters = name.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase());
+    known.iter().any(|known| letters.clone().eq(known.bytes()))
 }
 
 /// Whether `time` is within a tenth of `named`.

@@ -107,6 +107,11 @@ impl OpenExchanges {
         self.is_request_under_way = false;
     }
 
+    /// The server's stream was joined late, so the responses to the oldest requests may have gone by unseen.
+    pub(crate) fn on_late_start(&mut self) {
+        self.has_skipped_responses = true;
+    }
+
     /// Makes the exchange that `response` answers the oldest, opening one if its request was not captured.
     pub(crate) fn match_response(&mut self, response: &SeenHead, parsed: &mut Parsed) {
         if self.queue.front().is_some_and(|oldest| oldest.turn.response.is_some()) {

@@ -20,7 +20,14 @@ const RECHECKED_BYTES: usize = 256;
 const LEAST_BYTES_TO_RESYNC: usize = 5;
 
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
-    if could_start(probe.bytes) { Some(Box::new(HttpParser::default())) } else { None }
+    if !could_start(probe.bytes) {
+        return None;
+    }
+    let mut parser = HttpParser::default();
+    if probe.tcp_client.is_none() && probe.tls_depth == 0 {
+        parser.open.on_late_start();
+    }
+    Some(Box::new(parser))
 }
 
 /// A head whose blank line has not come yet.
@@ -98,7 +105,7 @@ impl StreamParser for HttpParser {
         let is_whole = false;
         self.finish_head(client, is_whole, cx, parsed);
         self.finish_head(!client, is_whole, cx, parsed);
-        self.mark_open_requests(client);
+        self.mark_open_requests(client, cx);
         self.open.finish_all(parsed);
     }
 
@@ -133,12 +140,14 @@ impl StreamParser for HttpParser {
 
 impl HttpParser {
     /// Marks the exchanges whose responses had certainly not ended when the connection did.
-    fn mark_open_requests(&mut self, client: Side) {
+    fn mark_open_requests(&mut self, client: Side, cx: &StreamContext) {
+        let last_server_frame = cx.tcp.sender(!client).last_data().map(|at| at.frame);
         let is_sending_body = matches!(self.states[client], State::Body(_));
         let count = self.open.len();
         for (index, exchange) in self.open.iter_mut().enumerate() {
+            let request_frame = exchange.turn.request.as_ref().map(|request| request.first.frame);
             let answer_end = match (&self.states[!client], &exchange.turn.response) {
-                (State::OutOfSync, None) if exchange.request_ack.is_none() || index > 0 => continue,
+                (State::OutOfSync, None) if last_server_frame > request_frame => continue,
                 (_, None) => AnswerEnd::Length,
                 // The last chunk has come, so the body is whole even without the empty line after it.
                 (State::Body(Framing::Trailer { .. }), _) => {
@@ -159,6 +168,7 @@ impl HttpParser {
                 stop: None,
                 is_partial: exchange.has_partial_head || has_partial_body,
                 answer_end,
+                may_be_declined: true,
                 is_behind_another: index > 0,
             }));
         }

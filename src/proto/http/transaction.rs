@@ -105,7 +105,8 @@ fn asked_wait(exchange: &Exchange) -> Option<TimeDelta> {
     if exchange.content_type.as_ref().is_some_and(|media_type| media_type.starts_with("text/event-stream")) {
         return Some(Turn::ENDLESS_WAIT);
     }
-    long_poll::wait_in_target(exchange.uri.as_deref()?, took)
+    // A server that fails just at the named time has run into a deadline.
+    long_poll::wait_in_target(exchange.uri.as_deref()?, took.filter(|_| exchange.status < Some(500)))
 }
 
 /// The status decides, unless it promised a response that the client then did not get.
@@ -200,7 +201,7 @@ impl Transaction for HttpTransaction {
 
     fn rank(&self) -> Rank {
         match self.outcome {
-            outcome if outcome.is_failure() => Rank::Failed,
+            outcome if outcome.is_failure() => Rank::FailedAfter(self.timing.total),
             _ if self.long_poll => Rank::Routine,
             _ => Rank::Took(self.timing.total),
         }

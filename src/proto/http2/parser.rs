@@ -77,6 +77,9 @@ impl StreamParser for Http2Parser {
     ) -> Next {
         while chunk.wire_len() > 0 {
             if self.directions[from].is_out_of_sync {
+                if self.streams.client != Some(from) {
+                    self.streams.unsure_until = chunk.ready.frame;
+                }
                 let Some(at) = self.find_frame(chunk) else { break };
                 chunk.advance(at as u64);
                 self.directions[from].is_out_of_sync = false;

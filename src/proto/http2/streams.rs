@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::frame::{self, CANCEL, END_STREAM, FrameHeader, NO_ERROR};
 use super::hpack::HeaderList;
 use crate::base::limits::{Cap, OPEN_STREAMS};
-use crate::base::units::{Moment, TimeDelta};
+use crate::base::units::{FrameNo, Moment, TimeDelta};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
 use crate::proto::http::{Exchange, Version, wait_in_header};
@@ -16,6 +16,8 @@ use crate::proto::{Extent, Reply};
 /// The most that an exchange keeps of a path, host or content type. Without a limit, one byte of a header block
 /// could make each of many exchanges copy a very long table entry.
 const MAX_VALUE_BYTES: usize = 8 << 10;
+/// How much of a body may be sent before the receiver allows more, by default (RFC 9113 section 6.9.2).
+const INITIAL_WINDOW_BYTES: u64 = 65_535;
 /// The request that asks for an upgrade to h2c becomes this stream (RFC 7540 section 3.2).
 const UPGRADE_STREAM: u32 = 1;
 
@@ -65,8 +67,8 @@ pub(super) struct Streams {
     has_seen_request: bool,
     /// Some of the client's frames went by unread, so a response may be the first sign of a stream.
     may_lack_requests: bool,
-    /// The highest stream that was open when some of the server's frames went by unread. Its end may have been there.
-    highest_unsure_stream: u32,
+    /// The latest frame in which the server's stream was out of sync. An earlier request may have ended unseen.
+    pub unsure_until: FrameNo,
     goaway: Option<Box<GoAway>>,
 }
 
@@ -82,11 +84,14 @@ pub(super) struct GoAway {
 
 /// What is known of a stream whose response has not ended.
 fn open_request(exchange: &Exchange, stop: Option<Stop>) -> Box<OpenRequest> {
+    // A client that has stopped reading a large body stops it by flow control, which is not followed here.
+    let may_be_held_back = exchange.body_bytes >= Some(INITIAL_WINDOW_BYTES);
+    let is_all_due = exchange.stated_length.is_some() && !may_be_held_back;
     Box::new(OpenRequest {
         stop,
         is_partial: !exchange.request_body.has_ended && exchange.request_body_bytes.is_some(),
-        answer_end: if exchange.stated_length.is_some() { AnswerEnd::Length } else { AnswerEnd::Mark },
-        is_behind_another: false,
+        answer_end: if is_all_due { AnswerEnd::Length } else { AnswerEnd::Mark },
+        ..OpenRequest::default()
     })
 }
 
@@ -316,12 +321,18 @@ impl Streams {
             if exchange.is_pushed || has_whole_body {
                 cause = Cause::Cancelled;
             }
-            if cause != Cause::Cancelled || stream > self.highest_unsure_stream {
+            if cause != Cause::Cancelled || self.is_followed(&exchange) {
                 exchange.turn.open = Some(open_request(&exchange, Some(Stop { at, cause })));
                 parsed.has_stopped_request = true;
             }
         }
         parsed.transactions.push(exchange);
+    }
+
+    /// Whether every frame of the server's since the request has been read.
+    fn is_followed(&self, exchange: &Exchange) -> bool {
+        let first_message = exchange.turn.request.as_ref().or(exchange.turn.response.as_ref());
+        first_message.is_some_and(|message| message.first.frame >= self.unsure_until)
     }
 
     /// Keeps the GOAWAY that says most: one with an error, or else the server's latest.
@@ -345,9 +356,6 @@ impl Streams {
     pub(crate) fn on_skipped_frames(&mut self, from: Side) {
         let is_client = self.client == Some(from);
         self.may_lack_requests |= is_client || self.client.is_none();
-        if !is_client {
-            self.highest_unsure_stream = self.highest_stream;
-        }
         for exchange in self.open.values_mut() {
             if is_client && !exchange.request_body.has_ended {
                 exchange.request_body_bytes = None;
@@ -375,7 +383,7 @@ impl Streams {
         let is_any_responding = self.open.values().any(|exchange| has_response(exchange));
         for (stream, mut exchange) in std::mem::take(&mut self.open) {
             if are_followed
-                && stream > self.highest_unsure_stream
+                && self.is_followed(&exchange)
                 && !exchange.is_complete
                 && !exchange.is_pushed
             {

@@ -88,7 +88,7 @@ impl Transaction for Query {
 
     fn rank(&self) -> Rank {
         match self.outcome {
-            outcome if outcome.is_failure() => Rank::Failed,
+            outcome if outcome.is_failure() => Rank::FailedAfter(self.timing.total),
             _ if self.blocking => Rank::Routine,
             _ => Rank::Took(self.timing.total),
         }

@@ -2,6 +2,7 @@
 //! the flow's bytes to that protocol's parser.
 
 mod datagram;
+mod preamble;
 mod stream;
 
 pub(crate) use self::datagram::DatagramSession;

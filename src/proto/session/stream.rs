@@ -1,5 +1,6 @@
 //! Finds out from its bytes what a stream carries, and hands them to that protocol's parser.
 
+use super::preamble::Preamble;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::decode::reader::be16;
 use crate::flow::stream::Chunk;
@@ -7,10 +8,9 @@ use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
 use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
 use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
-use crate::tcp::Connection;
 
 /// The relative sequence number of a connection's first byte of data.
-const FIRST_BYTE: i64 = 1;
+pub(super) const FIRST_BYTE: i64 = 1;
 
 /// The application layer of a TCP connection, or of the plaintext of a TLS connection.
 #[derive(Clone, Default)]
@@ -24,30 +24,6 @@ pub(crate) struct StreamSession {
     /// When the connection became a tunnel. The request that opened it has accounted for the connection's set-up.
     tunnel_opened: Option<Timestamp>,
     preamble: Preamble,
-}
-
-/// What the two sides said before the protocol that is read: SOCKS, CONNECT, or the lines before STARTTLS.
-#[derive(Clone, Copy, Default)]
-struct Preamble {
-    /// When its latest bytes passed.
-    latest: Option<Timestamp>,
-    /// How long the client has waited for the server's part of it.
-    server_wait: TimeDelta,
-}
-
-impl Preamble {
-    /// Notes bytes that no parser read.
-    #[inline]
-    fn on_data(&mut self, from: Side, now: Timestamp, tcp: &Connection, is_inside_tls: bool) {
-        let handshake = tcp.handshake();
-        let connected = if is_inside_tls { None } else { handshake.completed().map(|at| at.time) };
-        if let Some(since) = self.latest.or(connected)
-            && handshake.client() == Some(!from)
-        {
-            self.server_wait += (now - since).at_least_zero();
-        }
-        self.latest = Some(now);
-    }
 }
 
 /// The length of the header that a load balancer puts before a stream, in either version of HAProxy's PROXY
@@ -109,9 +85,12 @@ impl StreamSession {
         loop {
             if self.parser.is_none() {
                 self.parser = self.probe(from, &mut chunk, cx);
+                if self.parser.is_some() {
+                    self.preamble.on_end(from, &chunk, cx.tcp, self.tls_depth > 0);
+                }
             }
             let Some(parser) = &mut self.parser else {
-                return self.preamble.on_data(from, chunk.ready.time, cx.tcp, self.tls_depth > 0);
+                return self.preamble.on_data(from, &chunk, cx.tcp, self.tls_depth > 0);
             };
             let first_new = self.parsed.transactions.len();
             let next = parser.on_data(from, &mut chunk, cx, &mut self.parsed);

@@ -3,6 +3,7 @@
 use super::certificate::{self, Certificate};
 use super::cipher::Suite;
 use super::hello::{self, Hello};
+use super::turns::FirstAnswer;
 use super::{DecryptError, Obstacle, TlsTransaction};
 use crate::base::units::{Moment, Timestamp};
 use crate::decode::reader::{Reader, uint};
@@ -53,6 +54,7 @@ pub(crate) struct Handshake {
     pub unfinished_flights: Option<Box<Turn>>,
     /// Requests and responses, as far as the sizes and times of encrypted records show them.
     pub turns: Vec<Turn>,
+    pub first_answer: FirstAnswer,
     /// `None` over TCP.
     pub quic: Option<QuicDetails>,
     /// What kept a record from being decrypted. Of several causes, only one is kept.

@@ -56,15 +56,15 @@ pub(super) struct HandshakeEnd {
 }
 
 impl Handshake {
-    /// The first alert that ended the requests on the connection. A server's goodbye does not, until its FIN.
+    /// The first alert that ended the requests on the connection.
     pub(super) fn stop(&self) -> Option<Stop> {
-        self.alerts.iter().find_map(|alert| {
-            if alert.is_failure() {
-                return Some(Stop { at: alert.at, cause: Cause::Alert });
-            }
-            (alert.from_client && alert.is_goodbye())
-                .then_some(Stop { at: alert.at, cause: Cause::Cancelled })
-        })
+        let alert = self.alerts.iter().find(|alert| alert.is_failure() || alert.is_goodbye())?;
+        let cause = match alert.from_client {
+            _ if alert.is_failure() => Cause::Alert,
+            true => Cause::Cancelled,
+            false => Cause::Closed,
+        };
+        Some(Stop { at: alert.at, cause })
     }
 
     pub(super) fn end(&self, connection: &ConnectionContext) -> HandshakeEnd {
@@ -90,6 +90,9 @@ impl Handshake {
     /// Judges the handshake's last flights as a request and its answer.
     fn tcp_interruption(&self, connection: &ConnectionContext) -> Option<Box<Interruption>> {
         let mut turn = Turn::clone(self.unfinished_flights.as_deref()?);
+        if connection.end.as_ref()?.may_lack_request {
+            return None;
+        }
         // Where the server's flight ends cannot be seen, so after it the client may be the one that owes a message.
         let open = OpenRequest { stop: self.stop(), answer_end: AnswerEnd::Mark, ..OpenRequest::default() };
         turn.open = Some(Box::new(open));
@@ -97,7 +100,10 @@ impl Handshake {
         connection.find_interruption(&mut turn);
         let mut interruption = turn.interruption?;
         let was_client_silent = interruption.has_answer_begun && interruption.waited >= LEAST_TIMEOUT;
-        if was_client_silent && matches!(interruption.cause, Cause::Reset | Cause::Closed) {
+        // A client that has closed its half of the connection cannot finish a handshake.
+        let has_client_left = interruption.has_answer_begun
+            && connection.end.as_ref()?.has_client_closed_before(interruption.at.frame);
+        if (was_client_silent || has_client_left) && matches!(interruption.cause, Cause::Reset | Cause::Closed) {
             interruption.cause = Cause::Cancelled;
         }
         Some(interruption)

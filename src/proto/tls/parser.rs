@@ -163,6 +163,7 @@ impl StreamParser for TlsParser {
 
     fn unread(&self) -> Option<Unread> {
         if let Some(decryption) = &self.decryption
+            && self.handshake.has_decrypted_application_data
             && decryption.inner.has_parser()
         {
             return decryption.inner.unread();
@@ -414,7 +415,8 @@ impl TlsParser {
         };
         if may_be_finished && !direction.has_sent_finished {
             direction.has_sent_finished = true;
-            let is_alert = handshake.is_tls13() && header.len == ENCRYPTED_ALERT_LEN && !direction.has_gap;
+            let is_first_record = handshake.client_hello.is_some() && !direction.has_gap;
+            let is_alert = handshake.is_tls13() && header.len == ENCRYPTED_ALERT_LEN && is_first_record;
             if is_alert {
                 // With keys, the alert itself says more.
                 if !handshake.has_decrypted_record {

@@ -133,6 +133,9 @@ pub struct TlsTransaction {
     pub turns: usize,
     /// The hellos and the frame that finished the handshake or ended it.
     pub frames: Vec<FrameNo>,
+    /// The ClientHello is in the capture.
+    #[serde(skip)]
+    pub(crate) has_client_hello: bool,
     /// What kept the handshake from going on, other than an alert that could be read.
     #[serde(skip)]
     pub(crate) obstacle: Option<Obstacle>,
@@ -189,6 +192,7 @@ impl TlsTransaction {
         frames.dedup();
         TlsTransaction {
             outcome: end.outcome,
+            has_client_hello: handshake.client_hello.is_some(),
             obstacle: handshake.obstacle.map(|(obstacle, _)| obstacle),
             interruption: end.interruption,
             flow: connection.flow,
@@ -248,7 +252,7 @@ impl Transaction for TlsTransaction {
 
     fn rank(&self) -> Rank {
         if self.outcome.is_failure() {
-            Rank::Failed
+            Rank::FailedAfter(self.timing.tls)
         } else {
             Rank::Took(self.handshake.unwrap_or(self.timing.tls))
         }

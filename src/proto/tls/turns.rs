@@ -19,6 +19,30 @@ const LARGEST_PREAMBLE: u64 = 1400;
 /// Records closer together than this were sent in one go, however short the path is.
 const SHORTEST_PAUSE: TimeDelta = TimeDelta::millis(1);
 
+/// What the server has sent since it had a connection's first request.
+///
+/// In TLS 1.3, session tickets look like data. Most servers send two, of one size.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum FirstAnswer {
+    #[default]
+    Nothing,
+    OneRecord { len: u16 },
+    Tickets,
+    Answer,
+}
+
+impl FirstAnswer {
+    fn with_record(self, len: u16) -> FirstAnswer {
+        match self {
+            FirstAnswer::Nothing => FirstAnswer::OneRecord { len },
+            FirstAnswer::OneRecord { len: first } if first == len && u64::from(len) * 2 <= LARGEST_PREAMBLE => {
+                FirstAnswer::Tickets
+            }
+            _ => FirstAnswer::Answer,
+        }
+    }
+}
+
 impl Handshake {
     /// Places a client's record of application data, which starts in `chunk`. Returns whether it is part of a turn.
     pub(super) fn on_client_record(&mut self, len: u16, chunk: &Chunk) -> bool {
@@ -48,6 +72,11 @@ impl Handshake {
     ) -> bool {
         let is_first_turn = self.turns.len() == 1;
         let Some(turn) = self.turns.last_mut() else { return false };
+        let ack = chunk.source.and_then(|source| source.ack);
+        let had_request = turn.request.as_ref().is_some_and(|request| ack > Some(request.bytes.start));
+        if is_first_turn && had_request && len > LARGEST_CONTROL_RECORD {
+            self.first_answer = self.first_answer.with_record(len);
+        }
         let pause = turn.response.as_ref().map(|response| chunk.due - response.last.time);
 
         // A small record belongs to a response only if it follows at once. The answer to a client's close_notify
@@ -72,7 +101,10 @@ impl Handshake {
 
     /// Whether the client's last request has no answer.
     pub(super) fn awaits_answer(&self) -> bool {
-        self.turns.len() <= MAX_TURNS && self.turns.last().is_some_and(|turn| turn.response.is_none())
+        match &self.turns[..] {
+            [_] if self.is_tls13() => matches!(self.first_answer, FirstAnswer::Nothing | FirstAnswer::Tickets),
+            turns => turns.len() <= MAX_TURNS && turns.last().is_some_and(|turn| turn.response.is_none()),
+        }
     }
 
     /// Extends the latest request or response over `chunk`, up to the sequence number `end`.

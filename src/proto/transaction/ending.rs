@@ -10,10 +10,9 @@
 //! | Neither | Nothing is known, unless the request has hung for very long |
 
 use super::interruption::{AnswerEnd, Cause, Interruption, OpenRequest, StaleConnection};
-use super::{Extent, Turn};
+use super::{ConnectionEnd, Extent, Turn};
 use crate::base::units::{Moment, TimeDelta, Timestamp};
-use crate::flow::Side;
-use crate::tcp::{Connection, Fin, Reset, Teardown};
+use crate::tcp::Reset;
 
 /// A client that leaves sooner than this did not time out. Few timeouts are under a second, and they count the time
 /// to connect too.
@@ -27,107 +26,35 @@ const RACE_WINDOW: TimeDelta = TimeDelta::millis(50);
 /// No server closes a connection for having been idle less than this.
 const LEAST_KEEP_ALIVE: TimeDelta = TimeDelta::millis(50);
 
-/// The state of a TCP connection that is closing, or whose capture has ended.
-#[derive(Clone, Debug)]
-pub(crate) struct ConnectionEnd {
-    pub(crate) client: Side,
-    client_fin: Option<Fin>,
-    pub(super) server_fin: Option<Fin>,
-    reset: Option<Reset>,
-    /// How much of the client's stream the server acknowledged.
-    acked_by_server: Option<i64>,
-    /// The latest data from each side, including retransmissions that were needed.
-    pub(super) last_client_data: Option<Moment>,
-    pub(super) last_server_data: Option<Moment>,
-    /// How long the connection had been idle before the client's latest message.
-    pub(super) idle_before_request: TimeDelta,
-    /// The capture lacks one direction, or bytes from the server that the client acknowledged last.
-    pub(super) may_lack_answer: bool,
-    /// The client has not acknowledged all that the server sent.
-    is_answer_in_flight: bool,
-    is_client_window_closed: bool,
-    is_server_window_closed: bool,
-    /// The server's last segment was full, as the last of a message seldom is.
-    pub(super) was_server_sending: bool,
-    /// The payload length of the client's last data.
-    pub(super) last_client_len: u32,
-    /// The round trip from the capture point to the server.
-    pub(super) server_leg: Option<TimeDelta>,
-    rtt: TimeDelta,
-    /// Until when the capture watched the connection, with its last frame. `None` while it still does.
-    watched_until: Option<Moment>,
-}
+/// After a shorter silence, a server that knows nothing of a connection has more likely just closed it than lost it.
+const LEAST_IDLE_TO_FORGET: TimeDelta = TimeDelta::secs(30);
 
 impl ConnectionEnd {
-    /// `client` is the side that sends the requests.
-    pub(crate) fn new(
-        tcp: &Connection,
-        teardown: &Teardown,
-        client: Side,
-        watched_until: Option<Moment>,
-    ) -> ConnectionEnd {
-        let requests = tcp.sender(client);
-        let answers = tcp.sender(!client);
-        // The SYN takes offset 0, so an ACK of 1 covers no data.
-        let has_unseen_bytes = answers.acked_data_end() > Some(answers.snd_max().max(1));
-        let is_two_way = teardown.has_heard_from(client) && teardown.has_heard_from(!client);
-        let last_server_len = teardown.last_len(!client);
-        ConnectionEnd {
-            client,
-            client_fin: teardown.fin(client),
-            server_fin: teardown.fin(!client),
-            reset: teardown.reset(),
-            acked_by_server: requests.snd_una(),
-            last_client_data: requests.last_data(),
-            last_server_data: answers.last_data(),
-            idle_before_request: teardown.idle_before_message(client),
-            may_lack_answer: has_unseen_bytes || !is_two_way,
-            is_answer_in_flight: answers.unique_bytes() > 0
-                && answers.snd_una() < Some(answers.fin().unwrap_or(answers.snd_max())),
-            is_client_window_closed: answers.is_window_closed(),
-            is_server_window_closed: requests.is_window_closed(),
-            was_server_sending: last_server_len > 0
-                && answers.mss().is_some_and(|mss| last_server_len.is_multiple_of(mss)),
-            last_client_len: teardown.last_len(client),
-            server_leg: tcp.path().min_response_leg(!client),
-            rtt: tcp.path().rtt().unwrap_or_default(),
-            watched_until,
-        }
-    }
-
-    /// Takes the steps of the capture's clock out of its times.
-    pub(super) fn correct_times(&mut self, correct: impl Fn(Timestamp) -> Timestamp) {
-        let fins = self.client_fin.iter_mut().chain(&mut self.server_fin).map(|fin| &mut fin.at);
-        let others = [&mut self.last_client_data, &mut self.last_server_data, &mut self.watched_until];
-        let reset = self.reset.as_mut().map(|reset| &mut reset.at);
-        for moment in fins.chain(reset).chain(others.into_iter().flatten()) {
-            moment.time = correct(moment.time);
-        }
-    }
-
-    /// The reset that the server or a middlebox sent, if the client closed neither before it nor while it was on its
-    /// way. A client that had got the reset would have sent nothing.
-    pub(super) fn unwanted_reset(&self) -> Option<Reset> {
-        let reset = self.reset?;
-        let is_wanted = reset.from == self.client || reset.is_mutual;
-        let is_unwanted = reset.forgery.is_some() || !is_wanted;
-        (is_unwanted && self.client_fin.is_none()).then_some(reset)
-    }
-
-    /// The client's FIN or its own reset, whichever came first.
-    fn client_close(&self) -> Option<Moment> {
-        let reset = self.reset.filter(|reset| reset.from == self.client && reset.forgery.is_none());
-        earliest(self.client_fin.map(|fin| fin.at), reset.map(|reset| reset.at))
-    }
-
     /// When the client stopped listening. A FIN that data still followed, and drew no reset, closed only its own half.
     fn client_departure(&self, turn: &Turn) -> Option<Moment> {
         let close = self.client_close()?;
         let has_reset = self.reset.is_some_and(|reset| reset.from == self.client);
-        let was_answered_later =
-            turn.response.as_ref().is_some_and(|answer| answer.first.frame > close.frame);
+        let was_answered_later = turn.response.as_ref().is_some_and(|answer| answer.last.frame > close.frame);
         let is_half_close = was_answered_later && !has_reset && !self.is_answer_in_flight;
-        if is_half_close && !self.is_timeout(close.time - waiting_since(turn)?) { None } else { Some(close) }
+        if is_half_close && !self.is_timeout(self.silence_until(close, turn)?) { None } else { Some(close) }
+    }
+
+    /// When the server's last data passed, if the client had all of it and left `at` with a FIN.
+    fn silent_since(&self, at: Moment) -> Option<Timestamp> {
+        self.client_fin.filter(|fin| fin.at.frame == at.frame)?.peer_silent_since
+    }
+
+    /// How long the client had been waiting `at` that moment: since its request, or the latest bytes of the answer.
+    fn silence_until(&self, at: Moment, turn: &Turn) -> Option<TimeDelta> {
+        let Some(answer) = turn.response.as_ref().filter(|answer| answer.first.frame <= at.frame) else {
+            // A pipelined request waits only from the end of the answer before it.
+            let sent = turn.request.as_ref()?.last.time;
+            return Some((at.time - sent.max(turn.previous_end.unwrap_or(sent))).at_least_zero());
+        };
+        // TLS hands on no part of a record until all of it has come, so TCP may know of later bytes.
+        let last_data = self.last_server_data.filter(|last| last.frame < at.frame && !self.is_answer_in_flight);
+        let latest = last_data.map_or(answer.last.time, |last| last.time.max(answer.last.time));
+        Some((at.time - self.silent_since(at).unwrap_or(latest)).at_least_zero())
     }
 
     /// The FIN or reset of the server, or a forged reset, whichever ended the request.
@@ -168,25 +95,22 @@ impl ConnectionEnd {
     /// The interruption of a request that is `open`. `None` if the capture does not show what became of it.
     pub(crate) fn interruption_of(&self, turn: &Turn, open: &OpenRequest) -> Option<Interruption> {
         let (at, cause) = self.first_end(turn, open)?;
-        if self.may_lack_answer && open.stop.is_none() {
+        if self.may_lack_answer && !matches!(cause, Cause::Aborted { .. } | Cause::Alert) {
             return None;
         }
         let answer = turn.response.as_ref().filter(|answer| answer.first.frame <= at.frame);
-        let mut progress = waiting_since(turn)?;
-        if let Some(answer) = answer {
-            progress = answer.last.time;
-            // TLS hands on no part of a record until all of it has come.
-            if let Some(last) = self.last_server_data
-                && open.stop.is_none()
-                && !self.is_answer_in_flight
-            {
-                progress = progress.max(last.time);
-            }
+        // Bytes that the capture missed are read late, although the client had them before it left.
+        if answer.is_none()
+            && let (Some(late), Some(fin)) = (&turn.response, self.client_fin)
+            && fin.ack > late.bytes.start
+            && at.frame == fin.at.frame
+        {
+            return None;
         }
         let mut interruption = Interruption {
             cause,
             at,
-            waited: (at.time - progress).at_least_zero(),
+            waited: self.silence_until(at, turn)?,
             has_answer_begun: answer.is_some(),
             idle: (turn.previous_end.is_some() && answer.is_none()).then_some(self.idle_before_request),
             stale: None,
@@ -207,51 +131,56 @@ impl ConnectionEnd {
     pub(crate) fn late_answer(&self, turn: &Turn) -> Option<Interruption> {
         let close = self.client_close()?;
         let answer = turn.response.as_ref()?;
-        let left_before_answer = close.frame < answer.first.frame;
+        let left_before_end = close.frame < answer.last.frame;
         // Bytes behind a hole are read once the connection is over, although the client never got them.
         let left_with_hole = self.client_fin.is_some_and(|fin| fin.ack < answer.bytes.end)
             && self.is_answer_in_flight
             && close.frame > answer.last.frame;
-        if turn.request.is_none() || !(left_before_answer || left_with_hole) {
+        if turn.request.is_none() || !(left_before_end || left_with_hole) {
             return None;
         }
-        let interruption = self.interruption_of(turn, &OpenRequest::default())?;
+        let answer_end = if turn.is_open_ended { AnswerEnd::Mark } else { AnswerEnd::Length };
+        let interruption = self.interruption_of(turn, &OpenRequest { answer_end, ..OpenRequest::default() })?;
         matches!(interruption.cause, Cause::GaveUp | Cause::Undelivered).then_some(interruption)
     }
 
     /// The first event that ended the request. [`Cause::Cancelled`] and [`Cause::Hung`] have yet to be judged.
     fn first_end(&self, turn: &Turn, open: &OpenRequest) -> Option<(Moment, Cause)> {
         let stop = open.stop.clone().map(|stop| (stop.at, stop.cause));
-        let mut client = self.client_departure(turn).map(|at| (at, Cause::Cancelled));
+        let client = self.client_departure(turn).map(|at| (at, Cause::Cancelled));
         let server = self.server_departure(turn.request.as_ref());
-        // A client answers the FIN that crossed its request with its own, perhaps before the server's reset comes.
-        if let (Some((left, _)), Some(fin)) = (&client, self.server_fin)
-            && fin.at.frame < left.frame
-        {
-            client = None;
+        let server_fin = self.server_fin.map(|fin| (fin.at, Cause::Closed));
+        match [stop, client, server_fin, server.clone()].into_iter().flatten().min_by_key(|(at, _)| at.frame) {
+            // The server began to close first. What the client did next is a reply, and a reset may yet have followed.
+            Some((at, Cause::Closed)) => server.or(Some((at, Cause::Closed))),
+            Some(first) => Some(first),
+            None => self.watched_until.map(|at| (at, Cause::Hung)),
         }
-        let first = [stop, client, server].into_iter().flatten().min_by_key(|(at, _)| at.frame);
-        first.or(self.watched_until.map(|at| (at, Cause::Hung)))
     }
 
     /// Whether TCP failed to deliver the request, or the part of the answer that had been sent.
     fn is_undelivered(&self, turn: &Turn, interruption: &Interruption) -> bool {
         if interruption.has_answer_begun {
-            return self.is_answer_in_flight;
+            return self.is_answer_in_flight && self.silent_since(interruption.at).is_none();
         }
         turn.request.as_ref().is_some_and(|request| self.acked_by_server < Some(request.bytes.end))
     }
 
     /// Whether the silence was the client's own doing, or was what it had asked for.
     fn is_wait_expected(&self, turn: &Turn, open: &OpenRequest, interruption: &Interruption) -> bool {
-        let may_be_stream = interruption.has_answer_begun && open.answer_end != AnswerEnd::Length;
+        let has_paused_before = turn.pause_frames.is_some_and(|[_, resumed]| resumed < interruption.at.frame);
+        let is_paced = has_paused_before && interruption.waited < (turn.paused * 2).min(HUNG_AFTER);
+        let may_be_stream =
+            interruption.has_answer_begun && (open.answer_end != AnswerEnd::Length || turn.may_be_stream || is_paced);
         let is_client_behind =
             self.is_client_window_closed || (open.is_partial && !self.is_server_window_closed);
         may_be_stream || is_client_behind || turn.allows_wait(interruption.waited)
     }
 
     fn why_client_left(&self, turn: &Turn, open: &OpenRequest, interruption: &Interruption) -> Cause {
-        if !self.is_timeout(interruption.waited) {
+        // What is in flight on a connection that goes on may belong to other requests.
+        let is_among_others = open.stop.is_some() && interruption.has_answer_begun && self.is_answer_in_flight;
+        if !self.is_timeout(interruption.waited) || is_among_others {
             Cause::Cancelled
         } else if self.is_undelivered(turn, interruption) && !self.is_client_window_closed {
             Cause::Undelivered
@@ -286,6 +215,9 @@ impl ConnectionEnd {
             let may_be_whole = open.answer_end == AnswerEnd::Close && !self.was_server_sending;
             return if may_be_whole { None } else { Some(()) };
         }
+        if self.has_sent_unseen {
+            return None;
+        }
         let request = turn.request.as_ref()?;
         if open.is_partial && !self.is_server_window_closed && self.is_timeout(interruption.waited) {
             let is_delivered = !self.is_undelivered(turn, interruption);
@@ -294,8 +226,8 @@ impl ConnectionEnd {
         }
         if interruption.cause == Cause::Closed {
             interruption.is_secondary = open.is_behind_another;
-            // A server may close after any response, and leave the requests behind it (RFC 9112 section 9.3.2).
-            if turn.previous_end > Some(request.last.time) && !self.is_timeout(interruption.waited) {
+            let was_pipelined = turn.previous_end > Some(request.last.time);
+            if open.may_be_declined && was_pipelined && !self.is_timeout(interruption.waited) {
                 interruption.cause = Cause::Declined;
                 return Some(());
             }
@@ -319,17 +251,18 @@ impl ConnectionEnd {
                 StaleConnection::Race
             });
         }
+        self.race_with_reset(interruption)
+    }
+
+    /// Whether a reset with no FIN before it came from a server that was dropping an idle connection.
+    pub(super) fn race_with_reset(&self, interruption: &Interruption) -> Option<StaleConnection> {
+        if interruption.cause != Cause::Reset || interruption.waited > self.race_window() {
+            return None;
+        }
         // Closing a socket that has unread data sends a reset (RFC 2525 section 2.17).
-        (interruption.cause == Cause::Reset && interruption.waited <= window).then_some(StaleConnection::Race)
+        let was_socket_closing = self.reset?.ack.is_some();
+        let is_forgotten = !was_socket_closing && interruption.idle? >= LEAST_IDLE_TO_FORGET;
+        Some(if is_forgotten { StaleConnection::Forgotten } else { StaleConnection::Race })
     }
 }
 
-fn earliest(first: Option<Moment>, second: Option<Moment>) -> Option<Moment> {
-    first.into_iter().chain(second).min_by_key(|at| at.frame)
-}
-
-/// When the client began to wait for the turn's answer: with its request, or after the answer before it.
-fn waiting_since(turn: &Turn) -> Option<Timestamp> {
-    let Some(request) = &turn.request else { return turn.response.as_ref().map(|answer| answer.due) };
-    Some(request.last.time.max(turn.previous_end.unwrap_or(request.last.time)))
-}

@@ -36,6 +36,8 @@ pub(crate) enum Cause {
 pub(crate) enum StaleConnection {
     /// The server closed it at about the time of the request.
     Race,
+    /// The server no longer knew it, and had never closed it.
+    Forgotten,
     /// The server's FIN had reached the client this long before the request.
     ClosedBefore(TimeDelta),
 }
@@ -89,6 +91,8 @@ pub(crate) struct OpenRequest {
     pub is_partial: bool,
     /// What shows where the answer ends.
     pub answer_end: AnswerEnd,
+    /// The protocol lets a server close after any answer, and leave the requests behind it (RFC 9112 section 9.3.2).
+    pub may_be_declined: bool,
     /// Another open request on the connection was ahead of it.
     pub is_behind_another: bool,
 }

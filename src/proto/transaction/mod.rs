@@ -4,6 +4,7 @@
 //! findings about slow answers read only those, so they work for every protocol.
 
 mod connection;
+mod connection_end;
 mod ending;
 mod interruption;
 mod per_kind;
@@ -21,7 +22,8 @@ use dyn_clone::DynClone;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::connection::{ConnectionContext, Wait};
-pub(crate) use self::ending::{ConnectionEnd, HUNG_AFTER, LEAST_TIMEOUT};
+pub(crate) use self::connection_end::ConnectionEnd;
+pub(crate) use self::ending::{HUNG_AFTER, LEAST_TIMEOUT};
 pub(crate) use self::interruption::{AnswerEnd, Cause, Interruption, OpenRequest, StaleConnection, Stop};
 pub(crate) use self::per_kind::PerKind;
 pub(crate) use self::presentation::{
@@ -178,4 +180,6 @@ pub(crate) enum Rank {
     Took(TimeDelta),
     /// It failed.
     Failed,
+    /// It failed, and took this long to.
+    FailedAfter(TimeDelta),
 }

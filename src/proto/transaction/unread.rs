@@ -44,6 +44,9 @@ impl ConnectionEnd {
         if !(is_sending || is_asking) || (waited > LONGEST_SILENCE && !is_certain) || self.may_lack_answer {
             return None;
         }
+        if !is_sending && self.has_sent_unseen {
+            return None;
+        }
         let is_reused = !is_sending && self.last_server_data.is_some();
         let mut interruption = Interruption {
             cause: self.cause_of(reset),
@@ -63,12 +66,9 @@ impl ConnectionEnd {
                 return None;
             }
             interruption.cause = Cause::Reset;
-        }
-        if interruption.cause == Cause::Reset
-            && interruption.idle >= Some(LEAST_TIMEOUT)
-            && waited <= self.race_window()
-        {
             interruption.stale = Some(StaleConnection::Race);
+        } else if interruption.idle >= Some(LEAST_TIMEOUT) && !self.is_request_acked {
+            interruption.stale = self.race_with_reset(&interruption);
         }
         Some(interruption)
     }

@@ -9,6 +9,7 @@ mod session;
 
 // Tests.
 mod export;
+mod failures;
 mod http2;
 mod keys;
 mod quic;

@@ -186,3 +186,23 @@ fn connections_between_the_same_ports_are_told_apart() {
     let snapped = flow.capture.snapped(80).report();
     assert_eq!(rows_of(&snapped["tls"], "sni undecrypted_reason"), json!([[null, "snap_length"]]));
 }
+
+#[test]
+fn a_hello_that_is_repeated_in_vain_is_unanswered_unless_the_client_shows_an_answer() {
+    let hello = crypto_frame(0, &TlsMessages::new(Version::V1).client_hello);
+    let keys = initial_keys(Version::V1, b"first-id");
+    let header = [long_header(Version::V1, INITIAL, b"first-id", CLIENT_ID), with_length_byte(b"")].concat();
+    let report_on = |second_packet: &[u8], after_ms: f64| {
+        let mut flow = HttpsFlow::empty();
+        flow.send_datagram(Client, &protect(&header, 0, &hello, &keys.local));
+        flow.now_ms += after_ms;
+        flow.send_datagram(Client, &protect(&header, 1, second_packet, &keys.local));
+        flow.save("").report()
+    };
+    let report = report_on(&hello, 3000.0);
+    assert_eq!(report["tls"][0]["outcome"], "unanswered");
+    assert_eq!(crate::outcomes::failures(&report), ["tls_failure error unknown"]);
+
+    assert_eq!(report_on(&hello, 300.0)["tls"][0]["outcome"], "unknown");
+    assert_eq!(report_on(&ack_frame(0), 3000.0)["tls"][0]["outcome"], "unknown");
+}

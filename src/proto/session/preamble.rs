@@ -1,0 +1,44 @@
+//! Times what comes before a stream's protocol, so that the client is not taken to have been idle then.
+
+use super::stream::FIRST_BYTE;
+use crate::base::units::{TimeDelta, Timestamp};
+use crate::flow::Side;
+use crate::flow::stream::Chunk;
+use crate::tcp::Connection;
+
+/// What the two sides said before the protocol that is read: SOCKS, CONNECT, or the lines before STARTTLS.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Preamble {
+    /// When its latest bytes passed.
+    pub latest: Option<Timestamp>,
+    /// How long the client has waited for the server's part of it.
+    pub server_wait: TimeDelta,
+}
+
+impl Preamble {
+    /// Notes bytes that no parser read. The time before bytes that the capture missed is not held against the client.
+    #[inline]
+    pub(super) fn on_data(&mut self, from: Side, chunk: &Chunk, tcp: &Connection, is_inside_tls: bool) {
+        let is_server = tcp.handshake().client() == Some(!from);
+        if is_server || chunk.source.is_none() {
+            self.add_wait(chunk.ready.time, tcp, is_inside_tls);
+        }
+        self.latest = Some(chunk.ready.time);
+    }
+
+    /// Notes the first bytes of the protocol, which may acknowledge a last reply that the capture missed.
+    pub(super) fn on_end(&mut self, from: Side, chunk: &Chunk, tcp: &Connection, is_inside_tls: bool) {
+        let ack = chunk.source.and_then(|source| source.ack);
+        if self.latest.is_some() && ack > Some(tcp.sender(!from).snd_max().max(FIRST_BYTE)) {
+            self.add_wait(chunk.ready.time, tcp, is_inside_tls);
+        }
+    }
+
+    fn add_wait(&mut self, now: Timestamp, tcp: &Connection, is_inside_tls: bool) {
+        let connected = if is_inside_tls { None } else { tcp.handshake().completed().map(|at| at.time) };
+        if let Some(since) = self.latest.or(connected) {
+            self.server_wait += (now - since).at_least_zero();
+        }
+        self.latest = Some(now);
+    }
+}
