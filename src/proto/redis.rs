@@ -835,7 +835,8 @@ impl RedisParser {
             protocol: AppProtocol::Redis,
             command: name,
             error: error.map(|code| code.to_string()),
-            is_server_fault: error.is_some_and(|code| self.is_turned_away || SERVER_FAULTS.contains(&code.as_str())),
+            is_server_fault: error
+                .is_some_and(|code| self.is_turned_away || SERVER_FAULTS.contains(&code.as_str())),
             outcome,
             is_blocking: command.is_some_and(|command| command.is_blocking),
             pipelined: pipelined as u32,

@@ -18,6 +18,8 @@ pub(crate) struct Fin {
     pub at: Moment,
     /// How much of the other direction its sender had received.
     pub ack: i64,
+    /// It advertised a zero window.
+    pub has_zero_window: bool,
     /// When the other side had last sent data, if all of that had been acknowledged.
     pub peer_silent_since: Option<Timestamp>,
 }
@@ -111,8 +113,10 @@ impl Teardown {
         side.ttls = Some((least.min(ip.ttl), greatest.max(ip.ttl)));
         if header.has(Flags::FIN) && side.fin.is_none() {
             let peer = tcp.sender(!from);
-            let peer_silent_since = peer.last_data().filter(|_| peer.snd_una() == Some(peer_end)).map(|last| last.time);
-            side.fin = Some(Fin { at, ack: verdict.ack.unwrap_or_default(), peer_silent_since });
+            let peer_silent_since =
+                peer.last_data().filter(|_| peer.snd_una() == Some(peer_end)).map(|last| last.time);
+            let ack = verdict.ack.unwrap_or_default();
+            side.fin = Some(Fin { at, ack, has_zero_window: header.window == 0, peer_silent_since });
         }
         if self.reset.is_some() && !tcp.is_reset() {
             // The reset refused only an earlier SYN.

@@ -111,12 +111,15 @@ impl ServerError {
     }
 }
 
-/// The method, the host and the path without its query.
+/// The method, the host and the path without its query. A segment that is a number stands for any, as `*`.
 fn endpoint_of(exchange: &HttpTransaction) -> Option<String> {
     let method = exchange.method.as_deref()?;
     let url = exchange.url();
     let path = url.split('?').next().unwrap_or_default();
-    Some(format!("{method} {}", shorten(path, ENDPOINT_COLUMNS)))
+    let is_number = |segment: &str| !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit());
+    let segments: Vec<&str> =
+        path.split('/').map(|segment| if is_number(segment) { "*" } else { segment }).collect();
+    Some(format!("{method} {}", shorten(&segments.join("/"), ENDPOINT_COLUMNS)))
 }
 
 impl Tally {

@@ -37,7 +37,12 @@ pub(super) struct SlowClient {
 impl Rule for SlowClient {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         if let Some(exchange) = transaction.downcast::<HttpTransaction>() {
-            self.check_pause(exchange, exchange.timing.pause_when_connected(), || short_request(exchange), cases);
+            self.check_pause(
+                exchange,
+                exchange.timing.pause_when_connected(),
+                || short_request(exchange),
+                cases,
+            );
         } else if let Some(handshake) = transaction.downcast::<TlsTransaction>() {
             // The pauses of a decrypted connection count toward the first exchange inside it.
             if !handshake.decrypted && handshake.has_client_hello {
@@ -50,7 +55,10 @@ impl Rule for SlowClient {
     fn on_flow(&mut self, flow: &FlowRecord, _: &mut Cases) {
         // A connection that was opened and never used shows a client that opens them in advance.
         let is_unused = flow.handshake_rtt.is_some() && flow.client_to_server.volume.payload_bytes == 0;
-        if is_unused && flow.duration >= NOTICEABLE_PAUSE && self.paused_servers.contains(&flow.server.address()) {
+        if is_unused
+            && flow.duration >= NOTICEABLE_PAUSE
+            && self.paused_servers.contains(&flow.server.address())
+        {
             self.new_connections += 1;
         }
     }

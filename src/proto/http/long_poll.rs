@@ -69,7 +69,9 @@ pub(crate) fn wait_in_header(name: &[u8], value: &[u8]) -> Option<TimeDelta> {
 /// The wait that a request's target asks for. `took` is how long the server held it, if it answered.
 pub(super) fn wait_in_target(target: &str, took: Option<TimeDelta>) -> Option<TimeDelta> {
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let has_word = |word: &str| path.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));
+    let has_word = |word: &str| {
+        path.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+    };
     let mut is_endless = path.split(['/', '.']).any(|segment| is_one_of(segment, &LONG_POLL_SEGMENTS));
     for parameter in query.split('&') {
         is_endless |= ENDLESS_PARAMETERS.iter().any(|known| known.eq_ignore_ascii_case(parameter));

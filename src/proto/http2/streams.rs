@@ -382,11 +382,7 @@ impl Streams {
         let has_response = |exchange: &Exchange| !exchange.is_complete && exchange.turn.response.is_some();
         let is_any_responding = self.open.values().any(|exchange| has_response(exchange));
         for (stream, mut exchange) in std::mem::take(&mut self.open) {
-            if are_followed
-                && self.is_followed(&exchange)
-                && !exchange.is_complete
-                && !exchange.is_pushed
-            {
+            if are_followed && self.is_followed(&exchange) && !exchange.is_complete && !exchange.is_pushed {
                 let mut open = open_request(&exchange, self.stop_by_goaway(stream));
                 open.is_behind_another = is_any_responding && !has_response(&exchange);
                 exchange.turn.open = Some(open);

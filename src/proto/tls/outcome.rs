@@ -103,7 +103,9 @@ impl Handshake {
         // A client that has closed its half of the connection cannot finish a handshake.
         let has_client_left = interruption.has_answer_begun
             && connection.end.as_ref()?.has_client_closed_before(interruption.at.frame);
-        if (was_client_silent || has_client_left) && matches!(interruption.cause, Cause::Reset | Cause::Closed) {
+        if (was_client_silent || has_client_left)
+            && matches!(interruption.cause, Cause::Reset | Cause::Closed)
+        {
             interruption.cause = Cause::Cancelled;
         }
         Some(interruption)

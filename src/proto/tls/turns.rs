@@ -26,7 +26,9 @@ const SHORTEST_PAUSE: TimeDelta = TimeDelta::millis(1);
 pub(crate) enum FirstAnswer {
     #[default]
     Nothing,
-    OneRecord { len: u16 },
+    OneRecord {
+        len: u16,
+    },
     Tickets,
     Answer,
 }
@@ -35,7 +37,9 @@ impl FirstAnswer {
     fn with_record(self, len: u16) -> FirstAnswer {
         match self {
             FirstAnswer::Nothing => FirstAnswer::OneRecord { len },
-            FirstAnswer::OneRecord { len: first } if first == len && u64::from(len) * 2 <= LARGEST_PREAMBLE => {
+            FirstAnswer::OneRecord { len: first }
+                if first == len && u64::from(len) * 2 <= LARGEST_PREAMBLE =>
+            {
                 FirstAnswer::Tickets
             }
             _ => FirstAnswer::Answer,
@@ -102,7 +106,9 @@ impl Handshake {
     /// Whether the client's last request has no answer.
     pub(super) fn awaits_answer(&self) -> bool {
         match &self.turns[..] {
-            [_] if self.is_tls13() => matches!(self.first_answer, FirstAnswer::Nothing | FirstAnswer::Tickets),
+            [_] if self.is_tls13() => {
+                matches!(self.first_answer, FirstAnswer::Nothing | FirstAnswer::Tickets)
+            }
             turns => turns.len() <= MAX_TURNS && turns.last().is_some_and(|turn| turn.response.is_none()),
         }
     }

@@ -58,6 +58,10 @@ impl ConnectionEnd {
         let is_reset_ahead = own_reset.is_some_and(|reset| reset.seq > seen_end + 1);
         let received_end = requests.acked_data_end().max(own_reset.and_then(|reset| Some(reset.ack? - 1)));
         let is_two_way = teardown.has_heard_from(client) && teardown.has_heard_from(!client);
+        let is_window_closed = |receiver: Side| {
+            tcp.sender(!receiver).is_window_closed()
+                || teardown.fin(receiver).is_some_and(|fin| fin.has_zero_window)
+        };
         let last_server_len = teardown.last_len(!client);
         ConnectionEnd {
             client,
@@ -74,8 +78,8 @@ impl ConnectionEnd {
             may_lack_answer: has_unseen_bytes || !is_two_way,
             is_answer_in_flight: answers.unique_bytes() > 0
                 && answers.snd_una() < Some(answers.fin().unwrap_or(answers.snd_max())),
-            is_client_window_closed: answers.is_window_closed(),
-            is_server_window_closed: requests.is_window_closed(),
+            is_client_window_closed: is_window_closed(client),
+            is_server_window_closed: is_window_closed(!client),
             was_server_sending: last_server_len > 0
                 && answers.mss().is_some_and(|mss| last_server_len.is_multiple_of(mss)),
             last_client_len: teardown.last_len(client),

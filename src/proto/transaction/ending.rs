@@ -52,7 +52,8 @@ impl ConnectionEnd {
             return Some((at.time - sent.max(turn.previous_end.unwrap_or(sent))).at_least_zero());
         };
         // TLS hands on no part of a record until all of it has come, so TCP may know of later bytes.
-        let last_data = self.last_server_data.filter(|last| last.frame < at.frame && !self.is_answer_in_flight);
+        let last_data =
+            self.last_server_data.filter(|last| last.frame < at.frame && !self.is_answer_in_flight);
         let latest = last_data.map_or(answer.last.time, |last| last.time.max(answer.last.time));
         Some((at.time - self.silent_since(at).unwrap_or(latest)).at_least_zero())
     }
@@ -124,6 +125,13 @@ impl ConnectionEnd {
             }
             _ => {}
         }
+        // A client that has no ACK retransmits. If it did not, it is the capture that lacks the ACK.
+        if interruption.cause == Cause::Undelivered
+            && !interruption.has_answer_begun
+            && self.last_client_data?.frame <= turn.request.as_ref()?.last.frame
+        {
+            return None;
+        }
         Some(interruption)
     }
 
@@ -140,7 +148,8 @@ impl ConnectionEnd {
             return None;
         }
         let answer_end = if turn.is_open_ended { AnswerEnd::Mark } else { AnswerEnd::Length };
-        let interruption = self.interruption_of(turn, &OpenRequest { answer_end, ..OpenRequest::default() })?;
+        let interruption =
+            self.interruption_of(turn, &OpenRequest { answer_end, ..OpenRequest::default() })?;
         matches!(interruption.cause, Cause::GaveUp | Cause::Undelivered).then_some(interruption)
     }
 
@@ -150,7 +159,8 @@ impl ConnectionEnd {
         let client = self.client_departure(turn).map(|at| (at, Cause::Cancelled));
         let server = self.server_departure(turn.request.as_ref());
         let server_fin = self.server_fin.map(|fin| (fin.at, Cause::Closed));
-        match [stop, client, server_fin, server.clone()].into_iter().flatten().min_by_key(|(at, _)| at.frame) {
+        match [stop, client, server_fin, server.clone()].into_iter().flatten().min_by_key(|(at, _)| at.frame)
+        {
             // The server began to close first. What the client did next is a reply, and a reset may yet have followed.
             Some((at, Cause::Closed)) => server.or(Some((at, Cause::Closed))),
             Some(first) => Some(first),
@@ -170,8 +180,8 @@ impl ConnectionEnd {
     fn is_wait_expected(&self, turn: &Turn, open: &OpenRequest, interruption: &Interruption) -> bool {
         let has_paused_before = turn.pause_frames.is_some_and(|[_, resumed]| resumed < interruption.at.frame);
         let is_paced = has_paused_before && interruption.waited < (turn.paused * 2).min(HUNG_AFTER);
-        let may_be_stream =
-            interruption.has_answer_begun && (open.answer_end != AnswerEnd::Length || turn.may_be_stream || is_paced);
+        let may_be_stream = interruption.has_answer_begun
+            && (open.answer_end != AnswerEnd::Length || turn.may_be_stream || is_paced);
         let is_client_behind =
             self.is_client_window_closed || (open.is_partial && !self.is_server_window_closed);
         may_be_stream || is_client_behind || turn.allows_wait(interruption.waited)
@@ -179,7 +189,8 @@ impl ConnectionEnd {
 
     fn why_client_left(&self, turn: &Turn, open: &OpenRequest, interruption: &Interruption) -> Cause {
         // What is in flight on a connection that goes on may belong to other requests.
-        let is_among_others = open.stop.is_some() && interruption.has_answer_begun && self.is_answer_in_flight;
+        let is_among_others =
+            open.stop.is_some() && interruption.has_answer_begun && self.is_answer_in_flight;
         if !self.is_timeout(interruption.waited) || is_among_others {
             Cause::Cancelled
         } else if self.is_undelivered(turn, interruption) && !self.is_client_window_closed {
@@ -196,9 +207,7 @@ impl ConnectionEnd {
             return None;
         }
         if self.is_undelivered(turn, interruption) {
-            // Without a retransmission, it is the capture that lost track of the connection.
-            let was_retransmitted = self.last_client_data?.frame > turn.request.as_ref()?.last.frame;
-            return (was_retransmitted && !interruption.has_answer_begun).then_some(Cause::Undelivered);
+            return (!interruption.has_answer_begun).then_some(Cause::Undelivered);
         }
         (!self.is_wait_expected(turn, open, interruption)).then_some(Cause::Hung)
     }
@@ -265,4 +274,3 @@ impl ConnectionEnd {
         Some(if is_forgotten { StaleConnection::Forgotten } else { StaleConnection::Race })
     }
 }
-

@@ -174,12 +174,17 @@ impl Timing {
 
     /// The client's pause between connecting and its TLS hello, or zero unless that was its longest pause.
     pub(crate) fn pause_before_tls(&self) -> TimeDelta {
-        if self.longest_pause.before == ClientAction::TlsHandshake { self.pause_when_connected() } else { TimeDelta::ZERO }
+        if self.longest_pause.before == ClientAction::TlsHandshake {
+            self.pause_when_connected()
+        } else {
+            TimeDelta::ZERO
+        }
     }
 
     /// The client's longest pause, if its connection was open by then, and otherwise zero.
     pub(crate) fn pause_when_connected(&self) -> TimeDelta {
-        let was_connected = self.longest_pause.before > ClientAction::Connect && self.connect > TimeDelta::ZERO;
+        let was_connected =
+            self.longest_pause.before > ClientAction::Connect && self.connect > TimeDelta::ZERO;
         if was_connected { self.longest_pause.duration } else { TimeDelta::ZERO }
     }
 

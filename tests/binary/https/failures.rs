@@ -11,7 +11,9 @@ const RESET: &str = "connection_reset error server";
 /// The four flights of a handshake, the client's first.
 fn flights(version: TlsVersion) -> (Vec<Vec<u8>>, RustlsSession) {
     let mut flights = Vec::new();
-    let session = RustlsSession::handshake(TlsConfigs::new(version, "http/1.1"), |_, flight| flights.push(flight.to_vec()));
+    let session = RustlsSession::handshake(TlsConfigs::new(version, "http/1.1"), |_, flight| {
+        flights.push(flight.to_vec())
+    });
     (flights, session)
 }
 
@@ -61,12 +63,15 @@ fn a_handshake_that_the_client_leaves_is_not_the_servers_failure() {
 
 #[test]
 fn a_plain_answer_shows_a_plain_port_and_a_missed_record_does_not() {
-    let report = after_flights(&TLS13, 1).0.send(Server, "HTTP/1.1 400 Bad Request\r\n\r\n").fin(Server).report();
+    let report =
+        after_flights(&TLS13, 1).0.send(Server, "HTTP/1.1 400 Bad Request\r\n\r\n").fin(Server).report();
     assert_handshake(&report, "error", &["tls_failure error unknown"]);
     assert_contains(text_of(&report, "tls_failure"), &["plain HTTP"]);
 
     let mut tcp = TcpBuilder::without_handshake();
-    tcp.send(Client, &flights(&TLS12).0[0]).send_uncaptured(Server, FULL_SEGMENT).send(Server, "part of a certificate");
+    tcp.send(Client, &flights(&TLS12).0[0])
+        .send_uncaptured(Server, FULL_SEGMENT)
+        .send(Server, "part of a certificate");
     assert_handshake(&tcp.report(), "unknown", &[]);
 }
 
@@ -74,15 +79,25 @@ fn a_plain_answer_shows_a_plain_port_and_a_missed_record_does_not() {
 fn an_alert_is_blamed_by_what_it_says_even_if_it_is_seen_alone() {
     let alert = |description: u8| [21, 3, 3, 0, 2, 2, description];
     let (certificate_expired, unknown_ca, internal_error, close_notify) = (45, 48, 80, 0);
-    for (from, description, blame) in
-        [(Client, certificate_expired, "server"), (Client, unknown_ca, "unknown"), (Client, internal_error, "client")]
-    {
+    for (from, description, blame) in [
+        (Client, certificate_expired, "server"),
+        (Client, unknown_ca, "unknown"),
+        (Client, internal_error, "client"),
+    ] {
         let finding = format!("tls_alert error {blame}");
         let report = after_flights(&TLS12, 2).0.send(from, alert(description)).fin(from).report();
         assert_handshake(&report, "error", &[&finding]);
-        assert_handshake(&TcpBuilder::established().send(from, alert(description)).report(), "error", &[&finding]);
+        assert_handshake(
+            &TcpBuilder::established().send(from, alert(description)).report(),
+            "error",
+            &[&finding],
+        );
     }
-    assert_handshake(&after_flights(&TLS12, 2).0.send(Client, alert(close_notify)).report(), "cancelled", &[]);
+    assert_handshake(
+        &after_flights(&TLS12, 2).0.send(Client, alert(close_notify)).report(),
+        "cancelled",
+        &[],
+    );
 }
 
 #[test]
@@ -129,9 +144,16 @@ fn without_keys_a_reset_counts_only_while_a_request_has_no_answer() {
 fn the_wait_before_starttls_or_connect_is_not_the_clients() {
     let hello = &flights(&TLS13).0[0];
     let mut starttls = TcpBuilder::established();
-    starttls.wait_ms(2000.0).send(Server, "220 ready\r\n").send(Client, "starttls\r\n").send(Server, "220 go\r\n");
+    starttls
+        .wait_ms(2000.0)
+        .send(Server, "220 ready\r\n")
+        .send(Client, "starttls\r\n")
+        .send(Server, "220 go\r\n");
     let mut tunnel = TcpBuilder::established();
-    tunnel.send(Client, "CONNECT lab.test:443 HTTP/1.1\r\n\r\n").wait_ms(2000.0).send(Server, "HTTP/1.1 200 OK\r\n\r\n");
+    tunnel
+        .send(Client, "CONNECT lab.test:443 HTTP/1.1\r\n\r\n")
+        .wait_ms(2000.0)
+        .send(Server, "HTTP/1.1 200 OK\r\n\r\n");
     for mut tcp in [starttls, tunnel] {
         let report = tcp.wait_ms(7.0).send(Client, hello).report();
         assert_part(&report["tls"][0], "connect", 2000.0 + RTT_MS);

@@ -13,7 +13,12 @@ fn a_pause_inside_a_response_is_the_servers() {
 #[test]
 fn a_silence_with_data_in_flight_or_a_closed_window_is_transfer() {
     let mut unacknowledged = downloading();
-    unacknowledged.send(Server, [b'b'; 500]).wait_ms(2000.0).ack(Client).wait_ms(RTT_MS).send(Server, [b'b'; 7000]);
+    unacknowledged
+        .send(Server, [b'b'; 500])
+        .wait_ms(2000.0)
+        .ack(Client)
+        .wait_ms(RTT_MS)
+        .send(Server, [b'b'; 7000]);
     let mut closed = downloading();
     closed.set_window(0).ack(Client).wait_ms(2000.0).set_window(DEFAULT_WINDOW).ack(Client);
     closed.wait_ms(RTT_MS).send(Server, [b'b'; 7500]);

@@ -12,11 +12,12 @@ fn exchanges(answers: &[(&str, u16)]) -> Value {
 
 #[test]
 fn errors_are_counted_by_status_and_endpoint() {
-    let report = exchanges(&[("/", 200), ("/cart", 503), ("/pay?id=1", 503), ("/pay?id=2", 503), ("/gone", 404)]);
+    let report =
+        exchanges(&[("/", 200), ("/cart", 503), ("/pay/1?a=b", 503), ("/pay/2", 503), ("/gone", 404)]);
     assert_ends(&report, &["ok", "error", "error", "error", "rejected"], &["server_error error server"]);
     assert_eq!(
         text_of(&report, "server_error"),
-        "198.51.100.2:8080 answered 3 of 5 requests with 503 Service Unavailable: 2 to GET example.com/pay, 1 to \
+        "198.51.100.2:8080 answered 3 of 5 requests with 503 Service Unavailable: 2 to GET example.com/pay/*, 1 to \
          GET example.com/cart."
     );
     assert_eq!(report["findings"][0]["count"], 3);
@@ -42,7 +43,8 @@ fn a_database_error_is_a_finding_only_if_the_server_is_at_fault() {
 
 #[test]
 fn a_blocking_query_that_the_client_leaves_was_cancelled() {
-    let outcome = |command: &str| asked(command).wait_ms(5000.0).fin(Client).report()["queries"][0]["outcome"].clone();
+    let outcome =
+        |command: &str| asked(command).wait_ms(5000.0).fin(Client).report()["queries"][0]["outcome"].clone();
     assert_eq!(outcome("*2\r\n$3\r\nGET\r\n$1\r\nk\r\n"), "unanswered");
     assert_eq!(outcome("*3\r\n$5\r\nBLPOP\r\n$1\r\nk\r\n$1\r\n0\r\n"), "cancelled");
 }
@@ -52,7 +54,10 @@ fn a_refused_expectation_swallows_no_request_whether_or_not_its_body_follows() {
     let put = "PUT /up HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 500\r\n\r\n";
     for body in ["", &"b".repeat(500)] {
         let mut tcp = asked(put);
-        tcp.send(Server, head(417, 0)).send(Client, body).send(Client, get("/next")).send(Server, head(200, 0));
+        tcp.send(Server, head(417, 0))
+            .send(Client, body)
+            .send(Client, get("/next"))
+            .send(Server, head(200, 0));
         assert_eq!(rows_of(&tcp.report()["http"], "uri status"), json!([["/up", 417], ["/next", 200]]));
     }
 }

@@ -46,7 +46,8 @@ fn goaway_fails_open_streams_only_if_it_has_an_error() {
     assert_ends(&report, &["reset", "reset"], &[RESET]);
 
     let mut tcp = requested(&[1, 3]);
-    let report = tcp.send(Server, goaway(1, NO_ERROR)).send(Server, last_headers(1, STATUS_204)).fin(Server).report();
+    let report =
+        tcp.send(Server, goaway(1, NO_ERROR)).send(Server, last_headers(1, STATUS_204)).fin(Server).report();
     assert_ends(&report, &["ok", "unanswered"], &["request_unanswered note server"]);
 }
 

@@ -11,8 +11,14 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// The kinds of finding that report a failed request.
-const FAILURE_KINDS: [&str; 6] =
-    ["server_error", "connection_reset", "response_truncated", "request_unanswered", "tls_failure", "tls_alert"];
+const FAILURE_KINDS: [&str; 6] = [
+    "server_error",
+    "connection_reset",
+    "response_truncated",
+    "request_unanswered",
+    "tls_failure",
+    "tls_alert",
+];
 
 fn get(target: &str) -> String {
     format!("GET {target} HTTP/1.1\r\nHost: example.com\r\n\r\n")
@@ -57,9 +63,13 @@ fn report_after(tcp: &mut TcpBuilder, millis: f64) -> Value {
 
 /// The kind, severity and blame of each finding about a failed request.
 pub(crate) fn failures(report: &Value) -> Vec<String> {
-    let describe = |finding: &Value| ["kind", "severity", "blame"].map(|key| finding[key].as_str().unwrap()).join(" ");
+    let describe =
+        |finding: &Value| ["kind", "severity", "blame"].map(|key| finding[key].as_str().unwrap()).join(" ");
     let findings = items(&report["findings"]).iter();
-    findings.filter(|finding| FAILURE_KINDS.iter().any(|&kind| finding["kind"] == kind)).map(describe).collect()
+    findings
+        .filter(|finding| FAILURE_KINDS.iter().any(|&kind| finding["kind"] == kind))
+        .map(describe)
+        .collect()
 }
 
 /// The sentence of the only finding of this kind.
