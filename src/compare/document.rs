@@ -75,8 +75,8 @@ impl Comparison {
         frames.dedup();
         let [upstream, downstream] = capture_names(direction);
         Some(Block::paragraph(format!(
-            "Lost whole: {}, with {} of {upstream}. None was answered, and other traffic of the same receiver passed \
-             {downstream}.",
+            "Lost whole: {} ({} of {upstream}). {downstream} has none of those packets, though it has other traffic of \
+             their receivers.",
             counted(streams.len() as u64, "stream"),
             frame_list(&frames)
         )))

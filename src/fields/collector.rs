@@ -119,6 +119,10 @@ impl FieldSink for FieldCollector {
         self.slots.iter().any(|slot| slot.field == field)
     }
 
+    fn names_field(&self, field: &'static Field) -> bool {
+        self.wants_field(field)
+    }
+
     fn on_field(&mut self, item: FieldOccurrence) {
         let starts_layer = item.field.field_type == FieldType::Protocol;
         if starts_layer {

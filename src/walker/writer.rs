@@ -36,6 +36,10 @@ pub(crate) trait FieldSink {
     fn wants(&self, protocol: &str) -> bool;
     /// Whether this field is needed. Walkers ask only about fields that are costly to work out.
     fn wants_field(&self, field: &'static Field) -> bool;
+    /// Whether this field was asked for by name. A sink that takes every field has asked for none.
+    fn names_field(&self, _field: &'static Field) -> bool {
+        false
+    }
     /// Receives the next field, in the order of the detail tree.
     fn on_field(&mut self, occurrence: FieldOccurrence);
     /// Registers bytes that later fields refer to, such as the frame or a reassembled message, and numbers them.
@@ -69,6 +73,11 @@ impl<'s, 'a> FieldWriter<'s, 'a> {
     /// Whether the sink needs this field.
     pub(crate) fn wants_field(&self, field: &'static Field) -> bool {
         self.sink.wants_field(field)
+    }
+
+    /// Whether the sink asked for this field by name. A field that only repeats others at length is added only then.
+    pub(crate) fn names_field(&self, field: &'static Field) -> bool {
+        self.sink.names_field(field)
     }
 
     /// A writer for the captured part of `range`.

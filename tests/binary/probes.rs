@@ -153,6 +153,7 @@ fn a_rejected_ping_is_lost_and_names_who_rejected_it() {
         let report = ping(2, 3, |seq| vec![unreachable(254, code, &echo_request(2, seq, 64))]);
         let figures = values_of(&report["pings"][0], "received lost rejected rejected_by unanswered_frames");
         assert_eq!(figures, json!([0, 3, 3, "192.0.2.254", [1, 3, 5]]));
+        assert_eq!(report["findings"][0]["blame"], "path");
         assert_contains(&report["findings"].to_string(), &["192.0.2.254 answered 3 of them"]);
     }
 }

@@ -34,6 +34,7 @@ fn a_search_of_http_covers_bodies_on_the_frames_that_carry_them() {
     }
     assert_eq!(capture.frames_matching("http matches \"PASS.*=a\""), [4]);
     assert_eq!(capture.frames_matching("http and not http contains \"password\""), [5, 7, 9, 10]);
+    assert_lacks(&capture.run(&words("packets - -T json")), &["http.frame_data"]);
 
     let mut other_protocol = TcpBuilder::established();
     other_protocol.send(Client, "password=a");

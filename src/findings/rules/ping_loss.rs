@@ -33,8 +33,15 @@ impl Rule for PingLoss {
         let lost_only_first = ping.is_first_lost && ping.lost == 1 && ping.received > 0;
         let is_scan = ping.received == 0 && ping.sent < MIN_REQUESTS_FOR_A_WARNING && ping.rejected == 0;
         let is_trivial = lost_only_first || is_scan || share < MIN_SHARE_FOR_A_WARNING;
+        let blame = match ping.rejected_by {
+            Some(rejecter) if rejecter == ping.server => Blame::Server,
+            // A host tells itself that a neighbour is unreachable when its ARP requests go unanswered.
+            Some(rejecter) if rejecter != ping.client => Blame::Path,
+            _ => Blame::Unknown,
+        };
         let case = Case {
             severity: if is_trivial { Severity::Note } else { Severity::Warning },
+            blame,
             server: Some(ping.server.into()),
             magnitude: ping.lost,
             ..Case::new(&KIND, &ping.unanswered_frames)

@@ -121,7 +121,7 @@ pub(crate) fn walk_frame_data(
     messages: &[Message],
     plaintext: &Plaintext,
 ) {
-    if !out.wants_field(&FRAME_DATA) {
+    if !out.names_field(&FRAME_DATA) {
         return;
     }
     let has_message = messages.iter().any(|message| message.kind.dissector().protocol() == AppProtocol::Http);

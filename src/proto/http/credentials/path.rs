@@ -68,6 +68,10 @@ fn starts_slack_webhook(previous: &str, segment: &str) -> bool {
 
 /// Whether a segment is surely enough a secret for every report to hide it.
 fn is_secret(segment: &str, context: Context) -> bool {
+    // Most segments are short words or numbers, which none of the tests below could accept.
+    if segment.len() < MIN_LABELLED_TOKEN_LEN && segment.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return false;
+    }
     // A URL inside a path has its user and password in a segment of their own.
     let has_password = segment.split_once('@').is_some_and(|(user, _)| user.contains(':'));
     if has_password || shapes::has_credential(segment) || has_named_secret(segment) {
