@@ -48,8 +48,8 @@ impl Analysis {
 
     pub(super) fn end_lookup(&mut self, lookup: Lookup) {
         let is_timed = lookup
-            .resolution()
-            .is_some_and(|wait| !self.totals.clock_steps.may_distort(wait.asked, wait.answered));
+            .first_query_and_response()
+            .is_some_and(|(asked, answered)| !self.totals.clock_steps.may_distort(asked, answered));
         self.queue_for_records(Finished::Lookup { lookup, is_timed });
     }
 

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::ended::Finished;
+use super::obstacles::ObstacleLog;
 use super::routing::RoutedPacket;
 use super::tcp::{CachedSyn, TcpFlow};
 use crate::base::units::{FlowId, FrameNo, Moment, Timestamp};
@@ -80,6 +81,7 @@ pub(crate) struct Flow {
     site: Option<SiteId>,
     /// The first ICMP error about it, and the side whose packet that error quoted.
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
+    pub(super) obstacles: Option<Box<ObstacleLog>>,
     nat: Option<Box<NatState>>,
     /// Present for TCP, unless `cached_syn` stands in for it.
     pub tcp: Option<Box<TcpFlow>>,
@@ -143,6 +145,7 @@ impl Flow {
             is_probe: false,
             site: None,
             icmp_error: None,
+            obstacles: None,
             nat: None,
             tcp: is_tcp.then(Box::default),
             cached_syn: None,

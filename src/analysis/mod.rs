@@ -6,8 +6,10 @@
 mod annotations;
 mod ended;
 mod ending;
+mod fallback;
 mod flow;
 mod identity;
+mod obstacles;
 mod record;
 mod routing;
 mod snapshot;
@@ -18,6 +20,7 @@ pub(crate) use annotations::{Amendment, Annotations, FlowAnnotations, TcpAnnotat
 pub(crate) use ended::Ended;
 pub(crate) use snapshot::{FlowCopy, OpenFlowRecords, SharedStateCopy, Snapshot};
 
+use self::fallback::Attempts;
 use self::flow::Flow;
 use self::snapshot::ChangeLog;
 use crate::base::limits::Cap;
@@ -29,9 +32,11 @@ use crate::flow::copies::CopyDetector;
 use crate::flow::expiry::{Slot, Watermark};
 use crate::flow::fragments::FragmentReassembler;
 use crate::flow::table::FlowTable;
-use crate::metrics::Record;
 use crate::metrics::capture::CaptureTotals;
+use crate::metrics::lone_bounces::LoneBounceCounter;
+use crate::metrics::neighbours::NeighbourTracker;
 use crate::metrics::probes::{PingRecord, ProbeTracker, TraceRecord};
+use crate::metrics::{FlowlessFailures, Record};
 use crate::proto::dns::Lookups;
 use crate::proto::http::{BodyFragments, BodyId};
 use crate::proto::{EventSink, Keys, Plaintext};
@@ -74,6 +79,7 @@ pub(crate) struct Conclusion {
     pub totals: CaptureTotals,
     pub pings: Vec<PingRecord>,
     pub traces: Vec<TraceRecord>,
+    pub flowless: FlowlessFailures,
 }
 
 /// The state of one capture's analysis. The default gives records and nothing else.
@@ -95,6 +101,9 @@ pub(crate) struct Analysis {
     flows: FlowTable<Flow>,
     time_wait: TimeWait,
     probes: ProbeTracker,
+    neighbours: NeighbourTracker,
+    lone_bounces: LoneBounceCounter,
+    attempts: Attempts,
     shared: Shared,
     /// The next `udp.stream` and the next `tcp.stream`, in that order.
     streams: [u32; 2],
@@ -290,7 +299,13 @@ impl Analysis {
         let (pings, traces) = self.probes.records(self.at.time);
         let mut totals = std::mem::take(&mut self.totals);
         self.write_drop_counts(&mut totals);
-        Conclusion { totals, pings, traces }
+        let flowless = FlowlessFailures {
+            bounces: self.lone_bounces.into_list(),
+            neighbours: self.neighbours.into_failures(),
+            has_flows: self.streams != [0; 2],
+            capture_start: totals.start.unwrap_or_default(),
+        };
+        Conclusion { totals, pings, traces, flowless }
     }
 
     fn slots_by_flow_id(&self) -> impl Iterator<Item = Slot> + use<> {

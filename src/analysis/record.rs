@@ -27,7 +27,7 @@ impl Flow {
             flow: self.id,
             client: self.ends[client].ip(),
             server: self.ends[!client],
-            setup: tcp.map(TcpFlow::setup).unwrap_or_default(),
+            setup: self.with_earlier_attempts(tcp.map(TcpFlow::setup).unwrap_or_default()),
             capture_start,
             handshake_rtt: tcp.and_then(TcpFlow::handshake_rtt),
             rtt: tcp.and_then(|tcp| tcp.rtt()?.min()),
@@ -87,7 +87,7 @@ impl Flow {
             turns: tcp.and_then(|tcp| tcp.turns(client)),
             client_to_server: direction(client),
             server_to_client: direction(!client),
-            events: self.events(client, state, now),
+            events: self.events(client, state, capture_start, now),
             slow_answers: self.slow_answers(capture_start),
             reading: tcp.map_or_else(|| self.udp_session.reading(), |tcp| tcp.session.reading()),
             top_protocol: top,
@@ -142,9 +142,15 @@ impl Flow {
         &self,
         client: Side,
         state: Option<ConnectionState>,
+        capture_start: Timestamp,
         now: Timestamp,
     ) -> Option<Box<FlowEvents>> {
+        // The connection that the client opened instead tells what became of this one.
+        if self.was_abandoned() {
+            return None;
+        }
         let mut events = FlowEvents { is_probe: self.is_probe, ..FlowEvents::default() };
+        events.obstacles = self.obstacles(capture_start);
         // A wrong checksum is the work of checksum offload, and not of damage, only if the packet got an answer.
         if Side::BOTH.into_iter().all(|side| self.has_heard_from(side)) {
             let offloaded = self.directions.0.iter().filter(|direction| !direction.has_good_checksum);
@@ -169,6 +175,7 @@ impl Flow {
             || !events.syns.is_empty()
             || events.cut_off.is_some()
             || events.icmp_error.is_some()
+            || events.obstacles.is_some()
             || events.slowest_ack.is_some();
         has_events.then(|| Box::new(events))
     }

@@ -1,9 +1,8 @@
 //! Takes each decoded packet to its flow, or to whatever else follows packets of its kind.
 
-use super::{Analysis, FlowAnnotations};
+use super::Analysis;
 use crate::capture::Frame;
-use crate::decode::icmp::Icmp;
-use crate::decode::layout::{ports, udp};
+use crate::decode::layout::udp;
 use crate::decode::reader::be16;
 use crate::decode::tcp::Flags;
 use crate::decode::{Ip, Packet, Transport, VirtualNetwork, decode_datagram, ip};
@@ -11,7 +10,6 @@ use crate::flow::copies::{CopyVerdict, Fingerprint, Observation, ObservationPoin
 use crate::flow::fragments::{Datagram, FragmentOutcome};
 use crate::flow::{FlowKey, Hosts};
 use crate::metrics::capture::TopProtocol;
-use crate::metrics::flow::IcmpError;
 use crate::metrics::probes::MAX_PROBE_TTL;
 use crate::proto::DatagramPart;
 
@@ -65,6 +63,7 @@ impl Analysis {
         let bytes = u64::from(frame.meta.wire_len);
         let Some(ip) = &packet.ip else {
             self.totals.protocols.add(TopProtocol::Header(packet.innermost_protocol()), 1, bytes);
+            self.neighbours.on_link_frame(packet, self.at);
             return;
         };
         let interface = frame.meta.interface;
@@ -89,6 +88,9 @@ impl Analysis {
         match ip.fragment {
             None => self.on_transport(&routed),
             Some(fragment) => self.on_fragment(&routed, fragment),
+        }
+        if self.neighbours.is_waiting() {
+            self.neighbours.on_packet_from(ip.src, self.at.time);
         }
     }
 
@@ -156,6 +158,9 @@ impl Analysis {
         let may_be_traceroute = match &packet.transport {
             Some(Transport::Tcp(tcp)) => {
                 let is_new = self.on_tcp(routed, tcp);
+                if is_new && tcp.has(Flags::SYN) {
+                    self.on_handshake_segment(routed, tcp);
+                }
                 // A TCP traceroute sends SYNs, and its target answers with a SYN-ACK or a reset.
                 let is_syn_or_reset = tcp.has(Flags::SYN | Flags::RST);
                 is_new && is_syn_or_reset && (has_low_ttl || self.probes.has_pending())
@@ -188,34 +193,9 @@ impl Analysis {
         if let Some(Transport::Icmp(icmp)) = routed.packet.transport {
             self.annotations.echo = self.probes.on_packet(routed.packet, routed.ip, Some(icmp), self.at);
             self.shared.events.add_answer(self.annotations.echo, self.at.frame);
-            self.attach_icmp_error(routed, icmp);
+            self.on_icmp_error(routed, icmp);
+            self.neighbours.on_icmp(routed.packet, routed.ip, icmp, self.at);
         }
-    }
-
-    /// If an ICMP message is an error about a packet of an open flow, records it on that flow.
-    fn attach_icmp_error(&mut self, routed: &RoutedPacket, icmp: Icmp) {
-        let Some(quoted_ip) = routed.packet.quoted_ip else { return };
-        let quoted = routed.packet.ip_payload(&quoted_ip);
-        let Some(src_port) = be16(quoted, ports::SRC.start) else { return };
-        let Some(dst_port) = be16(quoted, ports::DST.start) else { return };
-        let key = FlowKey {
-            hosts: Hosts::of(&quoted_ip),
-            ports: [src_port, dst_port],
-            ip_protocol: quoted_ip.protocol,
-            network: routed.tenant,
-        };
-        // An error comes the way that answers do, which a mirror port may give another VLAN tag.
-        let Some((slot, sender)) =
-            self.flows.find(&key).or_else(|| self.flows.find_in_other_networks(&key).pop())
-        else {
-            return;
-        };
-        let flow = &mut self.flows[slot];
-        flow.expand_cached_syn();
-        // `about_client` is set when the flow's record is made, since the client may not be known yet.
-        let error = IcmpError { meaning: icmp.kind(), from: routed.ip.src, about_client: false, at: self.at };
-        flow.icmp_error.get_or_insert_with(|| Box::new((error, sender)));
-        self.annotations.flow = Some(FlowAnnotations::new(flow, sender, self.at));
     }
 }
 

@@ -95,6 +95,9 @@ impl Analysis {
             now: self.now,
             totals,
             probes: self.probes.clone(),
+            streams: self.streams,
+            neighbours: self.neighbours.clone(),
+            lone_bounces: self.lone_bounces.clone(),
             shared,
             ..Analysis::default()
         };

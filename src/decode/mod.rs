@@ -13,6 +13,7 @@ pub(crate) mod icmp;
 pub(crate) mod ip;
 pub(crate) mod layout;
 pub(crate) mod link;
+mod link_origin;
 pub(crate) mod names;
 mod packet;
 pub(crate) mod reader;

@@ -86,7 +86,7 @@ impl Summary {
             push_address(&mut self.source, ip.src)?;
             return push_address(&mut self.destination, ip.dst);
         }
-        let (source, destination) = link::addresses(packet);
+        let (source, destination) = packet.link_addresses();
         write!(self.source, "{}", ColonHex(source))?;
         write!(self.destination, "{}", ColonHex(destination))
     }

@@ -195,9 +195,46 @@ impl Cases {
             server.port = None;
         }
         let &Case { kind, severity, blame, variant, .. } = case;
-        let key = GroupKey { kind, severity, blame, server, variant };
+        self.within_cap(GroupKey { kind, severity, blame, server, variant })
+    }
+
+    fn within_cap(&self, key: GroupKey) -> GroupKey {
         let has_room = self.groups.len() < MAX_GROUPS || self.groups.contains_key(&key);
         if has_room { key } else { GroupKey { server: None, variant: 0, ..key } }
+    }
+
+    /// Adds the cases that a rule has held back until it could judge them.
+    pub(crate) fn absorb(&mut self, held: Cases) {
+        for (key, group) in held.into_ranked_groups() {
+            self.add_group(key, group);
+        }
+    }
+
+    /// Adds cases of one kind that have turned out not to matter, as one note that ends in `remark`.
+    pub(crate) fn absorb_as_note(&mut self, held: Cases, remark: &str) {
+        let mut groups = held.into_ranked_groups().into_iter();
+        let Some((key, mut note)) = groups.next() else { return };
+        for (_, other) in groups {
+            note.merge(other);
+        }
+        note.finding.severity = Severity::Note;
+        note.finding.text += remark;
+        self.add_group(GroupKey { severity: Severity::Note, blame: note.finding.blame, ..key }, note);
+    }
+
+    fn into_ranked_groups(self) -> Vec<(GroupKey, Group)> {
+        let mut groups: Vec<_> = self.groups.into_iter().collect();
+        groups.sort_by_cached_key(|(_, group)| ListOrder::of(&group.finding));
+        groups
+    }
+
+    fn add_group(&mut self, key: GroupKey, group: Group) {
+        match self.groups.entry(self.within_cap(key)) {
+            Entry::Vacant(entry) => {
+                entry.insert(group);
+            }
+            Entry::Occupied(entry) => entry.into_mut().merge(group),
+        }
     }
 
     /// Forgets every case of one kind.

@@ -13,8 +13,11 @@ mod figures;
 mod flow_direction;
 mod hops;
 mod kind;
+mod lookup_wording;
 mod lost_time;
+mod rejection;
 mod rules;
+mod scans;
 
 use serde::Serialize;
 
@@ -26,9 +29,9 @@ pub use self::kind::{FindingKind, Severity};
 use self::rules::{AllRules, Rule};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
-use crate::metrics::Record;
 use crate::metrics::capture::CaptureTotals;
 use crate::metrics::probes::PingRecord;
+use crate::metrics::{FlowlessFailures, Record};
 
 /// One thing that a capture shows to be wrong or slow. It may stand for many repeats, and describes the worst.
 #[derive(Clone, Debug, Serialize)]
@@ -93,6 +96,11 @@ impl Findings {
         if let Some(packets) = kernel_drops {
             self.rules.on_kernel_drops(packets, &mut self.cases);
         }
+    }
+
+    /// Examines the ICMP errors and the requests for link addresses that belong to no flow. Call it after all records.
+    pub(crate) fn on_flowless(&mut self, failures: &FlowlessFailures) {
+        self.rules.on_flowless(failures, &mut self.cases);
     }
 
     /// Examines the echo requests that one host sent to another.

@@ -1,6 +1,7 @@
 //! The parts from which packets are sorted into flows: copy detection, IP reassembly, the flow table and its timeouts,
 //! rate meters, and the reassembly of TCP's byte streams.
 
+mod bounce;
 pub(crate) mod copies;
 mod events;
 pub(crate) mod expiry;
@@ -16,6 +17,7 @@ mod time_wait;
 mod timeout;
 mod udp_batches;
 
+pub(crate) use bounce::{Bounce, BounceReason};
 pub use events::EventCount;
 pub(crate) use hosts::{Hosts, address_number};
 pub(crate) use key::FlowKey;

@@ -8,6 +8,8 @@ pub(crate) mod clock;
 pub(crate) mod conversation;
 mod distribution;
 pub(crate) mod flow;
+pub(crate) mod lone_bounces;
+pub(crate) mod neighbours;
 pub(crate) mod probes;
 mod rtt;
 mod timeline;
@@ -20,9 +22,20 @@ pub use timeline::Timeline;
 pub(crate) use turns::TurnTimes;
 pub use turns::Turns;
 
-use crate::base::units::FlowId;
+use crate::base::units::{FlowId, Timestamp};
 use crate::proto::transaction::Transaction;
 pub(crate) use crate::tcp::Limit;
+
+/// The failures that belong to no flow, which are known only at the capture's end.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FlowlessFailures {
+    pub bounces: Vec<lone_bounces::LoneBounces>,
+    pub neighbours: neighbours::NeighbourFailures,
+    /// The capture has some TCP or UDP flow.
+    pub has_flows: bool,
+    /// The time of the capture's first frame.
+    pub capture_start: Timestamp,
+}
 
 /// Something that the analysis has finished with, and hands over to be reported.
 #[derive(Clone, Debug)]

@@ -124,7 +124,7 @@ impl Builder {
 
     /// Completes the report with what the analysis knows only at the end, and with what `source` says of itself.
     pub(crate) fn finish(mut self, conclusion: Conclusion, source: &SourceInfo) -> Report {
-        let Conclusion { mut totals, pings, traces } = conclusion;
+        let Conclusion { mut totals, pings, traces, flowless } = conclusion;
         totals.duplicates.add(self.flow_copies.count, self.flow_copies.frames);
         self.findings.on_totals(&totals, source.dropped);
 
@@ -134,6 +134,7 @@ impl Builder {
             for ping in &pings {
                 self.findings.on_ping(ping);
             }
+            self.findings.on_flowless(&flowless);
             report.pings = pings;
             report.traceroutes = traces;
         }

@@ -31,6 +31,7 @@ mod limits;
 mod live_capture;
 mod outcomes;
 mod probes;
+mod reaching;
 mod same_figures;
 mod saved_matches;
 mod tcp;

@@ -102,8 +102,7 @@ impl Analysis {
             && !segment.has(Flags::ACK)
             && let Some(tcp) = &mut self.flows[slot].tcp
         {
-            tcp.dns_wait =
-                self.shared.lookups.claim(routed.ip.src, routed.ip.dst, self.at.time).map(Box::new);
+            tcp.dns_wait = self.shared.lookups.claim(routed.ip.src, routed.ip.dst, self.at).map(Box::new);
         }
         slot
     }

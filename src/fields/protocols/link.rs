@@ -237,21 +237,6 @@ fn walk_sll2(out: &mut FieldWriter) {
     out.read(&SLL_TYPE, sll2::PROTOCOL);
 }
 
-/// The source and destination addresses in the innermost link header that has any. One that is missing is empty.
-pub(crate) fn addresses<'a>(packet: &Packet<'a>) -> (&'a [u8], &'a [u8]) {
-    for layer in packet.layers.iter().rev() {
-        let address = |field: ByteRange| packet.bytes(layer.header()).get(field).unwrap_or_default();
-        match layer.proto {
-            Proto::Ethernet => return (address(ethernet::SRC), address(ethernet::DST)),
-            Proto::Wlan => return (address(wlan::TRANSMITTER), address(wlan::RECEIVER)),
-            Proto::Sll => return (address(sll::SRC_MAC), &[]),
-            Proto::Sll2 => return (address(sll2::SRC_MAC), &[]),
-            _ => {}
-        }
-    }
-    (&[], &[])
-}
-
 /// Writes the summary line of an ARP message, such as "Who has 192.0.2.1? Tell 192.0.2.2".
 pub(crate) fn describe_arp(info: &mut String, message: &[u8]) -> fmt::Result {
     let Some(Arp { opcode, sender_mac, sender_ip, target_ip }) = Arp::parse(message) else { return Ok(()) };

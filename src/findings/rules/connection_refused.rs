@@ -1,9 +1,12 @@
 //! The port is closed: a reset answered a SYN, or ICMP said "port unreachable".
 
 use super::prelude::*;
-use crate::decode::icmp::IcmpKind;
 use crate::findings::connection_attempt::ConnectionAttempt;
-use crate::metrics::flow::{ConnectionState, IcmpError};
+use crate::findings::rejection::{Rejection, severity_of_failure_at};
+use crate::findings::scans::Scans;
+use crate::flow::BounceReason;
+use crate::metrics::FlowlessFailures;
+use crate::metrics::flow::ConnectionState;
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "connection_refused",
@@ -16,43 +19,79 @@ pub(super) static KIND: FindingKind = FindingKind {
 
 /// The rule that reports `connection_refused`.
 #[derive(Clone, Default)]
-pub(super) struct ConnectionRefused;
+pub(super) struct ConnectionRefused {
+    scans: Scans,
+}
 
 impl Rule for ConnectionRefused {
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
         let Some(attempt) = ConnectionAttempt::of(flow) else { return };
-        match attempt.rejection {
-            Some(error) if error.meaning == IcmpKind::PortUnreachable => {
-                add_icmp_refusal(&attempt, error, cases)
-            }
-            None if flow.state == Some(ConnectionState::Refused) => add_reset(&attempt, cases),
-            _ => {}
+        if flow.state == Some(ConnectionState::Refused) {
+            self.add_reset(&attempt, cases);
+        } else if let Some(rejection) = Rejection::in_flow(flow) {
+            self.add_if_port_closed(&rejection, cases);
         }
+    }
+
+    fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
+        if let Some(rejection) = transaction.downcast().and_then(Rejection::of_lookup) {
+            self.add_if_port_closed(&rejection, cases);
+        }
+    }
+
+    fn on_flowless(&mut self, failures: &FlowlessFailures, cases: &mut Cases) {
+        for rejection in Rejection::all_alone(failures) {
+            self.add_if_port_closed(&rejection, cases);
+        }
+    }
+
+    fn on_end(&mut self, cases: &mut Cases) {
+        self.scans.release(cases);
     }
 }
 
-fn add_icmp_refusal(attempt: &ConnectionAttempt, error: IcmpError, cases: &mut Cases) {
-    let FlowRecord { client, server, protocol, .. } = attempt.flow;
-    cases.add(attempt.case(&KIND, &attempt.frames()), |_| Wording {
-        text: format!(
-            "{} answered {} with ICMP that {protocol} port {} is closed on {}.",
-            error.from, client.ip, server.port, server.ip
-        ),
-        advice: "Check that the service is running and listens on that address (ss -lnp), or look for a \
-                 firewall's reject rule.",
-    });
-}
+impl ConnectionRefused {
+    fn add_if_port_closed(&mut self, rejection: &Rejection, cases: &mut Cases) {
+        let Rejection { bounce, sender, target, protocol, .. } = *rejection;
+        if bounce.reason != BounceReason::PortClosed {
+            return;
+        }
+        self.scans.add(sender, rejection.case(&KIND), cases, |_| {
+            let claim = match target.port {
+                Some(port) => format!("{} port {port} is closed on {}", protocol.name(), target.ip),
+                None => format!("{} takes no {} (port unreachable)", target.ip, protocol.name()),
+            };
+            Wording {
+                text: format!(
+                    "{} answered {sender} with ICMP that {claim}.{}",
+                    bounce.from,
+                    rejection.sequel()
+                ),
+                advice: if rejection.is_target_client {
+                    "Check whether the client had given up, and how long the server took to answer."
+                } else {
+                    "Check that the service is running and listens on that address (ss -lnp), or look for a \
+                     firewall's reject rule."
+                },
+            }
+        });
+    }
 
-fn add_reset(attempt: &ConnectionAttempt, cases: &mut Cases) {
-    let FlowRecord { client, server, .. } = attempt.flow;
-    let frames = attempt.frames();
-    let case = Case { cost: attempt.syn_retry_time(), ..attempt.case(&KIND, &frames) };
-    cases.add(case, |_| Wording {
-        text: format!(
-            "{server} answered the SYN from {} with a reset: nothing listens on that port, or a firewall \
-             rejects it.",
-            client.ip
-        ),
-        advice: "Check that the service is running and listens on that address (ss -ltnp).",
-    });
+    fn add_reset(&mut self, attempt: &ConnectionAttempt, cases: &mut Cases) {
+        let FlowRecord { client, server, .. } = attempt.flow;
+        let frames = attempt.frames();
+        let case = Case {
+            severity: severity_of_failure_at(server.port),
+            cost: attempt.syn_retry_time(),
+            ..attempt.case(&KIND, &frames)
+        };
+        self.scans.add(client.ip, case, cases, |_| Wording {
+            text: format!(
+                "{server} answered the SYN from {} with a reset: nothing listens on that port, or a firewall \
+                 rejects it.",
+                client.ip
+            ),
+            advice: "Check that the service is running and listens on that address (ss -ltnp).",
+        });
+    }
 }

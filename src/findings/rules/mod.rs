@@ -4,6 +4,7 @@
 //! of this file, and give it a row in docs/findings.md. `zero_window.rs` is a short example.
 
 mod analysis_limit;
+mod arp_unanswered;
 mod bufferbloat;
 mod capture_duplicates;
 mod capture_gap;
@@ -14,7 +15,10 @@ mod connection_reset;
 mod delayed_ack_stall;
 mod dns_failure;
 mod dns_retry;
+mod dns_search_list;
+mod dns_slow;
 mod duplication;
+mod ipv6_fallback;
 mod lockstep;
 mod malformed;
 mod mtu_black_hole;
@@ -54,6 +58,7 @@ mod prelude {
 }
 
 use self::prelude::*;
+use crate::metrics::FlowlessFailures;
 
 /// Looks for one kind of problem, and adds each occurrence to `cases`.
 ///
@@ -71,6 +76,9 @@ pub(super) trait Rule {
 
     /// Examines the echo requests that one host sent to another.
     fn on_ping(&mut self, _ping: &PingRecord, _cases: &mut Cases) {}
+
+    /// Examines the ICMP errors and the requests for link addresses that belong to no flow.
+    fn on_flowless(&mut self, _failures: &FlowlessFailures, _cases: &mut Cases) {}
 
     /// Examines the totals of the whole capture.
     fn on_totals(&mut self, _totals: &CaptureTotals, _cases: &mut Cases) {}
@@ -110,6 +118,10 @@ macro_rules! register_rules {
 
             fn on_ping(&mut self, ping: &PingRecord, cases: &mut Cases) {
                 $(self.$module.on_ping(ping, cases);)*
+            }
+
+            fn on_flowless(&mut self, failures: &FlowlessFailures, cases: &mut Cases) {
+                $(self.$module.on_flowless(failures, cases);)*
             }
 
             fn on_totals(&mut self, totals: &CaptureTotals, cases: &mut Cases) {
@@ -153,9 +165,13 @@ register_rules! {
     connection_refused::ConnectionRefused,
     unanswered_syn::UnansweredSyn,
     unreachable::Unreachable,
+    arp_unanswered::ArpUnanswered,
+    ipv6_fallback::Ipv6Fallback,
     ping_loss::PingLoss,
     dns_retry::DnsRetry,
     dns_failure::DnsFailure,
+    dns_slow::DnsSlow,
+    dns_search_list::DnsSearchList,
     tls_alert::TlsAlert,
     tls_failure::TlsFailure,
     connection_reset::ConnectionReset,

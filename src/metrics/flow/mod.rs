@@ -1,6 +1,7 @@
 //! A flow's figures, as reports give them. `docs/metrics.md` says how each is measured.
 
 mod direction;
+mod obstacles;
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -10,6 +11,7 @@ use thin_vec::ThinVec;
 
 pub(crate) use self::direction::DirectionEvidence;
 pub use self::direction::{BulkDetails, Direction, Recovery, Sizes, Volume};
+pub(crate) use self::obstacles::{AttemptFailure, Fallback, FlowBounces, Obstacles};
 use super::capture::TopProtocol;
 use super::{TimeSummary, Turns};
 use crate::base::json::{millis, secs};
@@ -251,6 +253,8 @@ pub(crate) struct FlowEvents {
     pub cut_off: Option<Interruption>,
     /// An ICMP error that quoted one of the flow's packets.
     pub icmp_error: Option<IcmpError>,
+    /// The packets that could not be delivered, and the other addresses that the client tried.
+    pub obstacles: Option<Box<Obstacles>>,
     /// Frames that were captured before the network card filled in their checksums.
     pub unfinished_checksums: Vec<FrameNo>,
     /// The frame that gave a bulk transfer's longest RTT sample.

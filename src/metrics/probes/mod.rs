@@ -23,7 +23,7 @@ use crate::proto::Reply;
 /// A TTL up to this is short. Traceroute stops at 30 hops by default, and no system starts from a TTL this low.
 pub(crate) const MAX_PROBE_TTL: u8 = 31;
 /// Traceroute sends to UDP port 33434, and to the next for each further probe: three at each of 30 hops.
-const TRACEROUTE_PORTS: RangeInclusive<u16> = 33434..=33534;
+pub(crate) const TRACEROUTE_PORTS: RangeInclusive<u16> = 33434..=33534;
 /// Probes between further pairs of hosts are ignored, which bounds memory during a ping sweep.
 const MAX_HOST_PAIRS: usize = 4096;
 /// Probes are ignored while this many are unanswered, which bounds memory during a flood.

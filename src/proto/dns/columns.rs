@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use super::DnsTransaction;
 use crate::base::text::{count, counted, duration};
-use crate::proto::transaction::{
-    Details, Outcome, Present, Presentation, Transaction, flow_and_frame_columns,
-};
+use crate::proto::transaction::{Details, Outcome, Present, Presentation, flow_and_frame_columns};
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
@@ -40,6 +38,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         }),
         Def::shown(Heading::right("Time"), latency).exported_as("latency_ms"),
         Def::shown(Heading::right("Retries").drop_order(2), retries),
+        Def::exported("outcome", |lookup| lookup.outcome.name()),
     ]);
     columns
 });
@@ -51,13 +50,11 @@ impl Tabulated for DnsTransaction {
 }
 
 fn answer_tone(lookup: &DnsTransaction) -> Tone {
-    if lookup.common().outcome == Outcome::Ok {
-        Tone::Plain
-    } else if lookup.is_unicast {
-        Tone::Bad
-    } else {
-        // A multicast query that nobody answers is no failure.
-        Tone::Dim
+    match lookup.outcome {
+        Outcome::Ok => Tone::Plain,
+        Outcome::Rejected => Tone::Warning,
+        outcome if outcome.is_failure() => Tone::Bad,
+        _ => Tone::Dim,
     }
 }
 
@@ -65,7 +62,7 @@ fn answer(lookup: &DnsTransaction) -> Cell {
     Cell::from(lookup.answer_summary()).with_tone(answer_tone(lookup))
 }
 
-/// The wait for the answer. It is blank, and not unknown, if no answer came.
+/// The wait for the answer or the failure. It is blank, and not unknown, if the capture shows neither.
 fn latency(lookup: &DnsTransaction) -> Cell {
     let latency = Cell::from(lookup.latency);
     if lookup.rcode.is_some() { latency } else { latency.or_blank() }
@@ -85,7 +82,7 @@ impl Present for DnsTransaction {
             asked += &format!(", with {}", counted(self.retries.into(), "retry"));
         }
         let mut answered = self.rcode.as_deref().unwrap_or("never").to_owned();
-        if let Some(latency) = self.latency {
+        if let Some(latency) = self.response_time() {
             answered += &format!(" after {}", duration(latency));
         }
         answered += &format!("; {}", frame_list(&self.frames));
@@ -93,6 +90,7 @@ impl Present for DnsTransaction {
         let mut outcome = vec![
             Figure::new("Asked", asked),
             Figure::new("Answered", Cell::from(answered).with_tone(answer_tone(self))),
+            Figure::new("Outcome", Cell::from(self.outcome.name()).with_tone(answer_tone(self))),
         ];
         for answer in &self.answers {
             let record = format!("{} → {}, for {} s", answer.name, answer.data, count(answer.ttl.into()));

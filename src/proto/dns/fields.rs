@@ -163,7 +163,7 @@ impl Dissect for DnsMessage {
         if let Some(earlier) = self.pairing.repeats {
             write!(info, "[Repeats {earlier}] ")?;
         }
-        let opcode: u16 = message.header.opcode.into();
+        let opcode = message.opcode();
         info.push_str(if message.is_response() {
             "Answer"
         } else {

@@ -15,7 +15,7 @@ const MAX_NAMES: usize = 131_072;
 const NO_RECORD_TYPE: u16 = 0;
 
 /// A hash of a site's name, which a flow can keep in place of the name.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SiteId(u64);
 
 impl SiteId {
@@ -41,6 +41,10 @@ impl HostNames {
             self.0.insert((address, site), name.to_owned());
             self.0.entry((address, None)).or_insert_with(|| name.to_owned());
         }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The name of `site` if it was looked up as `address`. With no site, the first name of `address`.

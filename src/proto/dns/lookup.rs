@@ -1,15 +1,19 @@
-//! One lookup as the program that asked saw it: a question, each try at it, and its answer.
+//! One lookup as the program that asked saw it: a question, each query for it, and the best response.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use smallvec::SmallVec;
 
 use super::lookups::MessageOrigin;
 use super::message::Message;
+use super::query::{Fate, Prompt, Query, is_group};
+use super::resolution::Usage;
+use super::search::Search;
 use super::{names, rdata};
 use crate::base::units::{FlowId, Moment, TimeDelta, Timestamp};
 use crate::decode::VirtualNetwork;
+use crate::flow::Bounce;
 use crate::flow::expiry::{Deadline, Expires};
 use crate::proto::AppProtocol;
 
@@ -17,6 +21,10 @@ use crate::proto::AppProtocol;
 const ANSWER_TIMEOUT: TimeDelta = TimeDelta::secs(31);
 /// The same question from a new port sooner than this is another program's, or was sent to several servers at once.
 pub(super) const QUICKEST_RETRY: TimeDelta = TimeDelta::millis(100);
+/// The least timeout that glibc can be set to, and the first that Windows uses.
+pub(super) const SHORTEST_TIMEOUT: TimeDelta = TimeDelta::secs(1);
+/// A client that acts on a response does so at once. Seen from the server's end, that takes a round trip.
+pub(super) const REACTION_TIME: TimeDelta = TimeDelta::millis(250);
 /// A connection that opens later than this after an answer was not waiting for that answer.
 pub(super) const LATEST_USE: TimeDelta = TimeDelta::secs(2);
 /// The most records kept of one lookup, which only a zone transfer exceeds.
@@ -25,8 +33,8 @@ const MAX_ANSWERS: usize = 4096;
 const MAX_RESERVED_ANSWERS: usize = 16;
 /// The most addresses of one answer that a connection can be traced back to.
 const MAX_ADDRESSES: usize = 32;
-/// A query repeated more often than this starts another lookup.
-const MAX_TRIES: usize = 64;
+/// A question repeated more often than this starts another lookup.
+const MAX_QUERIES: usize = 64;
 
 /// One record of an answer.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -42,137 +50,231 @@ pub struct Answer {
     pub data: String,
 }
 
-/// The wait for a name before a connection.
+/// The response that is a lookup's result so far.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Resolution {
-    pub asked: Moment,
-    pub answered: Moment,
+pub(super) struct Response {
+    pub at: Moment,
+    pub from: SocketAddr,
+    pub rcode: u16,
+    pub fate: Fate,
+    /// The place of the query that it answers. `None` if that was not captured.
+    pub query: Option<u8>,
 }
 
-/// A question with its tries and its answer.
+/// A question with its queries and its answer.
 #[derive(Clone, Debug)]
 pub(crate) struct Lookup {
-    pub protocol: AppProtocol,
+    pub(super) protocol: AppProtocol,
     /// The flow of its first message.
-    pub flow: FlowId,
-    pub client: IpAddr,
-    /// The server that answered, or else the last one that was asked.
-    pub server: IpAddr,
-    pub name: String,
+    pub(super) flow: FlowId,
+    pub(super) client: IpAddr,
+    pub(super) name: String,
     /// The type of record that was asked for.
-    pub kind: u16,
-    /// Each time that it was asked. Empty if only the answer was captured.
-    pub tries: SmallVec<[Moment; 1]>,
-    pub response: Option<Moment>,
-    pub rcode: Option<u16>,
-    pub answers: Vec<Answer>,
+    pub(super) kind: u16,
+    pub(super) opcode: u16,
+    /// It has the "recursion desired" bit, which a stub resolver sets and a recursive resolver does not.
+    pub(super) wants_recursion: bool,
+    /// Empty if only the answer was captured.
+    pub(super) queries: SmallVec<[Query; 1]>,
+    pub(super) response: Option<Response>,
+    pub(super) answers: Vec<Answer>,
     /// An answer was too large for UDP.
-    pub was_truncated: bool,
-    /// The latest answer was truncated, so the client should ask again over TCP.
-    awaits_tcp: bool,
-    /// Its answer was read from a first fragment, whose rest may yet come or may have been dropped.
-    has_partial_answer: bool,
-    /// Queries that have had no answer, which a retry or a second server may still give.
-    open_queries: u8,
-    last_seen: Timestamp,
+    pub(super) was_truncated: bool,
+    /// The names that the resolver's search list made it try first.
+    pub(super) search: Option<Box<Search>>,
+    /// The resolver went on to the next name of its search list.
+    pub(super) is_search_step: bool,
+    /// Another lookup of the same name got an answer while this one was open.
+    pub(super) has_twin: bool,
     /// Its wait has been counted toward a connection.
     pub(super) is_claimed: bool,
-    /// Its place among the capture's lookups, in order of first frame.
+    pub(super) usage: Usage,
+    /// A response has come since `response`, and did not replace it.
+    has_spare_response: bool,
+    /// The time of its latest message, or of an ICMP error about one.
+    pub(super) last_seen: Timestamp,
+    /// Its place among the capture's lookups, in the order in which they were started.
     pub(super) serial: u32,
     pub(super) tenant: VirtualNetwork,
 }
 
 impl Expires for Lookup {
     fn deadline(&self) -> Deadline {
-        let is_finished =
-            self.response.is_some() && self.open_queries == 0 && !self.awaits_tcp && !self.has_partial_answer;
+        let is_finished = self.is_answered() && !self.queries.iter().any(|query| query.fate.is_open());
         let wait = if is_finished { LATEST_USE } else { ANSWER_TIMEOUT };
-        Deadline { at: self.last_seen + wait, is_finished }
+        // After an error a retry may still come, but a live report need not wait for it.
+        let has_failed = self.queries.iter().all(|query| matches!(query.fate, Fate::Failed(_)));
+        Deadline { at: self.last_seen + wait, is_finished: is_finished || has_failed }
     }
 }
 
 impl Lookup {
-    /// A lookup with no tries and no answer yet, between the two ends of its first message.
-    pub(super) fn new(name: String, kind: u16, first: &MessageOrigin, is_response: bool) -> Lookup {
-        let (client, server) = if is_response { (first.dst, first.src) } else { (first.src, first.dst) };
+    /// A lookup with no queries and no answer yet, whose first message is `first`.
+    pub(super) fn new(name: String, kind: u16, first: &Message, origin: &MessageOrigin) -> Lookup {
+        let client = if first.is_response() { origin.dst } else { origin.src };
         Lookup {
-            protocol: first.protocol,
-            flow: first.flow,
+            protocol: origin.protocol,
+            flow: origin.flow,
             client: client.ip(),
-            server: server.ip(),
             name,
             kind,
-            tries: SmallVec::new(),
+            opcode: first.opcode(),
+            wants_recursion: first.header.recursion_desired,
+            queries: SmallVec::new(),
             response: None,
-            rcode: None,
             answers: Vec::new(),
             was_truncated: false,
-            awaits_tcp: false,
-            has_partial_answer: false,
-            open_queries: 0,
-            last_seen: first.at.time,
+            search: None,
+            is_search_step: false,
+            has_twin: false,
             is_claimed: false,
+            usage: Usage::Unseen,
+            has_spare_response: false,
+            last_seen: origin.at.time,
             serial: 0,
-            tenant: first.tenant,
+            tenant: origin.tenant,
         }
     }
 
-    /// Whether a query with this lookup's question is another try at it. `is_same_transaction` says that the query
-    /// also has the id and the port of an earlier try.
-    pub(super) fn is_retried_by(&self, query: &MessageOrigin, is_same_transaction: bool) -> bool {
-        let Some(last_try) = self.tries.last() else { return false };
-        if self.client != query.src.ip() || self.tries.len() >= MAX_TRIES {
+    /// Whether it has an answer that leaves the client nothing more to ask.
+    pub(super) fn is_answered(&self) -> bool {
+        self.response.is_some_and(|response| response.fate == Fate::Answered)
+    }
+
+    /// Whether it was asked of particular servers, unlike an mDNS or LLMNR query.
+    pub(super) fn is_unicast(&self) -> bool {
+        self.protocol == AppProtocol::Dns
+            && !self.queries.first().is_some_and(|first| is_group(first.server.ip()))
+    }
+
+    pub(super) fn is_zone_transfer(&self) -> bool {
+        matches!(self.kind, names::AXFR | names::IXFR)
+    }
+
+    /// Why this lookup's client sent a further query with its question. `None` if that starts another lookup.
+    pub(super) fn prompt_for(&self, query: &MessageOrigin, id: u16) -> Option<Prompt> {
+        let last = self.queries.last()?;
+        if self.queries.len() >= MAX_QUERIES {
+            return None;
+        }
+        let is_at_once = query.at.time - last.at.time < QUICKEST_RETRY;
+        let is_other_server = last.server.ip() != query.dst.ip();
+        let is_same_transaction = self.queries.iter().any(|old| old.is_in_transaction(query.src, id));
+        let may_be_reaction = query.at.time - self.last_seen < REACTION_TIME;
+        let fate = self.response.map_or(last.fate, |response| response.fate);
+        let is_still_waiting = self.queries.iter().any(|old| old.fate == Fate::Silence);
+
+        match fate {
+            // A nearby server can answer before the client has sent its copy to the next.
+            Fate::Answered => (is_at_once && is_other_server && id == last.id).then_some(Prompt::Parallel),
+            Fate::Truncated if query.over_tcp => Some(Prompt::Reply),
+            Fate::Truncated => (is_at_once && is_other_server && id == last.id).then_some(Prompt::Parallel),
+            // A client that asks again after a first fragment never got the rest.
+            Fate::Fragment => (is_same_transaction || query.over_tcp).then_some(Prompt::Timeout),
+            Fate::Stray(_) if self.response.is_some() => is_same_transaction.then_some(Prompt::Timeout),
+            Fate::Failed(rcode) if may_be_reaction && !last.fate.is_open() => {
+                // A stub that turns to its next server keeps its id, or takes a new socket. A tool that asks one server
+                // after another from one socket wants the answer of each.
+                let is_survey = self.wants_recursion && id != last.id && query.src == last.client;
+                let goes_on =
+                    is_same_transaction || (is_other_server && !is_survey) || names::is_negotiation(rcode);
+                goes_on.then_some(Prompt::Reply)
+            }
+            Fate::Failed(_) if !is_still_waiting => is_same_transaction.then_some(Prompt::Timeout),
+            Fate::Bounced(_) if may_be_reaction => Some(Prompt::Reply),
+            _ if is_at_once && is_other_server => Some(Prompt::Parallel),
+            _ => (is_same_transaction || !is_at_once).then_some(Prompt::Timeout),
+        }
+    }
+
+    /// Records a query.
+    pub(super) fn on_query(&mut self, origin: &MessageOrigin, id: u16, prompt: Prompt) {
+        self.last_seen = self.last_seen.max(origin.at.time);
+        // Asking again shows that the client could not use what it had. An error stays, in case nothing better comes.
+        let is_error = self.response.is_some_and(|response| matches!(response.fate, Fate::Failed(_)));
+        if prompt != Prompt::Parallel && !is_error {
+            self.withdraw_response();
+        }
+        self.queries.push(Query {
+            at: origin.at,
+            client: origin.src,
+            server: origin.dst,
+            id,
+            prompt,
+            fate: Fate::Silence,
+            fate_frame: None,
+        });
+    }
+
+    fn withdraw_response(&mut self) {
+        self.response = None;
+        self.answers.clear();
+    }
+
+    /// The place of the query that a response answers. Of several that it could, that is the latest without one.
+    pub(super) fn query_answered_by(&self, response: &MessageOrigin, id: u16) -> Option<usize> {
+        if self.protocol == AppProtocol::Mdns {
+            return self.queries.len().checked_sub(1);
+        }
+        let candidates =
+            self.queries.iter().enumerate().filter(|(_, query)| query.is_in_transaction(response.dst, id));
+        let best =
+            candidates.max_by_key(|(_, query)| (query.was_sent_to(response.src.ip()), query.fate.is_open()));
+        best.map(|(place, _)| place)
+    }
+
+    /// Records a response to the query at `place`, and returns whether it is now the lookup's result.
+    pub(super) fn on_response(
+        &mut self,
+        message: &Message,
+        origin: &MessageOrigin,
+        place: Option<usize>,
+    ) -> bool {
+        self.last_seen = self.last_seen.max(origin.at.time);
+        let rcode = message.rcode();
+        let mut fate = Fate::of(message, rcode, origin);
+        let mut is_awaited = true;
+        if let Some(place) = place {
+            let query = &mut self.queries[place];
+            if self.protocol == AppProtocol::Dns && !query.was_sent_to(origin.src.ip()) {
+                fate = Fate::Stray(origin.src.ip());
+            }
+            is_awaited = query.fate.is_open() || matches!(query.fate, Fate::Bounced(_));
+            if is_awaited {
+                query.fate = fate;
+                query.fate_frame = Some(origin.at.frame);
+            }
+        }
+
+        let continues_transfer = origin.over_tcp && self.is_zone_transfer() && self.is_answered();
+        let is_better = match self.response {
+            None => true,
+            Some(earlier) if earlier.fate == Fate::Fragment && earlier.from == origin.src => true,
+            Some(earlier) => is_awaited && !self.is_answered() && fate.worth() >= earlier.fate.worth(),
+        };
+        // A client that discarded one answer from an address will discard the next.
+        let is_known_stray = matches!(fate, Fate::Stray(_))
+            && self.queries.iter().filter(|query| query.fate == fate).count() > 1;
+        self.has_spare_response = is_known_stray || (!is_better && !continues_transfer);
+        if self.has_spare_response {
             return false;
         }
-        let soonest = if is_same_transaction { TimeDelta::ZERO } else { QUICKEST_RETRY };
-        let is_unanswered = self.response.is_none() && query.at.time - last_try.time >= soonest;
-        // A client that asks again after a first fragment never got the rest.
-        let lacks_rest = self.has_partial_answer && (is_same_transaction || query.over_tcp);
-        let falls_back_to_tcp = self.awaits_tcp && query.over_tcp;
-        is_unanswered || lacks_rest || falls_back_to_tcp
-    }
-
-    /// Records a query, and returns whether it is a try of its own. One sent to several servers at once is one try.
-    pub(super) fn on_query(&mut self, query: &MessageOrigin) -> bool {
-        self.open_queries = self.open_queries.saturating_add(1);
-        self.last_seen = self.last_seen.max(query.at.time);
-        if std::mem::take(&mut self.has_partial_answer) {
-            self.response = None;
-            self.rcode = None;
+        if !continues_transfer {
             self.answers.clear();
         }
-        let is_at_once = self.tries.last().is_some_and(|last| query.at.time - last.time < QUICKEST_RETRY);
-        if is_at_once && self.server != query.dst.ip() {
-            return false;
-        }
-        self.server = query.dst.ip();
-        self.tries.push(query.at);
+        self.was_truncated |= message.header.truncated && !origin.over_tcp;
+        let query = place.map(|place| place as u8);
+        self.response = Some(Response { at: origin.at, from: origin.src, rcode, fate, query });
         true
     }
 
-    /// Counts a response, and gives the earlier response that it merely repeats, if any.
-    pub(super) fn count_response(&mut self, response: &MessageOrigin) -> Option<Moment> {
-        self.open_queries = self.open_queries.saturating_sub(1);
-        self.last_seen = self.last_seen.max(response.at.time);
-        let is_zone_transfer = matches!(self.kind, names::AXFR | names::IXFR);
-        let adds_to_earlier =
-            self.has_partial_answer || (response.over_tcp && (self.awaits_tcp || is_zone_transfer));
-        if adds_to_earlier { None } else { self.response }
-    }
-
-    /// Records a response's answer, and gives the addresses in it that are of the type asked for.
-    pub(super) fn on_answer(&mut self, message: &Message, origin: &MessageOrigin) -> SmallVec<[IpAddr; 2]> {
-        if self.awaits_tcp || self.has_partial_answer {
-            self.answers.clear();
-        }
-        self.has_partial_answer = origin.is_first_fragment;
-        self.response = Some(origin.at);
-        self.rcode = Some(message.rcode());
-        self.server = origin.src.ip();
-        self.awaits_tcp = message.header.truncated && !origin.over_tcp;
-        self.was_truncated |= self.awaits_tcp;
-
+    /// Keeps the records of the response that is its result, and gives the addresses that are of the type asked for.
+    pub(super) fn read_answers(&mut self, message: &Message) -> SmallVec<[IpAddr; 2]> {
         let mut addresses = SmallVec::new();
+        // In an update, this section holds prerequisites (RFC 2136 section 2.4).
+        if self.opcode == names::UPDATE {
+            return addresses;
+        }
         self.answers.reserve_exact(usize::from(message.header.answers).min(MAX_RESERVED_ANSWERS));
         for record in message.answers().take(MAX_ANSWERS - self.answers.len()) {
             self.answers.push(Answer {
@@ -191,8 +293,84 @@ impl Lookup {
         addresses
     }
 
-    /// From its first try to its answer, if both were captured.
-    pub(crate) fn resolution(&self) -> Option<Resolution> {
-        Some(Resolution { asked: *self.tries.first()?, answered: self.response? })
+    /// If the response to the query at `place` shows that what looked like a retry was another program's lookup, takes
+    /// that out of this one. Two programs each get an answer, whereas one that retries from a new port has closed the
+    /// old.
+    pub(super) fn split_off_twin(&mut self, place: usize, response: &MessageOrigin) -> Option<Lookup> {
+        if !self.is_answered() || !self.is_unicast() {
+            return None;
+        }
+        let result = self.response?;
+        let answered = self.queries[usize::from(result.query?)];
+        let twin = self.queries[place];
+        let has_parallel = self.queries.iter().any(|query| query.prompt == Prompt::Parallel);
+        let is_one_program =
+            twin.id == answered.id || (has_parallel && twin.client.ip() == answered.client.ip());
+        if is_one_program || !twin.fate.is_open() {
+            return None;
+        }
+        let is_too_soon_for_retry = (twin.at.time - answered.at.time).abs() < SHORTEST_TIMEOUT;
+        // Had the older port been closed, "port unreachable" would have come by now.
+        let was_older_port_open =
+            answered.at.time < twin.at.time && response.at.time - result.at.time >= QUICKEST_RETRY;
+        if !is_too_soon_for_retry && !was_older_port_open {
+            return None;
+        }
+
+        self.has_twin = true;
+        let mut other = Lookup {
+            flow: response.flow,
+            client: twin.client.ip(),
+            is_claimed: false,
+            usage: Usage::Unseen,
+            ..self.clone()
+        };
+        other.withdraw_response();
+        other.queries.retain(|query| query.is_in_transaction(twin.client, twin.id));
+        other.queries[0].prompt = Prompt::Program;
+        self.queries.retain(|query| !query.is_in_transaction(twin.client, twin.id));
+        self.queries[0].prompt = Prompt::Program;
+        self.client = self.queries[0].client.ip();
+        let query = self.queries.iter().position(|query| query.at == answered.at).map(|place| place as u8);
+        self.response = Some(Response { query, ..result });
+        Some(other)
+    }
+
+    /// Records an ICMP error about a query from `client` to `server`.
+    pub(super) fn on_query_bounced(
+        &mut self,
+        client: SocketAddr,
+        server: SocketAddr,
+        id: u16,
+        bounce: Bounce,
+    ) {
+        let is_quoted = |query: &&mut Query| {
+            query.is_in_transaction(client, id) && query.server == server && query.fate == Fate::Silence
+        };
+        if let Some(query) = self.queries.iter_mut().rfind(is_quoted) {
+            query.fate = Fate::Bounced(bounce);
+            query.fate_frame = Some(bounce.at.frame);
+            self.last_seen = self.last_seen.max(bounce.at.time);
+        }
+    }
+
+    /// Records that the client's host met a response from `server` with "port unreachable".
+    pub(super) fn on_response_bounced(&mut self, server: SocketAddr) {
+        let Some(response) = &mut self.response else { return };
+        // A client closes its socket once it has an answer, so any further one bounces.
+        if self.has_spare_response || response.from != server {
+            return;
+        }
+        if matches!(response.fate, Fate::Stray(_)) {
+            self.withdraw_response();
+        } else if let Some(place) = response.query {
+            response.fate = Fate::TooLate;
+            self.queries[usize::from(place)].fate = Fate::TooLate;
+        }
+    }
+
+    /// Its first query and its response, if both were captured.
+    pub(crate) fn first_query_and_response(&self) -> Option<(Moment, Moment)> {
+        Some((self.queries.first()?.at, self.response?.at))
     }
 }

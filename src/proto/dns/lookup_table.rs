@@ -19,6 +19,10 @@ pub(super) enum LookupKey {
     Transaction { client: SocketAddr, tenant: VirtualNetwork, id: u16, question: Option<u64> },
     /// `client` is `None` for mDNS, whose answers go to everyone.
     Question { client: Option<IpAddr>, tenant: VirtualNetwork, question: u64 },
+    /// A question from any client with this version of IP. A host asks its IPv4 and IPv6 resolvers from two addresses.
+    QuestionOver { is_ipv6: bool, tenant: VirtualNetwork, question: u64 },
+    /// A lookup that gave no records. `stem` is a hash of its name's first labels and of its type.
+    Miss { client: IpAddr, tenant: VirtualNetwork, stem: u64 },
     /// `client` is `None` for a host that may ask from another address than it connects from.
     Address { client: Option<IpAddr>, address: IpAddr },
 }
@@ -36,6 +40,10 @@ impl LookupKey {
                 (0u8, Some(client.ip()), tenant, rest)
             }
             LookupKey::Question { client, tenant, question } => (1, client, tenant, question.into()),
+            LookupKey::QuestionOver { is_ipv6, tenant, question } => {
+                (3 + u8::from(is_ipv6), None, tenant, question.into())
+            }
+            LookupKey::Miss { client, tenant, stem } => (5, Some(client), tenant, stem.into()),
             LookupKey::Address { client, address } => {
                 (2, client, VirtualNetwork::NONE, address_number(&address))
             }

@@ -1,21 +1,23 @@
-//! Pairs queries with answers across all flows of a capture, and lookups with the connections that waited for them.
+//! Pairs queries with answers across all flows of a capture.
 //!
 //! A retry is part of the same lookup, even if it comes from a new port, goes to another server or uses TCP.
 
-use std::cmp::{max_by_key, min_by_key};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
 use super::host_names::HostNames;
-use super::lookup::{LATEST_USE, Lookup, QUICKEST_RETRY, Resolution};
+use super::lookup::{LATEST_USE, Lookup, SHORTEST_TIMEOUT};
 use super::lookup_table::{LookupKey, LookupTable};
 use super::message::Message;
 use super::names::{self, question_hash};
+use super::query::Prompt;
+use super::search::Searches;
 use crate::base::limits;
-use crate::base::units::{FlowId, FrameNo, Moment, TimeDelta, Timestamp};
+use crate::base::units::{FlowId, FrameNo, Moment};
 use crate::decode::VirtualNetwork;
 use crate::flow::expiry::{Slot, Watermark};
+use crate::flow::{Bounce, BounceReason};
 use crate::proto::{AppProtocol, EventSink, Reply};
 
 /// Where and when a message was seen.
@@ -43,7 +45,10 @@ pub(super) struct Pairing {
 /// The lookups of a capture that are still open, and the names that all of them have given.
 #[derive(Clone, Default)]
 pub(crate) struct Lookups {
-    table: LookupTable,
+    pub(super) table: LookupTable,
+    searches: Searches,
+    /// Whether any query has gone over IPv4, and whether any has over IPv6.
+    used_ip_versions: [bool; 2],
     /// How many lookups were reported while they could still be answered, because too many were open.
     pub evicted: u64,
     pub host_names: HostNames,
@@ -78,22 +83,78 @@ impl Lookups {
         let by_id_alone = LookupKey::Transaction { client, tenant, id, question: None };
         let unicast_client = (origin.protocol != AppProtocol::Mdns).then_some(client.ip());
         let by_question = LookupKey::Question { client: unicast_client, tenant, question };
+        // The question of an update names only the zone, so two with the same question are no repeats.
+        let is_plain_query = message.opcode() == names::QUERY;
+        let has_two_ip_versions =
+            origin.protocol == AppProtocol::Dns && self.note_ip_version(client.is_ipv6());
 
-        let find_retried = |key, is_same_transaction| {
+        let continued_under = |key| {
             let slot = self.table.find(key, at.time)?;
-            self.table.open[slot].is_retried_by(origin, is_same_transaction).then_some(slot)
+            let lookup = &self.table.open[slot];
+            // In mDNS, all hosts' queries share a key.
+            if unicast_client.is_none() && lookup.client != client.ip() {
+                return None;
+            }
+            Some((slot, lookup.prompt_for(origin, id)?))
         };
-        let retried = find_retried(by_transaction, true).or_else(|| find_retried(by_question, false));
-        let is_response = false;
-        let slot =
-            retried.unwrap_or_else(|| self.table.insert(Lookup::new(name, asked.kind, origin, is_response)));
-        for key in [by_transaction, by_question, by_id_alone] {
-            self.table.index(slot, key);
+        let mut continued = continued_under(by_transaction);
+        if continued.is_none() && is_plain_query {
+            continued = continued_under(by_question);
+        }
+        if continued.is_none() && is_plain_query && has_two_ip_versions {
+            continued =
+                continued_under(LookupKey::QuestionOver { is_ipv6: !client.is_ipv6(), tenant, question });
+        }
+        let (slot, prompt) = continued.unwrap_or_else(|| {
+            let mut lookup = Lookup::new(name, asked.kind, message, origin);
+            lookup.search = self.searches.continued_by(&mut self.table, &lookup);
+            (self.table.insert(lookup), Prompt::Program)
+        });
+        self.table.index(slot, by_transaction);
+        self.table.index(slot, by_id_alone);
+        if is_plain_query {
+            self.table.index(slot, by_question);
+            if has_two_ip_versions {
+                self.table
+                    .index(slot, LookupKey::QuestionOver { is_ipv6: client.is_ipv6(), tenant, question });
+            }
         }
 
         let lookup = &mut self.table.open[slot];
-        let is_own_try = lookup.on_query(origin);
-        (is_own_try && retried.is_some()).then(|| lookup.tries[0].frame)
+        lookup.on_query(origin, id, prompt);
+        let first = lookup.queries[0];
+        let is_retry = match prompt {
+            Prompt::Program | Prompt::Parallel => false,
+            Prompt::Reply => true,
+            // So soon and from a new port, it may yet turn out to be another program's.
+            Prompt::Timeout => {
+                first.is_in_transaction(client, id) || at.time - first.at.time >= SHORTEST_TIMEOUT
+            }
+        };
+        is_retry.then_some(first.at.frame)
+    }
+
+    /// Returns whether queries have gone over both versions of IP. Until they have, no lookup is indexed by its version.
+    fn note_ip_version(&mut self, is_ipv6: bool) -> bool {
+        let is_first_use = !std::mem::replace(&mut self.used_ip_versions[usize::from(is_ipv6)], true);
+        let has_both = self.used_ip_versions == [true; 2];
+        if is_first_use && has_both {
+            let key_of = |lookup: &Lookup| LookupKey::QuestionOver {
+                is_ipv6: lookup.client.is_ipv6(),
+                tenant: lookup.tenant,
+                question: question_hash(&lookup.name, lookup.kind),
+            };
+            let plain_queries = self
+                .table
+                .open
+                .iter()
+                .filter(|(_, lookup)| lookup.is_unicast() && lookup.opcode == names::QUERY);
+            let keys: Vec<_> = plain_queries.map(|(slot, lookup)| (slot, key_of(lookup))).collect();
+            for (slot, key) in keys {
+                self.table.index(slot, key);
+            }
+        }
+        has_both
     }
 
     fn on_response(&mut self, message: &Message, origin: &MessageOrigin) -> Pairing {
@@ -102,7 +163,7 @@ impl Lookups {
         } else {
             self.find_or_start_unicast(message, origin)
         };
-        let Some(slot) = slot else {
+        let Some(mut slot) = slot else {
             // An announcement that answers nobody still tells which names have which addresses.
             for record in message.answers() {
                 if let Some(address) = record.address() {
@@ -112,15 +173,26 @@ impl Lookups {
             return Pairing::default();
         };
 
-        let lookup = &mut self.table.open[slot];
-        let reply = lookup.tries.first().map(|&first_try| Reply::new(first_try, origin.at));
-        if let Some(earlier) = lookup.count_response(origin) {
+        let id = message.header.id;
+        let mut place = self.table.open[slot].query_answered_by(origin, id);
+        if let Some(twin) = place.and_then(|place| self.table.open[slot].split_off_twin(place, origin)) {
             self.table.open.reschedule(slot);
-            return Pairing { reply, repeats: Some(earlier.frame) };
+            place = twin.query_answered_by(origin, id);
+            slot = self.insert_twin(twin, origin, id);
         }
-        let addresses = lookup.on_answer(message, origin);
-        let client = lookup.client;
+
+        let lookup = &mut self.table.open[slot];
+        let reply = lookup.queries.first().map(|first| Reply::new(first.at, origin.at));
+        if !lookup.on_response(message, origin, place) {
+            let repeats = lookup.response.map(|earlier| earlier.at.frame);
+            self.table.open.reschedule(slot);
+            return Pairing { reply, repeats };
+        }
+        let addresses = lookup.read_answers(message);
         self.table.open.reschedule(slot);
+        self.searches.on_response(&mut self.table, slot);
+        let client = origin.dst.ip();
+        let client = if client.is_multicast() { self.table.open[slot].client } else { client };
         for address in addresses {
             self.host_names.learn(address, &self.table.open[slot].name);
             self.table.index(slot, LookupKey::Address { client: Some(client), address });
@@ -130,6 +202,43 @@ impl Lookups {
             }
         }
         Pairing { reply, repeats: None }
+    }
+
+    /// Adds a lookup that `response` has shown to be separate from another.
+    fn insert_twin(&mut self, twin: Lookup, response: &MessageOrigin, id: u16) -> Slot {
+        let question = question_hash(&twin.name, twin.kind);
+        let slot = self.table.insert(twin);
+        for question in [Some(question), None] {
+            self.table.index(
+                slot,
+                LookupKey::Transaction { client: response.dst, tenant: response.tenant, id, question },
+            );
+        }
+        slot
+    }
+
+    /// Takes an ICMP error that quotes a datagram from `src` to `dst`, whose payload starts with `quoted`. Returns
+    /// whether that is a message of an open lookup, which then accounts for the error.
+    pub(crate) fn on_bounce(
+        &mut self,
+        [src, dst]: [SocketAddr; 2],
+        tenant: VirtualNetwork,
+        quoted: &[u8],
+        bounce: Bounce,
+    ) -> bool {
+        let Some(message) = Message::parse(quoted) else { return false };
+        let id = message.header.id;
+        let client = if message.is_response() { dst } else { src };
+        let question = message.question().map(|asked| question_hash(&asked.name.text(), asked.kind));
+        let key = LookupKey::Transaction { client, tenant, id, question };
+        let Some(slot) = self.table.find(key, bounce.at.time) else { return false };
+        let lookup = &mut self.table.open[slot];
+        if !message.is_response() {
+            lookup.on_query_bounced(src, dst, id, bounce);
+        } else if bounce.reason == BounceReason::PortClosed {
+            lookup.on_response_bounced(src);
+        }
+        true
     }
 
     /// The lookup that a unicast response answers. If its query was not captured, the response's question starts one.
@@ -145,8 +254,7 @@ impl Lookups {
             return Some(slot);
         }
         let (name, kind) = asked?;
-        let is_response = true;
-        let slot = self.table.insert(Lookup::new(name, kind, origin, is_response));
+        let slot = self.table.insert(Lookup::new(name, kind, response, origin));
         // The response will be read again once it is whole, and must then find this lookup.
         if origin.is_first_fragment {
             self.table.index(slot, key);
@@ -168,45 +276,13 @@ impl Lookups {
                 let Some(slot) = self.table.find(key, now) else { continue };
                 let lookup = &self.table.open[slot];
                 if lookup.response.is_none()
-                    && lookup.tries.last().is_some_and(|last| now - last.time < LATEST_USE)
+                    && lookup.queries.last().is_some_and(|last| now - last.at.time < LATEST_USE)
                 {
                     return Some(slot);
                 }
             }
         }
         None
-    }
-
-    /// The lookup that `client` waited for before it connected to `address`. Each lookup is given only once.
-    pub(crate) fn claim(&mut self, client: IpAddr, address: IpAddr, now: Timestamp) -> Option<Resolution> {
-        let find = |client| self.table.find(LookupKey::Address { client, address }, now);
-        let slot = find(Some(client)).or_else(|| find(None))?;
-        let lookup = &self.table.open[slot];
-        if lookup.is_claimed {
-            return None;
-        }
-        let mut resolution = lookup.resolution()?;
-
-        // Resolvers ask for A and AAAA together, and most wait for both. So two waits that overlap, or nearly do,
-        // count as one.
-        if let Some(other) = self.other_address_type(lookup, now)
-            && other.asked.time - resolution.answered.time < QUICKEST_RETRY
-            && resolution.asked.time - other.answered.time < QUICKEST_RETRY
-        {
-            resolution.asked = min_by_key(resolution.asked, other.asked, |at| at.time);
-            resolution.answered = max_by_key(resolution.answered, other.answered, |at| at.time);
-        }
-        self.table.open[slot].is_claimed = true;
-        let since_answer = now - resolution.answered.time;
-        (TimeDelta::ZERO..LATEST_USE).contains(&since_answer).then_some(resolution)
-    }
-
-    /// The wait for the AAAA lookup that goes with an A lookup, or the other way round.
-    fn other_address_type(&self, lookup: &Lookup, now: Timestamp) -> Option<Resolution> {
-        let other_kind = if lookup.kind == names::A { names::AAAA } else { names::A };
-        let question = question_hash(&lookup.name, other_kind);
-        let key = LookupKey::Question { client: Some(lookup.client), tenant: lookup.tenant, question };
-        self.table.open[self.table.find(key, now)?].resolution()
     }
 
     /// Takes a lookup whose deadline has passed.

@@ -102,6 +102,10 @@ impl<'a> Message<'a> {
         !self.header.query
     }
 
+    pub(crate) fn opcode(&self) -> u16 {
+        self.header.opcode.into()
+    }
+
     /// The response code, with the upper eight bits that EDNS keeps in its OPT record (RFC 6891 section 6.1.3).
     pub(crate) fn rcode(&self) -> u16 {
         let low_bits: u8 = self.header.response_code.into();

@@ -9,18 +9,26 @@ mod lookups;
 mod message;
 mod name;
 mod names;
+mod outcome;
 mod parser;
+mod query;
 mod rdata;
 mod record_fields;
+mod resolution;
+mod search;
 mod transaction;
 
 pub(crate) use self::fields::DnsMessage;
 pub(crate) use self::host_names::{HostNames, SiteId};
 pub use self::lookup::Answer;
-pub(crate) use self::lookup::{Lookup, Resolution};
+pub(crate) use self::lookup::Lookup;
 pub(crate) use self::lookups::Lookups;
+pub(crate) use self::names::rcode_name;
+pub(crate) use self::outcome::Setback;
+pub(crate) use self::query::Fate;
+pub(crate) use self::resolution::Resolution;
 pub use self::transaction::DnsTransaction;
-pub(crate) use self::transaction::LOOKUPS;
+pub(crate) use self::transaction::{LOOKUPS, Purpose};
 use super::AppProtocol;
 use super::protocol::ProtocolDescription;
 

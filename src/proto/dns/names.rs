@@ -12,6 +12,7 @@ pub(crate) const A: u16 = 1;
 pub(crate) const NS: u16 = 2;
 pub(crate) const CNAME: u16 = 5;
 pub(crate) const SOA: u16 = 6;
+pub(crate) const NULL: u16 = 10;
 pub(crate) const PTR: u16 = 12;
 pub(crate) const HINFO: u16 = 13;
 pub(crate) const MX: u16 = 15;
@@ -39,8 +40,34 @@ pub(crate) const AXFR: u16 = 252;
 pub(crate) const ANY: u16 = 255;
 pub(crate) const CAA: u16 = 257;
 
-/// The response code of success.
+// The response codes that the code names.
 pub(crate) const NOERROR: u16 = 0;
+pub(crate) const FORMERR: u16 = 1;
+pub(crate) const NXDOMAIN: u16 = 3;
+pub(crate) const NOTIMP: u16 = 4;
+pub(crate) const REFUSED: u16 = 5;
+pub(crate) const YXDOMAIN: u16 = 6;
+pub(crate) const YXRRSET: u16 = 7;
+pub(crate) const NXRRSET: u16 = 8;
+pub(crate) const NOTAUTH: u16 = 9;
+pub(crate) const BADVERS: u16 = 16;
+pub(crate) const BADCOOKIE: u16 = 23;
+
+// The opcodes that the code names.
+pub(crate) const QUERY: u16 = 0;
+pub(crate) const NOTIFY: u16 = 4;
+pub(crate) const UPDATE: u16 = 5;
+
+/// Whether a response code is the server's failure. The others say what exists and what does not.
+pub(crate) fn is_failure(rcode: u16) -> bool {
+    !matches!(rcode, NOERROR | NXDOMAIN | YXDOMAIN | YXRRSET | NXRRSET)
+}
+
+/// Whether a client meets a response code by asking the same server in another way: without EDNS (RFC 6891 section
+/// 7), with an older version of it, or with the server's cookie (RFC 7873 section 5.3).
+pub(crate) fn is_negotiation(rcode: u16) -> bool {
+    matches!(rcode, FORMERR | NOTIMP | BADVERS | BADCOOKIE)
+}
 
 #[rustfmt::skip]
 pub(crate) const TYPES: ValueNames = &[
@@ -86,6 +113,11 @@ pub(crate) fn type_name(number: u16) -> Cow<'static, str> {
 
 pub(crate) fn rcode_name(number: u16) -> Cow<'static, str> {
     mnemonic(RCODES, "RCODE", number)
+}
+
+/// The opcode as dig writes it, such as "UPDATE".
+pub(crate) fn opcode_name(number: u16) -> Cow<'static, str> {
+    mnemonic(&[(0, "QUERY"), (1, "IQUERY"), (2, "STATUS"), (4, "NOTIFY"), (5, "UPDATE")], "OPCODE", number)
 }
 
 /// A hash of a name and a type of record, which is the same whatever the name's case.

@@ -5,10 +5,11 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::{Answer, Lookup, names};
+use super::query::Prompt;
+use super::resolution::Usage;
+use super::{Answer, Lookup, Setback, names};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
-use crate::proto::AppProtocol;
 use crate::proto::transaction::{Common, Outcome, Rank, Transaction, TransactionKind};
 
 pub(crate) static LOOKUPS: TransactionKind =
@@ -25,6 +26,8 @@ pub struct DnsTransaction {
     pub client: IpAddr,
     /// The server that answered, or else the last one that was asked.
     pub server: IpAddr,
+    /// "QUERY", or "UPDATE" or "NOTIFY" for a request whose `name` is a zone.
+    pub opcode: Cow<'static, str>,
     /// The name that was asked about.
     pub name: String,
     /// The type of record that was asked for, such as "A".
@@ -32,6 +35,8 @@ pub struct DnsTransaction {
     pub kind: Cow<'static, str>,
     /// The response code, such as "NOERROR". `None` if no answer was captured.
     pub rcode: Option<Cow<'static, str>>,
+    /// How it ended.
+    pub outcome: Outcome,
     /// The records of the answer section.
     pub answers: Vec<Answer>,
     /// How many times it was asked again.
@@ -41,20 +46,78 @@ pub struct DnsTransaction {
     /// The time of its first message, counted from the capture's first frame.
     #[serde(rename = "start_s", serialize_with = "secs")]
     pub start: TimeDelta,
-    /// From the first try to the answer.
+    /// From the first try to the answer, or else to the last sign that the client was still waiting.
     #[serde(rename = "latency_ms", serialize_with = "millis")]
     pub latency: Option<TimeDelta>,
-    /// The frame of each try, and then that of the answer.
+    /// The frames of its queries and of its answer, in order.
     pub frames: Vec<FrameNo>,
-    /// From the first try to the last.
     #[serde(skip)]
-    pub(crate) retry_wait: TimeDelta,
-    /// From the first try to the last frame that the analysis had seen.
-    #[serde(skip)]
-    pub(crate) age: TimeDelta,
+    server_port: u16,
     /// It was asked of one server, unlike an mDNS or LLMNR query.
     #[serde(skip)]
     pub(crate) is_unicast: bool,
+    #[serde(skip)]
+    pub(crate) purpose: Purpose,
+    /// A connection was opened as soon as it ended.
+    #[serde(skip)]
+    pub(crate) led_to_connection: bool,
+    #[serde(skip)]
+    pub(crate) setback: Option<Box<Setback>>,
+    /// The names of a search list that were tried before this one.
+    #[serde(skip)]
+    pub(crate) search: Option<Box<SearchedNames>>,
+}
+
+/// What a lookup was for, which decides how much its failure or its delay matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A program wanted the answer.
+    Program,
+    /// A name of a search list, after which the resolver tried the next.
+    SearchStep,
+    /// Nobody waited for it: the client connected without it, or a system was looking for optional services.
+    Background,
+    /// The name of an address. Many addresses have none, and programs carry on without it.
+    Reverse,
+    /// A recursive resolver's own query, to one of the several servers that a zone has.
+    Iteration,
+    ZoneTransfer,
+    /// A change to a zone (RFC 2136).
+    Update,
+    /// Word to a secondary server that a zone has changed (RFC 1996).
+    Notify,
+}
+
+impl Purpose {
+    fn of(lookup: &Lookup) -> Purpose {
+        match lookup.opcode {
+            names::UPDATE => Purpose::Update,
+            names::NOTIFY => Purpose::Notify,
+            _ if lookup.is_zone_transfer() => Purpose::ZoneTransfer,
+            _ if !lookup.wants_recursion => Purpose::Iteration,
+            _ if lookup.usage == Usage::Bypassed || is_background_question(lookup) => Purpose::Background,
+            _ if lookup.is_search_step => Purpose::SearchStep,
+            _ if lookup.kind == names::PTR => Purpose::Reverse,
+            _ => Purpose::Program,
+        }
+    }
+}
+
+/// Whether it asks for the domains to browse for services (RFC 6763 section 11), for an ISATAP router (RFC 5214), or
+/// for a NULL record, which only tunnels use and which their servers hold until they have data.
+fn is_background_question(lookup: &Lookup) -> bool {
+    let is_browsing = lookup.kind == names::PTR && lookup.name.contains("._dns-sd._udp.");
+    is_browsing || lookup.kind == names::NULL || lookup.name.starts_with("isatap.")
+}
+
+/// The names that a resolver tried in vain before it came to a lookup's.
+#[derive(Clone, Debug)]
+pub(crate) struct SearchedNames {
+    pub first: String,
+    pub count: u32,
+    /// From the query for the first of them to the lookup's own.
+    pub wait: TimeDelta,
+    pub frames: Vec<FrameNo>,
 }
 
 impl DnsTransaction {
@@ -65,26 +128,71 @@ impl DnsTransaction {
         capture_start: Timestamp,
         now: Timestamp,
     ) -> DnsTransaction {
-        let moments = || lookup.tries.iter().copied().chain(lookup.response);
+        let response = lookup.response;
+        let moments =
+            || lookup.queries.iter().map(|query| query.at).chain(response.map(|response| response.at));
         let first = moments().next().unwrap_or_default().time;
-        let timed_response = if is_timed { lookup.response } else { None };
+        let mut frames: Vec<FrameNo> = moments().map(|at| at.frame).collect();
+        frames.sort_unstable();
+
+        let outcome = lookup.outcome(now);
+        let latency = match response {
+            Some(_) if !is_timed => None,
+            // The client went on waiting for other servers after an error.
+            Some(_) if outcome == Outcome::Error => Some(lookup.last_seen - first),
+            Some(response) => Some(response.at.time - first),
+            None if outcome == Outcome::Unanswered && lookup.last_seen > first => {
+                Some(lookup.last_seen - first)
+            }
+            None => None,
+        };
+        let last_asked = lookup.queries.last().map(|query| query.server);
+        let server = response.map(|response| response.from).or(last_asked);
+        let server = server.unwrap_or(SocketAddr::new(lookup.client, super::PORT));
+        let retries =
+            lookup.queries.iter().filter(|query| matches!(query.prompt, Prompt::Timeout | Prompt::Reply));
         DnsTransaction {
             flow: lookup.flow,
             protocol: lookup.protocol.name(),
             client: lookup.client,
-            server: lookup.server,
+            server: server.ip(),
+            opcode: names::opcode_name(lookup.opcode),
             kind: names::type_name(lookup.kind),
-            rcode: lookup.rcode.map(names::rcode_name),
-            retries: lookup.tries.len().saturating_sub(1) as u32,
+            rcode: response.map(|response| names::rcode_name(response.rcode)),
+            outcome,
+            retries: retries.count() as u32,
             truncated: lookup.was_truncated,
             start: first - capture_start,
-            latency: timed_response.map(|response| response.time - first),
-            frames: moments().map(|at| at.frame).collect(),
-            retry_wait: lookup.tries.last().map_or(TimeDelta::ZERO, |last| last.time - first),
-            age: now - first,
-            is_unicast: lookup.protocol == AppProtocol::Dns,
+            latency,
+            frames,
+            server_port: server.port(),
+            is_unicast: lookup.is_unicast(),
+            purpose: Purpose::of(&lookup),
+            led_to_connection: lookup.usage == Usage::Awaited,
+            setback: if lookup.is_unicast() { lookup.setback() } else { None },
+            search: lookup.search.map(|search| {
+                Box::new(SearchedNames {
+                    first: search.first_name,
+                    count: search.misses,
+                    wait: first - search.began.time,
+                    frames: search.frames,
+                })
+            }),
             name: lookup.name,
             answers: lookup.answers,
+        }
+    }
+
+    /// The time from its first query to its response, if both were captured.
+    pub(crate) fn response_time(&self) -> Option<TimeDelta> {
+        self.rcode.as_ref().and(self.latency)
+    }
+
+    /// The request as a sentence names it, such as "the lookup of example.com (A)".
+    pub(crate) fn subject(&self) -> String {
+        match self.purpose {
+            Purpose::Update | Purpose::Notify => format!("the {} for the zone {}", self.opcode, self.name),
+            _ => format!("the lookup of {} ({})", self.name, self.kind),
         }
     }
 
@@ -92,7 +200,12 @@ impl DnsTransaction {
     pub(crate) fn answer_summary(&self) -> String {
         let wanted = self.answers.iter().find(|answer| answer.kind == self.kind).or(self.answers.first());
         match (self.rcode.as_deref(), wanted) {
+            (None, _) if self.outcome == Outcome::Unanswered => "unanswered".to_owned(),
             (None, _) => "no answer".to_owned(),
+            (Some(_), _) if matches!(self.outcome, Outcome::Unanswered | Outcome::Cancelled) => {
+                format!("{}: came too late", self.outcome.name())
+            }
+            (Some(rcode), _) if self.opcode != "QUERY" => format!("{}: {rcode}", self.opcode),
             (Some("NOERROR"), None) => "no records".to_owned(),
             (Some("NOERROR"), Some(answer)) if self.answers.len() > 1 => {
                 format!("{} +{}", answer.data, self.answers.len() - 1)
@@ -109,24 +222,21 @@ impl Transaction for DnsTransaction {
     }
 
     fn common(&self) -> Common<'_> {
-        let outcome = match self.rcode.as_deref() {
-            Some("NOERROR") => Outcome::Ok,
-            Some("NXDOMAIN") => Outcome::Rejected,
-            Some(_) => Outcome::Error,
-            None => Outcome::Unknown,
-        };
+        // Any host may answer a multicast query, and a wait for a dead server says nothing of the one that answered.
+        let waited_for_other =
+            self.setback.as_ref().is_some_and(|setback| setback.server.ip() != self.server);
+        let describes_server = self.is_unicast && !waited_for_other;
         Common {
             protocol: "DNS",
             flow: self.flow,
-            server: SocketAddr::new(self.server, super::PORT),
+            server: SocketAddr::new(self.server, self.server_port),
             server_name: None,
             frames: &self.frames,
             start: self.start,
-            // Any host may answer a multicast query, so its latency describes no server.
-            latency: if self.is_unicast { self.latency } else { None },
+            latency: if describes_server { self.response_time() } else { None },
             timing: None,
             wait: None,
-            outcome,
+            outcome: self.outcome,
         }
     }
 
@@ -138,8 +248,10 @@ impl Transaction for DnsTransaction {
         if !self.is_unicast {
             return Rank::Routine;
         }
-        match self.common().outcome {
-            Outcome::Ok | Outcome::Rejected => Rank::Took(self.latency.unwrap_or_default()),
+        match self.outcome {
+            Outcome::Ok | Outcome::Rejected | Outcome::Cancelled => {
+                Rank::Took(self.latency.unwrap_or_default())
+            }
             _ => Rank::Failed,
         }
     }

@@ -40,7 +40,7 @@ fn choose_lookup(records: &KeptRecords) -> Option<&DnsTransaction> {
     with_query.min_by_key(|lookup| {
         let is_unrelated = !records.main_flow().is_some_and(|flow| leads_to(lookup, flow));
         let is_multicast = !lookup.is_unicast;
-        let is_unanswered = lookup.latency.is_none();
+        let is_unanswered = lookup.response_time().is_none();
         (is_unrelated, is_multicast, is_unanswered, lookup.answers.is_empty(), lookup.frames.first())
     })
 }
@@ -53,7 +53,7 @@ fn leads_to(lookup: &DnsTransaction, flow: &FlowRecord) -> bool {
 }
 
 fn load_response(lookup: &DnsTransaction, store: &Store) -> Option<ExampleFrame> {
-    let is_answered = lookup.latency.is_some();
+    let is_answered = lookup.response_time().is_some();
     if is_answered { ExampleFrame::load(store, *lookup.frames.last()?) } else { None }
 }
 

@@ -1,0 +1,352 @@
+//! Recognises a client that tries one address of a service after another.
+//!
+//! Such attempts make a *race*, which the first to get a SYN-ACK wins. The winner's time to connect then runs from the
+//! first attempt's SYN, and the others are abandoned and are no failures of their own.
+//!
+//! Two attempts are for one service if they have the same port, and DNS gave both addresses for one name. If the
+//! capture lacks the lookup, only a step from IPv6 to IPv4 is recognised, by its timing. An unrelated connection that
+//! starts at just that moment fools this, unless the IPv6 attempt goes on.
+
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
+
+use super::Analysis;
+use super::flow::Flow;
+use super::routing::RoutedPacket;
+use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta, Timestamp};
+use crate::decode::layout::MAC_LEN;
+use crate::decode::tcp::{Flags, Tcp};
+use crate::flow::Side;
+use crate::flow::expiry::Slot;
+use crate::metrics::flow::{AttemptFailure, Fallback};
+use crate::proto::dns::{HostNames, Resolution, SiteId};
+use crate::proto::transaction::Setup;
+
+/// The least that a client should wait before it tries the next address (RFC 8305 section 5).
+const MIN_ATTEMPT_DELAY: TimeDelta = TimeDelta::millis(100);
+/// The delays of Happy Eyeballs, with some slack: 200 ms in curl, 250 in RFC 8305, and 300 in Chrome and Go.
+const HAPPY_EYEBALLS_DELAYS: RangeInclusive<TimeDelta> = TimeDelta::millis(190)..=TimeDelta::millis(350);
+/// A client that is refused tries the next address at once, which may be a round trip later at the capture point.
+const REACTION_TIME: TimeDelta = TimeDelta::millis(250);
+/// The same, for addresses that no lookup relates, so that a coincidence is less likely.
+const QUICK_REACTION_TIME: TimeDelta = TimeDelta::millis(20);
+/// The longest first timeout for a SYN (RFC 2988), with some slack.
+const LONGEST_FIRST_TIMEOUT: TimeDelta = TimeDelta::millis(3500);
+/// The most attempts to one port that are remembered. Clients open six connections to a site at once.
+const MAX_OPEN_PER_PORT: usize = 16;
+/// The most attempts in one race.
+const MAX_RIVALS: usize = 16;
+
+/// Finds an open flow, unless it has ended and another has its slot.
+#[derive(Clone, Copy)]
+struct FlowHandle {
+    slot: Slot,
+    id: FlowId,
+}
+
+/// An attempt to connect, after which its client may try another address.
+#[derive(Clone, Copy)]
+struct Attempt {
+    flow: FlowHandle,
+    client: IpAddr,
+    server: IpAddr,
+    /// A host's two IP addresses share its link address.
+    link_address: Option<[u8; MAC_LEN]>,
+    /// The name that the server's address was looked up by.
+    site: Option<SiteId>,
+}
+
+/// The latest attempts by the server's port, oldest first. Some may have succeeded since.
+#[derive(Default)]
+pub(super) struct Attempts {
+    by_port: HashMap<u16, Vec<Attempt>>,
+    /// Until there has been a race, no SYN-ACK needs a look.
+    has_races: bool,
+}
+
+/// A flow's part in a race.
+#[derive(Clone, Default)]
+pub(super) struct Race {
+    /// The other attempts, in order.
+    rivals: Vec<FlowHandle>,
+    /// The race's first attempt, unless that is this flow.
+    first: Option<FirstAttempt>,
+    standing: Standing,
+    /// DNS shows that IPv4 followed IPv6 for one name. Any other race is void if an abandoned attempt goes on.
+    is_certain: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Standing {
+    #[default]
+    Undecided,
+    Won,
+    Lost,
+}
+
+#[derive(Clone)]
+struct FirstAttempt {
+    server: SocketAddr,
+    syn: Moment,
+    lookup: Option<Resolution>,
+    failure: AttemptFailure,
+    /// The frame that showed its failure, and the SYN of each attempt so far.
+    frames: Vec<FrameNo>,
+    /// How many attempts came before this flow's.
+    attempts: usize,
+}
+
+impl Race {
+    fn first_if_won(&self) -> Option<&FirstAttempt> {
+        self.first.as_ref().filter(|_| self.standing == Standing::Won)
+    }
+
+    /// The attempts that came before this flow's own `syn`, if this flow won.
+    pub(super) fn fallback(&self, syn: Moment, capture_start: Timestamp) -> Option<Fallback> {
+        let first = self.first_if_won()?;
+        Some(Fallback {
+            first_server: first.server,
+            failure: first.failure,
+            attempts: first.attempts,
+            period: Period::lasting(first.syn.time - capture_start, syn.time - first.syn.time),
+            frames: first.frames.clone(),
+        })
+    }
+}
+
+/// How an attempt stands that has had no SYN-ACK.
+struct Stalled {
+    failure: AttemptFailure,
+    /// The frame that refused it, or else its latest SYN.
+    since: Moment,
+}
+
+impl Flow {
+    /// `setup` with the time that went on earlier attempts, and with the lookup that came before those.
+    pub(super) fn with_earlier_attempts(&self, mut setup: Setup) -> Setup {
+        if let Some(first) = self.obstacles.as_ref().and_then(|log| log.race.first_if_won()) {
+            setup.dns = first.lookup.or(setup.dns);
+            setup.connect = setup.connect.map(|(_, end)| (first.syn.time, end));
+        }
+        setup
+    }
+
+    /// Whether it lost a race, and never opened.
+    pub(super) fn was_abandoned(&self) -> bool {
+        let has_lost = self.obstacles.as_ref().is_some_and(|log| log.race.standing == Standing::Lost);
+        has_lost && self.tcp.as_ref().is_none_or(|tcp| tcp.connection.handshake().completed().is_none())
+    }
+
+    /// `None` once the server has accepted it. The flow must have started with a SYN.
+    fn stalled(&self) -> Option<Stalled> {
+        let mut latest_syn = self.first;
+        // A flow that is only a cached SYN has no TCP state.
+        if let Some(tcp) = &self.tcp {
+            let handshake = tcp.connection.handshake();
+            if let Some(reset) = handshake.refused() {
+                return Some(Stalled { failure: AttemptFailure::Reset, since: reset });
+            }
+            if !handshake.is_under_way() || self.has_heard_from(Side::Second) {
+                return None;
+            }
+            latest_syn = handshake.syn_moments(Side::First).last().unwrap_or(latest_syn);
+        }
+        match self.obstacles.as_ref().and_then(|log| log.bounces.as_ref()) {
+            Some(bounces) if bounces.latest.at.time >= latest_syn.time => Some(Stalled {
+                failure: AttemptFailure::Bounce(bounces.latest.reason),
+                since: bounces.latest.at,
+            }),
+            _ => Some(Stalled { failure: AttemptFailure::Silence, since: latest_syn }),
+        }
+    }
+
+    /// Whether its client may still be waiting for it at `now`, or have just given up.
+    fn may_be_followed_at(&self, now: Timestamp) -> bool {
+        let Some(stalled) = self.stalled() else { return false };
+        let has_lost = self.obstacles.as_ref().is_some_and(|log| log.race.standing == Standing::Lost);
+        // The wait between SYNs doubles, so a client that is still trying is never silent for longer than this.
+        let longest_silence = (stalled.since.time - self.first.time) * 2 + LONGEST_FIRST_TIMEOUT;
+        !has_lost && now - stalled.since.time <= longest_silence
+    }
+
+    fn race_mut(&mut self) -> &mut Race {
+        &mut self.obstacles.get_or_insert_default().race
+    }
+}
+
+impl Attempt {
+    /// Whether DNS gave the address of `next` for the name that this attempt is for.
+    fn shares_name_with(&self, next: &Attempt, names: &HostNames) -> bool {
+        self.site.is_some() && names.get(next.server, self.site).is_some()
+    }
+
+    /// Whether `next`, which starts at `now`, is what this attempt's client does because `flow` has not opened.
+    fn is_followed_by(&self, next: &Attempt, flow: &Flow, names: &HostNames, now: Timestamp) -> bool {
+        let is_same_host = if self.client.is_ipv6() == next.client.is_ipv6() {
+            self.client == next.client
+        } else {
+            self.link_address == next.link_address
+                || self.link_address.is_none()
+                || next.link_address.is_none()
+        };
+        if !is_same_host || self.server == next.server {
+            return false;
+        }
+        let Some(stalled) = flow.stalled() else { return false };
+        let age = now - flow.first.time;
+        let since_failure = now - stalled.since.time;
+        let is_silent = stalled.failure == AttemptFailure::Silence;
+        // Some clients ignore an ICMP error, and wait for their timer.
+        let may_have_waited = stalled.failure != AttemptFailure::Reset;
+        if self.shares_name_with(next, names) {
+            return (may_have_waited && age >= MIN_ATTEMPT_DELAY)
+                || (!is_silent && since_failure <= REACTION_TIME);
+        }
+        let have_other_names = self.site.is_some() && next.site.is_some();
+        let has_usual_timing = (may_have_waited && HAPPY_EYEBALLS_DELAYS.contains(&age))
+            || (!is_silent && since_failure <= QUICK_REACTION_TIME);
+        self.is_ipv6_before_ipv4(next) && !have_other_names && has_usual_timing
+    }
+
+    fn is_ipv6_before_ipv4(&self, next: &Attempt) -> bool {
+        self.server.is_ipv6() && next.server.is_ipv4()
+    }
+}
+
+impl Analysis {
+    /// Follows a SYN or a SYN-ACK that its flow has just tracked.
+    #[inline(never)]
+    pub(super) fn on_handshake_segment(&mut self, routed: &RoutedPacket, segment: &Tcp) {
+        let is_syn_ack = segment.has(Flags::ACK);
+        let may_be_in_race = if is_syn_ack {
+            self.attempts.has_races
+        } else {
+            routed.ip.dst.is_ipv6()
+                || !self.shared.lookups.host_names.is_empty()
+                || !self.attempts.by_port.is_empty()
+        };
+        if !may_be_in_race {
+            return;
+        }
+        let Some((slot, _)) = self.flows.find(&routed.key([segment.src_port, segment.dst_port])) else {
+            return;
+        };
+        let flow = &self.flows[slot];
+        if flow.first.frame == self.at.frame && !is_syn_ack {
+            self.on_attempt(routed, slot, segment.dst_port);
+            return;
+        }
+        let Some(log) = &flow.obstacles else { return };
+        match log.race.standing {
+            Standing::Undecided if is_syn_ack => self.decide_race(slot),
+            Standing::Lost if !log.race.is_certain => self.void_race(slot),
+            _ => {}
+        }
+    }
+
+    /// Handles the first SYN of the flow in `slot`.
+    fn on_attempt(&mut self, routed: &RoutedPacket, slot: Slot, port: u16) {
+        let now = self.at.time;
+        let names = &self.shared.lookups.host_names;
+        let flow = &self.flows[slot];
+        let server = routed.ip.dst;
+        let claimed_site = lookup_of(flow).map(|lookup| lookup.site);
+        let mut attempt = Attempt {
+            flow: FlowHandle { slot, id: flow.id },
+            client: routed.ip.src,
+            server,
+            link_address: routed.packet.link_addresses().0.try_into().ok(),
+            site: claimed_site.or_else(|| names.get(server, None).map(|name| SiteId::of(name))),
+        };
+
+        let mut followed = None;
+        if let Some(open) = self.attempts.by_port.get_mut(&port) {
+            let flow_of = |old: &Attempt| self.flows.get(old.flow.slot).filter(|flow| flow.id == old.flow.id);
+            open.retain(|old| flow_of(old).is_some_and(|flow| flow.may_be_followed_at(now)));
+            let is_followed =
+                |old: &Attempt| old.is_followed_by(&attempt, &self.flows[old.flow.slot], names, now);
+            followed = open.iter().position(is_followed).map(|place| open.remove(place));
+        }
+        if let Some(earlier) = followed {
+            let is_certain =
+                earlier.shares_name_with(&attempt, names) && earlier.is_ipv6_before_ipv4(&attempt);
+            attempt.site = earlier.site.or(attempt.site);
+            self.join_race(earlier.flow, attempt.flow, is_certain);
+        }
+        if server.is_ipv6() || attempt.site.is_some() {
+            let open = self.attempts.by_port.entry(port).or_default();
+            if open.len() >= MAX_OPEN_PER_PORT {
+                open.remove(0);
+            }
+            open.push(attempt);
+        }
+    }
+
+    /// Makes `next` a rival of `earlier`, and of those that `earlier` followed.
+    fn join_race(&mut self, earlier: FlowHandle, next: FlowHandle, is_certain: bool) {
+        let flow = &mut self.flows[earlier.slot];
+        flow.expand_cached_syn();
+        let Some(stalled) = flow.stalled() else { return };
+        let own_start = FirstAttempt {
+            server: flow.ends[Side::Second],
+            syn: flow.first,
+            lookup: lookup_of(flow),
+            failure: stalled.failure,
+            frames: vec![flow.first.frame, stalled.since.frame],
+            attempts: 0,
+        };
+        let mut race = flow.race_mut().clone();
+        if race.rivals.len() >= MAX_RIVALS {
+            return;
+        }
+        race.rivals.push(earlier);
+        race.is_certain |= is_certain;
+        let first = race.first.get_or_insert(own_start);
+        first.attempts += 1;
+        first.frames.push(self.at.frame);
+        for &rival in &race.rivals {
+            if let Some(other) = self.race_of(rival) {
+                other.rivals.push(next);
+                other.is_certain = race.is_certain;
+            }
+        }
+        *self.flows[next.slot].race_mut() = race;
+        self.attempts.has_races = true;
+    }
+
+    /// Lets the flow in `slot` win its race.
+    fn decide_race(&mut self, slot: Slot) {
+        let race = self.flows[slot].race_mut();
+        race.standing = Standing::Won;
+        for rival in race.rivals.clone() {
+            if let Some(other) = self.race_of(rival) {
+                other.standing = Standing::Lost;
+            }
+        }
+    }
+
+    /// Makes the flow in `slot` and its rivals separate connections again.
+    fn void_race(&mut self, slot: Slot) {
+        for rival in std::mem::take(self.flows[slot].race_mut()).rivals {
+            if let Some(other) = self.race_of(rival) {
+                *other = Race::default();
+            }
+        }
+    }
+
+    /// The race of a flow that is still open, for changing it.
+    fn race_of(&mut self, handle: FlowHandle) -> Option<&mut Race> {
+        self.flows.get(handle.slot).filter(|flow| flow.id == handle.id)?;
+        if let Some(log) = &mut self.change_log {
+            log.on_packet(handle.id);
+        }
+        Some(self.flows[handle.slot].race_mut())
+    }
+}
+
+/// The lookup that the flow's client waited for.
+fn lookup_of(flow: &Flow) -> Option<Resolution> {
+    flow.tcp.as_ref()?.dns_wait.as_deref().copied()
+}
