@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use super::prelude::*;
 use crate::findings::lookup_wording::{advice_for_path, case_of, describe_setback};
 use crate::flow::BounceReason;
+use crate::metrics::flow::ConnectionState;
 use crate::proto::dns::{DnsTransaction, Fate, Purpose, Setback};
 use crate::proto::transaction::Outcome;
 
@@ -28,24 +29,39 @@ const LOOKUPS_OF_CONTENT_CLIENT: u64 = 5;
 /// The most servers of which it is remembered that they answer, and that they may not.
 const MAX_SERVERS: usize = 1024;
 
+const SILENCE_ADVICE: &str =
+    "Check that the resolver is up and that port 53 is open to it (dig @SERVER NAME).";
+const ERROR_ADVICE: &str = "Ask another resolver, and check the zone with dig +trace.";
+
 /// The rule that reports `dns_failure`.
 ///
-/// A client that gets no answer asks again. If it does not, the capture may have missed the answer, so such lookups
-/// are judged at the end, by what else the capture shows of their server.
+/// A lookup without an answer is judged at the end, by whether the capture would have shown one.
 #[derive(Clone, Default)]
 pub(super) struct DnsFailure {
     answering_servers: HashSet<IpAddr>,
-    asked_once: BTreeMap<IpAddr, AskedOnce>,
+    silent_servers: BTreeMap<IpAddr, Silence>,
+    has_two_way_flow: bool,
+    /// Some connection went well, and yet the capture has only one direction of it.
+    has_one_way_connection: bool,
 }
 
-/// The lookups that one server left unanswered, and that were not tried again.
+/// The lookups that one server left unanswered.
 #[derive(Clone, Default)]
-struct AskedOnce {
-    cases: Cases,
-    count: u64,
+struct Silence {
+    retried: Cases,
+    /// A client that gets no answer asks again, so these are weaker evidence.
+    asked_once: Cases,
+    asked_once_count: u64,
 }
 
 impl Rule for DnsFailure {
+    fn on_flow(&mut self, flow: &FlowRecord, _cases: &mut Cases) {
+        let is_two_way = flow.client_to_server.volume.packets > 0 && flow.server_to_client.volume.packets > 0;
+        self.has_two_way_flow |= is_two_way;
+        self.has_one_way_connection |=
+            !is_two_way && matches!(flow.state, Some(ConnectionState::Open | ConnectionState::Closed));
+    }
+
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         let Some(lookup) = transaction.downcast::<DnsTransaction>() else { return };
         // Silence is an ordinary answer to multicast.
@@ -55,11 +71,10 @@ impl Rule for DnsFailure {
         if lookup.rcode.is_some() && self.answering_servers.len() < MAX_SERVERS {
             self.answering_servers.insert(lookup.server);
         }
-        let is_asked_once = lookup.retries == 0 && !lookup.led_to_connection;
         match (lookup.outcome, lookup.rcode.as_deref(), &lookup.setback) {
             (Outcome::Rejected, Some(rcode), _) => add_rejection(lookup, rcode, cases),
-            (Outcome::Unanswered, _, Some(setback)) if is_asked_once && setback.fate == Fate::Silence => {
-                self.add_asked_once(lookup, setback, cases)
+            (Outcome::Unanswered, _, Some(setback)) if setback.fate == Fate::Silence => {
+                self.add_silence(lookup, setback, cases)
             }
             (Outcome::Unanswered | Outcome::Error, _, Some(setback)) => add_failure(lookup, setback, cases),
             (Outcome::Error, Some(rcode), None) => add_error_without_query(lookup, rcode, cases),
@@ -68,26 +83,39 @@ impl Rule for DnsFailure {
     }
 
     fn on_end(&mut self, cases: &mut Cases) {
-        for (server, asked_once) in std::mem::take(&mut self.asked_once) {
-            if self.answering_servers.contains(&server) || asked_once.count >= LOOKUPS_OF_CONTENT_CLIENT {
-                let remark = " The client did not ask again, so the capture may have missed the answer.";
-                cases.absorb_as_note(asked_once.cases, remark);
+        let is_one_way = self.has_one_way_connection && !self.has_two_way_flow;
+        for (server, silence) in std::mem::take(&mut self.silent_servers) {
+            if is_one_way {
+                let remark = " The capture has only one direction of its connections too.";
+                cases.absorb_as_note(silence.retried, remark);
             } else {
-                cases.absorb(asked_once.cases);
+                cases.absorb(silence.retried);
+            }
+            let is_client_content =
+                !self.has_two_way_flow && silence.asked_once_count >= LOOKUPS_OF_CONTENT_CLIENT;
+            if is_one_way || is_client_content || self.answering_servers.contains(&server) {
+                let remark = " The client did not ask again, so the capture may have missed the answer.";
+                cases.absorb_as_note(silence.asked_once, remark);
+            } else {
+                cases.absorb(silence.asked_once);
             }
         }
     }
 }
 
 impl DnsFailure {
-    fn add_asked_once(&mut self, lookup: &DnsTransaction, setback: &Setback, cases: &mut Cases) {
+    fn add_silence(&mut self, lookup: &DnsTransaction, setback: &Setback, cases: &mut Cases) {
         let server = setback.server.ip();
-        if self.asked_once.len() >= MAX_SERVERS && !self.asked_once.contains_key(&server) {
+        if self.silent_servers.len() >= MAX_SERVERS && !self.silent_servers.contains_key(&server) {
             return add_failure(lookup, setback, cases);
         }
-        let asked_once = self.asked_once.entry(server).or_default();
-        asked_once.count += 1;
-        add_failure(lookup, setback, &mut asked_once.cases);
+        let silence = self.silent_servers.entry(server).or_default();
+        if lookup.retries > 0 || lookup.led_to_connection {
+            add_failure(lookup, setback, &mut silence.retried);
+        } else {
+            silence.asked_once_count += 1;
+            add_failure(lookup, setback, &mut silence.asked_once);
+        }
     }
 }
 
@@ -98,7 +126,7 @@ fn severity_of(lookup: &DnsTransaction) -> Severity {
         Purpose::Program if lookup.led_to_connection => Severity::Warning,
         Purpose::Program | Purpose::ZoneTransfer | Purpose::Update => Severity::Error,
         Purpose::Iteration if was_long_wait => Severity::Error,
-        Purpose::SearchStep | Purpose::Reverse if was_long_wait => Severity::Warning,
+        Purpose::SearchStep | Purpose::Optional if was_long_wait => Severity::Warning,
         _ => Severity::Note,
     }
 }
@@ -130,10 +158,6 @@ fn add_failure(lookup: &DnsTransaction, setback: &Setback, cases: &mut Cases) {
         Wording { text: text + ".", advice }
     });
 }
-
-const SILENCE_ADVICE: &str =
-    "Check that the resolver is up and that port 53 is open to it (dig @SERVER NAME).";
-const ERROR_ADVICE: &str = "Ask another resolver, and check the zone with dig +trace.";
 
 fn add_error_without_query(lookup: &DnsTransaction, rcode: &str, cases: &mut Cases) {
     cases.add(Case { severity: severity_of(lookup), ..case_of(&KIND, lookup) }, |_| Wording {

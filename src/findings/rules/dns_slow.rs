@@ -35,17 +35,26 @@ pub(super) struct DnsSlow {
     quick_answers: HashMap<IpAddr, u64>,
     /// Each resolver's slow answers, until the end shows whether they matter.
     slow_answers: BTreeMap<IpAddr, SlowAnswers>,
+    /// The quickest handshake of any connection.
+    least_rtt: Option<TimeDelta>,
 }
 
 #[derive(Clone, Default)]
 struct SlowAnswers {
     cases: Cases,
     count: u64,
+    longest: TimeDelta,
     /// One of them was very slow, or held up a connection.
     matters: bool,
 }
 
 impl Rule for DnsSlow {
+    fn on_flow(&mut self, flow: &FlowRecord, _cases: &mut Cases) {
+        if let Some(rtt) = flow.handshake_rtt {
+            self.least_rtt = Some(self.least_rtt.unwrap_or(rtt).min(rtt));
+        }
+    }
+
     fn on_transaction(&mut self, transaction: &dyn Transaction, _cases: &mut Cases) {
         let Some(lookup) = transaction.downcast::<DnsTransaction>() else { return };
         let Some(latency) = lookup.response_time() else { return };
@@ -70,6 +79,13 @@ impl Rule for DnsSlow {
 
     fn on_end(&mut self, cases: &mut Cases) {
         for (resolver, slow) in std::mem::take(&mut self.slow_answers) {
+            // Over a satellite link every round trip is that slow, and the resolver has added little.
+            if self
+                .least_rtt
+                .is_some_and(|rtt| slow.longest - rtt < ORDINARY_RECURSION && rtt * 2 > slow.longest)
+            {
+                continue;
+            }
             let quick = self.quick_answers.get(&resolver).copied().unwrap_or(0);
             let is_habit = slow.count >= SLOW_ANSWERS_OF_HABIT && slow.count > quick;
             if slow.matters || is_habit {
@@ -86,10 +102,11 @@ impl SlowAnswers {
         let wait = period.length();
         // Reverse zones and far authoritative servers are often slow, and seldom waited for.
         let limit = match lookup.purpose {
-            Purpose::Reverse | Purpose::Iteration => ALWAYS_SLOW * 2,
+            Purpose::Optional | Purpose::Iteration => ALWAYS_SLOW * 2,
             _ => ALWAYS_SLOW,
         };
         self.count += 1;
+        self.longest = self.longest.max(wait);
         self.matters |= wait >= limit || lookup.led_to_connection;
         let case =
             Case { period: Some(period), cost: Some(wait), ..Case::in_transaction(&KIND, &lookup.common()) };

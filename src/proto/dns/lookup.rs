@@ -19,12 +19,6 @@ use crate::proto::AppProtocol;
 
 /// Longer than any resolver waits between tries: glibc's default is 5 s, and its limit is 30 s.
 const ANSWER_TIMEOUT: TimeDelta = TimeDelta::secs(31);
-/// The same question from a new port sooner than this is another program's, or was sent to several servers at once.
-pub(super) const QUICKEST_RETRY: TimeDelta = TimeDelta::millis(100);
-/// The least timeout that glibc can be set to, and the first that Windows uses.
-pub(super) const SHORTEST_TIMEOUT: TimeDelta = TimeDelta::secs(1);
-/// A client that acts on a response does so at once. Seen from the server's end, that takes a round trip.
-pub(super) const REACTION_TIME: TimeDelta = TimeDelta::millis(250);
 /// A connection that opens later than this after an answer was not waiting for that answer.
 pub(super) const LATEST_USE: TimeDelta = TimeDelta::secs(2);
 /// The most records kept of one lookup, which only a zone transfer exceeds.
@@ -33,8 +27,6 @@ const MAX_ANSWERS: usize = 4096;
 const MAX_RESERVED_ANSWERS: usize = 16;
 /// The most addresses of one answer that a connection can be traced back to.
 const MAX_ADDRESSES: usize = 32;
-/// A question repeated more often than this starts another lookup.
-const MAX_QUERIES: usize = 64;
 
 /// One record of an answer.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -90,7 +82,7 @@ pub(crate) struct Lookup {
     pub(super) is_claimed: bool,
     pub(super) usage: Usage,
     /// A response has come since `response`, and did not replace it.
-    has_spare_response: bool,
+    pub(super) has_spare_response: bool,
     /// The time of its latest message, or of an ICMP error about one.
     pub(super) last_seen: Timestamp,
     /// Its place among the capture's lookups, in the order in which they were started.
@@ -151,42 +143,6 @@ impl Lookup {
         matches!(self.kind, names::AXFR | names::IXFR)
     }
 
-    /// Why this lookup's client sent a further query with its question. `None` if that starts another lookup.
-    pub(super) fn prompt_for(&self, query: &MessageOrigin, id: u16) -> Option<Prompt> {
-        let last = self.queries.last()?;
-        if self.queries.len() >= MAX_QUERIES {
-            return None;
-        }
-        let is_at_once = query.at.time - last.at.time < QUICKEST_RETRY;
-        let is_other_server = last.server.ip() != query.dst.ip();
-        let is_same_transaction = self.queries.iter().any(|old| old.is_in_transaction(query.src, id));
-        let may_be_reaction = query.at.time - self.last_seen < REACTION_TIME;
-        let fate = self.response.map_or(last.fate, |response| response.fate);
-        let is_still_waiting = self.queries.iter().any(|old| old.fate == Fate::Silence);
-
-        match fate {
-            // A nearby server can answer before the client has sent its copy to the next.
-            Fate::Answered => (is_at_once && is_other_server && id == last.id).then_some(Prompt::Parallel),
-            Fate::Truncated if query.over_tcp => Some(Prompt::Reply),
-            Fate::Truncated => (is_at_once && is_other_server && id == last.id).then_some(Prompt::Parallel),
-            // A client that asks again after a first fragment never got the rest.
-            Fate::Fragment => (is_same_transaction || query.over_tcp).then_some(Prompt::Timeout),
-            Fate::Stray(_) if self.response.is_some() => is_same_transaction.then_some(Prompt::Timeout),
-            Fate::Failed(rcode) if may_be_reaction && !last.fate.is_open() => {
-                // A stub that turns to its next server keeps its id, or takes a new socket. A tool that asks one server
-                // after another from one socket wants the answer of each.
-                let is_survey = self.wants_recursion && id != last.id && query.src == last.client;
-                let goes_on =
-                    is_same_transaction || (is_other_server && !is_survey) || names::is_negotiation(rcode);
-                goes_on.then_some(Prompt::Reply)
-            }
-            Fate::Failed(_) if !is_still_waiting => is_same_transaction.then_some(Prompt::Timeout),
-            Fate::Bounced(_) if may_be_reaction => Some(Prompt::Reply),
-            _ if is_at_once && is_other_server => Some(Prompt::Parallel),
-            _ => (is_same_transaction || !is_at_once).then_some(Prompt::Timeout),
-        }
-    }
-
     /// Records a query.
     pub(super) fn on_query(&mut self, origin: &MessageOrigin, id: u16, prompt: Prompt) {
         self.last_seen = self.last_seen.max(origin.at.time);
@@ -206,7 +162,7 @@ impl Lookup {
         });
     }
 
-    fn withdraw_response(&mut self) {
+    pub(super) fn withdraw_response(&mut self) {
         self.response = None;
         self.answers.clear();
     }
@@ -291,49 +247,6 @@ impl Lookup {
             }
         }
         addresses
-    }
-
-    /// If the response to the query at `place` shows that what looked like a retry was another program's lookup, takes
-    /// that out of this one. Two programs each get an answer, whereas one that retries from a new port has closed the
-    /// old.
-    pub(super) fn split_off_twin(&mut self, place: usize, response: &MessageOrigin) -> Option<Lookup> {
-        if !self.is_answered() || !self.is_unicast() {
-            return None;
-        }
-        let result = self.response?;
-        let answered = self.queries[usize::from(result.query?)];
-        let twin = self.queries[place];
-        let has_parallel = self.queries.iter().any(|query| query.prompt == Prompt::Parallel);
-        let is_one_program =
-            twin.id == answered.id || (has_parallel && twin.client.ip() == answered.client.ip());
-        if is_one_program || !twin.fate.is_open() {
-            return None;
-        }
-        let is_too_soon_for_retry = (twin.at.time - answered.at.time).abs() < SHORTEST_TIMEOUT;
-        // Had the older port been closed, "port unreachable" would have come by now.
-        let was_older_port_open =
-            answered.at.time < twin.at.time && response.at.time - result.at.time >= QUICKEST_RETRY;
-        if !is_too_soon_for_retry && !was_older_port_open {
-            return None;
-        }
-
-        self.has_twin = true;
-        let mut other = Lookup {
-            flow: response.flow,
-            client: twin.client.ip(),
-            is_claimed: false,
-            usage: Usage::Unseen,
-            ..self.clone()
-        };
-        other.withdraw_response();
-        other.queries.retain(|query| query.is_in_transaction(twin.client, twin.id));
-        other.queries[0].prompt = Prompt::Program;
-        self.queries.retain(|query| !query.is_in_transaction(twin.client, twin.id));
-        self.queries[0].prompt = Prompt::Program;
-        self.client = self.queries[0].client.ip();
-        let query = self.queries.iter().position(|query| query.at == answered.at).map(|place| place as u8);
-        self.response = Some(Response { query, ..result });
-        Some(other)
     }
 
     /// Records an ICMP error about a query from `client` to `server`.

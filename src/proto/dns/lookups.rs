@@ -7,11 +7,12 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 use super::host_names::HostNames;
-use super::lookup::{LATEST_USE, Lookup, SHORTEST_TIMEOUT};
+use super::lookup::{LATEST_USE, Lookup};
 use super::lookup_table::{LookupKey, LookupTable};
 use super::message::Message;
 use super::names::{self, question_hash};
 use super::query::Prompt;
+use super::retries::SHORTEST_TIMEOUT;
 use super::search::Searches;
 use crate::base::limits;
 use crate::base::units::{FlowId, FrameNo, Moment};
@@ -102,8 +103,10 @@ impl Lookups {
             continued = continued_under(by_question);
         }
         if continued.is_none() && is_plain_query && has_two_ip_versions {
-            continued =
-                continued_under(LookupKey::QuestionOver { is_ipv6: !client.is_ipv6(), tenant, question });
+            let over_other_version = LookupKey::QuestionOver { is_ipv6: !client.is_ipv6(), tenant, question };
+            continued = continued_under(over_other_version).filter(|&(slot, prompt)| {
+                self.table.open[slot].may_share_client_with(message, origin, prompt)
+            });
         }
         let (slot, prompt) = continued.unwrap_or_else(|| {
             let mut lookup = Lookup::new(name, asked.kind, message, origin);

@@ -15,6 +15,7 @@ mod query;
 mod rdata;
 mod record_fields;
 mod resolution;
+mod retries;
 mod search;
 mod transaction;
 

@@ -2,10 +2,11 @@
 
 use std::net::SocketAddr;
 
-use super::lookup::{Lookup, Response, SHORTEST_TIMEOUT};
+use super::lookup::{Lookup, Response};
 use super::names;
 use super::query::{Fate, Prompt, Query};
 use super::resolution::Usage;
+use super::retries::SHORTEST_TIMEOUT;
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 use crate::proto::transaction::Outcome;
 
@@ -100,7 +101,7 @@ impl Lookup {
         Some(Box::new(Setback {
             server: culprit.server,
             fate: culprit.fate,
-            wait: end - in_vain[0].at.time,
+            wait: (end - in_vain[0].at.time).at_least_zero(),
             other_servers: servers.len() - 1,
             frames: frames.flatten().collect(),
         }))

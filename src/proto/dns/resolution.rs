@@ -3,9 +3,10 @@
 use std::cmp::{max_by_key, min_by_key};
 use std::net::IpAddr;
 
-use super::lookup::{LATEST_USE, Lookup, QUICKEST_RETRY, REACTION_TIME, SHORTEST_TIMEOUT};
+use super::lookup::{LATEST_USE, Lookup};
 use super::lookup_table::LookupKey;
 use super::names::{self, question_hash};
+use super::retries::{QUICKEST_RETRY, REACTION_TIME, SHORTEST_TIMEOUT};
 use super::{Lookups, SiteId};
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::VirtualNetwork;

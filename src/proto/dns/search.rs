@@ -5,9 +5,10 @@
 //! asks for the same type of record under a name that starts alike. A program that tries such names itself looks the
 //! same, and has waited just as long.
 
-use super::lookup::{Lookup, REACTION_TIME};
+use super::lookup::Lookup;
 use super::lookup_table::{LookupKey, LookupTable};
 use super::names::{self, question_hash};
+use super::retries::REACTION_TIME;
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::flow::expiry::Slot;
 

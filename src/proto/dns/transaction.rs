@@ -77,8 +77,8 @@ pub(crate) enum Purpose {
     SearchStep,
     /// Nobody waited for it: the client connected without it, or a system was looking for optional services.
     Background,
-    /// The name of an address. Many addresses have none, and programs carry on without it.
-    Reverse,
+    /// The name of an address, or an HTTPS record. Many hosts have neither, and programs carry on without them.
+    Optional,
     /// A recursive resolver's own query, to one of the several servers that a zone has.
     Iteration,
     ZoneTransfer,
@@ -97,7 +97,7 @@ impl Purpose {
             _ if !lookup.wants_recursion => Purpose::Iteration,
             _ if lookup.usage == Usage::Bypassed || is_background_question(lookup) => Purpose::Background,
             _ if lookup.is_search_step => Purpose::SearchStep,
-            _ if lookup.kind == names::PTR => Purpose::Reverse,
+            _ if matches!(lookup.kind, names::PTR | names::HTTPS | names::SVCB) => Purpose::Optional,
             _ => Purpose::Program,
         }
     }
@@ -174,7 +174,7 @@ impl DnsTransaction {
                 Box::new(SearchedNames {
                     first: search.first_name,
                     count: search.misses,
-                    wait: first - search.began.time,
+                    wait: (first - search.began.time).at_least_zero(),
                     frames: search.frames,
                 })
             }),

@@ -142,6 +142,34 @@ fn the_dead_resolver_is_named_even_over_the_other_version_of_ip() {
 }
 
 #[test]
+fn a_question_that_a_resolver_passes_on_is_a_lookup_of_its_own() {
+    let upstream = Ask { client: "[2001:db8::53]:4000", server: "[2001:db8::99]:53", id: 9, ..ASK };
+    let report = report_of([
+        (0, ASK.query()),
+        (1, upstream.query()),
+        (20, upstream.error(REFUSED)),
+        (21, ASK.error(SERVFAIL)),
+    ]);
+    assert_eq!(lookups(&report), json!([["error", 0, 21.0], ["error", 0, 19.0]]));
+}
+
+#[test]
+fn a_capture_of_one_direction_shows_no_dead_resolver() {
+    let mut tcp = TcpBuilder::without_handshake();
+    tcp.capture = capture_of([(0, ASK.query()), (9000, ASK_AGAIN.query())]);
+    tcp.wait_ms(9020.0).syn().wait_ms(40.0).ack(Client).send(Client, "hello");
+    assert_eq!(findings(&tcp.report()), json!([["dns_failure", "note", "server", "198.51.100.53"]]));
+}
+
+#[test]
+fn a_resolver_is_not_slow_if_every_round_trip_is() {
+    let mut tcp = TcpBuilder::without_handshake();
+    tcp.capture = capture_of([(0, ASK.query()), (650, ASK.answer())]);
+    tcp.wait_ms(651.0).syn().wait_ms(620.0).syn_ack().ack(Client);
+    assert_eq!(findings(&tcp.report()), json!([]));
+}
+
+#[test]
 fn an_unanswered_lookup_lasts_until_its_last_try() {
     let capture = capture_of([(0, ASK.query()), (5000, ASK.query()), (10_000, ASK.query())]);
     let report = capture.report();

@@ -2,38 +2,25 @@
 //!
 //! Such attempts make a *race*, which the first to get a SYN-ACK wins. The winner's time to connect then runs from the
 //! first attempt's SYN, and the others are abandoned and are no failures of their own.
-//!
-//! Two attempts are for one service if they have the same port, and DNS gave both addresses for one name. If the
-//! capture lacks the lookup, only a step from IPv6 to IPv4 is recognised, by its timing. An unrelated connection that
-//! starts at just that moment fools this, unless the IPv6 attempt goes on.
 
-use std::net::{IpAddr, SocketAddr};
-use std::ops::RangeInclusive;
+mod attempt;
+
+use std::net::SocketAddr;
 
 use foldhash::HashMap;
 
+use self::attempt::Attempt;
 use super::Analysis;
 use super::flow::Flow;
 use super::routing::RoutedPacket;
-use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta, Timestamp};
-use crate::decode::layout::MAC_LEN;
+use crate::base::units::{FlowId, FrameNo, Moment, Period, Timestamp};
 use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::Side;
 use crate::flow::expiry::Slot;
 use crate::metrics::flow::{AttemptFailure, Fallback};
-use crate::proto::dns::{HostNames, Resolution, SiteId};
+use crate::proto::dns::{Resolution, SiteId};
 use crate::proto::transaction::Setup;
 
-/// The least that a client should wait before it tries the next address (RFC 8305 section 5).
-const MIN_ATTEMPT_DELAY: TimeDelta = TimeDelta::millis(100);
-/// The delays of Happy Eyeballs, with some slack: 200 ms in curl, 250 in RFC 8305, and 300 in Chrome and Go.
-const HAPPY_EYEBALLS_DELAYS: RangeInclusive<TimeDelta> = TimeDelta::millis(190)..=TimeDelta::millis(350);
-/// A client that is refused tries the next address at once, which may be a round trip later at the capture point.
-const REACTION_TIME: TimeDelta = TimeDelta::millis(250);
-/// The same, for addresses that no lookup relates, so that a coincidence is less likely.
-const QUICK_REACTION_TIME: TimeDelta = TimeDelta::millis(20);
-/// The longest first timeout for a SYN (RFC 2988), with some slack.
-const LONGEST_FIRST_TIMEOUT: TimeDelta = TimeDelta::millis(3500);
 /// The most attempts to one port that are remembered. Clients open six connections to a site at once.
 const MAX_OPEN_PER_PORT: usize = 16;
 /// The most attempts in one race.
@@ -44,18 +31,6 @@ const MAX_RIVALS: usize = 16;
 struct FlowHandle {
     slot: Slot,
     id: FlowId,
-}
-
-/// An attempt to connect, after which its client may try another address.
-#[derive(Clone, Copy)]
-struct Attempt {
-    flow: FlowHandle,
-    client: IpAddr,
-    server: IpAddr,
-    /// A host's two IP addresses share its link address.
-    link_address: Option<[u8; MAC_LEN]>,
-    /// The name that the server's address was looked up by.
-    site: Option<SiteId>,
 }
 
 /// The latest attempts by the server's port, oldest first. Some may have succeeded since.
@@ -116,13 +91,6 @@ impl Race {
     }
 }
 
-/// How an attempt stands that has had no SYN-ACK.
-struct Stalled {
-    failure: AttemptFailure,
-    /// The frame that refused it, or else its latest SYN.
-    since: Moment,
-}
-
 impl Flow {
     /// `setup` with the time that went on earlier attempts, and with the lookup that came before those.
     pub(super) fn with_earlier_attempts(&self, mut setup: Setup) -> Setup {
@@ -135,83 +103,16 @@ impl Flow {
 
     /// Whether it lost a race, and never opened.
     pub(super) fn was_abandoned(&self) -> bool {
-        let has_lost = self.obstacles.as_ref().is_some_and(|log| log.race.standing == Standing::Lost);
-        has_lost && self.tcp.as_ref().is_none_or(|tcp| tcp.connection.handshake().completed().is_none())
+        self.has_lost_race()
+            && self.tcp.as_ref().is_none_or(|tcp| tcp.connection.handshake().completed().is_none())
     }
 
-    /// `None` once the server has accepted it. The flow must have started with a SYN.
-    fn stalled(&self) -> Option<Stalled> {
-        let mut latest_syn = self.first;
-        // A flow that is only a cached SYN has no TCP state.
-        if let Some(tcp) = &self.tcp {
-            let handshake = tcp.connection.handshake();
-            if let Some(reset) = handshake.refused() {
-                return Some(Stalled { failure: AttemptFailure::Reset, since: reset });
-            }
-            if !handshake.is_under_way() || self.has_heard_from(Side::Second) {
-                return None;
-            }
-            latest_syn = handshake.syn_moments(Side::First).last().unwrap_or(latest_syn);
-        }
-        match self.obstacles.as_ref().and_then(|log| log.bounces.as_ref()) {
-            Some(bounces) if bounces.latest.at.time >= latest_syn.time => Some(Stalled {
-                failure: AttemptFailure::Bounce(bounces.latest.reason),
-                since: bounces.latest.at,
-            }),
-            _ => Some(Stalled { failure: AttemptFailure::Silence, since: latest_syn }),
-        }
-    }
-
-    /// Whether its client may still be waiting for it at `now`, or have just given up.
-    fn may_be_followed_at(&self, now: Timestamp) -> bool {
-        let Some(stalled) = self.stalled() else { return false };
-        let has_lost = self.obstacles.as_ref().is_some_and(|log| log.race.standing == Standing::Lost);
-        // The wait between SYNs doubles, so a client that is still trying is never silent for longer than this.
-        let longest_silence = (stalled.since.time - self.first.time) * 2 + LONGEST_FIRST_TIMEOUT;
-        !has_lost && now - stalled.since.time <= longest_silence
+    fn has_lost_race(&self) -> bool {
+        self.obstacles.as_ref().is_some_and(|log| log.race.standing == Standing::Lost)
     }
 
     fn race_mut(&mut self) -> &mut Race {
         &mut self.obstacles.get_or_insert_default().race
-    }
-}
-
-impl Attempt {
-    /// Whether DNS gave the address of `next` for the name that this attempt is for.
-    fn shares_name_with(&self, next: &Attempt, names: &HostNames) -> bool {
-        self.site.is_some() && names.get(next.server, self.site).is_some()
-    }
-
-    /// Whether `next`, which starts at `now`, is what this attempt's client does because `flow` has not opened.
-    fn is_followed_by(&self, next: &Attempt, flow: &Flow, names: &HostNames, now: Timestamp) -> bool {
-        let is_same_host = if self.client.is_ipv6() == next.client.is_ipv6() {
-            self.client == next.client
-        } else {
-            self.link_address == next.link_address
-                || self.link_address.is_none()
-                || next.link_address.is_none()
-        };
-        if !is_same_host || self.server == next.server {
-            return false;
-        }
-        let Some(stalled) = flow.stalled() else { return false };
-        let age = now - flow.first.time;
-        let since_failure = now - stalled.since.time;
-        let is_silent = stalled.failure == AttemptFailure::Silence;
-        // Some clients ignore an ICMP error, and wait for their timer.
-        let may_have_waited = stalled.failure != AttemptFailure::Reset;
-        if self.shares_name_with(next, names) {
-            return (may_have_waited && age >= MIN_ATTEMPT_DELAY)
-                || (!is_silent && since_failure <= REACTION_TIME);
-        }
-        let have_other_names = self.site.is_some() && next.site.is_some();
-        let has_usual_timing = (may_have_waited && HAPPY_EYEBALLS_DELAYS.contains(&age))
-            || (!is_silent && since_failure <= QUICK_REACTION_TIME);
-        self.is_ipv6_before_ipv4(next) && !have_other_names && has_usual_timing
-    }
-
-    fn is_ipv6_before_ipv4(&self, next: &Attempt) -> bool {
-        self.server.is_ipv6() && next.server.is_ipv4()
     }
 }
 
