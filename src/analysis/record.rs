@@ -59,7 +59,7 @@ impl Flow {
         };
         let mut copies = EventCount::default();
         let mut direction = |from: Side| match tcp {
-            Some(tcp) => tcp.direction(self.directions[from].volume, from, &mut copies),
+            Some(tcp) => tcp.direction(self.directions[from].volume, from, now, &mut copies),
             None => self.udp_direction(from),
         };
         FlowRecord {
@@ -90,6 +90,7 @@ impl Flow {
             events: self.events(client, state, capture_start, now),
             slow_answers: self.slow_answers(capture_start),
             reading: tcp.map_or_else(|| self.udp_session.reading(), |tcp| tcp.session.reading()),
+            first_time: self.first.time,
             top_protocol: top,
             copies,
         }
@@ -167,6 +168,7 @@ impl Flow {
                 events.syns = handshake.syn_moments(client).collect();
                 events.syn_acks = handshake.syn_moments(!client).collect();
                 events.handshake_end = handshake.completed().or(handshake.refused());
+                events.was_syn_rejected = handshake.was_syn_rejected();
             }
             events.slowest_ack = tcp.slowest_ack();
             events.cut_off = tcp.cut_off(client);

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::case::{Case, Wording};
 use super::lost_time::LostTime;
-use super::{Blame, Figures, Finding, FindingKind, ServerAddress, Severity};
+use super::{Blame, Figures, Finding, FindingKind, NotLost, ServerAddress, Severity};
 use crate::base::text::{counted, duration};
 use crate::base::units::{FrameNo, Period, TimeDelta};
 
@@ -164,6 +164,8 @@ impl ListOrder {
 #[derive(Clone, Default)]
 pub(super) struct Cases {
     groups: HashMap<GroupKey, Group>,
+    /// What these cases show was not the network's loss.
+    pub not_lost: NotLost,
 }
 
 impl Cases {

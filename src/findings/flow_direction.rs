@@ -5,11 +5,15 @@ use std::net::IpAddr;
 
 use super::case::Case;
 use super::{Blame, Figures, FindingKind};
-use crate::base::units::{FrameNo, TimeDelta};
+use crate::base::units::{FrameNo, Moment, Period, TimeDelta};
 use crate::decode::icmp::IcmpKind;
+use crate::flow::TimeSpan;
 use crate::metrics::Limit;
 use crate::metrics::flow::{Direction, Endpoint, FlowRecord, IcmpError};
-use crate::tcp::StallStats;
+use crate::tcp::{Silence, StallStats};
+
+/// One unanswered timeout may only mean that the capture ended before the ACK came.
+const MIN_TIMEOUTS_FOR_SILENCE: u64 = 2;
 
 /// One direction of a flow. It displays as "from A to B (flow 3)".
 #[derive(Clone, Copy)]
@@ -26,6 +30,7 @@ pub(super) struct FlowDirection<'a> {
 pub(super) struct PacketTooBig {
     pub router: IpAddr,
     pub mtu: u32,
+    pub at: Moment,
 }
 
 impl<'a> FlowDirection<'a> {
@@ -38,6 +43,46 @@ impl<'a> FlowDirection<'a> {
     /// A case in this flow, which is grouped with others at the same server.
     pub(crate) fn case<'f>(&self, kind: &'static FindingKind, frames: &'f [FrameNo]) -> Case<'f> {
         Case::in_flow(kind, self.flow, frames)
+    }
+
+    /// A case like [`FlowDirection::case`] that happened within `span` or, if that is unknown, while data was sent.
+    pub(crate) fn case_within<'f>(
+        &self,
+        kind: &'static FindingKind,
+        frames: &'f [FrameNo],
+        span: Option<TimeSpan>,
+    ) -> Case<'f> {
+        Case { period: Some(self.period_of(span)), ..self.case(kind, frames) }
+    }
+
+    /// `span` as a period of the capture or, if it is unknown, the period in which this direction sent data.
+    pub(crate) fn period_of(&self, span: Option<TimeSpan>) -> Period {
+        match span.or(self.metrics.data_span) {
+            Some(span) => self.flow.period_of(span),
+            None => self.flow.period(),
+        }
+    }
+
+    /// Whether the capture was taken on the receiver's own host.
+    pub(crate) fn ends_at_capture_host(&self) -> bool {
+        let flow = self.flow;
+        let reverse = if self.is_from_client() { &flow.server_to_client } else { &flow.client_to_server };
+        reverse.is_from_capture_host
+    }
+
+    /// The retransmissions after which the receiver was never heard from, if most of the sender's waiting went on them.
+    #[inline]
+    pub(crate) fn lasting_silence(&self) -> Option<Silence> {
+        let silence = self.metrics.drop_causes()?.silence?;
+        let stats = self.metrics.recovery_stats()?;
+        let is_most_of_wait = stats.unanswered_time * 2 > stats.recovery_time;
+        // A capture of one direction holds no ACKs, so their absence proves nothing. A sender that only ever repeats
+        // its first segment has had none, though, and neither has one that only repeats its last words.
+        let never_got_past_first_segment = stats.retransmissions + 1 >= self.metrics.volume.data_segments;
+        let shows_lack_of_acks =
+            self.is_captured_both_ways() || never_got_past_first_segment || silence.is_after_work;
+        let is_lasting = stats.unanswered_timeouts >= MIN_TIMEOUTS_FOR_SILENCE;
+        (is_lasting && is_most_of_wait && shows_lack_of_acks).then_some(silence)
     }
 
     /// Whether this is the direction from the client to the server.
@@ -66,14 +111,12 @@ impl<'a> FlowDirection<'a> {
         self.metrics.recovery.as_ref().map(|recovery| &recovery.stalls)
     }
 
-    /// The flow's ICMP error, if it says that a packet of either direction was too big for the path.
+    /// The flow's ICMP error, if it says that a packet of this direction was too big for the path.
+    #[inline]
     pub(crate) fn packet_too_big(&self) -> Option<PacketTooBig> {
-        match self.flow.events.as_ref()?.icmp_error? {
-            IcmpError { meaning: IcmpKind::TooBig { mtu }, from, .. } => {
-                Some(PacketTooBig { router: from, mtu })
-            }
-            _ => None,
-        }
+        let IcmpError { meaning, from, about_client, at, .. } = self.flow.events.as_ref()?.icmp_error?;
+        let IcmpKind::TooBig { mtu } = meaning else { return None };
+        (about_client == self.is_from_client()).then_some(PacketTooBig { router: from, mtu, at })
     }
 
     /// How long `limit` held the transfer back. `None` unless the direction carried a bulk transfer.

@@ -4,6 +4,7 @@
 //! each occurrence. Cases are grouped by kind, severity, blame and server, and each group becomes one [`Finding`], which
 //! describes its worst case.
 
+mod attempt_causes;
 mod blame;
 mod case;
 mod cases;
@@ -67,6 +68,15 @@ pub struct Finding {
     pub(crate) figures: Figures,
 }
 
+/// Segments that their own flows had to count against the network, and that other flows show a host to have dropped.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct NotLost {
+    /// Those that their flows count as lost.
+    pub lost: u64,
+    /// Those that their flows leave undecided.
+    pub undecided: u64,
+}
+
 /// Passes a capture's records to every rule, and collects what they find.
 #[derive(Clone, Default)]
 pub(crate) struct Findings {
@@ -110,8 +120,9 @@ impl Findings {
 
     /// The findings in the order that reports list them: those that cast doubt on the capture, then the rest by
     /// severity and cost, and last the capture's harmless traits.
-    pub(crate) fn into_ranked(mut self) -> Vec<Finding> {
+    pub(crate) fn into_ranked(mut self) -> (Vec<Finding>, NotLost) {
         self.rules.on_end(&mut self.cases);
-        self.cases.into_findings()
+        let not_lost = self.cases.not_lost;
+        (self.cases.into_findings(), not_lost)
     }
 }

@@ -1,6 +1,29 @@
-//! A count of things that happened, with the frames that prove it.
+//! A count of things that happened, with the frames that prove it and the time that they spanned.
 
-use crate::base::units::FrameNo;
+use crate::base::units::{FrameNo, TimeDelta, Timestamp};
+
+/// The times of the first and the last of some events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TimeSpan {
+    pub first: Timestamp,
+    pub last: Timestamp,
+}
+
+impl TimeSpan {
+    pub(crate) fn new(first: Timestamp, last: Timestamp) -> TimeSpan {
+        TimeSpan { first, last: last.max(first) }
+    }
+
+    pub(crate) fn length(self) -> TimeDelta {
+        self.last - self.first
+    }
+
+    /// Widens `total` so that it holds this span too.
+    pub(crate) fn add_to(self, total: &mut Option<TimeSpan>) {
+        let earlier = total.unwrap_or(self);
+        *total = Some(TimeSpan { first: earlier.first.min(self.first), last: earlier.last.max(self.last) });
+    }
+}
 
 /// How often something happened, and the first few frames that show it.
 #[derive(Clone, Debug, Default)]

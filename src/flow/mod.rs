@@ -2,6 +2,7 @@
 //! rate meters, and the reassembly of TCP's byte streams.
 
 mod bounce;
+mod capture_host;
 pub(crate) mod copies;
 mod events;
 pub(crate) mod expiry;
@@ -18,7 +19,9 @@ mod timeout;
 mod udp_batches;
 
 pub(crate) use bounce::{Bounce, BounceReason};
+pub(crate) use capture_host::{INITIAL_TTLS, capture_host_of};
 pub use events::EventCount;
+pub(crate) use events::TimeSpan;
 pub(crate) use hosts::{Hosts, address_number};
 pub(crate) use key::FlowKey;
 pub(crate) use rate::{AckProgress, RateMeter, Rates};

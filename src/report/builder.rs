@@ -138,7 +138,10 @@ impl Builder {
             report.pings = pings;
             report.traceroutes = traces;
         }
-        report.findings = self.findings.into_ranked();
+        let (findings, not_lost) = self.findings.into_ranked();
+        report.findings = findings;
+        self.counts.lost_segments = self.counts.lost_segments.saturating_sub(not_lost.lost);
+        self.counts.undecided_segments = self.counts.undecided_segments.saturating_sub(not_lost.undecided);
         report.unexplained = self.slowest.unexplained_by(&report.findings);
         (report.checked, report.unchecked) = self.coverage.finish();
         report.flows = self.flows.in_order(|flow| flow.id);

@@ -1,23 +1,36 @@
 //! Counts a receiver's reports of congestion marks, with classic ECN (RFC 3168) or Accurate ECN (RFC 9768).
 
+use crate::base::units::Moment;
 use crate::decode::tcp::{Flags, Tcp};
+use crate::flow::{EventCount, TimeSpan};
 
 /// Accurate ECN uses these three header bits as a counter of marks.
 const ACE_BITS: Flags = Flags::AE.union(Flags::CWR).union(Flags::ECE);
 
+/// A receiver's reports that a router marked its data.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CongestionReports {
+    /// The reports. Classic ECN repeats one until the sender answers, and such a run of ACKs counts once.
+    pub reports: EventCount,
+    /// From the first report to the last.
+    pub span: Option<TimeSpan>,
+}
+
 /// The ECN bits of one side's ACKs.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct EcnFeedback {
     /// The [`ACE_BITS`] of the last ACK that could report a mark.
     last_ace: Option<Flags>,
     is_accurate_ecn: bool,
     signals: u32,
+    /// Allocated at the first report.
+    reports: Option<Box<CongestionReports>>,
 }
 
 impl EcnFeedback {
     /// Reads an ACK's ECN bits. Until the other side has sent data, they only negotiate ECN.
     #[inline]
-    pub(crate) fn on_ack(&mut self, tcp: &Tcp, has_peer_sent_data: bool) {
+    pub(crate) fn on_ack(&mut self, tcp: &Tcp, has_peer_sent_data: bool, at: Moment) {
         if tcp.has(Flags::SYN) {
             return;
         }
@@ -33,7 +46,21 @@ impl EcnFeedback {
         } else {
             tcp.has(Flags::ECE)
         };
-        self.signals = self.signals.saturating_add(reports_mark.into());
+        if !reports_mark {
+            return;
+        }
+        self.signals = self.signals.saturating_add(1);
+        let is_repeat = !self.is_accurate_ecn && previous_ace.is_some_and(|ace| ace.contains(Flags::ECE));
+        let all = self.reports.get_or_insert_default();
+        if !is_repeat {
+            all.reports.add(1, [at.frame]);
+        }
+        TimeSpan::new(at.time, at.time).add_to(&mut all.span);
+    }
+
+    /// The reports so far; `None` if there were none.
+    pub(crate) fn reports(&self) -> Option<&CongestionReports> {
+        self.reports.as_deref()
     }
 
     /// The ACKs so far that told the sender to slow down.

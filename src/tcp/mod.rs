@@ -47,12 +47,13 @@ mod turns;
 
 pub(crate) use ack::DuplicateAck;
 pub(crate) use clock::{ClockCheck, ClockStep, ClockSteps, FlowClock, MIN_CLOCK_STEP};
-pub(crate) use connection::{Connection, Membership};
+pub(crate) use connection::{Connection, DropCauses, EndTimes, Membership, Silence, StalledOpening};
+pub(crate) use ecn::CongestionReports;
 pub(crate) use flags::{AnalysisFlags, Revision};
 pub(crate) use limit::TransferTracker;
 pub use limit::{Limit, LimitTimes};
-pub(crate) use loss::BlackHole;
 pub use loss::RecoveryStats;
+pub(crate) use loss::{BlackHole, Drops};
 pub(crate) use min_max::MinMax;
 pub(crate) use pauses::{PauseTracker, Pauses};
 pub(crate) use rtt::PathRtt;

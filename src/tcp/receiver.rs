@@ -1,7 +1,7 @@
 //! One side as a receiver: the ACKs that it has sent, and the windows that it has advertised.
 
 use super::ack::DuplicateAck;
-use super::ecn::EcnFeedback;
+use super::ecn::{CongestionReports, EcnFeedback};
 use super::flags::AnalysisFlags;
 use super::fraction::Fraction;
 use super::min_max::MinMax;
@@ -32,7 +32,7 @@ struct LastAck {
 }
 
 /// What one side's ACKs have shown about it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct ReceiverState {
     last: Option<LastAck>,
     /// The duplicate ACKs since its ACK number last changed.
@@ -84,6 +84,11 @@ impl ReceiverState {
     /// The ACKs in which it reported ECN congestion marks.
     pub(crate) fn congestion_signals(&self) -> u32 {
         self.ecn.signals()
+    }
+
+    /// Its reports of ECN congestion marks, if it has made any.
+    pub(crate) fn congestion_reports(&self) -> Option<&CongestionReports> {
+        self.ecn.reports()
     }
 
     /// Whether `tcp` has the ACK number of this side's previous ACK.
@@ -148,7 +153,7 @@ impl ReceiverState {
         }
         // A single duplicate may only be the answer to a keep-alive.
         self.has_reported_holes |= self.duplicate_acks > 1;
-        self.ecn.on_ack(tcp, has_peer_sent_data);
+        self.ecn.on_ack(tcp, has_peer_sent_data, at);
         is_duplicate.then_some(DuplicateAck { number: self.duplicate_acks, original: first_frame })
     }
 

@@ -35,6 +35,10 @@ pub(super) struct Segment<'a> {
     /// The offset after its data, plus one for a FIN.
     pub end: i64,
     pub data_len: u32,
+    /// It has the PSH flag, as the end of a write does.
+    pub is_pushed: bool,
+    /// It is a client's, and the server has sent nothing but its SYN-ACK.
+    pub is_in_opening: bool,
     pub at: Moment,
     pub order: SendOrder,
     /// The time since an identical packet passed, if one did.

@@ -3,10 +3,8 @@
 use super::{Arrival, Connection, SegmentVerdict};
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::Flags;
-use crate::flow::{Pair, Side};
+use crate::flow::{INITIAL_TTLS, Pair, Side};
 
-/// The TTLs with which stacks send their packets.
-const INITIAL_TTLS: [u8; 3] = [64, 128, 255];
 /// On a shorter leg than this, scheduling delays are as large as the leg, so a quick reset proves nothing.
 const MIN_LEG_TO_OUTRUN: TimeDelta = TimeDelta::millis(5);
 /// Data that follows its sender's last by this long begins a new message.

@@ -10,6 +10,7 @@ mod support;
 mod unprivileged;
 
 // Tests.
+mod blame;
 mod cases;
 mod commands;
 mod compare;

@@ -1,14 +1,14 @@
 //! Turns the state of a TCP connection into the figures of its record.
 
 use super::TcpFlow;
-use crate::base::units::{FrameNo, TimeDelta};
+use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 use crate::flow::{EventCount, Side};
 use crate::metrics::flow::{
     BulkDetails, ConnectionState, Delays, Direction, DirectionEvidence, Recovery, Sizes, Volume,
 };
 use crate::metrics::{Distribution, TimeSummary, Turns};
 use crate::proto::transaction::Setup;
-use crate::tcp::{RecoveryStats, WireSegments};
+use crate::tcp::{EndTimes, RecoveryStats, WireSegments};
 
 /// A time of fewer ticks of the capture's clock than this may be off by more than a third.
 const MIN_MEASURABLE_TICKS: i64 = 3;
@@ -130,7 +130,14 @@ impl TcpFlow {
     /// The figures of what `from` sent, whose packets added up to `volume`.
     ///
     /// Frames that turn out to be the capture's own copies are taken out of the figures and added to `copies`.
-    pub(crate) fn direction(&self, mut volume: Volume, from: Side, copies: &mut EventCount) -> Direction {
+    /// `now` is the capture's time when the flow ended.
+    pub(crate) fn direction(
+        &self,
+        mut volume: Volume,
+        from: Side,
+        now: Timestamp,
+        copies: &mut EventCount,
+    ) -> Direction {
         let sender = self.connection.sender(from);
         let end = self.clock.now();
         let WireSegments { count: mut wire_segments, offloaded_frames } = sender.wire_segments();
@@ -143,11 +150,17 @@ impl TcpFlow {
             volume.remove(duplicated.count, stats.duplicated_bytes);
             copies.merge(&duplicated);
         }
+        let is_capture_host = |host| self.connection.path().is_capture_host(host, self.named_capture_host);
+        let end_times = EndTimes { last_packet: end, capture_end: now.max(end) };
         let evidence = DirectionEvidence {
             missed: sender.missed_bytes(),
             offloaded: offloaded_frames,
             largest_frame: sender.payload_range().map_or(0, |payloads| payloads.max),
-            black_hole: sender.black_hole(end),
+            drops: self
+                .connection
+                .sort_drops(from, stats.as_mut(), end_times, is_capture_host(!from))
+                .map(Box::new),
+            congestion: self.connection.congestion_reports(!from).cloned(),
         };
         let rates = self.meters.rates(from, &self.connection);
         let bulk = self.bulk(from);
@@ -165,6 +178,8 @@ impl TcpFlow {
             sizes: Some(self.sizes(from)),
             bulk,
             recovery: Recovery::boxed_if_any(stats, sender.stall_stats(end)),
+            data_span: sender.data_span(),
+            is_from_capture_host: is_capture_host(from),
             evidence: evidence.boxed_if_any(),
         }
     }

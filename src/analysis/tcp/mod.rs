@@ -30,6 +30,8 @@ pub(crate) struct TcpFlow {
     pub pauses: PauseTracker,
     /// The DNS lookup that the client waited for before it connected.
     pub dns_wait: Option<Box<Resolution>>,
+    /// The end that the link's header names as the capturing host.
+    named_capture_host: Option<Side>,
     /// The session's part of [`super::Shared::buffered_bytes`].
     buffered_bytes: usize,
     streams: Pair<StreamReassembler>,

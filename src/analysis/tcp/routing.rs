@@ -4,11 +4,12 @@ use super::FlowIdentity;
 use super::syn_cache::{CachedSyn, MIN_FLOWS_TO_CACHE};
 use crate::analysis::routing::RoutedPacket;
 use crate::analysis::{Analysis, FlowAnnotations, TcpAnnotations};
+use crate::decode::checksum::{self, ChecksumStatus};
 use crate::decode::tcp::{Flags, Seq, Tcp};
 use crate::decode::{NextLayer, Proto};
 use crate::flow::copies::CopyVerdict;
 use crate::flow::expiry::Slot;
-use crate::flow::{ClosedConnection, FlowKey, Side};
+use crate::flow::{ClosedConnection, FlowKey, Side, capture_host_of};
 use crate::metrics::capture::TopProtocol;
 use crate::tcp::{AnalysisFlags, Arrival, Membership, SegmentVerdict};
 
@@ -33,6 +34,10 @@ impl Analysis {
         };
         let (mut copy_verdict, mut membership) = self.check_segment(routed, segment, slot, from);
         if self.count_if_copy(copy_verdict) {
+            if let Some(tcp) = &mut self.flows[slot].tcp {
+                // The capturing host passes these packets on, so they do not end there.
+                tcp.named_capture_host = None;
+            }
             self.annotate_segment(slot, from, segment, &SegmentVerdict::default());
             return false;
         }
@@ -98,6 +103,9 @@ impl Analysis {
     /// Opens the flow that `segment` starts. For a SYN, finds the DNS lookup that the client waited for.
     fn open_connection(&mut self, routed: &RoutedPacket, segment: &Tcp, key: FlowKey) -> Slot {
         let slot = self.open_flow(routed, key);
+        if let Some(tcp) = &mut self.flows[slot].tcp {
+            tcp.named_capture_host = capture_host_of(routed.packet, routed.ip);
+        }
         if segment.has(Flags::SYN)
             && !segment.has(Flags::ACK)
             && let Some(tcp) = &mut self.flows[slot].tcp
@@ -129,6 +137,13 @@ impl Analysis {
             tcp.teardown.before_segment(&arrival, &tcp.connection);
             verdict = tcp.connection.on_segment(&arrival, &tcp.clock, &mut self.revisions);
             tcp.teardown.on_segment(&arrival, &verdict, &tcp.connection);
+            if verdict.has_data
+                && tcp.connection.needs_checksums_verified(from)
+                && !verdict.flags.contains(AnalysisFlags::OFFLOADED)
+                && checksum::transport(routed.ip, routed.packet.ip_payload(routed.ip)) == ChecksumStatus::Bad
+            {
+                tcp.connection.on_damaged_data(from);
+            }
             verdict.flags.set(AnalysisFlags::REUSED_PORTS, reuses_ports);
             if let Some(step) = tcp.clock.steps().iter().last() {
                 self.totals.clock_steps.add(*step);

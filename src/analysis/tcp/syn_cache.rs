@@ -21,6 +21,7 @@ pub(crate) struct CachedSyn {
     tcp: Tcp<'static>,
     at: Moment,
     interface: u32,
+    named_capture_host: Option<Side>,
     /// The DNS lookup that gave the server's address.
     lookup: Option<Box<Resolution>>,
 }
@@ -33,12 +34,23 @@ impl CachedSyn {
         if !is_plain_syn || tcp.payload_len > 0 {
             return None;
         }
-        Some(CachedSyn { ip: *ip, tcp: tcp.without_payload(), at, interface, lookup: state.dns_wait.clone() })
+        Some(CachedSyn {
+            ip: *ip,
+            tcp: tcp.without_payload(),
+            at,
+            interface,
+            named_capture_host: state.named_capture_host,
+            lookup: state.dns_wait.clone(),
+        })
     }
 
     /// Rebuilds the connection's state by analyzing the SYN again.
     pub(crate) fn into_state(self) -> Box<TcpFlow> {
-        let mut state = Box::new(TcpFlow { dns_wait: self.lookup, ..TcpFlow::default() });
+        let mut state = Box::new(TcpFlow {
+            dns_wait: self.lookup,
+            named_capture_host: self.named_capture_host,
+            ..TcpFlow::default()
+        });
         let arrival =
             Arrival { from: Side::First, ip: &self.ip, tcp: &self.tcp, at: self.at, repeat_after: None };
         state.clock.on_segment(&arrival, self.interface);

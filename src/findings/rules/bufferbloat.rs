@@ -67,10 +67,8 @@ struct DelayedTransfer {
     receiver: IpAddr,
     /// "from A to B (flow 3)".
     description: String,
-    /// When the flow began, counted from the capture's first frame.
-    start: TimeDelta,
-    /// When the flow ended, counted from the capture's first frame.
-    end: TimeDelta,
+    /// From its first data to its last.
+    period: Period,
     min_rtt: TimeDelta,
     median_rtt: TimeDelta,
     goodput_bps: u64,
@@ -100,8 +98,7 @@ impl DelayedTransfer {
             sender: sender.ip,
             receiver: receiver.ip,
             description: direction.to_string(),
-            start: flow.start,
-            end: flow.start + flow.duration,
+            period: direction.period_of(metrics.data_span),
             min_rtt,
             median_rtt,
             slowest_ack: flow.events.as_ref().and_then(|events| events.slowest_ack),
@@ -117,8 +114,8 @@ impl DelayedTransfer {
     fn shares_queue_with(&self, other: &DelayedTransfer) -> bool {
         let share_a_host = self.sender == other.sender || self.receiver == other.receiver;
 
-        let overlap = self.end.min(other.end) - self.start.max(other.start);
-        let shorter_life = (self.end - self.start).min(other.end - other.start);
+        let overlap = self.period.end.min(other.period.end) - self.period.start.max(other.period.start);
+        let shorter_life = self.period.length().min(other.period.length());
         let ran_together = overlap * 2 > shorter_life;
 
         let longer_delay = self.queueing_delay().max(other.queueing_delay());
@@ -137,7 +134,7 @@ fn add_queue(worst: &DelayedTransfer, others: &[DelayedTransfer], cases: &mut Ca
         server: Some(worst.server.into()),
         flow: Some(worst.flow),
         other_flows: &other_flows,
-        period: Some(Period { start: worst.start, end: worst.end }),
+        period: Some(worst.period),
         cost: Some(worst.queueing_delay()),
         ..Case::new(&KIND, &frames)
     };

@@ -2,6 +2,8 @@
 //! capturing host said that it dropped some.
 
 use super::prelude::*;
+use crate::base::units::FlowId;
+use crate::flow::EventCount;
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "capture_gap",
@@ -16,7 +18,13 @@ const ADVICE: &str = "Capture with a larger buffer (-B), a snap length (-s) or a
 
 /// The rule that reports `capture_gap`.
 #[derive(Clone, Default)]
-pub(super) struct CaptureGap;
+pub(super) struct CaptureGap {
+    /// The directions with gaps so far.
+    streams: u64,
+    /// The bytes that they lack.
+    missed: EventCount,
+    first_flow: Option<FlowId>,
+}
 
 impl Rule for CaptureGap {
     fn on_direction(&mut self, direction: FlowDirection, cases: &mut Cases) {
@@ -27,6 +35,9 @@ impl Rule for CaptureGap {
             return;
         }
         let flow = direction.flow.id;
+        self.streams += 1;
+        self.missed.merge(&evidence.missed);
+        self.first_flow.get_or_insert(flow);
         let case =
             Case { flow: Some(flow), magnitude: missed_bytes, ..Case::new(&KIND, &evidence.missed.frames) };
         cases.add(case, |figures| {
@@ -44,12 +55,17 @@ impl Rule for CaptureGap {
         if packets == 0 {
             return;
         }
-        // The kernel's count covers the whole capture, so it is described in preference to any one flow's gap.
-        cases.add(Case { magnitude: u64::MAX, ..Case::new(&KIND, &[]) }, |figures| {
+        // The kernel's count covers the whole capture and explains the flows' gaps, so one case stands for them all.
+        cases.discard(&KIND);
+        cases.add(Case { flow: self.first_flow, ..Case::new(&KIND, &self.missed.frames) }, |figures| {
             let dropped = figures.counted("dropped_packets", packets, "packet");
-            let text = format!(
-                "The capturing host dropped {dropped}. Counts are low, and messages may be incomplete."
-            );
+            let mut text = format!("The capturing host dropped {dropped}");
+            if self.streams > 0 {
+                let missed = figures.bytes("missed", self.missed.count);
+                let streams = figures.counted("streams", self.streams, "stream");
+                text += &format!(", and {missed} of acknowledged data is missing from {streams}");
+            }
+            text += ". Counts are low, and messages may be incomplete.";
             Wording { text, advice: ADVICE }
         });
     }

@@ -26,7 +26,7 @@ impl Rule for DelayedAckStall {
             blame: direction.sender_blame(),
             cost: Some(stalls.nagle_stall_time),
             magnitude: ack_stalls.count,
-            ..direction.case(&KIND, &ack_stalls.frames)
+            ..direction.case_within(&KIND, &ack_stalls.frames, stalls.nagle_span)
         };
         cases.add(case, |figures| {
             let FlowDirection { flow, sender, receiver, .. } = direction;

@@ -3,6 +3,7 @@
 //! To add a finding, write a file with a `KIND` and a type that implements [`Rule`], name it in the list at the end
 //! of this file, and give it a row in docs/findings.md. `zero_window.rs` is a short example.
 
+mod accept_queue_full;
 mod analysis_limit;
 mod arp_unanswered;
 mod bufferbloat;
@@ -18,12 +19,16 @@ mod dns_retry;
 mod dns_search_list;
 mod dns_slow;
 mod duplication;
+mod ecn_congestion;
+mod host_drop;
+mod idle_timeout;
 mod ipv6_fallback;
 mod lockstep;
 mod malformed;
 mod mtu_black_hole;
 mod one_direction;
 mod packet_loss;
+mod path_mtu;
 mod ping_loss;
 mod reordering;
 mod request_unanswered;
@@ -151,6 +156,10 @@ register_rules! {
     clock_step::ClockJump,
     analysis_limit::AnalysisLimit,
     packet_loss::PacketLoss,
+    accept_queue_full::AcceptQueueFull,
+    host_drop::HostDrop,
+    idle_timeout::IdleTimeout,
+    ecn_congestion::EcnCongestion,
     spurious_retransmissions::SpuriousRetransmissions,
     reordering::Reordering,
     duplication::Duplication,
@@ -159,6 +168,7 @@ register_rules! {
     small_window::SmallWindow,
     delayed_ack_stall::DelayedAckStall,
     mtu_black_hole::MtuBlackHole,
+    path_mtu::PathMtu,
     slow_server::SlowServer,
     lockstep::Lockstep,
     slow_client::SlowClient,

@@ -1,17 +1,19 @@
 //! The network dropped TCP segments, or may have.
 //!
-//! A direction gets the first of these that fits it, or none if its loss is an MTU black hole:
+//! Drops with another cause have rules of their own: `mtu_black_hole`, `host_drop`, `idle_timeout` and
+//! `accept_queue_full`. Any other direction gets the first of these that fits it:
 //!
-//! 1. The receiver fell silent, which is an error.
-//! 2. The capture cannot tell how many segments were lost, so the finding gives a range.
-//! 3. A router dropped them in the course of path MTU discovery, which is a note.
+//! 1. The receiver fell silent, which is an error, or a note if the connection's work was done.
+//! 2. A router dropped them in the course of path MTU discovery, which is a note.
+//! 3. The capture cannot tell how many segments were lost, so the finding gives a range.
 //! 4. A known number were dropped.
 
-use super::mtu_black_hole;
 use super::prelude::*;
+use super::{idle_timeout, mtu_black_hole, unanswered_syn};
 use crate::findings::flow_direction::PacketTooBig;
+use crate::flow::TimeSpan;
 use crate::metrics::Limit;
-use crate::tcp::RecoveryStats;
+use crate::tcp::{RecoveryStats, Silence};
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "packet_loss",
@@ -22,10 +24,14 @@ pub(super) static KIND: FindingKind = FindingKind {
     repeat_noun: "stream",
 };
 
-/// One unanswered timeout may only mean that the capture ended before the ACK came.
-const MIN_TIMEOUTS_FOR_SILENCE: u64 = 2;
 /// A sender learns of a smaller MTU after its first flight, which is up to ten segments (RFC 6928).
 const INITIAL_WINDOW_SEGMENTS: u64 = 10;
+/// Whatever the size of that flight, the sender has sent it again within this many round trips.
+const ROUND_TRIPS_TO_RESEND_FLIGHT: i64 = 4;
+/// Where the capture shows no ACK of them, it takes this many retransmissions to show that something was wrong.
+const MIN_UNCONFIRMED_RETRANSMISSIONS: u64 = 3;
+/// Where the capture does not show what they cost, fewer losses than this are only worth a note.
+const MIN_LOSSES_OF_UNKNOWN_COST: u64 = 3;
 
 /// The rule that reports `packet_loss`.
 #[derive(Clone, Default)]
@@ -33,24 +39,60 @@ pub(super) struct PacketLoss;
 
 impl Rule for PacketLoss {
     fn on_direction(&mut self, direction: FlowDirection, cases: &mut Cases) {
-        let Some(stats) = direction.metrics.recovery_stats() else { return };
-        if mtu_black_hole::stuck_segment(direction).is_some() {
+        if direction.metrics.recovery.is_none() {
             return;
         }
-        if receiver_fell_silent(direction, stats) {
-            return add_silence(direction, stats, cases);
-        }
-        if stats.lost_at_most() == 0 {
-            return;
-        }
-        if direction.metrics.lost_segments.is_none() {
-            add_possible_loss(direction, stats, cases);
-        } else if let Some(error) = path_mtu_discovery(direction, stats) {
-            add_path_mtu_discovery(direction, stats, error, cases);
-        } else {
-            add_known_loss(direction, stats, cases);
+        // These two rules call `report` if they find no other cause.
+        if !unanswered_syn::decides_on(direction) && !idle_timeout::is_suspect(direction) {
+            report(direction, cases);
         }
     }
+}
+
+/// Reports the direction's losses on the path, if it had any.
+pub(super) fn report(direction: FlowDirection, cases: &mut Cases) {
+    let Some(stats) = direction.metrics.recovery_stats() else { return };
+    if mtu_black_hole::stuck_segment(direction).is_some() {
+        return;
+    }
+    if let Some(silence) = direction.lasting_silence() {
+        if silence.is_after_work && stats.lost_at_least() == 0 {
+            return add_silence_after_work(direction, stats, silence, cases);
+        }
+        if !silence.is_after_work && host_wait(direction).is_none() {
+            return add_silence(direction, stats, silence, cases);
+        }
+    }
+    if stats.lost_at_most() == 0 {
+        return;
+    }
+    if let Some(error) = path_mtu_discovery(direction) {
+        add_path_mtu_discovery(direction, stats, error, cases);
+    } else if direction.metrics.lost_segments.is_none() {
+        add_possible_loss(direction, stats, cases);
+    } else {
+        add_known_loss(direction, stats, cases);
+    }
+}
+
+/// The time that the stream waited for what the capturing host had dropped, if it dropped any.
+fn host_wait(direction: FlowDirection) -> Option<TimeDelta> {
+    Some(direction.metrics.drop_causes()?.by_capture_host.as_ref()?.waited)
+}
+
+/// The time that the stream waited for what the path had dropped.
+fn path_wait(direction: FlowDirection, stats: &RecoveryStats) -> TimeDelta {
+    let silence = direction.metrics.drop_causes().and_then(|causes| causes.silence);
+    let mut wait = stats.recovery_time - host_wait(direction).unwrap_or_default();
+    if silence.is_some_and(|silence| silence.is_after_work) {
+        wait = wait - stats.unanswered_time;
+    }
+    wait.at_least_zero()
+}
+
+/// The time from the direction's first drop to its last.
+fn loss_span(direction: FlowDirection) -> Option<TimeSpan> {
+    direction.metrics.drop_causes()?.span
 }
 
 /// The frames that show segments that were certainly lost.
@@ -59,27 +101,44 @@ fn lost_frames(stats: &RecoveryStats) -> Vec<FrameNo> {
 }
 
 /// The frames that show segments that were lost, or may have been.
-fn possibly_lost_frames(stats: &RecoveryStats) -> Vec<FrameNo> {
+pub(super) fn possibly_lost_frames(stats: &RecoveryStats) -> Vec<FrameNo> {
     [stats.lost_before.frames.as_slice(), &stats.lost_after.frames, &stats.undecided.frames].concat()
 }
 
-/// Whether most of the sender's waiting went on timeouts after which the receiver was never heard from.
-fn receiver_fell_silent(direction: FlowDirection, stats: &RecoveryStats) -> bool {
-    let is_most_of_wait = stats.unanswered_time * 2 > stats.recovery_time;
-    // A capture of one direction holds no ACKs, so their absence proves nothing. A sender that only ever repeats
-    // its first segment has had none, though.
-    let never_got_past_first_segment = stats.retransmissions + 1 >= direction.metrics.volume.data_segments;
-    let shows_lack_of_acks = direction.is_captured_both_ways() || never_got_past_first_segment;
-    stats.unanswered_timeouts >= MIN_TIMEOUTS_FOR_SILENCE && is_most_of_wait && shows_lack_of_acks
+/// Notes retransmissions that nobody was waiting for.
+fn add_silence_after_work(
+    direction: FlowDirection,
+    stats: &RecoveryStats,
+    silence: Silence,
+    cases: &mut Cases,
+) {
+    let frames = possibly_lost_frames(stats);
+    let case = Case {
+        severity: Severity::Note,
+        blame: Blame::Unknown,
+        magnitude: stats.unanswered_timeouts,
+        ..direction.case_within(&KIND, &frames, Some(silence.span))
+    };
+    cases.add(case, |figures| {
+        let timeouts = figures.counted("timeouts", stats.unanswered_timeouts, "resend");
+        Wording {
+            text: format!(
+                "The last bytes {direction} drew no ACK through {timeouts}. The connection was closing, and \
+                 the receiver had probably gone."
+            ),
+            advice: "Nothing is needed, unless the receiver was still waiting for those bytes.",
+        }
+    });
 }
 
-fn add_silence(direction: FlowDirection, stats: &RecoveryStats, cases: &mut Cases) {
+fn add_silence(direction: FlowDirection, stats: &RecoveryStats, silence: Silence, cases: &mut Cases) {
     let frames = possibly_lost_frames(stats);
     let case = Case {
         severity: Severity::Error,
+        blame: Blame::Unknown,
         cost: Some(stats.unanswered_time),
         magnitude: stats.unanswered_timeouts,
-        ..direction.case(&KIND, &frames)
+        ..direction.case_within(&KIND, &frames, Some(silence.span))
     };
     cases.add(case, |figures| {
         let silence = figures.duration("silence", stats.unanswered_time);
@@ -96,14 +155,22 @@ fn add_silence(direction: FlowDirection, stats: &RecoveryStats, cases: &mut Case
 
 /// Reports segments that were retransmitted or stayed missing, where the capture cannot show how many were lost.
 fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut Cases) {
-    // A stray tail loss probe is routine, and a gap with no retransmission may be the capture's own.
-    let is_likely = stats.timeouts > 0 || stats.fast > 0 || stats.lost_at_least() > 0;
+    let wait = path_wait(direction, stats);
+    let cost = (wait > TimeDelta::ZERO).then_some(wait);
+    // A stray tail loss probe is routine, and a gap with no retransmission may be the capture's own. So may the lack
+    // of an ACK for a retransmission or two.
+    let needed = (stats.timeouts + stats.fast).saturating_sub(stats.spurious.count);
+    let was_timeout_answered = stats.timeouts > stats.unanswered_timeouts && wait > stats.unanswered_time;
+    let is_likely =
+        was_timeout_answered || stats.lost_at_least() > 0 || needed >= MIN_UNCONFIRMED_RETRANSMISSIONS;
     let frames = possibly_lost_frames(stats);
+    let opened_badly = direction.metrics.drop_causes().is_some_and(|causes| causes.opening.is_some());
     let case = Case {
-        severity: if is_likely { Severity::Warning } else { Severity::Note },
-        cost: (stats.recovery_time > TimeDelta::ZERO).then_some(stats.recovery_time),
+        severity: if is_likely && cost.is_some() { Severity::Warning } else { Severity::Note },
+        blame: if opened_badly { Blame::Unknown } else { Blame::Path },
+        cost,
         magnitude: stats.lost_at_most(),
-        ..direction.case(&KIND, &frames)
+        ..direction.case_within(&KIND, &frames, loss_span(direction))
     };
     cases.add(case, |figures| {
         let at_most = figures.counted("lost_at_most", stats.lost_at_most(), "segment");
@@ -117,6 +184,8 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
         let retransmissions = figures.counted("retransmissions", stats.retransmissions, "resend");
         let reason = if stats.retransmissions == 0 {
             "There are gaps that no ACK or resend in the capture explains".to_owned()
+        } else if opened_badly {
+            "The server took none of them as the connection opened, so its accept queue may have been full".to_owned()
         } else {
             format!("The capture holds {retransmissions}, but too few ACKs to show which were needed")
         };
@@ -127,13 +196,17 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
     });
 }
 
-/// The ICMP error that explains the loss, if the sender lost no more than its first flight and acted on the error
-/// without waiting for a timeout.
-fn path_mtu_discovery(direction: FlowDirection, stats: &RecoveryStats) -> Option<PacketTooBig> {
-    if stats.timeouts > 0 || stats.lost_at_least() > INITIAL_WINDOW_SEGMENTS {
+/// The ICMP error that explains the direction's loss, if the sender lost no more than one flight and acted on the
+/// error without waiting for a timeout.
+pub(super) fn path_mtu_discovery(direction: FlowDirection) -> Option<PacketTooBig> {
+    let error = direction.packet_too_big()?;
+    let stats = direction.metrics.recovery_stats()?;
+    if stats.timeouts > 0 || stats.lost_at_most() == 0 {
         return None;
     }
-    direction.packet_too_big()
+    let flight_time = direction.flow.rtt.min.unwrap_or_default() * ROUND_TRIPS_TO_RESEND_FLIGHT;
+    let is_one_flight = loss_span(direction).is_some_and(|span| span.length() <= flight_time);
+    (is_one_flight || stats.lost_at_least() <= INITIAL_WINDOW_SEGMENTS).then_some(error)
 }
 
 fn add_path_mtu_discovery(
@@ -142,12 +215,18 @@ fn add_path_mtu_discovery(
     error: PacketTooBig,
     cases: &mut Cases,
 ) {
-    let frames = lost_frames(stats);
-    let case =
-        Case { severity: Severity::Note, cost: Some(stats.recovery_time), ..direction.case(&KIND, &frames) };
+    let mut frames = possibly_lost_frames(stats);
+    frames.push(error.at.frame);
+    let case = Case {
+        severity: Severity::Note,
+        cost: Some(stats.recovery_time),
+        // It must not be merged with other notes of loss, or the router would go unnamed.
+        variant: error.mtu.into(),
+        ..direction.case_within(&KIND, &frames, loss_span(direction))
+    };
     cases.add(case, |figures| {
         let router = error.router;
-        let lost = figures.counted("lost", stats.lost_at_least(), "segment");
+        let lost = figures.counted("lost", stats.lost_at_most(), "segment");
         let mtu = figures.exact_bytes("mtu", error.mtu);
         Wording {
             text: format!(
@@ -161,21 +240,28 @@ fn add_path_mtu_discovery(
 
 fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut Cases) {
     let frames = lost_frames(stats);
-    let mut case = Case { magnitude: stats.lost_at_least(), ..direction.case(&KIND, &frames) };
+    let mut case = Case {
+        magnitude: stats.lost_at_least(),
+        ..direction.case_within(&KIND, &frames, loss_span(direction))
+    };
+    let wait = path_wait(direction, stats);
     let link_stayed_full = direction.metrics.limited_by == Some(Limit::Link) && stats.timeouts == 0;
     if link_stayed_full {
         // The link carried other data while each retransmission was on its way, so no time was lost.
         case.severity = Severity::Note;
     } else {
-        let cost = direction.time_lost_to(Limit::Loss).unwrap_or_default().max(stats.recovery_time);
+        let cost = direction.time_lost_to(Limit::Loss).unwrap_or_default().max(wait);
         case.cost = (cost > TimeDelta::ZERO).then_some(cost);
+        if case.cost.is_none() && stats.lost_at_least() < MIN_LOSSES_OF_UNKNOWN_COST {
+            case.severity = Severity::Note;
+        }
     }
     cases.add(case, |figures| {
         let lost = figures.count("lost", stats.lost_at_least());
         let sent = figures.counted("sent", direction.metrics.sent_segments(), "segment");
         let share = figures.share("loss", direction.metrics.loss_share().unwrap_or(0.0));
         let place = describe_place(stats, figures);
-        let wait = describe_wait(stats, figures);
+        let wait = describe_wait(stats, wait, figures);
         let mut text = format!("The network dropped {lost} of {sent} ({share}) {direction} {place}. {wait}.");
         let advice = match (direction.metrics.limited_by, direction.metrics.goodput_bps) {
             (Some(Limit::Link), _) => {
@@ -206,14 +292,14 @@ fn describe_place(stats: &RecoveryStats, figures: &mut Figures) -> String {
 }
 
 /// Says how long the stream waited for retransmissions.
-fn describe_wait(stats: &RecoveryStats, figures: &mut Figures) -> String {
+fn describe_wait(stats: &RecoveryStats, wait: TimeDelta, figures: &mut Figures) -> String {
     if stats.retransmissions == 0 {
         return "No resend is in the capture".to_owned();
     }
-    if stats.recovery_time == TimeDelta::ZERO {
+    if wait == TimeDelta::ZERO {
         return "The capture does not show how long the stream waited".to_owned();
     }
-    let mut text = format!("The stream waited {} for resends", figures.duration("wait", stats.recovery_time));
+    let mut text = format!("The stream waited {} for resends", figures.duration("wait", wait));
     if stats.timeouts > 0 {
         text += &format!(", with {} after a timeout", figures.counted("timeouts", stats.timeouts, "resend"));
     }

@@ -42,7 +42,7 @@ impl Rule for SmallWindow {
         let case = Case {
             blame: direction.receiver_blame(),
             cost: direction.time_lost_to(Limit::Receiver),
-            ..direction.case(&KIND, &frames)
+            ..direction.case_within(&KIND, &frames, metrics.data_span)
         };
         cases.add(case, |figures| {
             let largest_window = metrics.sizes.and_then(|sizes| sizes.window_max).unwrap_or(0);

@@ -2,9 +2,9 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::flow::EventCount;
+use crate::flow::{EventCount, TimeSpan};
 use crate::metrics::Timeline;
-use crate::tcp::{BlackHole, Limit, LimitTimes, RecoveryStats, StallStats};
+use crate::tcp::{CongestionReports, DropCauses, Limit, LimitTimes, RecoveryStats, StallStats};
 
 /// The figures of what one end of a flow sent. Those that only TCP can give are `None` for UDP.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -39,6 +39,12 @@ pub struct Direction {
     /// The details of its losses, retransmissions and stalls; `None` if there was no sign of any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Box<Recovery>>,
+    /// The time from a TCP sender's first data to its last.
+    #[serde(skip)]
+    pub(crate) data_span: Option<TimeSpan>,
+    /// The capture was taken on the sender's own host, as far as TCP shows.
+    #[serde(skip)]
+    pub(crate) is_from_capture_host: bool,
     /// Frames that findings cite and the JSON does not list; `None` if there are none.
     #[serde(skip)]
     pub(crate) evidence: Option<Box<DirectionEvidence>>,
@@ -48,6 +54,12 @@ impl Direction {
     /// The counts of its losses and retransmissions, if it has recovery details.
     pub(crate) fn recovery_stats(&self) -> Option<&RecoveryStats> {
         self.recovery.as_ref().map(|recovery| &recovery.stats)
+    }
+
+    /// What it shows of why its segments were dropped.
+    #[inline]
+    pub(crate) fn drop_causes(&self) -> Option<&DropCauses> {
+        self.evidence.as_ref()?.drops.as_deref()
     }
 
     /// The segments that left the sender: those seen, and those dropped before the capture point.
@@ -126,14 +138,19 @@ pub(crate) struct DirectionEvidence {
     pub offloaded: EventCount,
     /// The payload bytes of the largest frame.
     pub largest_frame: u32,
-    /// The evidence that the path drops this direction's large packets.
-    pub black_hole: Option<BlackHole>,
+    /// What it shows of why its segments were dropped.
+    pub drops: Option<Box<DropCauses>>,
+    /// The receiver's reports of ECN congestion marks.
+    pub congestion: Option<CongestionReports>,
 }
 
 impl DirectionEvidence {
     /// Boxes the evidence; `None` if it holds nothing that a finding could cite.
     pub(crate) fn boxed_if_any(self) -> Option<Box<DirectionEvidence>> {
-        let has_any = self.missed.count > 0 || self.offloaded.count > 0 || self.black_hole.is_some();
+        let has_any = self.missed.count > 0
+            || self.offloaded.count > 0
+            || self.drops.is_some()
+            || self.congestion.is_some();
         has_any.then(|| Box::new(self))
     }
 }

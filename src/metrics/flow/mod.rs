@@ -15,10 +15,10 @@ pub(crate) use self::obstacles::{AttemptFailure, Fallback, FlowBounces, Obstacle
 use super::capture::TopProtocol;
 use super::{TimeSummary, Turns};
 use crate::base::json::{millis, secs};
-use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta, Timestamp};
 use crate::decode::VirtualNetwork;
 use crate::decode::icmp::IcmpKind;
-use crate::flow::EventCount;
+use crate::flow::{EventCount, TimeSpan};
 use crate::proto::Reading;
 use crate::proto::transaction::{Interruption, Wait};
 
@@ -83,6 +83,9 @@ pub struct FlowRecord {
     /// How much of what it carried was being read when it ended.
     #[serde(skip)]
     pub(crate) reading: Reading,
+    /// The time of its first frame, on the capture's clock.
+    #[serde(skip)]
+    pub(crate) first_time: Timestamp,
     /// The protocol that its packets count toward in the capture's totals.
     #[serde(skip)]
     pub(crate) top_protocol: TopProtocol,
@@ -112,6 +115,11 @@ impl FlowRecord {
     /// The time from its first frame to its last.
     pub(crate) fn period(&self) -> Period {
         Period::lasting(self.start, self.duration)
+    }
+
+    /// A span of its life as a period, which counts from the capture's first frame.
+    pub(crate) fn period_of(&self, span: TimeSpan) -> Period {
+        Period::lasting(self.start + (span.first - self.first_time).at_least_zero(), span.length())
     }
 
     /// The bytes of all its frames, in both directions.
@@ -247,6 +255,8 @@ pub(crate) struct FlowEvents {
     pub syns: Vec<Moment>,
     /// The server's SYN-ACKs. They are listed only if the handshake failed or either side repeated its part.
     pub syn_acks: Vec<Moment>,
+    /// A SYN drew a reset or an old connection's ACK.
+    pub was_syn_rejected: bool,
     /// When a handshake that has its SYNs listed was completed or refused.
     pub handshake_end: Option<Moment>,
     /// The reset that cut off a request or a transfer, if no parser reports the flow's requests.

@@ -26,6 +26,7 @@ impl Connection {
         let &Arrival { from, ip, tcp, at, repeat_after } = arrival;
         let spacing = self.senders[from].on_packet(arrival, self.handshake.offered_mss(from));
         let skipped_ids_are_data = spacing.skipped_ids > 0 && self.skipped_ids_are_data(arrival, &spacing);
+        let is_in_opening = self.is_server_unheard(!from);
 
         let (sender, peer) = self.senders.split(from);
         let data_end = verdict.start + i64::from(tcp.payload_len);
@@ -34,6 +35,8 @@ impl Connection {
             start: verdict.start,
             end: data_end + i64::from(tcp.has(Flags::FIN)),
             data_len: tcp.payload_len,
+            is_pushed: tcp.has(Flags::PSH),
+            is_in_opening,
             at,
             order: SendOrder { ip_id: ip.id, timestamps: tcp.options.timestamps },
             repeat_after,

@@ -1,15 +1,20 @@
 //! A connection's two directions, and the order in which its estimators receive each segment.
 //!
 //! [`Connection::on_segment`] is the entry point. A segment goes to the handshake (`opening`), then to its own
-//! direction as data (`data`), and then to the other direction as an acknowledgment (`acks`).
+//! direction as data (`data`), and then to the other direction as an acknowledgment (`acks`). When it is over, `causes` sorts its
+//! drops by what caused them.
 
 mod acks;
+mod causes;
 mod data;
 mod membership;
 mod opening;
 
+pub(crate) use self::causes::{DropCauses, EndTimes, Silence, StalledOpening};
 pub(crate) use self::membership::Membership;
+use self::opening::RepeatedSynAcks;
 use super::clock::FlowClock;
+use super::ecn::CongestionReports;
 use super::flags::{AnalysisFlags, Revision};
 use super::handshake::Handshake;
 use super::loss::RecoveryStats;
@@ -36,6 +41,11 @@ pub(crate) struct Connection {
     receivers: Pair<ReceiverState>,
     path: PathRtt,
     turns: TurnTracker,
+    /// Allocated at the first SYN-ACK that the server repeats although the client has acknowledged one.
+    repeated_syn_acks: Option<Box<RepeatedSynAcks>>,
+    /// Data of this side has reached the capture point with a wrong checksum.
+    has_damaged_data: Pair<bool>,
+    has_sent_reset: Pair<bool>,
     is_reset: bool,
     /// How many of the latest segments had sequence numbers that were not this connection's.
     strays_in_a_row: u8,
@@ -95,6 +105,11 @@ impl Connection {
     /// The ACKs so far in which `side` reported ECN congestion marks.
     pub(super) fn congestion_signals(&self, side: Side) -> u32 {
         self.receivers[side].congestion_signals()
+    }
+
+    /// The reports in which `side` told of ECN congestion marks, if it made any.
+    pub(crate) fn congestion_reports(&self, side: Side) -> Option<&CongestionReports> {
+        self.receivers[side].congestion_reports()
     }
 
     /// Whether the capture holds a bare ACK from `side`. A capture that was filtered down to data holds none.
@@ -178,6 +193,7 @@ impl Connection {
         if tcp.has(Flags::RST) {
             self.handshake.on_reset(from, at);
             self.is_reset = true;
+            self.has_sent_reset[from] = self.handshake.refused().is_none();
             return verdict;
         }
         if tcp.has(Flags::SYN) || self.handshake.is_under_way() {

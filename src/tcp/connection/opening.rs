@@ -1,17 +1,45 @@
 //! How a connection learns its initial sequence numbers, and what it takes from the handshake.
 
 use super::Connection;
-use crate::base::units::TimeDelta;
+use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::{Flags, Tcp};
-use crate::flow::Side;
+use crate::flow::{EventCount, Side};
 use crate::tcp::ack::{AckTrigger, TimedAck};
 use crate::tcp::handshake::HandshakeSamples;
+use crate::tcp::loss::MIN_RTO;
 use crate::tcp::{AnalysisFlags, Arrival, SegmentVerdict, Sender};
 
 /// No stack retransmits a SYN this soon, so an identical SYN within this time is the network's duplicate.
 const MIN_SYN_RETRY: TimeDelta = TimeDelta::millis(100);
 
+/// The SYN-ACKs that a server repeated after the client's ACK had passed, which show that it did not take that ACK.
+#[derive(Clone, Debug, Default)]
+pub(super) struct RepeatedSynAcks {
+    pub syn_acks: EventCount,
+    pub last: Timestamp,
+}
+
 impl Connection {
+    /// Whether `side` is the server, and has sent nothing but its SYN-ACK.
+    #[inline]
+    pub(super) fn is_server_unheard(&self, side: Side) -> bool {
+        !self.has_bare_ack_from(side)
+            && self.senders[side].snd_max() <= 1
+            && self.handshake.client() == Some(!side)
+            && self.handshake.has_sent_syn(side)
+    }
+
+    /// Notes a SYN-ACK that comes after the handshake looked complete, unless it only crossed the client's ACK.
+    fn on_repeated_syn_ack(&mut self, server: Side, at: Moment) {
+        let Some(ack) = self.handshake.completed() else { return };
+        let crossing_time = self.path.min_ack_leg(server).unwrap_or_default() + MIN_RTO;
+        if self.is_server_unheard(server) && at.time - ack.time > crossing_time {
+            let repeated = self.repeated_syn_acks.get_or_insert_default();
+            repeated.syn_acks.add(1, [at.frame]);
+            repeated.last = at.time;
+        }
+    }
+
     /// Sets the sequence numbers that the two directions' offsets count from, unless they are known.
     ///
     /// In a capture that starts in mid-stream, the first byte seen gets offset 1, as in Wireshark.
@@ -50,6 +78,9 @@ impl Connection {
                 return;
             }
             verdict.flags.set(AnalysisFlags::RETRANSMISSION, is_repeated);
+            if is_repeated {
+                self.on_repeated_syn_ack(from, arrival.at);
+            }
             self.on_syn(arrival)
         } else {
             let Some(ack) = verdict.ack else { return };

@@ -107,6 +107,11 @@ impl Handshake {
         self.first_syns[self.client?].map(|syn| syn.at)
     }
 
+    /// Whether a SYN drew a reset or an old connection's ACK.
+    pub(crate) fn was_syn_rejected(&self) -> bool {
+        self.rejected_syns > 0
+    }
+
     /// Whether `side` has sent a SYN or a SYN-ACK.
     pub(super) fn has_sent_syn(&self, side: Side) -> bool {
         self.first_syns[side].is_some()

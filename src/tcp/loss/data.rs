@@ -90,6 +90,7 @@ impl LossTracker {
             last_due: segment.at.time,
             is_first_of_episode: !had_open_holes,
         };
+        self.black_hole.on_hole(segment, start, context);
         self.holes.insert(hole, context.scoreboard.unacked_from());
         self.last_out_of_sequence = Some(segment.at.time);
         context.scoreboard.skip_to(segment.start);
@@ -121,6 +122,9 @@ impl LossTracker {
         }
         self.ambiguous_below = self.ambiguous_below.max(segment.end);
         let filled = self.holes.fill(segment.start..segment.end);
+        if let Some(part) = filled.first() {
+            self.black_hole.on_hole_filled(segment, &part.hole, context);
+        }
         OldSegment {
             new_bytes: self.count_new_bytes(segment, &filled, context),
             flags: self.classify_old_segment(segment, &filled, context),
@@ -237,6 +241,7 @@ impl LossTracker {
             is_spurious,
             is_sacked: false,
             is_guess,
+            is_in_opening: segment.is_in_opening,
             cause,
             bytes_without_dsack: segment.data_len.into(),
             recovery_time: TimeDelta::ZERO,

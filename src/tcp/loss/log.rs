@@ -65,6 +65,11 @@ impl RetransmissionLog {
         }
     }
 
+    /// All that are kept, in order of their first bytes.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Retransmission> {
+        self.entries.values()
+    }
+
     /// The retransmissions that overlap `range`, highest first. Of those with the same start, the latest is first.
     pub(crate) fn overlapping(&mut self, range: Range<i64>) -> impl Iterator<Item = &mut Retransmission> {
         let keys = keys_starting_in(range.start - self.max_len..range.end);

@@ -15,12 +15,14 @@
 //! | `spurious` | Decide from an ACK whether a retransmission was needed |
 //! | `inferred_drops`, `tail_loss` | Count, or at least bound, the drops that left no hole |
 //! | `black_hole` | Detect a path that drops only large packets |
+//! | `drops` | Sum up the drops that may have a cause other than the path |
 //! | `stats` | Hold the totals |
 
 mod acks;
 mod black_hole;
 mod cause;
 mod data;
+mod drops;
 mod holes;
 mod inferred_drops;
 mod log;
@@ -35,17 +37,18 @@ pub(crate) use self::black_hole::BlackHole;
 use self::black_hole::BlackHoleDetector;
 use self::cause::CauseClassifier;
 pub(super) use self::cause::MIN_RTO;
+pub(crate) use self::drops::Drops;
 use self::holes::Holes;
 use self::inferred_drops::InferredDrops;
 use self::log::RetransmissionLog;
+use self::stats::DropSite;
 pub use self::stats::RecoveryStats;
 pub(super) use self::tail_loss::TailLossBound;
 use super::flags::Revision;
 use super::scoreboard::Scoreboard;
 use super::send_order::{IpIds, SendStamp};
-use super::sizes::SegmentSizes;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
-use crate::flow::EventCount;
+use crate::flow::{EventCount, TimeSpan};
 
 /// The duplicate ACKs that make a sender retransmit at once (RFC 5681 section 3.2).
 const DUP_THRESH: u32 = 3;
@@ -58,6 +61,8 @@ pub(super) struct SenderContext<'a> {
     pub ip_ids: &'a mut IpIds,
     /// The best guess at a full segment's payload; never 0.
     pub mss: u32,
+    /// The payload length of the largest frame so far.
+    pub largest_len: u32,
     /// The first data segment that the capture saw.
     pub first_data: Option<SendStamp>,
     /// The payload length of the last segment that advanced `snd_max`.
@@ -121,14 +126,52 @@ impl LossTracker {
         self.holes.missed_bytes(acked_end)
     }
 
-    /// The evidence, as of `now`, that the path drops large packets.
+    /// The evidence, as of `now`, that the path drops large packets. A full segment has `mss` bytes, and the largest
+    /// frame that was seen had `largest_len`.
     pub(crate) fn black_hole(
         &self,
         scoreboard: &Scoreboard,
-        sizes: &SegmentSizes,
+        mss: u32,
+        largest_len: u32,
+        last_ack: Option<Timestamp>,
         now: Timestamp,
     ) -> Option<BlackHole> {
-        self.black_hole.detect(&self.holes, scoreboard, sizes, now)
+        if let Some(black_hole) = self.black_hole.followed_segment(scoreboard) {
+            return Some(black_hole);
+        }
+        if largest_len >= mss {
+            return None;
+        }
+        self.black_hole.open_hole(&self.holes, scoreboard, last_ack, mss, now)
+    }
+
+    /// The segments that passed the capture point, and did not reach the receiver's TCP.
+    pub(crate) fn drops_after_capture_point(&self) -> Drops {
+        Drops::at(DropSite::AfterCapturePoint, self.log.iter())
+    }
+
+    /// The part of [`LossTracker::drops_after_capture_point`] from before the server took the connection up.
+    pub(crate) fn drops_in_opening(&self) -> Drops {
+        Drops::at(DropSite::AfterCapturePoint, self.log.iter().filter(|entry| entry.is_in_opening))
+    }
+
+    /// Whether any segment is shown to have been dropped after the capture point.
+    #[inline]
+    pub(crate) fn has_loss_after_capture_point(&self) -> bool {
+        self.stats.lost_after.count > 0
+    }
+
+    /// The time from the first sign of a loss to the last.
+    pub(crate) fn loss_span(&self, scoreboard: &Scoreboard) -> Option<TimeSpan> {
+        let mut span = None;
+        for retransmission in self.log.iter().filter(|entry| !entry.is_spurious) {
+            retransmission.wait().add_to(&mut span);
+        }
+        for (_, hole) in self.holes.beyond(scoreboard.unacked_from()) {
+            let revealed = hole.revealed_by.at.time;
+            TimeSpan::new(revealed, revealed).add_to(&mut span);
+        }
+        span
     }
 
     /// The totals as they would stand if the capture ended now.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::cause::RetransmissionCause;
 use super::stats::{DropSite, RecoveryStats};
 use crate::base::units::{FrameNo, Moment, TimeDelta};
+use crate::flow::TimeSpan;
 use crate::tcp::flags::{AnalysisFlags, Revision};
 use crate::tcp::send_order::SendOrder;
 
@@ -66,6 +67,8 @@ pub(super) struct Retransmission {
     pub is_sacked: bool,
     /// Only its lateness makes it a retransmission, so it may be a first transmission that was overtaken.
     pub is_guess: bool,
+    /// The receiver is a server that had sent nothing but its SYN-ACK.
+    pub is_in_opening: bool,
     pub cause: RetransmissionCause,
     /// How many of its bytes no D-SACK has been matched with yet.
     pub bytes_without_dsack: i64,
@@ -80,6 +83,11 @@ impl Retransmission {
         let index = (offset - self.range.start).max(0) / mss;
         let start = self.range.start + index * mss;
         start..self.range.end.min(start + mss)
+    }
+
+    /// The time for which the stream waited for it.
+    pub(crate) fn wait(&self) -> TimeSpan {
+        TimeSpan::new(self.at.time - self.recovery_time, self.at.time)
     }
 
     /// Whether it replaces a copy that the capture does not hold.

@@ -98,7 +98,8 @@ impl CumulativeAck<'_> {
         }
         // Data that was seen twice beside a receiver that never asked for it arrived the first time.
         let was_requested = retransmission.was_requested && copy.range.start == retransmission.range.start;
-        if ack.path.is_beside(ack.from) && !was_requested {
+        // A server whose accept queue is full asks for nothing, though.
+        if ack.path.is_beside(ack.from) && !was_requested && !retransmission.is_in_opening {
             return true;
         }
         // A receiver acknowledges each segment that fills a hole at once (RFC 5681 section 4.2). So it already had all

@@ -1,6 +1,7 @@
 //! The totals of one direction's losses, retransmissions, reordering and duplication.
 
 use super::cause::RetransmissionCause;
+use super::drops::Drops;
 use crate::base::units::TimeDelta;
 use crate::flow::EventCount;
 use crate::tcp::fraction::Fraction;
@@ -88,7 +89,7 @@ impl RecoveryStats {
     }
 
     /// How many segments the count of losses may be off by and still be given.
-    fn tolerated_error(&self) -> u64 {
+    pub(in crate::tcp) fn tolerated_error(&self) -> u64 {
         TOLERATED_ERROR.of_count(self.lost_at_least()).max(1)
     }
 
@@ -110,6 +111,20 @@ impl RecoveryStats {
             let EventCount { count, frames } = std::mem::take(&mut self.lost_after);
             self.undecided.add(count, frames);
         }
+    }
+
+    /// Takes out `drops`, which passed the capture point and were not the network's doing.
+    pub(in crate::tcp) fn remove(&mut self, drops: &Drops) {
+        // The undecided ones may have been counted as lost, if they were few.
+        let undecided = drops.undecided.min(self.undecided.count);
+        self.undecided.retract(undecided, &drops.segments.frames);
+        self.lost_after.retract(drops.segments.count - undecided, &drops.segments.frames);
+    }
+
+    /// Makes `drops` undecided, because the capture cannot tell whether they were the network's doing.
+    pub(in crate::tcp) fn undecide(&mut self, drops: &Drops) {
+        self.remove(drops);
+        self.undecided.merge(&drops.segments);
     }
 
     /// Counts a few undecided segments as lost if others are proven lost. On a path that drops, that is the likelier.

@@ -24,7 +24,7 @@ use self::proxy::ProxyDetector;
 pub(super) use self::sampling::AckSample;
 use super::fraction::Fraction;
 use crate::base::units::{TimeDelta, Timestamp};
-use crate::flow::{Pair, Side};
+use crate::flow::{INITIAL_TTLS, Pair, Side};
 
 /// A wait of this much of the RTT changes no conclusion, whatever caused it.
 const NEGLIGIBLE: Fraction = Fraction(1, 16);
@@ -32,10 +32,12 @@ const NEGLIGIBLE: Fraction = Fraction(1, 16);
 const JITTER: Fraction = Fraction(1, 8);
 /// A host on the capture's own link answers within this time.
 const SAME_LINK_LEG: TimeDelta = TimeDelta::micros(200);
+/// The capturing host's own TCP answers within this time. Across a switch and two network cards it seldom can.
+const OWN_HOST_LEG: TimeDelta = TimeDelta::micros(100);
+/// A host whose quickest answer takes this long is not the capturing host, whatever its TTL.
+const DISTANT_LEG: TimeDelta = TimeDelta::millis(1);
 /// The capture point is beside a host if the leg to the other host is more than this many times as long.
 const BESIDE_RATIO: i64 = 10;
-/// The TTLs that systems start from. A packet that still has one of them has crossed no router.
-const INITIAL_TTLS: [u8; 3] = [64, 128, 255];
 
 /// A step of the handshake that was timed from the last of several SYNs or SYN-ACKs, and may answer an earlier one.
 #[derive(Clone, Copy, Debug)]
@@ -175,6 +177,25 @@ impl PathRtt {
         let Some(own_leg) = self.legs[host].at_most() else { return false };
         let Some(other_leg) = self.legs[!host].at_most() else { return false };
         own_leg * BESIDE_RATIO < other_leg
+    }
+
+    /// Whether nothing that drops packets lies between the capture point and `host`: its packets have crossed no
+    /// router, and it answers as quickly as a kernel can.
+    pub(super) fn is_adjacent(&self, host: Side) -> bool {
+        let is_unrouted = self.ttls[host].is_some_and(|ttl| INITIAL_TTLS.contains(&ttl));
+        is_unrouted && self.legs[host].at_most().is_some_and(|leg| leg < OWN_HOST_LEG)
+    }
+
+    /// Whether the capture was taken on `host`: it is adjacent, and the other host is shown to be further away or the
+    /// link's header has `named` it. The header alone decides for a host that has never answered.
+    ///
+    /// A capture on a tap or a router right in front of the host passes for this.
+    pub(crate) fn is_capture_host(&self, host: Side, named: Option<Side>) -> bool {
+        if let Some(named) = named {
+            return named == host && (self.legs[host].at_most().is_none() || self.is_adjacent(host));
+        }
+        let is_other_routed = self.ttls[!host].is_some_and(|ttl| !INITIAL_TTLS.contains(&ttl));
+        self.is_adjacent(host) && (is_other_routed || self.min_ack_leg(!host) >= Some(DISTANT_LEG))
     }
 
     /// Whether `host` answers so quickly that no router's queue can lie between it and the capture point.

@@ -74,7 +74,19 @@ impl Scoreboard {
             }
             last = Some(sent);
         }
+        self.note_arrived_part(i64::MIN..offset, 0);
         last
+    }
+
+    /// Notes how much of the unacknowledged frame at `index` lies in `arrived`. An offloaded frame may arrive in part.
+    #[inline]
+    fn note_arrived_part(&mut self, arrived: Range<i64>, index: usize) {
+        if let Some(sent) = self.unacked.get(index)
+            && !sent.is_retransmitted
+        {
+            let len = arrived.end.min(sent.end()) - arrived.start.max(sent.start);
+            self.largest_acked_len = self.largest_acked_len.max(len.max(0) as u32);
+        }
     }
 
     /// Times `ack` from the segment that holds its last acknowledged byte. Call this after removing what it covers.
@@ -128,12 +140,17 @@ impl Scoreboard {
         let is_highest = block.end > self.snd_fack;
         self.snd_fack = self.snd_fack.max(block.end);
         let end_index = self.first_index_beyond(block.end);
+        self.note_arrived_part(block.clone(), self.first_index_beyond(block.start));
+        self.note_arrived_part(block.clone(), end_index);
         let mut answered = None;
         for sent in self.unacked.range_mut(..end_index).rev() {
             if sent.is_sacked || sent.start < block.start {
                 break;
             }
             sent.is_sacked = true;
+            if !sent.is_retransmitted {
+                self.largest_acked_len = self.largest_acked_len.max(sent.len);
+            }
             if is_highest && sent.end() == block.end && !sent.is_retransmitted {
                 answered = Some(*sent);
             }

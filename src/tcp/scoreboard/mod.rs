@@ -11,6 +11,7 @@ pub(super) use self::acks::AckProgress;
 use crate::base::limits;
 use crate::base::units::Moment;
 use crate::decode::tcp::Seq;
+use crate::flow::TimeSpan;
 
 /// The queue's first capacity. Most directions only ever have a request or two outstanding.
 const INITIAL_CAPACITY: usize = 2;
@@ -125,7 +126,7 @@ impl Scoreboard {
         self.duplicate_acks
     }
 
-    /// The length of the largest segment that was acknowledged without a retransmission.
+    /// The most bytes of one frame that were acknowledged or SACKed without a retransmission.
     pub(crate) fn largest_acked_len(&self) -> u32 {
         self.largest_acked_len
     }
@@ -168,9 +169,15 @@ impl Scoreboard {
         self.has_overflowed && self.snd_una > Some(self.first_ack)
     }
 
-    /// Whether an outstanding segment of at least `len` bytes has been SACKed.
-    pub(crate) fn has_sacked_at_least(&self, len: u32) -> bool {
-        self.unacked.iter().any(|sent| sent.is_sacked && sent.len >= len)
+    /// The length of the frame that first carried the byte at `offset`, while that is unacknowledged.
+    pub(crate) fn first_sent_len_at(&self, offset: i64) -> Option<u32> {
+        let sent = self.unacked.get(self.first_index_beyond(offset))?;
+        (sent.start <= offset).then_some(sent.len)
+    }
+
+    /// When the oldest and the newest of the unacknowledged segments were first sent.
+    pub(crate) fn unacked_span(&self) -> Option<TimeSpan> {
+        Some(TimeSpan::new(self.unacked.front()?.at.time, self.unacked.back()?.at.time))
     }
 
     /// The segment that has `offset` strictly inside it, if it was sent only once.

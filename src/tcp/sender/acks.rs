@@ -21,8 +21,20 @@ impl Sender {
         self.scoreboard.on_window(right_edge);
         // A zero window holds nothing back once the sender has finished.
         let is_closed = is_zero && self.fin().is_none();
-        if is_closed != self.is_window_closed() {
-            self.stalls.get_or_insert_default().on_window_toggled(at);
+        if is_closed == self.is_window_closed() {
+            return;
+        }
+        // Some servers and proxies finish the handshake with no window, and open it when they are ready.
+        let may_have_sent_data = self.unique_bytes > 0 || self.scoreboard.is_start_tentative();
+        let would_show_probes = self.has_sent_packet();
+        let stalls = self.stalls.get_or_insert_default();
+        if is_closed {
+            stalls.on_window_closed(at, may_have_sent_data);
+            if !would_show_probes {
+                stalls.on_window_needed();
+            }
+        } else {
+            stalls.on_window_opened(at);
         }
     }
 

@@ -11,7 +11,7 @@ use super::scoreboard::Scoreboard;
 use super::segment::{Arrival, Segment};
 use super::send_order::{IpIds, SendStamp};
 use super::sizes::{OfferedMss, SegmentSizes};
-use super::stalls::StallTracker;
+use super::stalls::{StallTracker, defies_nagle};
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::{Flags, Seq, Tcp};
 
@@ -46,6 +46,8 @@ pub(crate) struct Sender {
     is_last_count_unsure: bool,
     /// The payload length of the last segment that advanced `snd_max`.
     last_new_len: u32,
+    /// How often it sent a small segment that Nagle's algorithm would have held back.
+    unheld_writes: u16,
     unique_bytes: u64,
     last_packet: Option<Timestamp>,
     first_data: Option<SendStamp>,
@@ -113,6 +115,9 @@ impl Sender {
         self.ip_ids.on_packet(arrival.ip.id, wire_segments);
         self.last_packet = Some(arrival.at.time);
         self.has_probe_byte |= has_new_byte;
+        if let Some(stalls) = &mut self.stalls {
+            stalls.on_window_needed();
+        }
     }
 
     /// Notes the size and the IP id of any packet but a probe. Call this before [`Sender::on_segment`].
@@ -159,6 +164,11 @@ impl Sender {
         let unique_bytes_before = self.unique_bytes;
         let flags = self.classify(segment, timestamp_tick, revisions);
         if segment.end > self.snd_max() {
+            if flags.is_empty()
+                && defies_nagle(segment, self.last_new_len, &self.scoreboard, self.effective_mss())
+            {
+                self.unheld_writes = self.unheld_writes.saturating_add(1);
+            }
             self.unique_bytes += (segment.data().end - self.snd_max()).max(0) as u64;
             self.last_new_len = segment.data_len;
             self.scoreboard.on_sent(segment.end, segment.at, flags.contains(AnalysisFlags::RETRANSMISSION));
@@ -220,6 +230,7 @@ impl Sender {
             scoreboard: &mut self.scoreboard,
             ip_ids: &mut self.ip_ids,
             mss: self.sizes.effective_mss(),
+            largest_len: self.sizes.payload_range().map_or(0, |payloads| payloads.max),
             first_data: self.first_data,
             last_new_len: self.last_new_len,
             timestamp_tick,

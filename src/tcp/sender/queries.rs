@@ -3,9 +3,10 @@
 use super::Sender;
 use crate::base::units::{Moment, Timestamp};
 use crate::decode::tcp::Seq;
-use crate::flow::EventCount;
+use crate::flow::{EventCount, TimeSpan};
+use crate::tcp::loss::LossTracker;
 use crate::tcp::scoreboard::Scoreboard;
-use crate::tcp::{BlackHole, MinMax, RecoveryStats, StallStats, WireSegments};
+use crate::tcp::{MinMax, RecoveryStats, StallStats, WireSegments};
 
 // Sequence space.
 impl Sender {
@@ -111,6 +112,16 @@ impl Sender {
         self.last_data
     }
 
+    /// The time from its first data to its last.
+    pub(crate) fn data_span(&self) -> Option<TimeSpan> {
+        Some(TimeSpan::new(self.first_data_time()?, self.last_data?.time))
+    }
+
+    /// When it last sent any packet but a reset.
+    pub(in crate::tcp) fn last_packet_time(&self) -> Option<Timestamp> {
+        self.last_packet
+    }
+
     /// The last ACK that acknowledged new data.
     pub(crate) fn last_new_ack(&self) -> Option<Moment> {
         self.scoreboard.last_new_ack()
@@ -195,14 +206,15 @@ impl Sender {
         self.loss.as_ref().is_some_and(|loss| loss.has_open_holes(&self.scoreboard))
     }
 
-    /// The evidence, as of `now`, that the path drops this direction's large packets.
-    pub(crate) fn black_hole(&self, now: Timestamp) -> Option<BlackHole> {
-        self.loss.as_ref()?.black_hole(&self.scoreboard, &self.sizes, now)
+    /// Its loss tracker, if it has shown any sign of loss or reordering.
+    #[inline]
+    pub(in crate::tcp) fn loss(&self) -> Option<&LossTracker> {
+        self.loss.as_deref()
     }
 
     /// Its zero-window and delayed-ACK stalls up to `now`; `None` if there were none.
     pub(crate) fn stall_stats(&self, now: Timestamp) -> Option<StallStats> {
-        self.stalls.as_ref()?.stats(now)
+        self.stalls.as_ref()?.stats(now, self.unheld_writes.into())
     }
 
     /// Whether a zero window is holding this direction back.
