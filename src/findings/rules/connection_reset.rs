@@ -2,6 +2,7 @@
 //!
 //! A reset that cuts nothing off is no failure. Health checks and many programs end their connections with one.
 
+use super::idle_timeout::{self, LONG_IDLE_TIME};
 use super::prelude::*;
 use crate::findings::failure::{FORGERY_ADVICE, Failure, blame_for, describe_forgery, request_name};
 use crate::proto::transaction::{Cause, Interruption, LEAST_TIMEOUT, StaleConnection};
@@ -26,18 +27,21 @@ impl Rule for ConnectionReset {
         if !is_reset(interruption) {
             return;
         }
-        cases.add(Case { variant: variant(interruption), ..failure.case(&KIND) }, |figures| {
-            let request = request_name(transaction);
-            let moment = if interruption.has_answer_begun {
-                format!("after {} to {request}", failure.progress(figures))
-            } else {
-                format!(
-                    "{} after {request}, before any answer",
-                    figures.duration("wait", interruption.waited)
-                )
-            };
-            describe(&transaction.common().server.to_string(), &moment, interruption, figures)
-        });
+        cases.add(
+            Case { variant: variant(interruption), ..failure.case(kind_of(interruption)) },
+            |figures| {
+                let request = request_name(transaction);
+                let moment = if interruption.has_answer_begun {
+                    format!("after {} to {request}", failure.progress(figures))
+                } else {
+                    format!(
+                        "{} after {request}, before any answer",
+                        figures.duration("wait", interruption.waited)
+                    )
+                };
+                describe(&transaction.common().server.to_string(), &moment, interruption, figures)
+            },
+        );
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
@@ -48,7 +52,7 @@ impl Rule for ConnectionReset {
         let case = Case {
             blame: blame_for(interruption),
             variant: variant(interruption),
-            ..Case::in_flow(&KIND, flow, &frames)
+            ..Case::in_flow(kind_of(interruption), flow, &frames)
         };
         cases.add(case, |figures| {
             let moment = if interruption.has_answer_begun {
@@ -70,6 +74,17 @@ pub(super) fn is_reset(interruption: &Interruption) -> bool {
         Cause::Closed => interruption.stale.is_some(),
         _ => false,
     }
+}
+
+/// Whether a middlebox answered the first data after a long idle time with a reset, in place of dropping it silently.
+fn was_forgotten_on_path(interruption: &Interruption) -> bool {
+    matches!(interruption.cause, Cause::ForgedReset { .. })
+        && interruption.idle >= Some(LONG_IDLE_TIME)
+        && interruption.waited < LEAST_TIMEOUT
+}
+
+fn kind_of(interruption: &Interruption) -> &'static FindingKind {
+    if was_forgotten_on_path(interruption) { &idle_timeout::KIND } else { &KIND }
 }
 
 /// A race, an aborted stream and any other reset call for different remedies, so they are listed apart.
@@ -135,6 +150,7 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
         );
     }
     let advice = match interruption.cause {
+        _ if was_forgotten_on_path(interruption) => idle_timeout::ADVICE,
         Cause::ForgedReset { .. } => FORGERY_ADVICE,
         _ => "Look in the server's logs for a crash, a restart, a timeout or a limit at that time.",
     };

@@ -22,13 +22,15 @@ pub(super) static KIND: FindingKind = FindingKind {
 };
 
 /// The shortest idle timeout that NATs and load balancers commonly have.
-const LONG_IDLE_TIME: TimeDelta = TimeDelta::secs(30);
+pub(super) const LONG_IDLE_TIME: TimeDelta = TimeDelta::secs(30);
 /// A timeout can be set as low as this. To be believed, it takes a new connection that works.
 const SHORT_IDLE_TIME: TimeDelta = TimeDelta::secs(3);
 /// Bounds memory. When this many connections are held back, they are reported without waiting for more.
 const MAX_PENDING: usize = 256;
 /// Bounds memory. When this many servers are known, they are forgotten.
 const MAX_SERVERS: usize = 1 << 14;
+
+pub(super) const ADVICE: &str = "Send keep-alives more often than the middlebox's timeout (TCP_KEEPIDLE), or retire idle connections sooner.";
 
 /// When the latest connections to one host began.
 #[derive(Clone, Copy, Default)]
@@ -146,8 +148,7 @@ fn add(
                 "After {idle} of idle time, data {direction} drew no ACK for {waited}, through {resends}. \
                  {diagnosis}."
             ),
-            advice: "Send keep-alives more often than the middlebox's timeout (TCP_KEEPIDLE), or retire idle \
-                     connections sooner.",
+            advice: ADVICE,
         }
     });
 }

@@ -57,7 +57,8 @@ impl ConnectionEnd {
         // A FIN takes one offset, which a reset after it counts.
         let is_reset_ahead = own_reset.is_some_and(|reset| reset.seq > seen_end + 1);
         let fin_len = i64::from(teardown.fin(client).is_some());
-        let received_end = requests.acked_data_end().max(own_reset.and_then(|reset| Some(reset.ack? - fin_len)));
+        let received_end =
+            requests.acked_data_end().max(own_reset.and_then(|reset| Some(reset.ack? - fin_len)));
         let is_two_way = teardown.has_heard_from(client) && teardown.has_heard_from(!client);
         let is_window_closed = |receiver: Side| {
             tcp.sender(!receiver).is_window_closed()

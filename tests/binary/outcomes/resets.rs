@@ -86,6 +86,30 @@ fn a_reset_that_outruns_the_server_was_forged() {
 }
 
 #[test]
+fn a_forged_reset_after_a_long_idle_time_shows_a_middlebox_that_forgot_the_connection() {
+    let mut tcp = reused_after(65_000.0);
+    tcp.send(Client, get("/second")).wait_ms(RTT_MS);
+    let report = set_last_ttl(reset(&mut tcp, Server), 61).report();
+    assert_ends(&report, &["ok", "reset"], &[]);
+    assert_eq!(rows_of(&report["findings"], "kind blame"), json!([["idle_timeout", "path"]]));
+}
+
+#[test]
+fn a_reset_that_ends_a_run_of_retransmissions_is_one_failure() {
+    let mut tcp = reused_after(65_000.0);
+    let start = tcp.next_seq[Client];
+    tcp.send(Client, get("/second"));
+    for backoff_ms in [250.0, 500.0, 1000.0, 2000.0, 4000.0] {
+        tcp.wait_ms(backoff_ms).send_at(Client, start, get("/second").as_bytes());
+    }
+    tcp.wait_ms(RTT_MS);
+    let report = tcp.segment(Server, RST, tcp.next_seq[Server], 0, b"").report();
+    assert_eq!(report["http"][1]["outcome"], "reset");
+    let errors = items(&report["findings"]).iter().filter(|finding| finding["severity"] == "error");
+    assert_eq!(errors.count(), 1, "{}", report["findings"]);
+}
+
+#[test]
 fn in_an_unknown_protocol_a_reset_counts_only_if_it_cuts_something_off() {
     let failures_after_reset = |tcp: &mut TcpBuilder| failures(&reset(tcp, Server).report());
     let answered = || asked(UNKNOWN_REQUEST).send(Server, b"\x03 an answer").clone();
