@@ -195,6 +195,9 @@ impl Analysis {
             self.shared.events.add_answer(self.annotations.echo, self.at.frame);
             self.on_icmp_error(routed, icmp);
             self.neighbours.on_icmp(routed.packet, routed.ip, icmp, self.at);
+            if let Some(target) = self.neighbours.wait_begun_in(self.at.frame) {
+                self.on_first_solicitation(routed, target);
+            }
         }
     }
 }

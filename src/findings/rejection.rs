@@ -3,6 +3,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use foldhash::HashSet;
+
 use super::case::Case;
 use super::connection_attempt::ConnectionAttempt;
 use super::{Blame, FindingKind, ServerAddress, Severity};
@@ -95,7 +97,15 @@ impl Rejection {
 
     /// The errors about packets that belong to no flow of the capture.
     pub(super) fn all_alone(failures: &FlowlessFailures) -> impl Iterator<Item = Rejection> {
-        failures.bounces.iter().map(|bounces| Rejection::alone(bounces, failures.has_flows))
+        // A kernel that cannot find a next hop tells itself so, which a capture of its loopback interface shows.
+        let searchers: HashSet<IpAddr> =
+            failures.neighbours.list.iter().map(|requests| requests.asker).collect();
+        let is_told_by_arp = move |bounces: &LoneBounces| {
+            let Bounce { reason, from, .. } = bounces.first;
+            reason == BounceReason::HostSilent && from == bounces.packet.src && searchers.contains(&from)
+        };
+        let unexplained = failures.bounces.iter().filter(move |bounces| !is_told_by_arp(bounces));
+        unexplained.map(|bounces| Rejection::alone(bounces, failures.has_flows))
     }
 
     fn alone(bounces: &LoneBounces, capture_has_flows: bool) -> Rejection {

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use crate::base::units::{Moment, Period, TimeDelta, Timestamp};
+use crate::base::units::{FrameNo, Moment, Period, TimeDelta, Timestamp};
 use crate::decode::arp::{self, Arp};
 use crate::decode::icmp::{Icmp, v6};
 use crate::decode::layout::neighbour_discovery;
@@ -51,6 +51,8 @@ pub(crate) struct NeighbourRequests {
     pub requests: EventCount,
     /// The reply that came in the end, if one did.
     pub reply: Option<Moment>,
+    /// The asker reached its server over IPv4 instead.
+    pub was_abandoned: bool,
     first: Timestamp,
     last: Timestamp,
 }
@@ -80,6 +82,8 @@ pub(crate) struct NeighbourTracker {
     by_target: HashMap<IpAddr, Vec<NeighbourRequests>>,
     /// When the latest request will have been given up. `None` once that has passed.
     waiting_until: Option<Timestamp>,
+    /// The target and the first frame of the wait that began last.
+    latest_wait: Option<(IpAddr, FrameNo)>,
     /// When `by_target` was last cleared of requests that are over.
     swept_at: Timestamp,
     failures: NeighbourFailures,
@@ -116,6 +120,24 @@ impl NeighbourTracker {
             self.on_request(ip.src, target.into(), stated_origin(packet), at);
         } else {
             self.on_reply(target.into(), at);
+        }
+    }
+
+    /// The target of the wait that the request in `frame` began, if it began one.
+    pub(crate) fn wait_begun_in(&self, frame: FrameNo) -> Option<IpAddr> {
+        let (target, first_frame) = self.latest_wait?;
+        (first_frame == frame).then_some(target)
+    }
+
+    /// Whether some host is still waiting for a reply from `target`.
+    pub(crate) fn is_waiting_for(&self, target: IpAddr, now: Timestamp) -> bool {
+        self.by_target.get(&target).is_some_and(|askers| askers.iter().any(|requests| !requests.is_over(now)))
+    }
+
+    /// Notes that the wait for `target` has turned out not to stop its asker.
+    pub(crate) fn abandon(&mut self, target: IpAddr) {
+        for requests in self.by_target.get_mut(&target).into_iter().flatten() {
+            requests.was_abandoned = true;
         }
     }
 
@@ -157,6 +179,7 @@ impl NeighbourTracker {
                 earlier.last = at.time;
             }
         } else if askers.len() < MAX_ASKERS {
+            self.latest_wait = Some((target, at.frame));
             let requests = EventCount { count: 1, frames: vec![at.frame] };
             askers.push(NeighbourRequests {
                 asker,
@@ -164,6 +187,7 @@ impl NeighbourTracker {
                 origin,
                 requests,
                 reply: None,
+                was_abandoned: false,
                 first: at.time,
                 last: at.time,
             });

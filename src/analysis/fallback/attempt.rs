@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 
 use super::FlowHandle;
 use crate::analysis::flow::Flow;
+use crate::analysis::routing::RoutedPacket;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::layout::MAC_LEN;
 use crate::flow::Side;
@@ -16,7 +17,7 @@ use crate::metrics::flow::AttemptFailure;
 use crate::proto::dns::{HostNames, SiteId};
 
 /// The least that a client should wait before it tries the next address (RFC 8305 section 5).
-const MIN_ATTEMPT_DELAY: TimeDelta = TimeDelta::millis(100);
+pub(super) const MIN_ATTEMPT_DELAY: TimeDelta = TimeDelta::millis(100);
 /// The delays of Happy Eyeballs, with some slack: 200 ms in curl, 250 in RFC 8305, and 300 in Chrome and Go.
 const HAPPY_EYEBALLS_DELAYS: RangeInclusive<TimeDelta> = TimeDelta::millis(190)..=TimeDelta::millis(350);
 /// A client that is refused tries the next address at once, which may be a round trip later at the capture point.
@@ -121,4 +122,10 @@ impl Attempt {
     pub(super) fn is_ipv6_before_ipv4(&self, next: &Attempt) -> bool {
         self.server.is_ipv6() && next.server.is_ipv4()
     }
+}
+
+/// The MAC address that a packet came from, if its link has such addresses.
+pub(super) fn link_address_of(routed: &RoutedPacket) -> Option<[u8; MAC_LEN]> {
+    let (source, _) = routed.packet.link_addresses();
+    source.try_into().ok()
 }

@@ -4,12 +4,14 @@
 //! first attempt's SYN, and the others are abandoned and are no failures of their own.
 
 mod attempt;
+mod unsent;
 
 use std::net::SocketAddr;
 
 use foldhash::HashMap;
 
-use self::attempt::Attempt;
+use self::attempt::{Attempt, link_address_of};
+use self::unsent::UnsentAttempt;
 use super::Analysis;
 use super::flow::Flow;
 use super::routing::RoutedPacket;
@@ -37,6 +39,7 @@ struct FlowHandle {
 #[derive(Default)]
 pub(super) struct Attempts {
     by_port: HashMap<u16, Vec<Attempt>>,
+    unsent: Vec<UnsentAttempt>,
     /// Until there has been a race, no SYN-ACK needs a look.
     has_races: bool,
 }
@@ -158,7 +161,7 @@ impl Analysis {
             flow: FlowHandle { slot, id: flow.id },
             client: routed.ip.src,
             server,
-            link_address: routed.packet.link_addresses().0.try_into().ok(),
+            link_address: link_address_of(routed),
             site: claimed_site.or_else(|| names.get(server, None).map(|name| SiteId::of(name))),
         };
 
@@ -175,6 +178,8 @@ impl Analysis {
                 earlier.shares_name_with(&attempt, names) && earlier.is_ipv6_before_ipv4(&attempt);
             attempt.site = earlier.site.or(attempt.site);
             self.join_race(earlier.flow, attempt.flow, is_certain);
+        } else if !self.attempts.unsent.is_empty() {
+            self.follow_unsent_attempt(&attempt, port);
         }
         if server.is_ipv6() || attempt.site.is_some() {
             let open = self.attempts.by_port.entry(port).or_default();
@@ -221,6 +226,9 @@ impl Analysis {
     fn decide_race(&mut self, slot: Slot) {
         let race = self.flows[slot].race_mut();
         race.standing = Standing::Won;
+        if let Some(FirstAttempt { failure: AttemptFailure::NoNeighbour, server, .. }) = race.first {
+            self.neighbours.abandon(server.ip());
+        }
         for rival in race.rivals.clone() {
             if let Some(other) = self.race_of(rival) {
                 other.standing = Standing::Lost;

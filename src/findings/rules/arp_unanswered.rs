@@ -75,7 +75,8 @@ impl Rule for ArpUnanswered {
         let ipv6_askers = targets_by_asker.keys().filter(|asker| asker.is_ipv6()).count();
         let ipv4_askers = targets_by_asker.len() - ipv6_askers;
 
-        for requests in &failures.neighbours.list {
+        // `ipv6_fallback` reports those that were abandoned.
+        for requests in failures.neighbours.list.iter().filter(|requests| !requests.was_abandoned) {
             let (flows, askers) =
                 if requests.asker.is_ipv6() { (&self.ipv6, ipv6_askers) } else { (&self.ipv4, ipv4_askers) };
             let is_main_host = match requests.origin {

@@ -28,38 +28,45 @@ impl Rule for Ipv6Fallback {
         };
         let Some(fallback) = &obstacles.fallback else { return };
         let (kind_of_failure, blame) = match fallback.failure {
-            AttemptFailure::Silence => (&unanswered_syn::KIND, Blame::Unknown),
+            AttemptFailure::Silence | AttemptFailure::NoNeighbour => (&unanswered_syn::KIND, Blame::Unknown),
             AttemptFailure::Reset | AttemptFailure::Bounce(BounceReason::PortClosed) => {
                 (&connection_refused::KIND, Blame::Server)
             }
             AttemptFailure::Bounce(_) => (&unreachable::KIND, Blame::Path),
         };
-        let is_from_ipv6 = fallback.first_server.is_ipv6() && flow.server.ip.is_ipv4();
+        let first = fallback.first_server;
+        let was_sent = fallback.failure != AttemptFailure::NoNeighbour;
+        let is_from_ipv6 = first.is_ipv6() && flow.server.ip.is_ipv4();
         let case = Case {
             severity: Severity::Warning,
             blame,
-            server: Some(fallback.first_server.into()),
+            server: Some(if was_sent { first.into() } else { first.ip().into() }),
             flow: Some(flow.id),
             period: Some(fallback.period),
             cost: Some(fallback.period.length()),
             ..Case::new(if is_from_ipv6 { &KIND } else { kind_of_failure }, &fallback.frames)
         };
         cases.add(case, |figures| {
+            let name = flow.server.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
             let failure = match fallback.failure {
-                AttemptFailure::Silence => "had no answer".to_owned(),
-                AttemptFailure::Reset => "was refused".to_owned(),
-                AttemptFailure::Bounce(reason) => format!("got ICMP \"{}\"", reason.name()),
+                AttemptFailure::Silence => format!("{first}{name} and had no answer"),
+                AttemptFailure::Reset => format!("{first}{name} and was refused"),
+                AttemptFailure::Bounce(reason) => format!("{first}{name} and got ICMP \"{}\"", reason.name()),
+                AttemptFailure::NoNeighbour => {
+                    format!("IPv6{name}, and had no reply to its neighbour solicitation for {}", first.ip())
+                }
             };
             let delay = figures.duration("delay", fallback.period.length());
             let others = match fallback.attempts as u64 {
                 0 | 1 => String::new(),
-                attempts => format!(", after {} in all", figures.counted("failed_attempts", attempts, "failed attempt")),
+                attempts => format!(
+                    ", after {} in all",
+                    figures.counted("failed_attempts", attempts, "failed attempt")
+                ),
             };
-            let name = flow.server.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
             Wording {
                 text: format!(
-                    "The client tried {}{name} and {failure}. It turned to {} {delay} later{others}, and connected.",
-                    fallback.first_server,
+                    "The client tried {failure}. It turned to {} {delay} later{others}, and connected.",
                     flow.server.address()
                 ),
                 advice: if is_from_ipv6 {

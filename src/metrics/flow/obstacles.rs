@@ -34,7 +34,7 @@ pub(crate) struct FlowBounces {
 /// The attempts at other addresses of the same service, after which a connection opened.
 #[derive(Clone, Debug)]
 pub(crate) struct Fallback {
-    /// The address that was tried first.
+    /// The address that was tried first or, if its SYN was never sent, that of the next hop toward it.
     pub first_server: SocketAddr,
     /// What became of that attempt.
     pub failure: AttemptFailure,
@@ -52,4 +52,6 @@ pub(crate) enum AttemptFailure {
     Silence,
     Reset,
     Bounce(BounceReason),
+    /// Its SYN was never sent, because a neighbour solicitation for the next hop had no reply.
+    NoNeighbour,
 }

@@ -2,7 +2,7 @@
 //!
 //! A retry is part of the same lookup, even if it comes from a new port, goes to another server or uses TCP.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,8 @@ pub(super) struct Pairing {
 pub(crate) struct Lookups {
     pub(super) table: LookupTable,
     searches: Searches,
+    /// The client and the address of the latest answer that had an IPv6 address.
+    pub(super) latest_ipv6_answer: Option<(IpAddr, IpAddr)>,
     /// Whether any query has gone over IPv4, and whether any has over IPv6.
     used_ip_versions: [bool; 2],
     /// How many lookups were reported while they could still be answered, because too many were open.
@@ -196,6 +198,9 @@ impl Lookups {
         self.searches.on_response(&mut self.table, slot);
         let client = origin.dst.ip();
         let client = if client.is_multicast() { self.table.open[slot].client } else { client };
+        if let Some(&address @ IpAddr::V6(_)) = addresses.first() {
+            self.latest_ipv6_answer = Some((client, address));
+        }
         for address in addresses {
             self.host_names.learn(address, &self.table.open[slot].name);
             self.table.index(slot, LookupKey::Address { client: Some(client), address });

@@ -56,6 +56,14 @@ impl Lookups {
         self.claim_timed_out(client, address, syn).or(Some(answered))
     }
 
+    /// The lookup that gave an IPv6 address just before `now`, if one did.
+    pub(crate) fn just_gave_ipv6_address(&self, now: Timestamp) -> Option<Resolution> {
+        let (client, address) = self.latest_ipv6_answer?;
+        let slot = self.table.find(LookupKey::Address { client: Some(client), address }, now)?;
+        let lookup = &self.table.open[slot];
+        Resolution::of(lookup).filter(|wait| !lookup.is_claimed && now - wait.answered.time < REACTION_TIME)
+    }
+
     fn claim_answered(&mut self, slot: Slot, now: Timestamp) -> Option<Resolution> {
         let lookup = &self.table.open[slot];
         if lookup.is_claimed {

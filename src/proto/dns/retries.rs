@@ -53,7 +53,8 @@ impl Lookup {
             Fate::Failed(_) if !is_still_waiting => is_same_transaction.then_some(Prompt::Timeout),
             Fate::Bounced(_) if may_be_reaction => Some(Prompt::Reply),
             _ if is_at_once && is_other_server => Some(Prompt::Parallel),
-            _ => (is_same_transaction || !is_at_once).then_some(Prompt::Timeout),
+            // glibc keeps the id when it takes a new socket.
+            _ => (is_same_transaction || id == last.id || !is_at_once).then_some(Prompt::Timeout),
         }
     }
 

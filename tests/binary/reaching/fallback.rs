@@ -1,7 +1,5 @@
 //! A client that tries one address of a service after another.
 
-use std::net::Ipv6Addr;
-
 use super::*;
 
 const RESOLVER: &str = "198.51.100.53:53";
@@ -85,6 +83,21 @@ fn without_the_lookup_only_the_delay_of_happy_eyeballs_shows_a_fallback() {
     assert_eq!(kinds(&ipv6_attempt(), 900.0), json!(["unanswered_syn"]));
     // A client that goes on trying has not found what it wanted over IPv4.
     assert_eq!(kinds(ipv6_attempt().wait_ms(1000.0).syn(), 270.0), json!(["unanswered_syn"]));
+}
+
+#[test]
+fn an_ipv6_router_that_cannot_be_found_is_a_fallback_though_no_syn_was_sent() {
+    let mut solicitations = TestCapture::raw_ip();
+    for time_ms in [20.0, 1020.0, 2020.0] {
+        solicitations.add(time_ms, neighbour_solicitation("2001:db8::1", "fe80::fe"));
+    }
+    let report_with_syn_at = |ms| TestCapture::merged(&[&lookup(), &solicitations, &fetch(ms)]).report();
+    for (syn_ms, connect_ms) in [(220.0, 240), (3020.0, 3040)] {
+        let report = report_with_syn_at(syn_ms);
+        assert_eq!(dns_connect_and_client_ms(&report), [20, connect_ms, 0]);
+        assert_eq!(findings(&report), json!([["ipv6_fallback", "warning", "unknown", "fe80::fe"]]));
+    }
+    assert!(!has_finding(&report_with_syn_at(21.0), "ipv6_fallback"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ mod icmp_errors;
 mod neighbours;
 mod resolvers;
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use serde_json::{Value, json};
 
@@ -31,6 +31,13 @@ fn icmp_error(from: &str, type_and_code: [u8; 2], packet: &[u8]) -> Vec<u8> {
         IpAddr::V6(_) => (IpAddr::from(<[u8; 16]>::try_from(&packet[8..24]).unwrap()), ICMPV6),
     };
     IpFields::new(from, source, protocol).packet(&[&type_and_code[..], &[0; 6], packet].concat())
+}
+
+fn neighbour_solicitation(source: &str, target: &str) -> Vec<u8> {
+    let [source, group, target] =
+        [source, "ff02::1:ff00:77", target].map(|text| text.parse::<Ipv6Addr>().unwrap());
+    let message = [&[135, 0, 0, 0, 0, 0, 0, 0], &target.octets()[..]].concat();
+    IpFields::new(source, group, ICMPV6).ttl(255).packet(&message)
 }
 
 /// The kind, the severity, the blame and the server's address of each finding about the traffic.

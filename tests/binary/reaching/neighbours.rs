@@ -1,7 +1,5 @@
 //! ARP requests and neighbour solicitations that get no reply.
 
-use std::net::Ipv6Addr;
-
 use super::*;
 
 const REQUEST: u8 = 1;
@@ -77,10 +75,7 @@ fn another_hosts_requests_on_a_switch_port_are_a_note() {
 #[test]
 fn a_neighbour_solicitation_fails_alike_unless_it_detects_duplicates() {
     let solicitations_from = |source: &str| {
-        let [source, group, target] =
-            [source, "ff02::1:ff00:77", "2001:db8::77"].map(|address| address.parse::<Ipv6Addr>().unwrap());
-        let message = [&[135, 0, 0, 0, 0, 0, 0, 0], &target.octets()[..]].concat();
-        let packet = IpFields::new(source, group, ICMPV6).ttl(255).packet(&message);
+        let packet = neighbour_solicitation(source, "2001:db8::77");
         findings(&thrice(&[ethernet_frame(&[b"\x86\xdd", &packet])], 1000.0).report())
     };
     assert_eq!(
