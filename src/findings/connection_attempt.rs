@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use super::case::Case;
 use super::{Figures, FindingKind, Severity};
 use crate::base::units::{FrameNo, Moment, Period, TimeDelta};
-use crate::decode::icmp::IcmpKind;
+use crate::flow::Bounce;
 use crate::flow::TimeSpan;
-use crate::metrics::flow::{ConnectionState, FlowEvents, FlowRecord, IcmpError};
+use crate::metrics::flow::{ConnectionState, FlowEvents, FlowRecord};
 use crate::tcp::StalledOpening;
 
 /// A delay that is this many times shorter than the handshake's round trip is lost in its jitter.
@@ -20,8 +20,8 @@ static NO_EVENTS: LazyLock<FlowEvents> = LazyLock::new(FlowEvents::default);
 pub(super) struct ConnectionAttempt<'a> {
     pub flow: &'a FlowRecord,
     pub events: &'a FlowEvents,
-    /// The ICMP "destination unreachable" error that came back in place of any packet from the server.
-    pub rejection: Option<IcmpError>,
+    /// The ICMP error that came back in place of any packet from the server.
+    pub rejection: Option<Bounce>,
     /// The client's wait for the server to take the connection up, after a handshake that looked complete.
     pub opening: Option<&'a StalledOpening>,
 }
@@ -39,11 +39,10 @@ impl<'a> ConnectionAttempt<'a> {
         if events.is_probe {
             return None;
         }
-        let rejection = events.icmp_error.filter(|error| {
-            error.about_client
-                && matches!(error.meaning, IcmpKind::PortUnreachable | IcmpKind::Unreachable)
-                && flow.server_to_client.volume.packets == 0
-        });
+        let bounces = events.obstacles.as_ref().and_then(|obstacles| obstacles.bounces.as_ref());
+        let rejection = bounces
+            .filter(|bounces| bounces.about_client && flow.server_to_client.volume.packets == 0)
+            .map(|bounces| bounces.latest);
         Some(ConnectionAttempt { flow, events, rejection, opening })
     }
 

@@ -64,7 +64,7 @@ impl Rejection {
         let bounces = attempt.events.obstacles.as_ref()?.bounces.as_ref()?;
         let stage = if bounces.was_heard_after {
             Stage::Recovered
-        } else if bounces.about_client && bounces.heard_before == 0 {
+        } else if attempt.rejection.is_some() {
             Stage::Opening
         } else {
             Stage::MidFlow

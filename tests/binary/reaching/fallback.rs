@@ -111,7 +111,8 @@ fn a_dead_first_address_of_the_same_version_is_a_delay() {
 #[test]
 fn an_attempt_at_another_service_stays_an_error() {
     for other in ["198.51.100.4:8080", "198.51.100.3:8081"] {
-        let dead = attempt("192.0.2.1:50001", other);
+        let mut dead = attempt("192.0.2.1:50001", other);
+        dead.wait_ms(1000.0).syn().wait_ms(2000.0).syn();
         let report = TestCapture::merged(&[&lookup(), &dead.capture, &fetch(270.0)]).report();
         assert_eq!(dns_connect_and_client_ms(&report)[1], 40);
         assert_eq!(rows_of(&report["findings"], "kind severity"), json!([["unanswered_syn", "error"]]));
@@ -132,6 +133,8 @@ fn nothing_is_wrong_if_ipv6_wins_after_all() {
 fn both_attempts_are_errors_if_neither_connects() {
     let mut ipv4 = TcpBuilder::without_handshake();
     ipv4.wait_ms(270.0).syn().wait_ms(1000.0).syn().wait_ms(2000.0).syn();
-    let report = TestCapture::merged(&[&lookup(), &ipv6_attempt().capture, &ipv4.capture]).report();
+    let mut ipv6 = ipv6_attempt();
+    ipv6.wait_ms(1000.0).syn().wait_ms(2000.0).syn();
+    let report = TestCapture::merged(&[&lookup(), &ipv6.capture, &ipv4.capture]).report();
     assert_eq!(column(&report["findings"], "severity"), json!(["error", "error"]));
 }

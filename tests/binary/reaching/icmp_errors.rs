@@ -103,7 +103,8 @@ fn an_error_in_mid_connection_is_a_failure_unless_the_server_is_heard_again() {
 fn a_syn_that_runs_out_of_hops_shows_a_routing_loop() {
     let mut tcp = TcpBuilder::without_handshake();
     let error = time_exceeded(&tcp.syn().capture.frames[0].bytes);
-    let report = tcp.capture.add(30.0, error).report();
+    // The capture goes on for long enough that silence would be a finding too.
+    let report = tcp.capture.add(30.0, error).add(9000.0, datagram(CLIENT, SERVER, b"tick")).report();
     assert_eq!(findings(&report), json!([["unreachable", "error", "path", null]]));
 }
 
