@@ -11,6 +11,7 @@ mod long_poll;
 mod pairing;
 mod parser;
 mod transaction;
+mod unfinished;
 mod upgrade;
 
 pub(crate) use self::body::{Body, BodyFragments, BodyId};

@@ -17,6 +17,7 @@ mod parser;
 pub(crate) mod record;
 mod transaction;
 mod turns;
+mod unfinished;
 
 pub use self::decrypt_error::DecryptError;
 pub(crate) use self::fields::TlsMessage;

@@ -16,7 +16,7 @@ use crate::flow::{Pair, Side};
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
 use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
-use crate::proto::{AppProtocol, Extent, Turn};
+use crate::proto::{AppProtocol, Extent};
 
 /// How an encrypted record starts in TLS 1.2 and 1.3.
 const DATA_RECORD_START: [u8; 3] = [APPLICATION_DATA, MAJOR_VERSION, 3];
@@ -40,7 +40,7 @@ pub(super) struct Direction {
     /// That record's header, once all of it has come.
     header: Option<RecordHeader>,
     /// How many bytes of an encrypted record have yet to come.
-    ciphertext_left: u64,
+    pub ciphertext_left: u64,
     /// The latest encrypted record is part of a request or a response.
     is_in_turn: bool,
     /// A handshake message that an earlier record began.
@@ -50,15 +50,15 @@ pub(super) struct Direction {
     is_encrypting: bool,
     has_sent_finished: bool,
     /// Where its records start is unknown.
-    is_out_of_sync: bool,
+    pub is_out_of_sync: bool,
     /// The capture lacks some of its bytes.
     pub has_gap: bool,
     has_sent_record: bool,
-    may_lack_start: bool,
+    pub may_lack_start: bool,
     /// How much of the other direction it had received when it last sent, until the handshake has finished.
-    last_ack: Option<i64>,
+    pub last_ack: Option<i64>,
     /// What it has sent since the other side last did, until the handshake has finished.
-    flight: Option<Extent>,
+    pub flight: Option<Extent>,
 }
 
 /// Reads one TLS connection. What the records hold is dealt with in [`super::content`].
@@ -162,25 +162,7 @@ impl StreamParser for TlsParser {
     }
 
     fn unread(&self) -> Option<Unread> {
-        if let Some(decryption) = &self.decryption
-            && self.handshake.has_decrypted_application_data
-            && decryption.inner.has_parser()
-        {
-            return decryption.inner.unread();
-        }
-        // A failed handshake and a fatal alert have findings of their own.
-        let handshake = &self.handshake;
-        if handshake.obstacle.is_some() || handshake.stop().is_some() {
-            return None;
-        }
-        let Some(client) = self.client else {
-            // Without the hellos, a goodbye cannot be told from a request.
-            let is_mid_record = self.directions.0.iter().any(|direction| direction.ciphertext_left > 0);
-            return Some(Unread::Records { awaits_answer: false, is_mid_record });
-        };
-        handshake.finished?;
-        let is_mid_record = self.directions[!client].ciphertext_left > 0;
-        Some(Unread::Records { awaits_answer: handshake.awaits_answer(), is_mid_record })
+        self.unread_records()
     }
 
     /// Gives its handshake if a hello or a fatal alert was seen, and then the handshake of a TLS connection inside it.
@@ -209,50 +191,6 @@ impl StreamParser for TlsParser {
 }
 
 impl TlsParser {
-    /// Adds `chunk` to the flight that `from` is sending, or starts a new one if the other side has sent since.
-    fn extend_flight(&mut self, from: Side, chunk: &Chunk) {
-        // A goodbye is no step of the handshake.
-        if chunk.starts_segment() && chunk.bytes.starts_with(&[ALERT, MAJOR_VERSION]) {
-            return;
-        }
-        let (direction, peer) = self.directions.split(from);
-        // Without the TCP handshake, only the other side's ACK shows that this side's first bytes were missed.
-        if direction.flight.is_none() && peer.last_ack.is_some_and(|ack| ack < chunk.offset) {
-            direction.may_lack_start = true;
-        }
-        direction.last_ack = chunk.source.and_then(|source| source.ack);
-        let peer_last = peer.flight.as_ref().map(|flight| flight.last.frame);
-        direction.flight.take_if(|flight| Some(flight.last.frame) < peer_last);
-        let flight = direction.flight.get_or_insert_with(|| Extent::starting_with(chunk));
-        flight.cover(chunk, chunk.offset + chunk.wire_len() as i64);
-    }
-
-    /// The client's last flight, with the server's answer to it. `None` if the handshake's end may have been missed.
-    fn last_flights(&self, client: Side, handshake: &Handshake) -> Option<Turn> {
-        let is_unsure = |side: Side| self.directions[side].has_gap || self.directions[side].is_out_of_sync;
-        let answer = self.directions[!client].flight.clone();
-        if answer.is_some() && (is_unsure(client) || is_unsure(!client) || handshake.server_hello.is_none()) {
-            return None;
-        }
-        let request = self.directions[client].flight.clone()?;
-        let response = answer.filter(|answer| answer.first.frame > request.last.frame);
-        Some(Turn { request: Some(request), response, ..Turn::default() })
-    }
-
-    /// Deals with the record that `from` had under way when its stream ended.
-    ///
-    /// If the connection ended there, the inner protocol has missed nothing that its receiver got.
-    fn queue_cut_record(&mut self, from: Side, cx: &StreamContext) {
-        let Some(decryption) = &mut self.decryption else { return };
-        let direction = &self.directions[from];
-        let has_connection_ended = cx.tcp.is_reset() || cx.tcp.sender(from).fin().is_some();
-        if has_connection_ended && !direction.has_gap && !direction.is_out_of_sync {
-            decryption.discard_record(from);
-        } else {
-            decryption.queue_unframed(from);
-        }
-    }
-
     /// Moves the transactions that were finished in the plaintext to `parsed`, marked as decrypted.
     #[inline]
     fn pass_on_transactions(&mut self, parsed: &mut Parsed) {
