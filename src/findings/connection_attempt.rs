@@ -56,6 +56,7 @@ impl<'a> ConnectionAttempt<'a> {
         }
         if let Some(opening) = self.opening {
             frames.extend(opening.data.segments.frames.iter().chain(&opening.repeated_syn_acks.frames));
+            frames.extend(opening.repeated_fin);
         }
         frames
     }
@@ -169,6 +170,8 @@ impl<'a> ConnectionAttempt<'a> {
         if let Some(opening) = self.opening {
             if opening.data.segments.count > 0 {
                 parts.push(figures.counted("segments", opening.data.segments.count, "data segment"));
+            } else if opening.repeated_fin.is_some() {
+                parts.push("the handshake's ACK".to_owned());
             } else {
                 parts.push(figures.counted("acks", opening.repeated_syn_acks.count, "ACK"));
             }

@@ -138,6 +138,32 @@ fn an_ignored_ack_delays_only_a_server_that_speaks_first() {
 }
 
 #[test]
+fn a_client_that_is_never_greeted_met_a_full_queue_if_others_were_waiting_in_it() {
+    let mut ignored = connection(50001, 1.0);
+    handshake_at_server(&mut ignored).wait_ms(10_000.0).fin(Client).wait_ms(250.0);
+    ignored.segment(Client, FIN | ACK, 1, 1, b"");
+    assert_eq!(diagnoses(&ignored.capture), json!([]));
+
+    let mut queued = connection(50000, 0.0);
+    handshake_at_server(&mut queued).wait_ms(500.0).send(Server, "hello");
+    assert_eq!(diagnoses(&merged(&[queued, ignored])), json!([["accept_queue_full", "error", "server"]]));
+}
+
+#[test]
+fn a_resend_of_data_from_before_the_capture_is_not_the_capturing_hosts_drop() {
+    let mut tcp = TcpBuilder::without_handshake();
+    tcp.ack(Server).send_uncaptured(Client, FULL_SEGMENT);
+    for right_edge in [2001, 3001, 4001] {
+        tcp.send(Client, FULL_SEGMENT).with_sack(Server, &[(1001, right_edge)]).ack_to(Server, 1);
+    }
+    tcp.wait_ms(300.0).send_at(Client, 1, &FULL_SEGMENT).ack(Server);
+    for frame in tcp.capture.frames.iter_mut().filter(|frame| frame.bytes.len() > MSS) {
+        frame.bytes[TTL_OFFSET] = 53;
+    }
+    assert_eq!(column(&findings(&tcp.capture), "kind"), json!(["packet_loss"]));
+}
+
+#[test]
 fn retried_syns_are_blamed_on_the_queue_only_if_others_were_waiting_in_it() {
     for (wait_ms, expected) in [(900.0, "accept_queue_full"), (0.0, "unanswered_syn")] {
         let mut connections = Vec::new();
@@ -336,10 +362,19 @@ fn a_capture_that_ends_after_the_first_retry_shows_a_delay_and_no_failure() {
 #[test]
 fn a_black_hole_is_found_at_a_receiver_that_sees_no_data_at_all() {
     let mut tcp = TcpBuilder::established();
-    tcp.send(Client, "get").wait_ms(RTT_MS).ack(Server).send_uncaptured(Server, [b'x'; 10 * MSS]);
+    let request = "GET / HTTP/1.1\r\nHost: example.com\r\n\r\n";
+    tcp.send(Client, request).wait_ms(RTT_MS).ack(Server).send_uncaptured(Server, [b'x'; 10 * MSS]);
     // The ACK of the client's FIN bears the sequence number that follows the missing flight.
-    tcp.wait_ms(5000.0).segment(Client, FIN | ACK, 4, 1, b"").wait_ms(RTT_MS).ack_to(Server, 5);
-    assert_eq!(diagnoses(&tcp.capture), json!([["mtu_black_hole", "error", "path"]]));
+    let fin = tcp.next_seq[Client];
+    tcp.wait_ms(5000.0).segment(Client, FIN | ACK, fin, 1, b"").wait_ms(RTT_MS).ack_to(Server, fin + 1);
+
+    // The server did answer, so it is not blamed as well.
+    let report = tcp.report();
+    assert_eq!(
+        rows_of(&report["findings"], "kind severity blame"),
+        json!([["mtu_black_hole", "error", "path"]])
+    );
+    assert_eq!(report["http"][0]["outcome"], "unanswered");
 }
 
 #[test]
@@ -458,13 +493,17 @@ fn a_zero_window_that_holds_nothing_back_is_no_finding() {
 #[test]
 fn congestion_marks_that_cost_nothing_are_a_note() {
     const ECE: u8 = 0x40;
-    let mut tcp = TcpBuilder::established();
-    for _ in 0..2 {
-        tcp.send(Client, FULL_SEGMENT).wait_ms(RTT_MS).ack(Server);
-        // The flags are the 14th byte of the TCP header.
-        tcp.capture.frames.last_mut().unwrap().bytes[IPV4_HEADER_LEN + 13] |= ECE;
-    }
-    let found = findings(&tcp.capture);
+    let marked = |mut tcp: TcpBuilder| {
+        for _ in 0..2 {
+            tcp.send(Client, FULL_SEGMENT).wait_ms(RTT_MS).ack(Server);
+            // The flags are the 14th byte of the TCP header.
+            tcp.capture.frames.last_mut().unwrap().bytes[IPV4_HEADER_LEN + 13] |= ECE;
+        }
+        findings(&tcp.capture)
+    };
+    // After a handshake without ECN, the flag means nothing.
+    assert_eq!(marked(TcpBuilder::established()), json!([]));
+    let found = marked(TcpBuilder::without_handshake());
     assert_eq!(rows_of(&found, "kind severity blame"), json!([["ecn_congestion", "note", "path"]]));
     // The receiver repeats a report until the sender answers it.
     assert_eq!(found[0]["figures"]["reports"], 1);

@@ -72,6 +72,12 @@ impl UnansweredSyn {
                 cases.not_lost.lost += stats.lost_at_least();
                 cases.not_lost.undecided += stats.undecided.count;
             }
+            // Without a full queue to explain it, that was a spare connection, for which nobody waited.
+            if cause != Cause::AcceptQueue
+                && attempt.opening.is_some_and(|opening| opening.repeated_fin.is_some())
+            {
+                continue;
+            }
             match cause {
                 Cause::AcceptQueue => accept_queue_full::add(attempt, cases),
                 Cause::ServerHost => host_drop::add_at_server(attempt, cases),

@@ -28,6 +28,8 @@ pub(crate) struct ConnectionEnd {
     pub(crate) may_lack_request: bool,
     /// The client has not acknowledged all that the server sent.
     pub(super) is_answer_in_flight: bool,
+    /// The server's sequence numbers show that it sent at least a segment which has not reached the client.
+    pub(super) is_answer_lost: bool,
     pub(super) is_client_window_closed: bool,
     pub(super) is_server_window_closed: bool,
     /// The server's last segment was full, as the last of a message seldom is.
@@ -80,6 +82,8 @@ impl ConnectionEnd {
             may_lack_answer: has_unseen_bytes || !is_two_way,
             is_answer_in_flight: answers.unique_bytes() > 0
                 && answers.snd_una() < Some(answers.fin().unwrap_or(answers.snd_max())),
+            is_answer_lost: answers.has_open_holes()
+                && answers.in_flight() >= Some(answers.effective_mss().into()),
             is_client_window_closed: is_window_closed(client),
             is_server_window_closed: is_window_closed(!client),
             was_server_sending: last_server_len > 0

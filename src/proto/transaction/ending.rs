@@ -128,6 +128,7 @@ impl ConnectionEnd {
         // A client that has no ACK retransmits. If it did not, it is the capture that lacks the ACK.
         if interruption.cause == Cause::Undelivered
             && !interruption.has_answer_begun
+            && !self.is_answer_lost
             && self.last_client_data?.frame <= turn.request.as_ref()?.last.frame
         {
             return None;
@@ -173,7 +174,8 @@ impl ConnectionEnd {
         if interruption.has_answer_begun {
             return self.is_answer_in_flight && self.silent_since(interruption.at).is_none();
         }
-        turn.request.as_ref().is_some_and(|request| self.acked_by_server < Some(request.bytes.end))
+        self.is_answer_lost
+            || turn.request.as_ref().is_some_and(|request| self.acked_by_server < Some(request.bytes.end))
     }
 
     /// Whether the silence was the client's own doing, or was what it had asked for.

@@ -12,7 +12,7 @@
 //! This file gathers what one connection shows. The rules in `findings` hold that against other connections.
 
 use super::Connection;
-use crate::base::units::{TimeDelta, Timestamp};
+use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::flow::{EventCount, Side, TimeSpan};
 use crate::tcp::loss::{Drops, MIN_RTO};
 use crate::tcp::{BlackHole, RecoveryStats};
@@ -23,6 +23,8 @@ const MIN_IGNORED_PACKETS: u64 = 3;
 const MIN_DROPS_TO_DOUBT_PATH: u64 = 2;
 /// What a program sends as it closes is no longer than this: a TLS alert, perhaps after HTTP/2's GOAWAY.
 const MAX_FAREWELL_BYTES: i64 = 128;
+/// A client that closes sooner than this, as a health check does, was not waiting for the server to speak.
+const MIN_WAIT_FOR_GREETING: TimeDelta = TimeDelta::secs(2);
 /// The room that the timestamps option takes in each segment.
 const TIMESTAMPS_BYTES: u32 = 12;
 
@@ -59,6 +61,8 @@ pub(crate) struct StalledOpening {
     pub data: Drops,
     /// The SYN-ACKs that the server repeated after the client's ACK.
     pub repeated_syn_acks: EventCount,
+    /// The client gave up without any data, and had to repeat its FIN in this frame.
+    pub repeated_fin: Option<FrameNo>,
     /// The time for which the client waited.
     pub span: TimeSpan,
     /// The server took the connection up in the end.
@@ -142,7 +146,7 @@ impl Connection {
     /// The wait for the server to take the connection up, if `side` is the client and nothing else was dropped.
     fn stalled_opening(&self, side: Side, data: Drops, stats: &RecoveryStats) -> Option<StalledOpening> {
         let was_data_dropped = data.proven() > 0 || data.longest_run >= MIN_DROPS_TO_DOUBT_PATH;
-        if self.handshake.client() != Some(side) || (!was_data_dropped && self.repeated_syn_acks.is_none()) {
+        if self.handshake.client() != Some(side) || (!was_data_dropped && self.half_open.is_none()) {
             return None;
         }
         let server = &self.senders[!side];
@@ -152,15 +156,20 @@ impl Connection {
         let was_accepted = !self.is_server_unheard(!side);
         let mut span = data.span;
         let mut repeated_syn_acks = EventCount::default();
-        if let Some(repeated) = &self.repeated_syn_acks {
-            repeated_syn_acks = repeated.syn_acks.clone();
+        if let Some(half_open) = &self.half_open {
+            if let Some(fin) = half_open.repeated_fin
+                && (half_open.repeated_syn_acks.count == 0 || server.first_data_time().is_none())
+            {
+                return self.abandoned_opening(side, fin);
+            }
+            repeated_syn_acks = half_open.repeated_syn_acks.clone();
             // With TCP_DEFER_ACCEPT, a server rightly ignores the ACK until the client sends data. So the ACK held
             // something up only if the server was to speak first.
             let client_first_data = self.senders[side].first_data_time();
             if let Some(greeting) = server.first_data_time()
                 && client_first_data.is_none_or(|request| greeting < request)
             {
-                TimeSpan::new(self.handshake.completed()?.time, repeated.last).add_to(&mut span);
+                TimeSpan::new(self.handshake.completed()?.time, half_open.last_syn_ack).add_to(&mut span);
             }
         }
         let was_syn_ack_repeated = repeated_syn_acks.count > 0;
@@ -171,7 +180,30 @@ impl Connection {
             let ignored_packets = repeated_syn_acks.count + data.longest_run;
             was_syn_ack_repeated && was_accepted && ignored_packets >= MIN_IGNORED_PACKETS
         };
-        Some(StalledOpening { data, repeated_syn_acks, span: span?, was_accepted, is_proven })
+        Some(StalledOpening {
+            data,
+            repeated_syn_acks,
+            repeated_fin: None,
+            span: span?,
+            was_accepted,
+            is_proven,
+        })
+    }
+
+    /// The wait of a `client` that sent no data and gave up, and whose FIN the server then ignored.
+    ///
+    /// A server that uses SYN cookies keeps no state and repeats nothing, so this is all that shows of a client which
+    /// waits for it to speak first. Further from the server, a spare connection whose FIN was lost looks the same.
+    fn abandoned_opening(&self, client: Side, repeated_fin: Moment) -> Option<StalledOpening> {
+        let span = TimeSpan::new(self.handshake.completed()?.time, repeated_fin.time);
+        (self.path.is_adjacent(!client) && span.length() >= MIN_WAIT_FOR_GREETING).then(|| StalledOpening {
+            data: Drops::default(),
+            repeated_syn_acks: EventCount::default(),
+            repeated_fin: Some(repeated_fin.frame),
+            span,
+            was_accepted: false,
+            is_proven: false,
+        })
     }
 
     fn silence(&self, side: Side, stats: &RecoveryStats) -> Option<Silence> {

@@ -27,6 +27,9 @@ impl Connection {
         let spacing = self.senders[from].on_packet(arrival, self.handshake.offered_mss(from));
         let skipped_ids_are_data = spacing.skipped_ids > 0 && self.skipped_ids_are_data(arrival, &spacing);
         let is_in_opening = self.is_server_unheard(!from);
+        if is_in_opening && tcp.has(Flags::FIN) {
+            self.on_fin_in_opening(from, at);
+        }
 
         let (sender, peer) = self.senders.split(from);
         let data_end = verdict.start + i64::from(tcp.payload_len);

@@ -12,7 +12,7 @@ mod opening;
 
 pub(crate) use self::causes::{DropCauses, EndTimes, Silence, StalledOpening};
 pub(crate) use self::membership::Membership;
-use self::opening::RepeatedSynAcks;
+use self::opening::HalfOpen;
 use super::clock::FlowClock;
 use super::ecn::CongestionReports;
 use super::flags::{AnalysisFlags, Revision};
@@ -41,8 +41,8 @@ pub(crate) struct Connection {
     receivers: Pair<ReceiverState>,
     path: PathRtt,
     turns: TurnTracker,
-    /// Allocated at the first SYN-ACK that the server repeats although the client has acknowledged one.
-    repeated_syn_acks: Option<Box<RepeatedSynAcks>>,
+    /// Allocated at the first sign that the server did not take the client's ACK.
+    half_open: Option<Box<HalfOpen>>,
     /// Data of this side has reached the capture point with a wrong checksum.
     has_damaged_data: Pair<bool>,
     has_sent_reset: Pair<bool>,
@@ -109,7 +109,7 @@ impl Connection {
 
     /// The reports in which `side` told of ECN congestion marks, if it made any.
     pub(crate) fn congestion_reports(&self, side: Side) -> Option<&CongestionReports> {
-        self.receivers[side].congestion_reports()
+        self.receivers[side].congestion_reports().filter(|_| !self.handshake.has_declined_ecn())
     }
 
     /// Whether the capture holds a bare ACK from `side`. A capture that was filtered down to data holds none.

@@ -12,11 +12,14 @@ use crate::tcp::{AnalysisFlags, Arrival, SegmentVerdict, Sender};
 /// No stack retransmits a SYN this soon, so an identical SYN within this time is the network's duplicate.
 const MIN_SYN_RETRY: TimeDelta = TimeDelta::millis(100);
 
-/// The SYN-ACKs that a server repeated after the client's ACK had passed, which show that it did not take that ACK.
+/// The signs that a server did not take the ACK which completed the handshake.
 #[derive(Clone, Debug, Default)]
-pub(super) struct RepeatedSynAcks {
-    pub syn_acks: EventCount,
-    pub last: Timestamp,
+pub(super) struct HalfOpen {
+    /// The SYN-ACKs that it repeated after that ACK had passed.
+    pub repeated_syn_acks: EventCount,
+    pub last_syn_ack: Timestamp,
+    /// The first retransmission of a FIN that a client sent before any data.
+    pub repeated_fin: Option<Moment>,
 }
 
 impl Connection {
@@ -34,9 +37,18 @@ impl Connection {
         let Some(ack) = self.handshake.completed() else { return };
         let crossing_time = self.path.min_ack_leg(server).unwrap_or_default() + MIN_RTO;
         if self.is_server_unheard(server) && at.time - ack.time > crossing_time {
-            let repeated = self.repeated_syn_acks.get_or_insert_default();
-            repeated.syn_acks.add(1, [at.frame]);
-            repeated.last = at.time;
+            let half_open = self.half_open.get_or_insert_default();
+            half_open.repeated_syn_acks.add(1, [at.frame]);
+            half_open.last_syn_ack = at.time;
+        }
+    }
+
+    /// Notes a client's FIN to a server that has sent nothing but its SYN-ACK.
+    #[cold]
+    pub(super) fn on_fin_in_opening(&mut self, client: Side, at: Moment) {
+        let sender = &self.senders[client];
+        if sender.fin().is_some() && sender.unique_bytes() == 0 {
+            self.half_open.get_or_insert_default().repeated_fin.get_or_insert(at);
         }
     }
 

@@ -24,6 +24,8 @@ struct SynOptions {
     mss: Option<u16>,
     window_shift: Option<u8>,
     sack_permitted: bool,
+    /// It has any of the flags with which ECN is negotiated.
+    offers_ecn: bool,
     /// A snap length cut the options short, so one that is absent may still have been offered.
     is_truncated: bool,
     looks_like_linux: bool,
@@ -39,6 +41,7 @@ impl SynOptions {
             mss: options.mss.filter(|&mss| mss > 0),
             window_shift: options.window_shift,
             sack_permitted: options.sack_permitted,
+            offers_ecn: tcp.has(Flags::ECE | Flags::CWR | Flags::AE),
             is_truncated: options.is_truncated,
             looks_like_linux: options.ends_with_window_scale
                 && ip.ttl <= LINUX_INITIAL_TTL
@@ -150,6 +153,11 @@ impl Handshake {
     pub(crate) fn agreed_on_sack(&self) -> bool {
         let Some(client) = self.client else { return false };
         self.options[!client].is_some_and(|options| options.sack_permitted)
+    }
+
+    /// Whether either side's SYN or SYN-ACK shows that the connection does not use ECN.
+    pub(super) fn has_declined_ecn(&self) -> bool {
+        self.options.0.iter().flatten().any(|options| !options.offers_ecn)
     }
 
     /// The two MSS options, as `sender` sees them.

@@ -1,7 +1,6 @@
 //! Sums up some of a direction's retransmissions, so that the drops behind them can be given a cause of their own.
 
 use super::retransmission::{CopyStatus, Retransmission};
-use super::stats::DropSite;
 use crate::base::units::TimeDelta;
 use crate::flow::{EventCount, TimeSpan};
 
@@ -23,16 +22,19 @@ pub(crate) struct Drops {
 }
 
 impl Drops {
-    /// The drops at `site` that `retransmissions` made good. These must be in order of their first bytes.
-    pub(super) fn at<'a>(site: DropSite, retransmissions: impl Iterator<Item = &'a Retransmission>) -> Drops {
+    /// The captured segments that `retransmissions` replaced. These must be in order of their first bytes.
+    pub(super) fn seen<'a>(retransmissions: impl Iterator<Item = &'a Retransmission>) -> Drops {
         let mut drops = Drops::default();
         let mut previous_start = None;
         let mut run = 0;
         for retransmission in retransmissions {
             let segments_before = drops.segments.count;
             for copy in &retransmission.copies {
-                if copy.drop_site == site && copy.status != CopyStatus::Arrived {
-                    drops.segments.add(1, copy.frame.into_iter().chain([retransmission.at.frame]));
+                // A copy that is only assumed may have been dropped anywhere.
+                if let Some(frame) = copy.frame
+                    && copy.status != CopyStatus::Arrived
+                {
+                    drops.segments.add(1, [frame, retransmission.at.frame]);
                     drops.undecided += u64::from(copy.status == CopyStatus::Undecided);
                 }
             }

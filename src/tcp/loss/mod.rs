@@ -41,7 +41,6 @@ pub(crate) use self::drops::Drops;
 use self::holes::Holes;
 use self::inferred_drops::InferredDrops;
 use self::log::RetransmissionLog;
-use self::stats::DropSite;
 pub use self::stats::RecoveryStats;
 pub(super) use self::tail_loss::TailLossBound;
 use super::flags::Revision;
@@ -147,12 +146,12 @@ impl LossTracker {
 
     /// The segments that passed the capture point, and did not reach the receiver's TCP.
     pub(crate) fn drops_after_capture_point(&self) -> Drops {
-        Drops::at(DropSite::AfterCapturePoint, self.log.iter())
+        Drops::seen(self.log.iter())
     }
 
     /// The part of [`LossTracker::drops_after_capture_point`] from before the server took the connection up.
     pub(crate) fn drops_in_opening(&self) -> Drops {
-        Drops::at(DropSite::AfterCapturePoint, self.log.iter().filter(|entry| entry.is_in_opening))
+        Drops::seen(self.log.iter().filter(|entry| entry.is_in_opening))
     }
 
     /// Whether any segment is shown to have been dropped after the capture point.

@@ -202,7 +202,7 @@ impl Sender {
     }
 
     /// Whether it has a hole that no ACK has covered.
-    pub(in crate::tcp) fn has_open_holes(&self) -> bool {
+    pub(crate) fn has_open_holes(&self) -> bool {
         self.loss.as_ref().is_some_and(|loss| loss.has_open_holes(&self.scoreboard))
     }
 
