@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::run::json_of;
+use crate::support::file_parts::{ISB_IFDROP, LITTLE_ENDIAN, STATISTICS_BLOCK};
 use crate::support::*;
 
 const SERVER: &str = "198.51.100.2:8080";
@@ -507,4 +509,23 @@ fn congestion_marks_that_cost_nothing_are_a_note() {
     assert_eq!(rows_of(&found, "kind severity blame"), json!([["ecn_congestion", "note", "path"]]));
     // The receiver repeats a report until the sender answers it.
     assert_eq!(found[0]["figures"]["reports"], 1);
+}
+
+#[test]
+fn the_kernels_drop_count_explains_the_gaps_and_is_not_one_of_them() {
+    let mut tcp = TcpBuilder::established();
+    tcp.send(Server, FULL_SEGMENT)
+        .send_uncaptured(Server, FULL_SEGMENT)
+        .send(Server, FULL_SEGMENT)
+        .ack(Client);
+    let dropped = LITTLE_ENDIAN.options(&[(ISB_IFDROP, &7_u64.to_le_bytes())]);
+    let statistics =
+        LITTLE_ENDIAN.block(STATISTICS_BLOCK, &[LITTLE_ENDIAN.words(&[0, 0, 0]), dropped].concat());
+
+    let report = json_of(&["analyze", "-", "--json"], &[tcp.capture.pcapng(), statistics].concat());
+    assert_eq!(rows_of(&report["findings"], "kind count"), json!([["capture_gap", 1]]));
+    assert_eq!(
+        report["findings"][0]["figures"],
+        json!({"dropped_packets": 7, "missed_bytes": 1000, "streams": 1})
+    );
 }
