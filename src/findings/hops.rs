@@ -3,10 +3,9 @@
 //! A proxy or an application that answers late may only have waited for a call of its own. Such a call starts after
 //! the request has come, ends before the answer leaves, and is made by the same host.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
-use crate::base::units::{FlowId, Period, TimeDelta};
-use crate::proto::transaction::Wait;
+use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
 
 /// A host passes a request on, and an answer back, within this time.
 const RELAY_TIME: TimeDelta = TimeDelta::millis(20);
@@ -15,24 +14,30 @@ const MAX_CANDIDATES: usize = 256;
 /// The most callers in a chain. Real systems have fewer tiers.
 const MAX_CALLERS: usize = 8;
 
-/// One slow answer.
+/// One request that took long.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hop {
+    pub client: IpAddr,
     pub server: SocketAddr,
     pub flow: FlowId,
-    pub wait: Wait,
+    /// From the start of the request to its end.
+    pub period: Period,
+    /// The part of `period` that the server took.
+    pub server_time: TimeDelta,
+    /// The frames on either side of the wait.
+    pub frames: [FrameNo; 2],
 }
 
 impl Hop {
     /// Whether `call` may be a request that this hop's server made in order to answer.
     fn may_have_made(&self, call: &Hop) -> bool {
-        let (outer, inner) = (self.wait.period, call.wait.period);
+        let (outer, inner) = (self.period, call.period);
         let is_within = outer.start <= inner.start && inner.end <= outer.end && outer != inner;
         if !is_within || call.server == self.server || call.flow == self.flow {
             return false;
         }
         let host = self.server.ip();
-        let caller = call.wait.client;
+        let caller = call.client;
         if caller == host {
             return true;
         }
@@ -40,7 +45,7 @@ impl Hop {
         // behind a NAT. Then only the times can show the link.
         let is_on_loopback = host.is_loopback() || caller.is_loopback();
         let fits_closely = inner.start - outer.start <= RELAY_TIME && outer.end - inner.end <= RELAY_TIME;
-        caller != self.wait.client && (is_on_loopback || fits_closely)
+        caller != self.client && (is_on_loopback || fits_closely)
     }
 }
 
@@ -57,13 +62,13 @@ pub(super) struct Link {
 pub(super) fn link(hops: &[Hop]) -> Vec<Link> {
     let mut links = vec![Link::default(); hops.len()];
     for (index, hop) in hops.iter().enumerate() {
-        let is_most_of_wait = |time: TimeDelta| time * 2 >= hop.wait.server;
-        let first = hops.partition_point(|other| other.wait.period.start < hop.wait.period.start);
+        let is_most_of_wait = |time: TimeDelta| time * 2 >= hop.server_time;
+        let first = hops.partition_point(|other| other.period.start < hop.period.start);
         let mut waited = TimeDelta::ZERO;
-        let mut waited_until = hop.wait.period.start;
+        let mut waited_until = hop.period.start;
         for (call_index, call) in hops.iter().enumerate().skip(first).take(MAX_CANDIDATES) {
-            let Period { start, end } = call.wait.period;
-            if start >= hop.wait.period.end {
+            let Period { start, end } = call.period;
+            if start >= hop.period.end {
                 break;
             }
             if !hop.may_have_made(call) {
@@ -72,7 +77,7 @@ pub(super) fn link(hops: &[Hop]) -> Vec<Link> {
             waited += (end - start.max(waited_until)).at_least_zero();
             waited_until = waited_until.max(end);
             // Of several hops that hold a call, the one that fits it most closely made it.
-            let length = |index: usize| hops[index].wait.period.length();
+            let length = |index: usize| hops[index].period.length();
             let is_closest = links[call_index].caller.is_none_or(|other| length(index) < length(other));
             if is_most_of_wait(end - start) && is_closest {
                 links[call_index].caller = Some(index);

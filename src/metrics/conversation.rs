@@ -21,6 +21,8 @@ const MESSAGE_GAP: TimeDelta = TimeDelta::millis(10);
 const LARGEST_CONTROL_SEGMENT: u32 = 46;
 /// A message of this size or less only acknowledges another. It has no room for a request or a greeting.
 const LARGEST_RECEIPT: u64 = 8;
+/// A goodbye or a last receipt, which expect no answer, fit in this size outside TLS.
+const LARGEST_GOODBYE: u64 = 16;
 /// A push, or the session tickets and settings that a TLS server sends before it has an answer, fit in this size.
 const LARGEST_NOTICE: u64 = 1400;
 /// A heartbeat, or the last words of a server that closes an idle TLS connection, fit in this size.
@@ -57,12 +59,12 @@ pub(crate) struct SlowTurn {
 
 /// The latest message of one side.
 #[derive(Clone, Copy, Debug)]
-struct Message {
+pub(crate) struct Message {
     /// Its latest segment.
-    last: Moment,
+    pub last: Moment,
     bytes: u64,
     /// The offset after it.
-    end: i64,
+    pub end: i64,
     /// How much of the other side's stream it acknowledged.
     ack: i64,
     /// Its latest segment had PSH, and so ended a write.
@@ -98,6 +100,8 @@ pub(crate) struct Conversation {
     has_had_preamble: bool,
     /// The server's latest message is the answer of the last of `slow_turns`.
     is_in_slow_answer: bool,
+    /// The client's latest message, if it is too large for a goodbye, has no answer, and was not retransmitted.
+    last_request: Option<Message>,
     answers: u32,
     prompt_answers: u32,
     /// The messages of either side that followed its own last one, with nothing from the other in between.
@@ -116,6 +120,7 @@ impl Conversation {
             // The other side cannot answer until a segment that it lacks has been sent again.
             if !segment.verdict.flags.is_redundant() {
                 own.last = at;
+                self.last_request = None;
             }
             return;
         }
@@ -127,11 +132,27 @@ impl Conversation {
         let earlier_bytes = self.place(segment, ack);
         let bytes = earlier_bytes + u64::from(tcp.payload_len);
         self.latest[from] = Some(Message { last: at, bytes, end, ack, has_ended_write: tcp.has(Flags::PSH) });
+        self.follow_last_request(segment, bytes);
         if from != segment.client
             && self.is_in_slow_answer
             && let Some(turn) = self.slow_turns.last_mut()
         {
             turn.ended = at.time;
+        }
+    }
+
+    /// Keeps `last_request` up to date with a segment, whose message has `bytes` so far.
+    fn follow_last_request(&mut self, segment: DataSegment, bytes: u64) {
+        let from = segment.arrival.from;
+        if from != segment.client {
+            // What a TLS server sends first may be only session tickets.
+            if segment.reading != (Reading::Ciphertext { is_first_turn: true }) {
+                self.last_request = None;
+            }
+        } else if !segment.is_encrypted() {
+            self.last_request = if bytes > LARGEST_GOODBYE { self.latest[from] } else { None };
+        } else if bytes > LARGEST_CONTROL_SEGMENT.into() {
+            self.last_request = if bytes > LARGEST_HOUSEKEEPING { self.latest[from] } else { None };
         }
     }
 
@@ -288,6 +309,12 @@ impl Conversation {
             // If the server goes on sending at about the same pace, its first message was a push as well.
             self.slow_turns.pop_if(|turn| pause * 4 >= turn.server_time);
         }
+    }
+
+    /// The client's last request, if the server had answered before and neither side ever sent without being asked.
+    pub(crate) fn last_orderly_request(&self) -> Option<Message> {
+        let is_orderly = self.answers > 0 && self.unasked <= u32::from(self.has_skipped_answer);
+        if is_orderly && !self.is_led_by_server { self.last_request } else { None }
     }
 
     /// The slow turns that were answers to requests, once the connection has ended.

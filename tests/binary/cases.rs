@@ -96,3 +96,18 @@ fn diagnoses_agree_with_the_faults_that_the_link_injected() {
 fn figures_are_correct_in_imperfect_captures() {
     check_folder("figures", 22);
 }
+
+#[test]
+fn verdicts_are_right_where_failures_hide_and_where_health_looks_like_failure() {
+    check_folder("verdict", 29);
+}
+
+#[test]
+fn incidents_staged_with_real_servers_get_the_right_verdict_and_blame() {
+    check_folder("incidents", 40);
+}
+
+#[test]
+fn healthy_runs_of_real_servers_are_called_healthy() {
+    check_folder("healthy", 23);
+}

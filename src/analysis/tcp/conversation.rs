@@ -41,7 +41,6 @@ impl Flow {
             let wait = Wait {
                 server: turn.server_time,
                 paused: TimeDelta::ZERO,
-                client: self.ends[client].ip(),
                 period: Period::lasting(turn.asked.time - capture_start, turn.ended - turn.asked.time),
                 rtt,
                 frames: [turn.asked.frame, turn.answered_in],

@@ -26,10 +26,15 @@ impl TcpFlow {
             .then(|| ConnectionEnd::new(&self.connection, &self.teardown, client, self.watched_until))
     }
 
-    /// The reset that cut off a request or a transfer which no parser reports.
+    /// What cut off a request or a transfer which no parser reports: a reset, or a client that gave up.
     pub(in crate::analysis) fn cut_off(&self, client: Side) -> Option<Interruption> {
-        self.teardown.reset()?;
-        self.end(client)?.cut_off(self.session.unread()?)
+        let request = self.conversation.as_ref().and_then(|conversation| conversation.last_orderly_request());
+        if self.teardown.reset().is_none() && request.is_none() {
+            return None;
+        }
+        let end = self.end(client)?;
+        let unread = self.session.unread()?;
+        end.cut_off(unread).or_else(|| end.gave_up_on(request?.last, request?.end, unread))
     }
 
     /// Whether it may have a request that has hung by `now`, and whose time grows without any further packet.

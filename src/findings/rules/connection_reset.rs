@@ -48,6 +48,9 @@ impl Rule for ConnectionReset {
         let Some(interruption) = flow.events.as_ref().and_then(|events| events.cut_off.as_ref()) else {
             return;
         };
+        if !is_reset(interruption) {
+            return;
+        }
         let frames = [interruption.at.frame];
         let case = Case {
             blame: blame_for(interruption),

@@ -40,6 +40,29 @@ impl Rule for RequestUnanswered {
         };
         cases.add(Case { severity, cost, ..failure.case(&KIND) }, |figures| describe(&failure, figures));
     }
+
+    fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
+        let cut_off = flow.events.as_ref().and_then(|events| events.cut_off.as_ref());
+        let Some(interruption) = cut_off.filter(|interruption| interruption.cause == Cause::GaveUp) else {
+            return;
+        };
+        let frames = [interruption.at.frame];
+        // Only the turns suggest that the client was waiting, so this is no proven failure.
+        let case = Case {
+            severity: Severity::Warning,
+            cost: Some(interruption.waited),
+            ..Case::in_flow(&KIND, flow, &frames)
+        };
+        cases.add(case, |figures| {
+            let wait = figures.duration("wait", interruption.waited);
+            let text = format!(
+                "{} acknowledged the client's last message in flow {}, and then sent no answer for {wait}, until the \
+                 client closed. Judging by the flow's turns, that was a request.",
+                flow.server, flow.id
+            );
+            Wording { text, advice: STUCK_ADVICE }
+        });
+    }
 }
 
 fn describe(failure: &Failure, figures: &mut Figures) -> Wording {

@@ -5,7 +5,7 @@
 use std::net::SocketAddr;
 
 use super::prelude::*;
-use super::slow_server::short_request;
+use crate::findings::failure::request_name;
 use crate::proto::http::HttpTransaction;
 use crate::proto::tls::TlsTransaction;
 
@@ -40,7 +40,7 @@ impl Rule for SlowClient {
             self.check_pause(
                 exchange,
                 exchange.timing.pause_when_connected(),
-                || short_request(exchange),
+                || request_name(exchange),
                 cases,
             );
         } else if let Some(handshake) = transaction.downcast::<TlsTransaction>() {

@@ -3,14 +3,14 @@
 //! The waits come from transactions of any protocol, and from the turns of flows that no parser reads. A server that
 //! only waited for another is not slow itself, so the rule holds its waits back until it can see them together.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::prelude::*;
-use crate::base::text::{self, shorten};
-use crate::base::units::NOTICEABLE_DELAY;
+use crate::base::units::{FlowId, NOTICEABLE_DELAY};
+use crate::findings::failure::request_name;
 use crate::findings::hops::{self, Hop};
 use crate::proto::http::HttpTransaction;
-use crate::proto::transaction::Wait;
+use crate::proto::transaction::{Common, Wait};
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "slow_server",
@@ -24,9 +24,8 @@ pub(super) static KIND: FindingKind = FindingKind {
 /// If the whole request and response took more than this many times the server's wait, the wait is not what made
 /// it slow.
 const MAX_TURN_TO_WAIT_RATIO: i64 = 4;
-/// The terminal columns that a URL may take in a sentence.
-const URL_COLUMNS: usize = 60;
-
+/// No stack repeats a SYN, and no resolver a query, much sooner than this (RFC 6298 section 2.1).
+const SHORTEST_RETRY: TimeDelta = TimeDelta::secs(1);
 /// Bounds memory. When this many waits are held back, they are reported without waiting for more.
 const MAX_PENDING: usize = 32_768;
 /// A turn may also hold a key exchange, a password check or a delayed ACK, which together take up to this long.
@@ -37,6 +36,13 @@ const SHORTEST_POLL: TimeDelta = TimeDelta::secs(15);
 const WEB_ADVICE: &str = "Look at the server's logs and what it waits for. A long poll, or a proxy's wait for \
                           its origin, looks the same.";
 const GENERAL_ADVICE: &str = "Look at the server's log of slow requests, and at what else kept it busy.";
+
+/// A slow answer, with what its sentence needs.
+#[derive(Clone)]
+struct Answer {
+    wait: Wait,
+    request: Request,
+}
 
 /// What is known of the request that a server was slow to answer.
 #[derive(Clone)]
@@ -52,19 +58,28 @@ enum Request {
 /// The rule that reports `slow_server`.
 #[derive(Clone, Default)]
 pub(super) struct SlowServer {
-    /// The slow answers that have not been reported yet.
-    pending: Vec<(Hop, Request)>,
+    /// The hops that have not been reported yet. One with no answer has a finding of another kind, and is kept only
+    /// to explain the waits of its callers.
+    pending: Vec<(Hop, Option<Answer>)>,
 }
 
 impl Rule for SlowServer {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
         let common = transaction.common();
-        let Some(wait) = common.wait.filter(is_slow) else { return };
-        let request = match transaction.downcast::<HttpTransaction>() {
-            Some(exchange) => Request::Web(short_request(exchange)),
-            None => Request::Other(transaction.describe()),
-        };
-        self.hold(Hop { server: common.server, flow: common.flow, wait }, request, cases);
+        let Common { client, server, flow, .. } = common;
+        if let Some(wait) = common.wait.filter(is_slow) {
+            let name = request_name(transaction);
+            let is_web = transaction.downcast::<HttpTransaction>().is_some();
+            let request = if is_web { Request::Web(name) } else { Request::Other(name) };
+            self.hold(hop_of(client, server, flow, &wait), Some(Answer { wait, request }), cases);
+        } else if is_held_up_otherwise(&common)
+            && let (Some(&first), Some(&last)) = (common.frames.first(), common.frames.last())
+        {
+            let period = common.period();
+            let hop =
+                Hop { client, server, flow, period, server_time: period.length(), frames: [first, last] };
+            self.hold(hop, None, cases);
+        }
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
@@ -74,8 +89,9 @@ impl Rule for SlowServer {
                 (None, Some(application)) => format!("The {application} server at {}", flow.server),
                 (None, None) => format!("The server at {}", flow.server),
             };
-            let hop = Hop { server: flow.server.address(), flow: flow.id, wait: answer.wait };
-            self.hold(hop, Request::Turn { server, is_encrypted: answer.is_encrypted }, cases);
+            let hop = hop_of(flow.client.ip, flow.server.address(), flow.id, &answer.wait);
+            let request = Request::Turn { server, is_encrypted: answer.is_encrypted };
+            self.hold(hop, Some(Answer { wait: answer.wait, request }), cases);
         }
     }
 
@@ -85,8 +101,8 @@ impl Rule for SlowServer {
 }
 
 impl SlowServer {
-    fn hold(&mut self, hop: Hop, request: Request, cases: &mut Cases) {
-        self.pending.push((hop, request));
+    fn hold(&mut self, hop: Hop, answer: Option<Answer>, cases: &mut Cases) {
+        self.pending.push((hop, answer));
         if self.pending.len() >= MAX_PENDING {
             self.report_pending(cases);
         }
@@ -94,16 +110,21 @@ impl SlowServer {
 
     /// Adds a case for each wait that the server's own calls do not explain.
     fn report_pending(&mut self, cases: &mut Cases) {
-        self.pending.sort_by_key(|(hop, _)| (hop.wait.period.start, hop.wait.frames));
-        let (hops, requests): (Vec<_>, Vec<_>) = self.pending.drain(..).unzip();
+        self.pending.sort_by_key(|(hop, _)| (hop.period.start, hop.frames));
+        let (hops, answers): (Vec<_>, Vec<_>) = self.pending.drain(..).unzip();
         let links = hops::link(&hops);
-        for (index, (hop, request)) in hops.iter().zip(&requests).enumerate() {
-            let own_time = hop.wait.server - links[index].waited_for_calls;
-            if is_slow(&Wait { server: own_time, ..hop.wait }) {
-                add_case(hop, request, own_time, &hops::callers(&hops, &links, index), cases);
+        for (index, answer) in answers.iter().enumerate() {
+            let Some(answer) = answer else { continue };
+            let own_time = answer.wait.server - links[index].waited_for_calls;
+            if is_slow(&Wait { server: own_time, ..answer.wait }) {
+                add_case(&hops[index], answer, own_time, &hops::callers(&hops, &links, index), cases);
             }
         }
     }
+}
+
+fn hop_of(client: IpAddr, server: SocketAddr, flow: FlowId, wait: &Wait) -> Hop {
+    Hop { client, server, flow, period: wait.period, server_time: wait.server, frames: wait.frames }
 }
 
 /// Whether the server's time was noticeable, was at least a round trip, and was a fair part of the whole.
@@ -113,29 +134,38 @@ fn is_slow(wait: &Wait) -> bool {
         && wait.server * MAX_TURN_TO_WAIT_RATIO >= wait.period.length()
 }
 
-/// Adds the case of `hop`, whose server spent `own_time` on it while `callers` waited.
-fn add_case(hop: &Hop, request: &Request, own_time: TimeDelta, callers: &[Hop], cases: &mut Cases) {
-    let is_inferred = matches!(request, Request::Turn { .. });
-    let may_be_poll = matches!(request, Request::Turn { is_encrypted: true, .. })
+/// Whether a transaction took long for a reason that another rule reports: it failed, or its lookup or its SYN had to
+/// be repeated.
+#[inline]
+fn is_held_up_otherwise(transaction: &Common) -> bool {
+    let length = transaction.period().length();
+    let time_to_reach = transaction.timing.map_or(length, |timing| timing.dns + timing.connect);
+    (transaction.outcome.is_failure() && length >= NOTICEABLE_DELAY) || time_to_reach >= SHORTEST_RETRY
+}
+
+/// Adds the case of `hop`, whose server spent `own_time` on its answer while `callers` waited.
+fn add_case(hop: &Hop, answer: &Answer, own_time: TimeDelta, callers: &[Hop], cases: &mut Cases) {
+    let is_inferred = matches!(answer.request, Request::Turn { .. });
+    let may_be_poll = matches!(answer.request, Request::Turn { is_encrypted: true, .. })
         && own_time >= SHORTEST_POLL
         && callers.is_empty();
-    let frames: Vec<_> = callers.iter().chain([hop]).flat_map(|hop| hop.wait.frames).collect();
+    let frames: Vec<_> = callers.iter().chain([hop]).flat_map(|hop| hop.frames).collect();
     let callers_flows: Vec<_> = callers.iter().map(|caller| caller.flow).collect();
     let case = Case {
         severity: if may_be_poll { Severity::Note } else { Severity::Warning },
         server: Some(hop.server.into()),
         flow: Some(hop.flow),
         other_flows: &callers_flows,
-        period: Some(hop.wait.period),
+        period: Some(hop.period),
         cost: Some(own_time),
         least_warning_cost: if is_inferred { LEAST_INFERRED_COST } else { NOTICEABLE_DELAY },
         ..Case::new(&KIND, &frames)
     };
     cases.add(case, |figures| {
-        let rtt = figures.duration("rtt", hop.wait.rtt);
-        let mut wording = describe_wait(hop, request, figures);
+        let mut wording = describe_wait(hop, answer, figures);
+        let rtt = figures.duration("rtt", answer.wait.rtt);
         wording.text += &format!(" That is on top of the network's round trip of {rtt}.");
-        if own_time < hop.wait.server {
+        if own_time < hop.server_time {
             let own_time = figures.duration("own_time", own_time);
             wording.text += &format!(" It waited for calls of its own for all but {own_time}.");
         }
@@ -150,12 +180,12 @@ fn add_case(hop: &Hop, request: &Request, own_time: TimeDelta, callers: &[Hop], 
 }
 
 /// Says who took how long to answer what.
-fn describe_wait(hop: &Hop, request: &Request, figures: &mut Figures) -> Wording {
-    let Hop { server, flow, wait } = hop;
-    let time = figures.duration("server_time", wait.server);
-    let (text, advice) = match request {
-        Request::Web(request) | Request::Other(request) if wait.paused > TimeDelta::ZERO => {
-            let paused = figures.duration("paused", wait.paused);
+fn describe_wait(hop: &Hop, answer: &Answer, figures: &mut Figures) -> Wording {
+    let Hop { server, flow, .. } = hop;
+    let time = figures.duration("server_time", hop.server_time);
+    let (text, advice) = match &answer.request {
+        Request::Web(request) | Request::Other(request) if answer.wait.paused > TimeDelta::ZERO => {
+            let paused = figures.duration("paused", answer.wait.paused);
             let text = format!(
                 "The server took {time} over {request}, of which it paused for {paused} in the middle of its \
                  answer, with nothing in flight."
@@ -185,17 +215,10 @@ fn describe_wait(hop: &Hop, request: &Request, figures: &mut Figures) -> Wording
 /// Lists each server from the outermost of `callers` to `last`, with the time that it took.
 fn describe_chain(callers: &[Hop], last: &Hop, figures: &mut Figures) -> String {
     // The hops differ by little, so their times are given to the millisecond.
-    let step = |server: SocketAddr, time: TimeDelta| format!("{server} {:.3} s", time.as_secs());
-    let steps: Vec<_> = callers.iter().chain([last]).map(|hop| step(hop.server, hop.wait.server)).collect();
-    figures.store("callers", Quantity::Count(callers.len() as u64));
-    let who = text::counted(callers.len() as u64, "server");
-    format!(" It held up {who} in front of it: {}.", steps.join(", then "))
-}
-
-/// The method and the URL, cut to fit in a sentence.
-pub(super) fn short_request(exchange: &HttpTransaction) -> String {
-    let method = exchange.method.as_deref().unwrap_or("?");
-    format!("{method} {}", shorten(&exchange.url(), URL_COLUMNS))
+    let step = |hop: &Hop| format!("{} {:.3} s", hop.server, hop.server_time.as_secs());
+    let steps: Vec<_> = callers.iter().chain([last]).map(step).collect();
+    let servers = figures.counted("callers", callers.len() as u64, "server");
+    format!(" It held up {servers} in front of it: {}.", steps.join(", then "))
 }
 
 #[cfg(test)]
@@ -203,10 +226,9 @@ mod tests {
     use serde::Serialize;
 
     use super::*;
-    use crate::base::units::FlowId;
     use crate::findings::Finding;
     use crate::proto::query::QUERIES;
-    use crate::proto::transaction::{Common, Outcome, Rank, TransactionKind};
+    use crate::proto::transaction::{Outcome, Rank, TransactionKind};
 
     /// A query in a protocol that no rule knows.
     #[derive(Clone, Debug, Serialize)]
@@ -233,7 +255,6 @@ mod tests {
             let wait = Wait {
                 paused: TimeDelta::ZERO,
                 server: TimeDelta::millis(self.server_ms),
-                client: [192, 0, 2, 1].into(),
                 period: Period::lasting(TimeDelta::ZERO, TimeDelta::millis(self.turn_ms)),
                 rtt: TimeDelta::millis(self.rtt_ms),
                 frames: [FrameNo(4), FrameNo(6)],
@@ -241,6 +262,7 @@ mod tests {
             Common {
                 protocol: "MadeUp",
                 flow: FlowId(0),
+                client: [192, 0, 2, 1].into(),
                 server: ([192, 0, 2, 2], 7000).into(),
                 server_name: None,
                 frames: &[],

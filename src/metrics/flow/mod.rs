@@ -259,7 +259,7 @@ pub(crate) struct FlowEvents {
     pub was_syn_rejected: bool,
     /// When a handshake that has its SYNs listed was completed or refused.
     pub handshake_end: Option<Moment>,
-    /// The reset that cut off a request or a transfer, if no parser reports the flow's requests.
+    /// What cut off a request or a transfer, if no parser reports the flow's requests.
     pub cut_off: Option<Interruption>,
     /// An ICMP error that quoted one of the flow's packets.
     pub icmp_error: Option<IcmpError>,

@@ -229,6 +229,7 @@ impl Transaction for DnsTransaction {
         Common {
             protocol: "DNS",
             flow: self.flow,
+            client: self.client,
             server: SocketAddr::new(self.server, self.server_port),
             server_name: None,
             frames: &self.frames,

@@ -1,7 +1,7 @@
 //! A finished exchange, as reports give it.
 
 use std::borrow::Cow;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
@@ -21,6 +21,9 @@ pub(crate) static EXCHANGES: TransactionKind =
 pub struct HttpTransaction {
     /// The flow that carried it.
     pub flow: FlowId,
+    /// The host that asked.
+    #[serde(skip)]
+    pub(crate) client: IpAddr,
     /// The server's address and port.
     pub server: SocketAddr,
     /// It was decrypted from TLS.
@@ -141,6 +144,7 @@ impl HttpTransaction {
             is_range: exchange.is_range,
             stated_length: exchange.stated_length.or(exchange.declared_length),
             flow: context.flow,
+            client: context.client,
             server: context.server,
             method: exchange.method,
             uri: exchange.uri.map(|uri| Privacy::Ordinary.apply(uri)),
@@ -182,6 +186,7 @@ impl Transaction for HttpTransaction {
         Common {
             protocol: "HTTP",
             flow: self.flow,
+            client: self.client,
             server: self.server,
             server_name: self.host.as_deref(),
             frames: &self.frames,

@@ -34,6 +34,7 @@ impl RawTransaction for RawQuery {
             flow: connection.flow,
             protocol: self.protocol.filter_name(),
             protocol_name: self.protocol.name(),
+            client: connection.client,
             server: connection.server,
             start: times.start,
             latency: if has_whole_reply { times.latency } else { None },

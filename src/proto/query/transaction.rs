@@ -1,6 +1,6 @@
 //! A finished query, as reports give it.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
@@ -18,6 +18,9 @@ pub(crate) static QUERIES: TransactionKind =
 pub struct Query {
     /// The flow that carried it.
     pub flow: FlowId,
+    /// The host that asked.
+    #[serde(skip)]
+    pub(crate) client: IpAddr,
     /// The protocol's name in lower case, as filters have it.
     pub protocol: &'static str,
     /// The database's address and port.
@@ -67,6 +70,7 @@ impl Transaction for Query {
         Common {
             protocol: self.protocol_name,
             flow: self.flow,
+            client: self.client,
             server: self.server,
             server_name: None,
             frames: &self.frames,

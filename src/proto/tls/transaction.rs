@@ -1,7 +1,7 @@
 //! A finished handshake with its connection's encrypted turns, as reports give it.
 
 use std::borrow::Cow;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
@@ -91,6 +91,9 @@ impl QuicRecord {
 pub struct TlsTransaction {
     /// The flow that carried it.
     pub flow: FlowId,
+    /// The host that asked.
+    #[serde(skip)]
+    pub(crate) client: IpAddr,
     /// The server's address and port.
     pub server: SocketAddr,
     /// `None` over TCP.
@@ -196,6 +199,7 @@ impl TlsTransaction {
             obstacle: handshake.obstacle.map(|(obstacle, _)| obstacle),
             interruption: end.interruption,
             flow: connection.flow,
+            client: connection.client,
             server: connection.server,
             version: handshake.version.map(names::short_version),
             cipher_suite: handshake.cipher_suite.map(|suite| names::name_or_hex(names::CIPHER_SUITES, suite)),
@@ -234,6 +238,7 @@ impl Transaction for TlsTransaction {
         Common {
             protocol: "TLS",
             flow: self.flow,
+            client: self.client,
             server: self.server,
             server_name: self.sni.as_deref(),
             frames: &self.frames,

@@ -43,8 +43,6 @@ pub(crate) struct Wait {
     pub server: TimeDelta,
     /// The part of `server` that lay inside the response.
     pub paused: TimeDelta,
-    /// The host that waited.
-    pub client: IpAddr,
     /// From the start of the request to the end of the response.
     pub period: Period,
     /// The round trip to hold the wait against.
@@ -71,7 +69,6 @@ impl Wait {
         Some(Wait {
             server: server + paused,
             paused,
-            client: connection.client,
             period: Period::lasting(request.due - connection.capture_start, timing.total),
             rtt: connection.rtt.max(turn.network)?,
             frames,

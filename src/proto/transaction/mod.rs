@@ -16,7 +16,7 @@ mod unread;
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use dyn_clone::DynClone;
 use serde::{Serialize, Serializer};
@@ -92,6 +92,8 @@ pub(crate) struct Common<'a> {
     pub protocol: &'static str,
     /// The flow that carried it.
     pub flow: FlowId,
+    /// The host that asked.
+    pub client: IpAddr,
     /// The server's address and port.
     pub server: SocketAddr,
     /// The name by which the client asked for the server.

@@ -1,4 +1,4 @@
-//! Finds a reset that cut off a request or a transfer, in a connection whose messages cannot be read.
+//! Finds a request or a transfer that did not end well, in a connection whose messages cannot be read.
 //!
 //! Many programs end a connection with a reset once they are done, so a reset alone shows no failure. It counts only
 //! if the client had just sent something that looks like a request, or the server was in the middle of sending.
@@ -6,12 +6,15 @@
 use super::ConnectionEnd;
 use super::ending::LEAST_TIMEOUT;
 use super::interruption::{Cause, Interruption, StaleConnection};
-use crate::base::units::TimeDelta;
+use crate::base::units::{Moment, TimeDelta};
 
 /// A goodbye, such as PostgreSQL's Terminate or SMTP's QUIT, fits in this many bytes and expects no answer.
 const LARGEST_GOODBYE: u32 = 8;
 /// A reset later than this may be an idle timeout, after a last message that expected no answer.
 const LONGEST_SILENCE: TimeDelta = TimeDelta::secs(5);
+
+/// A client may linger for a moment after a last message that expects no answer, but not for this long.
+const LONGEST_LINGER: TimeDelta = TimeDelta::secs(2);
 
 /// What is known of the messages on a connection that no parser reports requests for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +31,37 @@ pub(crate) enum Unread {
 }
 
 impl ConnectionEnd {
+    /// The client's close, if it gave up waiting for the answer to the message whose last segment is `request`.
+    /// `request_end` is the offset after that message.
+    pub(crate) fn gave_up_on(
+        &self,
+        request: Moment,
+        request_end: i64,
+        unread: Unread,
+    ) -> Option<Interruption> {
+        let close = self.client_close()?;
+        let awaits_answer = match unread {
+            Unread::Segments => self.last_server_data.is_none_or(|answer| answer.frame < request.frame),
+            Unread::Records { awaits_answer, .. } => awaits_answer,
+        };
+        let has_server_left = self.server_fin.is_some_and(|fin| fin.at.frame < close.frame);
+        let was_delivered = self.acked_by_server >= Some(request_end) && !self.may_lack_answer;
+        let waited = close.time - request.time;
+        if !awaits_answer || has_server_left || !was_delivered || waited < LONGEST_LINGER + self.rtt {
+            return None;
+        }
+        let cause = Cause::GaveUp;
+        Some(Interruption {
+            cause,
+            at: close,
+            waited,
+            has_answer_begun: false,
+            idle: None,
+            stale: None,
+            is_secondary: false,
+        })
+    }
+
     /// The reset that cut a request or a transfer short, if one did.
     pub(crate) fn cut_off(&self, unread: Unread) -> Option<Interruption> {
         let reset = self.unwanted_reset()?;

@@ -59,6 +59,21 @@ fn a_server_that_was_slow_beyond_its_call_keeps_its_share() {
 }
 
 #[test]
+fn a_server_that_waited_for_a_call_that_failed_is_not_slow() {
+    let mut hung = TcpBuilder::between("192.0.2.1:40002", "192.0.2.2:8000");
+    hung.wait_ms(1.0).syn().syn_ack().ack(Client);
+    hung.send(Client, "GET / HTTP/1.1\r\nHost: example.com\r\n\r\n")
+        .ack(Server)
+        .wait_ms(2000.0)
+        .fin(Client)
+        .ack(Server);
+    let front = call("203.0.113.5:40001", "192.0.2.1:80", 0.0, 2005.0);
+    let report = TestCapture::merged(&[&front, &hung.capture]).report();
+    let expected = json!([["request_unanswered", {"ip": "192.0.2.2", "port": 8000}]]);
+    assert_eq!(rows_of(&report["findings"], "kind server"), expected);
+}
+
+#[test]
 fn one_clients_parallel_requests_are_no_chain() {
     let calls = [
         call("203.0.113.5:40001", "192.0.2.1:80", 0.0, 1505.0),

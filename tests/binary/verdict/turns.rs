@@ -123,6 +123,19 @@ fn a_tls_close_after_idle_time_is_no_slow_answer_and_a_late_response_is() {
     assert_eq!(with_last_words(400).report()["verdict"], "slow");
 }
 
+#[test]
+fn a_client_that_gives_up_on_its_last_request_is_told_from_one_that_says_goodbye() {
+    let ending_with = |message: &[u8]| {
+        let mut tcp = TcpBuilder::established();
+        turn(&mut tcp, &QUERY, 0.0, &ROWS);
+        tcp.send(Client, message).wait_ms(RTT_MS).ack(Server).wait_ms(10_000.0).close();
+        tcp.report()
+    };
+    let findings = &ending_with(&QUERY)["findings"];
+    assert_eq!(rows_of(findings, "kind severity"), json!([["request_unanswered", "warning"]]));
+    assert_eq!(ending_with(b"X\0\0\0\x04")["findings"], json!([]));
+}
+
 /// Forty pieces of 8 kB, each asked for `client_ms` after the one before.
 fn pieces(client_ms: f64) -> TcpBuilder {
     let mut tcp = TcpBuilder::established();
