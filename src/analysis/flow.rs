@@ -1,5 +1,6 @@
 //! Everything that is kept about one open flow.
 
+use std::cmp::Ordering;
 use std::net::{IpAddr, SocketAddr};
 
 use super::ended::Finished;
@@ -292,17 +293,29 @@ impl Flow {
 
     /// The side that opened the connection or, failing that, sends the requests or has the less known port.
     pub(crate) fn client(&self) -> Side {
-        let seen_client = match &self.tcp {
-            Some(tcp) => tcp.connection.handshake().client().or(tcp.session.parsed.client),
-            None => self.udp_session.client,
-        };
-        seen_client.unwrap_or_else(|| self.client_by_ports())
+        self.seen_client().or_else(|| self.client_by_ports()).unwrap_or(Side::First)
     }
 
-    fn client_by_ports(&self) -> Side {
+    /// Whether [`Flow::client`] rests on more than which side's packet came first.
+    pub(super) fn is_client_known(&self) -> bool {
+        self.seen_client().is_some() || self.client_by_ports().is_some()
+    }
+
+    fn seen_client(&self) -> Option<Side> {
+        match &self.tcp {
+            Some(tcp) => tcp.connection.handshake().client().or(tcp.session.parsed.client),
+            None => self.udp_session.client,
+        }
+    }
+
+    fn client_by_ports(&self) -> Option<Side> {
         let ip_protocol = if self.tcp.is_some() { ip::TCP } else { ip::UDP };
         let [first, second] = self.ends.0.map(|end| ServerLikeness::of(end, ip_protocol));
-        if first > second { Side::Second } else { Side::First }
+        match first.cmp(&second) {
+            Ordering::Greater => Some(Side::Second),
+            Ordering::Less => Some(Side::First),
+            Ordering::Equal => None,
+        }
     }
 
     /// What to remember of a TCP connection that was closed or reset, to recognise its late segments.

@@ -1,5 +1,7 @@
 //! Makes the record of a flow that has ended, and the context that its transactions' records need.
 
+use std::net::IpAddr;
+
 use super::flow::Flow;
 use super::tcp::TcpFlow;
 use crate::base::units::{TimeDelta, Timestamp};
@@ -17,6 +19,15 @@ use crate::proto::transaction::ConnectionContext;
 /// A SYN with no answer after this long counts as a failure. It is the initial RTO of RFC 6298 section 2.1.
 const SYN_TIMEOUT: TimeDelta = TimeDelta::secs(1);
 
+/// Whether an address is outside the ranges that are kept for private networks and single links.
+fn is_on_internet(address: IpAddr) -> bool {
+    let is_local = match address {
+        IpAddr::V4(address) => address.is_private() || address.is_link_local(),
+        IpAddr::V6(address) => address.is_unique_local() || address.is_unicast_link_local(),
+    };
+    !is_local && !address.is_loopback()
+}
+
 impl Flow {
     /// What the records of this flow's transactions need to know about the flow.
     pub(super) fn context(&self, capture_start: Timestamp) -> ConnectionContext {
@@ -33,10 +44,22 @@ impl Flow {
             rtt: tcp.and_then(|tcp| tcp.rtt()?.min()),
             clock_steps: tcp.map(|tcp| tcp.clock.steps().clone()).unwrap_or_default(),
             resolution: tcp.map_or(TimeDelta::ZERO, TcpFlow::clock_resolution),
-            end: tcp.and_then(|tcp| tcp.end(client)),
+            has_stand_in_server: self.has_stand_in_server(),
+            end: tcp.and_then(|tcp| tcp.end(client)).map(Box::new),
             pauses: tcp.map(|tcp| tcp.pauses.pauses.clone()).unwrap_or_default(),
             has_icmp_error: self.icmp_error.is_some(),
         }
+    }
+
+    /// Whether a program near the capture point plays the part of a server on the Internet, as a phone's capture app or
+    /// VPN does. Such a program makes its packets up, and gives itself away by their TTL.
+    pub(super) fn has_stand_in_server(&self) -> bool {
+        let Some(tcp) = &self.tcp else { return false };
+        Side::BOTH.into_iter().any(|host| {
+            tcp.connection.path().has_impossible_ttl(host)
+                && host != self.client()
+                && is_on_internet(self.ends[host].ip())
+        })
     }
 
     /// The flow's record. `names` are the DNS names of its ends, and `now` is the capture's time when it ended.
@@ -88,6 +111,7 @@ impl Flow {
             client_to_server: direction(client),
             server_to_client: direction(!client),
             events: self.events(client, state, capture_start, now),
+            has_stand_in_server: self.has_stand_in_server(),
             slow_answers: self.slow_answers(capture_start),
             reading: tcp.map_or_else(|| self.udp_session.reading(), |tcp| tcp.session.reading()),
             first_time: self.first.time,

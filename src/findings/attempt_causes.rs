@@ -259,7 +259,8 @@ impl Queue {
     }
 
     fn waiting_at(&self, time: TimeDelta) -> usize {
-        self.starts.partition_point(|&start| start < time) - self.ends.partition_point(|&end| end < time)
+        let started = self.starts.partition_point(|&start| start < time);
+        started.saturating_sub(self.ends.partition_point(|&end| end < time))
     }
 
     /// How many connections were let in while at least `others` were waiting.

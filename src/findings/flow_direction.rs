@@ -105,6 +105,13 @@ impl<'a> FlowDirection<'a> {
         self.flow.client_to_server.volume.packets > 0 && self.flow.server_to_client.volume.packets > 0
     }
 
+    /// Whether the receiver sent any packet without data. A capture that was filtered down to data has none.
+    pub(crate) fn has_bare_acks(&self) -> bool {
+        let back =
+            if self.is_from_client() { &self.flow.server_to_client } else { &self.flow.client_to_server };
+        back.volume.packets > back.volume.data_segments
+    }
+
     /// The sender's waits for the receiver. Most directions have none.
     #[inline]
     pub(crate) fn stalls(&self) -> Option<&'a StallStats> {
@@ -139,6 +146,10 @@ impl<'a> FlowDirection<'a> {
         name: &'static str,
         count: u64,
     ) -> String {
+        // The receiver's SACKs may report segments of a direction that the capture lacks.
+        if count > self.metrics.volume.data_segments {
+            return figures.counted(name, count, "segment");
+        }
         let count = figures.count(name, count);
         let all = figures.counted("data_segments", self.metrics.volume.data_segments, "segment");
         format!("{count} of {all}")

@@ -90,8 +90,11 @@ impl Findings {
         match record {
             Record::Flow(flow) => {
                 self.rules.on_flow(flow, &mut self.cases);
-                for direction in FlowDirection::both(flow) {
-                    self.rules.on_direction(direction, &mut self.cases);
+                // The losses and stalls between a client and a stand-in are neither the path's nor the server's.
+                if !flow.has_stand_in_server {
+                    for direction in FlowDirection::both(flow) {
+                        self.rules.on_direction(direction, &mut self.cases);
+                    }
                 }
             }
             Record::Transaction(transaction) => {

@@ -27,6 +27,15 @@ struct FailedAttempts {
     is_scan: bool,
 }
 
+impl FailedAttempts {
+    fn add_target(&mut self, target: ServerAddress) {
+        if !self.is_scan && self.targets.len() < MAX_TARGETS && !self.targets.contains(&target) {
+            self.targets.push(target);
+            self.is_scan = completes_scan(&self.targets, target);
+        }
+    }
+}
+
 impl Scans {
     /// Takes the place of [`Cases::add`] for an attempt by `client` to reach the server of `case`.
     pub(super) fn add(
@@ -46,13 +55,17 @@ impl Scans {
         if attempts.targets.len() >= MAX_TARGETS {
             return cases.add(case, describe);
         }
-        if let Some(target) = case.server
-            && !attempts.targets.contains(&target)
-        {
-            attempts.targets.push(target);
-            attempts.is_scan = completes_scan(&attempts.targets, target);
+        if let Some(target) = case.server {
+            attempts.add_target(target);
         }
         attempts.cases.add(case, describe);
+    }
+
+    /// Counts an attempt that another rule reports. A firewall may let a scan draw only a few refusals.
+    pub(super) fn on_silence(&mut self, client: IpAddr, target: ServerAddress) {
+        if self.0.len() < MAX_CLIENTS || self.0.contains_key(&client) {
+            self.0.entry(client).or_default().add_target(target);
+        }
     }
 
     /// Adds all that was held back to `cases`.

@@ -35,6 +35,8 @@ const UNASKED_IN_OPENING: u32 = 2;
 const ANSWERS_PER_UNASKED: u32 = 3;
 /// This many prompt answers show that a flow began as request and answer, whatever it turns into.
 const PROMPT_ANSWERS_IN_OPENING: u32 = 3;
+/// A side answers "nearly always" promptly if it does so this often for each time that it does not.
+const PROMPT_ANSWERS_PER_SLOW: usize = 4;
 /// Bounds memory. Past this many slow turns, a new one can only take the place of a quicker one.
 const MAX_SLOW_TURNS: usize = 1024;
 
@@ -94,6 +96,8 @@ pub(crate) struct Conversation {
     latest: Pair<Option<Message>>,
     /// The server has spoken without being asked, and the client has since done no more than reply at once.
     is_led_by_server: bool,
+    /// The client's latest reply came as soon as it had the server's message.
+    has_replied_at_once: bool,
     /// The client's latest message came long after one of its own that had no answer.
     has_skipped_answer: bool,
     /// What a TLS server sends before its first answer has been allowed for.
@@ -219,9 +223,8 @@ impl Conversation {
         if from == segment.client {
             self.has_skipped_answer = false;
             let leg = segment.connection.path().min_leg(from).unwrap_or_default();
-            if wait - leg >= NOTICEABLE_DELAY {
-                self.is_led_by_server = false;
-            }
+            self.has_replied_at_once = wait - leg < NOTICEABLE_DELAY;
+            self.is_led_by_server &= self.has_replied_at_once;
             return;
         }
         self.is_in_slow_answer = false;
@@ -229,8 +232,10 @@ impl Conversation {
         let is_heartbeat = wait >= SHORTEST_HEARTBEAT_INTERVAL
             && peer.bytes <= LARGEST_HOUSEKEEPING
             && peer.bytes == u64::from(tcp.payload_len);
+        // A receipt follows at once what it confirms, so a message that does has more room to be one.
+        let largest_receipt = if self.has_replied_at_once { LARGEST_GOODBYE } else { LARGEST_RECEIPT };
         let follows_receipt =
-            wait >= NOTICEABLE_DELAY && peer.bytes <= LARGEST_RECEIPT && self.latest[from].is_some();
+            wait >= NOTICEABLE_DELAY && peer.bytes <= largest_receipt && self.latest[from].is_some();
         if is_heartbeat || follows_receipt {
             self.unasked = self.unasked.saturating_add(1);
             self.is_led_by_server = true;
@@ -288,6 +293,7 @@ impl Conversation {
         }
         if segment.arrival.from == segment.client {
             self.is_led_by_server = false;
+            self.has_replied_at_once = false;
             self.has_skipped_answer = pause >= NOTICEABLE_DELAY;
             self.unasked = self.unasked.saturating_add((!is_first_tls_turn).into());
             return;
@@ -309,6 +315,11 @@ impl Conversation {
             // If the server goes on sending at about the same pace, its first message was a push as well.
             self.slow_turns.pop_if(|turn| pause * 4 >= turn.server_time);
         }
+    }
+
+    /// Whether nearly all of the server's answers came promptly. A client's next request seldom does so often.
+    pub(crate) fn is_mostly_prompt(&self) -> bool {
+        self.prompt_answers as usize >= self.slow_turns.len() * PROMPT_ANSWERS_PER_SLOW
     }
 
     /// The client's last request, if the server had answered before and neither side ever sent without being asked.

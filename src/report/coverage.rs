@@ -15,6 +15,9 @@ use crate::proto::transaction::{Common, Outcome, PerKind, TransactionKind};
 /// A capture of random bytes can name thousands of protocols. Only this many of the largest gaps are listed.
 const MAX_LISTED: usize = 64;
 
+/// Without ACKs, only a run of data with no retransmission shows that none was lost. This is one flight (RFC 6928).
+const SEGMENTS_TO_SHOW_LOSS: u64 = 10;
+
 /// What could not be judged about some traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,6 +51,7 @@ enum Obstacle {
     Unnumbered,
     EncryptedAcks,
     UndecidedLoss,
+    LocalProxy,
     OneDirection,
     Encrypted,
     UnreadProtocol,
@@ -59,7 +63,7 @@ impl Obstacle {
         use Obstacle::*;
         match self {
             Undecoded | IncompleteDatagrams => Aspect::Frames,
-            Unnumbered | EncryptedAcks | UndecidedLoss => Aspect::Loss,
+            Unnumbered | EncryptedAcks | UndecidedLoss | LocalProxy => Aspect::Loss,
             OneDirection | Encrypted | UnreadProtocol | UnfinishedRequests => Aspect::Outcomes,
         }
     }
@@ -71,6 +75,7 @@ impl Obstacle {
             Obstacle::Unnumbered => "UDP has no sequence numbers or ACKs",
             Obstacle::EncryptedAcks => "its packet numbers and ACKs are encrypted",
             Obstacle::UndecidedLoss => "the capture does not show which segments arrived",
+            Obstacle::LocalProxy => "a local proxy answers in the server's name",
             Obstacle::OneDirection => "only one direction was captured",
             Obstacle::Encrypted => "its requests and answers are encrypted",
             Obstacle::UnreadProtocol => "wirelab does not read its requests and answers",
@@ -169,11 +174,18 @@ impl Coverage {
     }
 }
 
+fn is_one_way(flow: &FlowRecord) -> bool {
+    flow.client_to_server.volume.packets == 0 || flow.server_to_client.volume.packets == 0
+}
+
 /// What keeps a flow from being checked for loss, if anything does.
 fn loss_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
     match (flow.protocol, flow.reading) {
+        (TransportProtocol::Tcp, _) if flow.has_stand_in_server => Some(Obstacle::LocalProxy),
         (TransportProtocol::Tcp, _) => {
-            flow.main_direction().lost_segments.is_none().then_some(Obstacle::UndecidedLoss)
+            let data = flow.main_direction();
+            let is_scrap = is_one_way(flow) && data.volume.data_segments < SEGMENTS_TO_SHOW_LOSS;
+            (is_scrap || data.lost_segments.is_none()).then_some(Obstacle::UndecidedLoss)
         }
         (TransportProtocol::Udp, Reading::Transactions) => None,
         (TransportProtocol::Udp, Reading::Ciphertext { .. }) => Some(Obstacle::EncryptedAcks),
@@ -186,9 +198,8 @@ fn outcome_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
     if flow.main_direction().volume.payload_bytes == 0 {
         return None;
     }
-    let is_one_way = flow.client_to_server.volume.packets == 0 || flow.server_to_client.volume.packets == 0;
     match flow.reading {
-        Reading::Transactions if is_one_way && flow.protocol == TransportProtocol::Tcp => {
+        Reading::Transactions if is_one_way(flow) && flow.protocol == TransportProtocol::Tcp => {
             Some(Obstacle::OneDirection)
         }
         Reading::Transactions => None,

@@ -326,7 +326,7 @@ fn last_words_to_a_host_that_has_gone_are_a_note() {
 fn a_single_resend_as_the_capture_ends_is_a_note() {
     let mut tcp = TcpBuilder::without_handshake();
     tcp.send(Client, "ping").wait_ms(3000.0).send_at(Client, 1, b"ping");
-    assert_eq!(diagnoses(&tcp.capture), json!([["packet_loss", "note", "path"]]));
+    assert_eq!(diagnoses(&tcp.capture), json!([["packet_loss", "note", "unknown"]]));
 }
 
 #[test]

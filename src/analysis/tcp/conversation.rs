@@ -29,6 +29,11 @@ impl Flow {
     pub(in crate::analysis) fn slow_answers(&self, capture_start: Timestamp) -> ThinVec<SlowAnswer> {
         let Some(tcp) = self.tcp.as_deref() else { return ThinVec::new() };
         let Some(conversation) = &tcp.conversation else { return ThinVec::new() };
+        // Where only the order of the first packets names the client, its waits may as well be the server's.
+        let may_be_reversed = !self.is_client_known() && !conversation.is_mostly_prompt();
+        if may_be_reversed || self.has_stand_in_server() {
+            return ThinVec::new();
+        }
         let client = self.client();
         let path = tcp.connection.path();
         let rtt = path.base_rtt().or(path.rtt_at_most()).unwrap_or_default();

@@ -30,6 +30,8 @@ impl Rule for ConnectionRefused {
             self.add_reset(&attempt, cases);
         } else if let Some(rejection) = Rejection::in_flow(flow) {
             self.add_if_port_closed(&rejection, cases);
+        } else if attempt.is_unanswered() {
+            self.scans.on_silence(flow.client.ip, flow.server.address().into());
         }
     }
 

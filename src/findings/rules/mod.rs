@@ -23,6 +23,7 @@ mod ecn_congestion;
 mod host_drop;
 mod idle_timeout;
 mod ipv6_fallback;
+mod local_proxy;
 mod lockstep;
 mod malformed;
 mod mtu_black_hole;
@@ -148,6 +149,7 @@ macro_rules! register_rules {
 register_rules! {
     capture_gap::CaptureGap,
     undecoded::Undecoded,
+    local_proxy::LocalProxy,
     one_direction::OneDirection,
     capture_duplicates::CaptureDuplicates,
     snap_length::SnapLength,

@@ -30,6 +30,8 @@ const INITIAL_WINDOW_SEGMENTS: u64 = 10;
 const ROUND_TRIPS_TO_RESEND_FLIGHT: i64 = 4;
 /// Where the capture shows no ACK of them, it takes this many retransmissions to show that something was wrong.
 const MIN_UNCONFIRMED_RETRANSMISSIONS: u64 = 3;
+/// No path that still delivers loses this many segments for each one that the capture sees.
+const MAX_LOST_PER_SEEN: u64 = 100;
 /// Where the capture does not show what they cost, fewer losses than this are only worth a note.
 const MIN_LOSSES_OF_UNKNOWN_COST: u64 = 3;
 
@@ -161,13 +163,19 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
     // of an ACK for a retransmission or two.
     let needed = (stats.timeouts + stats.fast).saturating_sub(stats.spurious.count);
     let was_timeout_answered = stats.timeouts > stats.unanswered_timeouts && wait > stats.unanswered_time;
-    let is_likely =
-        was_timeout_answered || stats.lost_at_least() > 0 || needed >= MIN_UNCONFIRMED_RETRANSMISSIONS;
+    let is_proven = stats.lost_at_least() > 0;
+    // A gap far larger than all that was seen is more likely a damaged sequence number.
+    let is_plausible =
+        stats.lost_at_most() <= direction.metrics.wire_segments.saturating_mul(MAX_LOST_PER_SEEN);
+    let is_likely = is_plausible
+        && (was_timeout_answered && direction.has_bare_acks()
+            || is_proven
+            || needed >= MIN_UNCONFIRMED_RETRANSMISSIONS);
     let frames = possibly_lost_frames(stats);
     let opened_badly = direction.metrics.drop_causes().is_some_and(|causes| causes.opening.is_some());
     let case = Case {
         severity: if is_likely && cost.is_some() { Severity::Warning } else { Severity::Note },
-        blame: if opened_badly { Blame::Unknown } else { Blame::Path },
+        blame: if is_proven && !opened_badly { Blame::Path } else { Blame::Unknown },
         cost,
         magnitude: stats.lost_at_most(),
         ..direction.case_within(&KIND, &frames, loss_span(direction))
@@ -185,7 +193,7 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
         let reason = if stats.retransmissions == 0 {
             "There are gaps that no ACK or resend in the capture explains".to_owned()
         } else if opened_badly {
-            "The server took none of them as the connection opened, so its accept queue may have been full".to_owned()
+            "The server took none of them as the connection opened, which a lossy path or a full accept queue would explain".to_owned()
         } else {
             format!("The capture holds {retransmissions}, but too few ACKs to show which were needed")
         };

@@ -46,6 +46,10 @@ impl Rule for RequestUnanswered {
         let Some(interruption) = cut_off.filter(|interruption| interruption.cause == Cause::GaveUp) else {
             return;
         };
+        // An unknown protocol may not answer every message.
+        if flow.application.is_none() {
+            return;
+        }
         let frames = [interruption.at.frame];
         // Only the turns suggest that the client was waiting, so this is no proven failure.
         let case = Case {

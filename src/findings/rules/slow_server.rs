@@ -5,6 +5,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use super::mtu_black_hole;
 use super::prelude::*;
 use crate::base::units::{FlowId, NOTICEABLE_DELAY};
 use crate::findings::failure::request_name;
@@ -28,6 +29,8 @@ const MAX_TURN_TO_WAIT_RATIO: i64 = 4;
 const SHORTEST_RETRY: TimeDelta = TimeDelta::secs(1);
 /// Bounds memory. When this many waits are held back, they are reported without waiting for more.
 const MAX_PENDING: usize = 32_768;
+/// How many of the latest waits are searched for those of a flow that met a black hole. It keeps the search linear.
+const WAITS_NEAR_BLACK_HOLE: usize = 1024;
 /// A turn may also hold a key exchange, a password check or a delayed ACK, which together take up to this long.
 const LEAST_INFERRED_COST: TimeDelta = TimeDelta::millis(250);
 /// Long polls and heartbeats use timers of this length or more. Turns alone cannot tell them from slow answers.
@@ -52,7 +55,7 @@ enum Request {
     /// A request of another protocol that is read, in a few words.
     Other(String),
     /// Only a turn of the flow shows it. `server` is the best name that there is for the server.
-    Turn { server: String, is_encrypted: bool },
+    Turn { server: String, is_encrypted: bool, is_known_service: bool },
 }
 
 /// The rule that reports `slow_server`.
@@ -90,8 +93,24 @@ impl Rule for SlowServer {
                 (None, None) => format!("The server at {}", flow.server),
             };
             let hop = hop_of(flow.client.ip, flow.server.address(), flow.id, &answer.wait);
-            let request = Request::Turn { server, is_encrypted: answer.is_encrypted };
+            let request = Request::Turn {
+                server,
+                is_encrypted: answer.is_encrypted,
+                is_known_service: flow.application.is_some(),
+            };
             self.hold(hop, Some(Answer { wait: answer.wait, request }), cases);
+        }
+    }
+
+    fn on_direction(&mut self, direction: FlowDirection, _cases: &mut Cases) {
+        // Beyond a black hole, an answer whose segments were all dropped looks like one that was late.
+        let Some(black_hole) = mtu_black_hole::stuck_segment(direction) else { return };
+        let stuck = direction.period_of(Some(black_hole.stuck));
+        for (hop, answer) in self.pending.iter_mut().rev().take(WAITS_NEAR_BLACK_HOLE) {
+            if hop.flow == direction.flow.id && hop.period.start <= stuck.end && stuck.start <= hop.period.end
+            {
+                *answer = None;
+            }
         }
     }
 
@@ -146,8 +165,10 @@ fn is_held_up_otherwise(transaction: &Common) -> bool {
 /// Adds the case of `hop`, whose server spent `own_time` on its answer while `callers` waited.
 fn add_case(hop: &Hop, answer: &Answer, own_time: TimeDelta, callers: &[Hop], cases: &mut Cases) {
     let is_inferred = matches!(answer.request, Request::Turn { .. });
-    let may_be_poll = matches!(answer.request, Request::Turn { is_encrypted: true, .. })
-        && own_time >= SHORTEST_POLL
+    let may_be_poll = matches!(
+        answer.request,
+        Request::Turn { is_encrypted: true, .. } | Request::Turn { is_known_service: false, .. }
+    ) && own_time >= SHORTEST_POLL
         && callers.is_empty();
     let frames: Vec<_> = callers.iter().chain([hop]).flat_map(|hop| hop.frames).collect();
     let callers_flows: Vec<_> = callers.iter().map(|caller| caller.flow).collect();
@@ -170,7 +191,7 @@ fn add_case(hop: &Hop, answer: &Answer, own_time: TimeDelta, callers: &[Hop], ca
             wording.text += &format!(" It waited for calls of its own for all but {own_time}.");
         }
         if may_be_poll {
-            wording.text += " So long a wait may be a long poll.";
+            wording.text += " So long a wait may be a long poll, or a push.";
         }
         if !callers.is_empty() {
             wording.text += &describe_chain(callers, hop, figures);
@@ -198,13 +219,13 @@ fn describe_wait(hop: &Hop, answer: &Answer, figures: &mut Figures) -> Wording {
         Request::Other(request) => {
             (format!("The server at {server} took {time} to start answering {request}."), GENERAL_ADVICE)
         }
-        Request::Turn { server, is_encrypted: true } => (
+        Request::Turn { server, is_encrypted: true, .. } => (
             format!(
                 "{server} took {time} to start answering, judging by the turns of encrypted flow {flow}."
             ),
             WEB_ADVICE,
         ),
-        Request::Turn { server, is_encrypted: false } => (
+        Request::Turn { server, is_encrypted: false, .. } => (
             format!("{server} took {time} to start answering, judging by the turns of flow {flow}."),
             GENERAL_ADVICE,
         ),

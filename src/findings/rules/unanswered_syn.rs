@@ -202,6 +202,11 @@ fn add_retried(attempt: &ConnectionAttempt, delay: TimeDelta, blame: Blame, case
                 advice: "Look for a service that was just starting, or a port that was reused while the server still \
                          held its last connection.",
             }
+        } else if has_opened && attempt.events.syn_acks.is_empty() {
+            Wording {
+                text: format!("Connecting from {client} to {server} took {syns}, which cost {delay}."),
+                advice: RETRY_ADVICE,
+            }
         } else if has_opened {
             Wording {
                 text: format!("Connecting from {client} to {server} took {syns} and {syn_acks}, which cost {delay}."),

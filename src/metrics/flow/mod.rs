@@ -77,6 +77,9 @@ pub struct FlowRecord {
     /// Unusual events that findings are based on; `None` if there were none.
     #[serde(skip)]
     pub(crate) events: Option<Box<FlowEvents>>,
+    /// A program near the capture point answered in the server's name, so its TCP says nothing of the path.
+    #[serde(skip)]
+    pub(crate) has_stand_in_server: bool,
     /// The server's slow answers among the turns that no parser read.
     #[serde(skip)]
     pub(crate) slow_answers: ThinVec<SlowAnswer>,

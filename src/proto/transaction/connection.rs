@@ -29,7 +29,9 @@ pub(crate) struct ConnectionContext {
     /// The least time that the capture's clock can measure.
     pub resolution: TimeDelta,
     /// How a TCP connection is ending. `None` while it is open and the capture goes on.
-    pub end: Option<ConnectionEnd>,
+    pub end: Option<Box<ConnectionEnd>>,
+    /// A program near the capture point answered in the server's name, so the round trip to the server is unknown.
+    pub has_stand_in_server: bool,
     /// The times at which the server stopped in the middle of sending.
     pub pauses: Pauses,
     /// ICMP said that one of the flow's packets could not be delivered.
@@ -138,7 +140,7 @@ impl ConnectionContext {
 
     /// Gives `turn`, whose times have been corrected, the interruption that the connection's end shows.
     pub(crate) fn find_interruption(&self, turn: &mut Turn) {
-        let Some(end) = &self.end else { return };
+        let Some(end) = self.end.as_deref() else { return };
         let mut end = Cow::Borrowed(end);
         if !self.clock_steps.is_empty() {
             end.to_mut().correct_times(|time| self.clock_steps.correct(time));
@@ -168,6 +170,9 @@ impl ConnectionContext {
     pub(crate) fn correct_turn(&self, turn: &mut Turn) -> Option<TimeDelta> {
         if !self.clock_steps.is_empty() {
             turn.remove_clock_steps(&self.clock_steps);
+        }
+        if self.has_stand_in_server {
+            turn.network = None;
         }
         let request = turn.request.as_ref()?;
         let response = turn.response.as_ref()?;

@@ -17,6 +17,8 @@ mod leg;
 mod proxy;
 mod sampling;
 
+use std::ops::RangeInclusive;
+
 use self::echo::EchoTimer;
 pub(super) use self::echo::TimestampCarrier;
 use self::leg::Leg;
@@ -36,6 +38,10 @@ const SAME_LINK_LEG: TimeDelta = TimeDelta::micros(200);
 const OWN_HOST_LEG: TimeDelta = TimeDelta::micros(100);
 /// A host whose quickest answer takes this long is not the capturing host, whatever its TTL.
 const DISTANT_LEG: TimeDelta = TimeDelta::millis(1);
+/// A packet with one of these TTLs has crossed 40 routers if it began at 64. Lower ones are set on purpose, as by BGP.
+const WORN_TTLS: RangeInclusive<u8> = 4..=24;
+/// No path of so many routers has a shorter round trip.
+const LEG_OF_MANY_ROUTERS: TimeDelta = TimeDelta::millis(10);
 /// The capture point is beside a host if the leg to the other host is more than this many times as long.
 const BESIDE_RATIO: i64 = 10;
 
@@ -184,6 +190,12 @@ impl PathRtt {
     pub(super) fn is_adjacent(&self, host: Side) -> bool {
         let is_unrouted = self.ttls[host].is_some_and(|ttl| INITIAL_TTLS.contains(&ttl));
         is_unrouted && self.legs[host].at_most().is_some_and(|leg| leg < OWN_HOST_LEG)
+    }
+
+    /// Whether `host`'s TTL claims more routers than its answers had the time to cross.
+    pub(crate) fn has_impossible_ttl(&self, host: Side) -> bool {
+        let is_worn = self.ttls[host].is_some_and(|ttl| WORN_TTLS.contains(&ttl));
+        is_worn && self.legs[host].at_most().is_some_and(|leg| leg < LEG_OF_MANY_ROUTERS)
     }
 
     /// Whether the capture was taken on `host`: it is adjacent, and the other host is shown to be further away or the

@@ -73,6 +73,32 @@ fn outcomes_in_an_unread_protocol_are_listed_as_unchecked() {
 }
 
 #[test]
+fn a_server_that_a_local_program_stands_in_for_is_not_called_slow() {
+    let with_server_ttl = |ttl: u8| {
+        let mut tcp = TcpBuilder::without_handshake();
+        tcp.syn().syn_ack().ack(Client).send(Client, REQUEST).ack(Server).wait_ms(500.0);
+        tcp.send(Server, "HTTP/1.1 204 No Content\r\n\r\n").ack(Client);
+        let (ttl_at, source_at) = (8, 12);
+        for frame in tcp.capture.frames.iter_mut().filter(|frame| frame.bytes[source_at] == 198) {
+            frame.bytes[ttl_at] = ttl;
+        }
+        tcp.report()
+    };
+    assert_eq!(column(&with_server_ttl(63)["findings"], "kind"), json!(["slow_server"]));
+    let report = with_server_ttl(16);
+    assert_eq!(column(&report["findings"], "kind"), json!(["local_proxy"]));
+    assert_eq!(report["verdict"], "unknown");
+    assert_eq!(report["http"][0]["timing_ms"]["server"], json!(null));
+}
+
+#[test]
+fn a_lone_segment_shows_nothing_about_loss() {
+    let mut tcp = TcpBuilder::without_handshake();
+    tcp.send(Client, [0x51; 60]);
+    assert_eq!(values_of(&tcp.report(), "verdict checked"), json!(["unknown", null]));
+}
+
+#[test]
 fn services_count_failures_and_not_rejections() {
     for (status, failed) in [(200, 0), (404, 0), (503, 1)] {
         assert_eq!(rows_of(&exchange(status).report()["services"], "count failed"), json!([[1, failed]]));

@@ -87,6 +87,26 @@ fn pushes_that_the_client_confirms_are_no_slow_answers() {
 }
 
 #[test]
+fn a_greeting_and_later_reports_that_are_each_confirmed_are_no_slow_answers() {
+    let mut tcp = TcpBuilder::established();
+    push(&mut tcp, RTT_MS, &ROWS);
+    for _ in 0..5 {
+        turn(&mut tcp, &[0x05; 15], 2000.0, &ROWS);
+    }
+    assert_no_slow_server(&tcp);
+}
+
+#[test]
+fn a_polling_client_that_passes_for_the_server_is_not_slow() {
+    // With no handshake and two high ports, the first to send is taken for the client. Here it is the one that answers.
+    let mut tcp = TcpBuilder::between("192.0.2.1:44818", "198.51.100.2:52593");
+    for _ in 0..5 {
+        tcp.send(Client, ROWS).wait_ms(0.1).ack(Server).wait_ms(1000.0).send(Server, QUERY).wait_ms(0.1);
+    }
+    assert_no_slow_server(&tcp);
+}
+
+#[test]
 fn heartbeats_from_both_sides_are_no_slow_answers() {
     let mut tcp = TcpBuilder::established();
     turn(&mut tcp, &QUERY, 0.0, &ROWS);
@@ -126,7 +146,8 @@ fn a_tls_close_after_idle_time_is_no_slow_answer_and_a_late_response_is() {
 #[test]
 fn a_client_that_gives_up_on_its_last_request_is_told_from_one_that_says_goodbye() {
     let ending_with = |message: &[u8]| {
-        let mut tcp = TcpBuilder::established();
+        let mut tcp = TcpBuilder::between("192.0.2.1:50000", "198.51.100.2:5432");
+        tcp.handshake();
         turn(&mut tcp, &QUERY, 0.0, &ROWS);
         tcp.send(Client, message).wait_ms(RTT_MS).ack(Server).wait_ms(10_000.0).close();
         tcp.report()
