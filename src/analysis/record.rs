@@ -14,7 +14,7 @@ use crate::metrics::flow::{
 };
 use crate::metrics::{Distribution, TimeSummary};
 use crate::proto::registry::service_on_port;
-use crate::proto::transaction::ConnectionContext;
+use crate::proto::transaction::{Cause, ConnectionContext};
 
 /// A SYN with no answer after this long counts as a failure. It is the initial RTO of RFC 6298 section 2.1.
 const SYN_TIMEOUT: TimeDelta = TimeDelta::secs(1);
@@ -42,6 +42,7 @@ impl Flow {
             capture_start,
             handshake_rtt: tcp.and_then(TcpFlow::handshake_rtt),
             rtt: tcp.and_then(|tcp| tcp.rtt()?.min()),
+            server_leg_at_most: tcp.and_then(|tcp| tcp.connection.path().leg_at_most(!client)),
             clock_steps: tcp.map(|tcp| tcp.clock.steps().clone()).unwrap_or_default(),
             resolution: tcp.map_or(TimeDelta::ZERO, TcpFlow::clock_resolution),
             has_stand_in_server: self.has_stand_in_server(),
@@ -145,7 +146,7 @@ impl Flow {
     }
 
     /// The highest protocol known: the one that was parsed, or else the server port's service, or else TCP or UDP.
-    fn top_protocol(&self) -> TopProtocol {
+    pub(super) fn top_protocol(&self) -> TopProtocol {
         if let Some(app) = self.app() {
             return TopProtocol::App(app);
         }
@@ -196,6 +197,7 @@ impl Flow {
             }
             events.slowest_ack = tcp.slowest_ack();
             events.cut_off = tcp.cut_off(client);
+            events.cut_off.take_if(|cut_off| cut_off.cause == Cause::GaveUp && !self.expects_answers());
         }
         let has_events = !events.unfinished_checksums.is_empty()
             || !events.syns.is_empty()

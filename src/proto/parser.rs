@@ -89,9 +89,13 @@ pub(crate) enum Next {
 pub(crate) enum Reading {
     /// Its requests and answers become transactions, each with its outcome.
     Transactions,
-    /// Only the sizes and times of its encrypted records show. `is_first_turn` holds from its first request until
-    /// its second.
-    Ciphertext { is_first_turn: bool },
+    /// Only the sizes and times of its encrypted records show.
+    Ciphertext {
+        /// The client has sent one request, and no second.
+        is_first_turn: bool,
+        /// The most bytes that an alert, or an HTTP/2 ping or window update, takes with its record's overhead.
+        largest_control: u8,
+    },
     /// Its protocol has no parser.
     Nothing,
     /// Its protocol is not read, and lets either side send at any time.

@@ -28,12 +28,10 @@ impl Rule for RequestUnanswered {
         let Some(failure) = Failure::of(transaction) else { return };
         let interruption = failure.interruption;
         let (severity, cost) = match interruption.cause {
-            Cause::GaveUp => (Severity::Error, Some(interruption.waited)),
+            Cause::GaveUp | Cause::Hung => (Severity::Error, Some(interruption.waited)),
             Cause::Closed if !interruption.has_answer_begun && !is_reset(interruption) => {
                 (Severity::Error, None)
             }
-            // The answer may yet have come after the capture.
-            Cause::Hung => (Severity::Warning, Some(interruption.waited)),
             // Clients send such a request again on a new connection.
             Cause::Declined => (Severity::Note, None),
             _ => return,
@@ -46,10 +44,6 @@ impl Rule for RequestUnanswered {
         let Some(interruption) = cut_off.filter(|interruption| interruption.cause == Cause::GaveUp) else {
             return;
         };
-        // An unknown protocol may not answer every message.
-        if flow.application.is_none() {
-            return;
-        }
         let frames = [interruption.at.frame];
         // Only the turns suggest that the client was waiting, so this is no proven failure.
         let case = Case {

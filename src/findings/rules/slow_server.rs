@@ -10,6 +10,7 @@ use super::prelude::*;
 use crate::base::units::{FlowId, NOTICEABLE_DELAY};
 use crate::findings::failure::request_name;
 use crate::findings::hops::{self, Hop};
+use crate::proto::Reading;
 use crate::proto::http::HttpTransaction;
 use crate::proto::transaction::{Common, Wait};
 
@@ -55,7 +56,7 @@ enum Request {
     /// A request of another protocol that is read, in a few words.
     Other(String),
     /// Only a turn of the flow shows it. `server` is the best name that there is for the server.
-    Turn { server: String, is_encrypted: bool, is_known_service: bool },
+    Turn { server: String, is_encrypted: bool, may_be_poll: bool },
 }
 
 /// The rule that reports `slow_server`.
@@ -86,18 +87,23 @@ impl Rule for SlowServer {
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
+        // A poll that has news returns early, so one long wait speaks for all of the flow's.
+        let may_be_poll = flow.slow_answers.iter().any(|answer| {
+            let could_be_any_protocol = answer.is_encrypted || flow.application.is_none();
+            could_be_any_protocol && answer.looks_like_poll && answer.wait.server >= SHORTEST_POLL
+        });
         for answer in flow.slow_answers.iter().filter(|answer| is_slow(&answer.wait)) {
+            // What came before a flow's TLS, such as a proxy's answer, is not of the protocol that it is named after.
+            let is_before_tls = !answer.is_encrypted && matches!(flow.reading, Reading::Ciphertext { .. });
             let server = match (&answer.site, flow.application) {
                 (Some(site), _) => site.clone(),
-                (None, Some(application)) => format!("The {application} server at {}", flow.server),
-                (None, None) => format!("The server at {}", flow.server),
+                (None, Some(application)) if !is_before_tls => {
+                    format!("The server at {} ({application})", flow.server)
+                }
+                (None, _) => format!("The server at {}", flow.server),
             };
+            let request = Request::Turn { server, is_encrypted: answer.is_encrypted, may_be_poll };
             let hop = hop_of(flow.client.ip, flow.server.address(), flow.id, &answer.wait);
-            let request = Request::Turn {
-                server,
-                is_encrypted: answer.is_encrypted,
-                is_known_service: flow.application.is_some(),
-            };
             self.hold(hop, Some(Answer { wait: answer.wait, request }), cases);
         }
     }
@@ -165,11 +171,7 @@ fn is_held_up_otherwise(transaction: &Common) -> bool {
 /// Adds the case of `hop`, whose server spent `own_time` on its answer while `callers` waited.
 fn add_case(hop: &Hop, answer: &Answer, own_time: TimeDelta, callers: &[Hop], cases: &mut Cases) {
     let is_inferred = matches!(answer.request, Request::Turn { .. });
-    let may_be_poll = matches!(
-        answer.request,
-        Request::Turn { is_encrypted: true, .. } | Request::Turn { is_known_service: false, .. }
-    ) && own_time >= SHORTEST_POLL
-        && callers.is_empty();
+    let may_be_poll = matches!(answer.request, Request::Turn { may_be_poll: true, .. }) && callers.is_empty();
     let frames: Vec<_> = callers.iter().chain([hop]).flat_map(|hop| hop.frames).collect();
     let callers_flows: Vec<_> = callers.iter().map(|caller| caller.flow).collect();
     let case = Case {
@@ -185,13 +187,14 @@ fn add_case(hop: &Hop, answer: &Answer, own_time: TimeDelta, callers: &[Hop], ca
     cases.add(case, |figures| {
         let mut wording = describe_wait(hop, answer, figures);
         let rtt = figures.duration("rtt", answer.wait.rtt);
-        wording.text += &format!(" That is on top of the network's round trip of {rtt}.");
+        let at_most = if answer.wait.is_lower_bound { "at most " } else { "" };
+        wording.text += &format!(" That is on top of the network's round trip of {at_most}{rtt}.");
         if own_time < hop.server_time {
             let own_time = figures.duration("own_time", own_time);
             wording.text += &format!(" It waited for calls of its own for all but {own_time}.");
         }
         if may_be_poll {
-            wording.text += " So long a wait may be a long poll, or a push.";
+            wording.text += " Its longest wait looks like a long poll, or a push.";
         }
         if !callers.is_empty() {
             wording.text += &describe_chain(callers, hop, figures);
@@ -203,7 +206,8 @@ fn add_case(hop: &Hop, answer: &Answer, own_time: TimeDelta, callers: &[Hop], ca
 /// Says who took how long to answer what.
 fn describe_wait(hop: &Hop, answer: &Answer, figures: &mut Figures) -> Wording {
     let Hop { server, flow, .. } = hop;
-    let time = figures.duration("server_time", hop.server_time);
+    let at_least = if answer.wait.is_lower_bound { "at least " } else { "" };
+    let time = format!("{at_least}{}", figures.duration("server_time", hop.server_time));
     let (text, advice) = match &answer.request {
         Request::Web(request) | Request::Other(request) if answer.wait.paused > TimeDelta::ZERO => {
             let paused = figures.duration("paused", answer.wait.paused);
@@ -274,6 +278,7 @@ mod tests {
 
         fn common(&self) -> Common<'_> {
             let wait = Wait {
+                is_lower_bound: false,
                 paused: TimeDelta::ZERO,
                 server: TimeDelta::millis(self.server_ms),
                 period: Period::lasting(TimeDelta::ZERO, TimeDelta::millis(self.turn_ms)),

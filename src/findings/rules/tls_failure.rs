@@ -91,8 +91,7 @@ impl TlsFailure {
 fn add_interruption(handshake: &TlsTransaction, interruption: &Interruption, cases: &mut Cases) {
     let (severity, cost) = match interruption.cause {
         Cause::Reset | Cause::ForgedReset { .. } | Cause::Closed => (Severity::Error, None),
-        Cause::GaveUp => (Severity::Error, Some(interruption.waited)),
-        Cause::Hung => (Severity::Warning, Some(interruption.waited)),
+        Cause::GaveUp | Cause::Hung => (Severity::Error, Some(interruption.waited)),
         _ => return,
     };
     let case = Case::in_transaction(&KIND, &handshake.common());

@@ -247,6 +247,8 @@ pub(crate) struct SlowAnswer {
     pub wait: Wait,
     /// The request and the answer were inside TLS.
     pub is_encrypted: bool,
+    /// Its answer was small, or the client asked again at once, as in a long poll.
+    pub looks_like_poll: bool,
     /// The name by which the client asked for the server, as in a TLS ClientHello.
     pub site: Option<String>,
 }

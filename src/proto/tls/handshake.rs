@@ -55,6 +55,8 @@ pub(crate) struct Handshake {
     /// Requests and responses, as far as the sizes and times of encrypted records show them.
     pub turns: Vec<Turn>,
     pub first_answer: FirstAnswer,
+    /// The client's first turn has a second record that is large enough for a request's headers.
+    pub has_sent_headers: bool,
     /// `None` over TCP.
     pub quic: Option<QuicDetails>,
     /// What kept a record from being decrypted. Of several causes, only one is kept.

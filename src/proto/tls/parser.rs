@@ -150,9 +150,7 @@ impl StreamParser for TlsParser {
 
     fn reading(&self) -> Reading {
         match self.decryption.as_ref().map(|decryption| decryption.inner.reading()) {
-            None | Some(Reading::Nothing) => {
-                Reading::Ciphertext { is_first_turn: self.handshake.turns.len() == 1 }
-            }
+            None | Some(Reading::Nothing) => self.handshake.reading(),
             Some(inner) => inner,
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 
-use super::{Cause, ConnectionEnd, Setup, Timing, Turn};
+use super::{Cause, ConnectionEnd, Extent, Setup, Timing, Turn};
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta, Timestamp};
 use crate::tcp::{ClockSteps, Pauses};
 
@@ -24,6 +24,8 @@ pub(crate) struct ConnectionContext {
     pub handshake_rtt: Option<TimeDelta>,
     /// The path's least round trip.
     pub rtt: Option<TimeDelta>,
+    /// The tightest upper bound on the round trip from the capture point to the server.
+    pub server_leg_at_most: Option<TimeDelta>,
     /// Where the capturing host's clock jumped during the connection.
     pub clock_steps: ClockSteps,
     /// The least time that the capture's clock can measure.
@@ -49,16 +51,24 @@ pub(crate) struct Wait {
     pub period: Period,
     /// The round trip to hold the wait against.
     pub rtt: TimeDelta,
+    /// `rtt` is only an upper bound, so the server may have taken longer than `server`.
+    pub is_lower_bound: bool,
     /// The request's last frame and the response's first, or the frames around a pause that was longer than that wait.
     pub frames: [FrameNo; 2],
 }
 
 impl Wait {
-    /// `None` unless both halves of `turn` were captured and the network's share of the wait is known.
+    /// `None` unless both halves of `turn` were captured and the network's share of the wait is known or bounded.
     fn of(turn: &Turn, connection: &ConnectionContext) -> Option<Wait> {
         let request = turn.request.as_ref()?;
         let response = turn.response.as_ref()?;
-        let timing = Timing::new(Setup::default(), turn);
+        let is_lower_bound = turn.network.is_none();
+        let network = turn.network.or_else(|| connection.network_at_most(request, response))?;
+        let timing = if is_lower_bound {
+            Timing::new(Setup::default(), &Turn { network: Some(network), ..turn.clone() })
+        } else {
+            Timing::new(Setup::default(), turn)
+        };
         let mut server = timing.server? - timing.paused;
         if let Some(previous_end) = turn.previous_end {
             server = server.min(response.due - previous_end);
@@ -72,7 +82,8 @@ impl Wait {
             server: server + paused,
             paused,
             period: Period::lasting(request.due - connection.capture_start, timing.total),
-            rtt: connection.rtt.max(turn.network)?,
+            rtt: connection.rtt.unwrap_or_default().max(network),
+            is_lower_bound,
             frames,
         })
     }
@@ -112,6 +123,13 @@ impl ConnectionContext {
             timing: Timing::new(setup, turn),
             wait: Wait::of(turn, self).filter(|wait| !turn.allows_wait(wait.server) && !has_failed),
         }
+    }
+
+    /// The most that the network can have taken of the wait between `request` and `response`, if the capture shows that.
+    fn network_at_most(&self, request: &Extent, response: &Extent) -> Option<TimeDelta> {
+        let is_measured = !self.clock_steps.has_unmeasured_between(request.first.frame, response.last.frame)
+            && response.last.time - request.due >= self.resolution;
+        if is_measured && !self.has_stand_in_server { self.server_leg_at_most } else { None }
     }
 
     /// The connection's set-up, with `wait` for a proxy or for a server's greeting counted as time to connect.

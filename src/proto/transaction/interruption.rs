@@ -65,9 +65,10 @@ impl Interruption {
         match self.cause {
             Cause::Reset | Cause::ForgedReset { .. } | Cause::Aborted { .. } | Cause::Alert => Outcome::Reset,
             Cause::Closed if self.has_answer_begun => Outcome::Truncated,
-            Cause::Closed | Cause::Declined | Cause::GaveUp | Cause::Undelivered => Outcome::Unanswered,
+            Cause::Closed | Cause::Declined | Cause::GaveUp | Cause::Undelivered | Cause::Hung => {
+                Outcome::Unanswered
+            }
             Cause::Cancelled => Outcome::Cancelled,
-            Cause::Hung => Outcome::Unknown,
         }
     }
 }

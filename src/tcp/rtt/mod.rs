@@ -95,8 +95,7 @@ impl PathRtt {
 
     /// The tightest upper bound on the base RTT.
     pub(crate) fn rtt_at_most(&self) -> Option<TimeDelta> {
-        let bound = |host: Side| self.proxy.leg(host).or(self.legs[host].at_most());
-        let Some((first, second)) = bound(Side::First).zip(bound(Side::Second)) else {
+        let Some((first, second)) = self.leg_at_most(Side::First).zip(self.leg_at_most(Side::Second)) else {
             return self.handshake_bound;
         };
         let by_legs = first + second;
@@ -114,6 +113,11 @@ impl PathRtt {
     /// The shortest round trip from the capture point to `host` itself, even if a proxy acknowledges for it.
     pub(crate) fn min_leg(&self, host: Side) -> Option<TimeDelta> {
         self.proxy.leg(host).or(self.min_ack_leg(host))
+    }
+
+    /// The tightest upper bound on the round trip from the capture point to `host`.
+    pub(crate) fn leg_at_most(&self, host: Side) -> Option<TimeDelta> {
+        self.proxy.leg(host).or(self.legs[host].at_most())
     }
 
     /// The shortest round trip from the capture point to whatever acknowledges for `host`.

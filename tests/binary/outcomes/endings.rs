@@ -103,7 +103,7 @@ fn a_capture_that_ends_shows_nothing_unless_the_request_had_hung() {
     assert_ends(&report_after(&mut downloading(), 5000.0), &["unknown"], &[]);
 
     let report = report_after(&mut asked(get("/")), 60_000.0);
-    assert_ends(&report, &["unknown"], &["request_unanswered warning server"]);
+    assert_ends(&report, &["unanswered"], &["request_unanswered error server"]);
     assert_eq!(report["healthy"], false);
     // A day later, the next frame is another capture's.
     assert_ends(&report_after(&mut asked(get("/")), 86_400_000.0), &["unknown"], &[]);

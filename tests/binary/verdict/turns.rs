@@ -48,6 +48,14 @@ fn a_slow_answer_is_found_without_a_decoder() {
 }
 
 #[test]
+fn a_short_query_straight_after_an_answer_is_no_receipt() {
+    let mut tcp = TcpBuilder::established();
+    turn(&mut tcp, &QUERY, 0.0, &ROWS);
+    turn(&mut tcp, b"Q\0\0\0\x0dselect 1\0", 2000.0, &ROWS);
+    assert_eq!(tcp.report()["verdict"], "slow");
+}
+
+#[test]
 fn a_slow_greeting_is_a_slow_answer() {
     let mut tcp = TcpBuilder::established();
     push(&mut tcp, RTT_MS + 2000.0, b"220 mail.example.com ready\r\n");
@@ -155,6 +163,48 @@ fn a_client_that_gives_up_on_its_last_request_is_told_from_one_that_says_goodbye
     let findings = &ending_with(&QUERY)["findings"];
     assert_eq!(rows_of(findings, "kind severity"), json!([["request_unanswered", "warning"]]));
     assert_eq!(ending_with(b"X\0\0\0\x04")["findings"], json!([]));
+}
+
+#[test]
+fn a_slow_answer_in_mid_stream_is_found_from_a_bound_on_the_round_trip() {
+    let http =
+        [b"GET / HTTP/1.1\r\nHost: example.com\r\n\r\n".as_slice(), b"HTTP/1.1 204 No Content\r\n\r\n"];
+    for [request, answer] in [[QUERY.as_slice(), &ROWS], http] {
+        let mut tcp = TcpBuilder::between("192.0.2.1:50000", "198.51.100.2:5432");
+        for server_ms in [0.0, 0.0, 2000.0, 0.0] {
+            turn(&mut tcp, request, server_ms, answer);
+            tcp.wait_ms(500.0);
+        }
+        let report = tcp.report();
+        let [finding] = findings_of(&report, "slow_server")[..] else { panic!("{report}") };
+        assert_contains(finding["text"].as_str().unwrap(), &["took at least 2.00 s", "of at most 40.0 ms"]);
+    }
+}
+
+#[test]
+fn a_very_long_wait_inside_tls_is_a_warning_unless_it_looks_like_a_poll() {
+    let with_answer_of = |len| {
+        let mut tcp = TcpBuilder::established();
+        turn(&mut tcp, &tls_record(300), 25_000.0, &tls_record(len));
+        column(&tcp.report()["findings"], "severity")
+    };
+    assert_eq!(with_answer_of(200), json!(["note"]));
+    assert_eq!(with_answer_of(9100), json!(["warning"]));
+}
+
+#[test]
+fn a_small_tls_answer_is_no_goodbye_if_the_client_closes_first() {
+    let mut tcp = TcpBuilder::established();
+    turn(&mut tcp, &tls_record(300), 2000.0, &tls_record(76));
+    assert_eq!(tcp.close().report()["verdict"], "slow");
+}
+
+#[test]
+fn a_messaging_protocol_has_no_slow_answers() {
+    let mut tcp = TcpBuilder::between("192.0.2.1:50000", "198.51.100.2:1883");
+    tcp.handshake();
+    turn(&mut tcp, &QUERY, 4000.0, &ROWS);
+    assert_no_slow_server(&tcp);
 }
 
 /// Forty pieces of 8 kB, each asked for `client_ms` after the one before.
