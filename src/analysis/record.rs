@@ -198,6 +198,9 @@ impl Flow {
             events.slowest_ack = tcp.slowest_ack();
             events.cut_off = tcp.cut_off(client);
             events.cut_off.take_if(|cut_off| cut_off.cause == Cause::GaveUp && !self.expects_answers());
+            if let Some(interruption) = &mut events.cut_off {
+                interruption.is_proxied |= self.has_stand_in_server();
+            }
         }
         let has_events = !events.unfinished_checksums.is_empty()
             || !events.syns.is_empty()

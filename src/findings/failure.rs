@@ -1,5 +1,7 @@
 //! A request that did not get its whole answer, as the rules about such failures see it.
 
+use std::fmt::Display;
+
 use super::case::Case;
 use super::{Blame, Figures, FindingKind};
 use crate::base::text::shorten;
@@ -36,6 +38,11 @@ impl<'a> Failure<'a> {
         }
     }
 
+    /// The sender of the segments that bore the server's address, to start a sentence with.
+    pub(crate) fn sender_name(&self) -> String {
+        sender_name(&self.transaction.common().server, self.interruption)
+    }
+
     /// How much of the answer had come, such as "30.0 kB of the 100 kB answer".
     pub(crate) fn progress(&self, figures: &mut Figures) -> String {
         let exchange = self.transaction.downcast::<HttpTransaction>();
@@ -57,8 +64,32 @@ pub(super) fn blame_for(interruption: &Interruption) -> Blame {
         (_, Some(StaleConnection::ClosedBefore(_))) => Blame::Client,
         // A client that aborts with an error complains of what the server sent, rightly or not.
         (Cause::Aborted { by_client: true, .. }, _) => Blame::Unknown,
+        _ if is_proxys_doing(interruption) => Blame::Unknown,
         _ => Blame::Server,
     }
+}
+
+/// Whether the evidence is a proxy's ACK, FIN or reset, which does not show what the server behind it did.
+pub(super) fn is_proxys_doing(interruption: &Interruption) -> bool {
+    interruption.is_proxied
+        && matches!(interruption.cause, Cause::Reset | Cause::Closed | Cause::GaveUp | Cause::Hung)
+}
+
+/// The sender of the segments that bore the address of `server`, to start a sentence with.
+pub(super) fn sender_name(server: &dyn Display, interruption: &Interruption) -> String {
+    if is_proxys_doing(interruption) {
+        format!("A proxy that answers for {server}")
+    } else {
+        server.to_string()
+    }
+}
+
+/// `advice` about the server, unless only a proxy's part in the failure was captured.
+pub(super) fn advice_unless_proxied(interruption: &Interruption, advice: &'static str) -> &'static str {
+    if is_proxys_doing(interruption) {
+        return "The cause may be the proxy, the path beyond it or the server. Capture on the proxy's far side.";
+    }
+    advice
 }
 
 /// The request in a few words, cut to fit in a sentence.

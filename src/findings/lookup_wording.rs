@@ -30,6 +30,7 @@ pub(super) fn describe_setback(lookup: &DnsTransaction, setback: &Setback) -> St
             )
         }
         Fate::Fragment => format!("Only the first fragment came of the answer from {server} to {subject}"),
+        Fate::Malformed => format!("The answer from {server} to {subject} was malformed"),
         Fate::Answered | Fate::Truncated => format!("{server} was slow to answer {subject}"),
         Fate::TooLate => format!("{server} answered {subject} only after the client had closed its socket"),
         Fate::Silence => format!("The capture holds no answer from {server} to {subject}"),

@@ -141,7 +141,7 @@ pub(crate) trait StreamParser: DynClone + Send {
     }
 
     /// What it knows of a connection whose requests it does not report. `None` if it reports them.
-    fn unread(&self) -> Option<Unread> {
+    fn unread(&self, _client: Side) -> Option<Unread> {
         None
     }
 

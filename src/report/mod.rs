@@ -43,7 +43,7 @@ pub use {
     crate::metrics::probes::{HopRecord, PingRecord, TraceRecord},
     crate::metrics::{TimeSummary, Timeline, Turns},
     crate::proto::dns::{Answer, DnsTransaction},
-    crate::proto::http::{HttpTransaction, Version},
+    crate::proto::http::{GrpcStatus, HttpTransaction, Version},
     crate::proto::query::Query,
     crate::proto::tls::certificate::Date,
     crate::proto::tls::{AlertRecord, CertificateRecord, DecryptError, QuicRecord, TlsTransaction},

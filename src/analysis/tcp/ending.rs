@@ -26,15 +26,17 @@ impl TcpFlow {
             .then(|| ConnectionEnd::new(&self.connection, &self.teardown, client, self.watched_until))
     }
 
-    /// What cut off a request or a transfer which no parser reports: a reset, or a client that gave up.
+    /// What cut off a request or a transfer which no parser reports: a reset, an early FIN, or a client that gave up.
     pub(in crate::analysis) fn cut_off(&self, client: Side) -> Option<Interruption> {
         let request = self.conversation.as_ref().and_then(|conversation| conversation.last_orderly_request());
-        if self.teardown.reset().is_none() && request.is_none() {
+        if !self.teardown.has_begun() {
             return None;
         }
+        let unread = self.session.unread(client)?;
         let end = self.end(client)?;
-        let unread = self.session.unread()?;
-        end.cut_off(unread).or_else(|| end.gave_up_on(request?.last, request?.end, unread))
+        end.cut_off(unread)
+            .or_else(|| end.closed_mid_record(unread))
+            .or_else(|| end.gave_up_on(request?.last, request?.end, unread))
     }
 
     /// Whether it may have a request that has hung by `now`, and whose time grows without any further packet.

@@ -64,7 +64,13 @@ impl TcpFlow {
             let end = handshake.completed().unwrap_or(syn);
             (steps.correct(syn.time), steps.correct(end.time))
         });
-        Setup { dns: self.dns_wait.as_deref().copied(), connect, tls: None }
+        let client_leg = handshake.client().and_then(|client| self.connection.path().min_leg(client));
+        Setup {
+            dns: self.dns_wait.as_deref().copied(),
+            connect,
+            client_leg: client_leg.unwrap_or_default(),
+            ..Setup::default()
+        }
     }
 
     /// How far the connection has come.

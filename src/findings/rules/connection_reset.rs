@@ -4,7 +4,10 @@
 
 use super::idle_timeout::{self, LONG_IDLE_TIME};
 use super::prelude::*;
-use crate::findings::failure::{FORGERY_ADVICE, Failure, blame_for, describe_forgery, request_name};
+use crate::findings::failure::{
+    FORGERY_ADVICE, Failure, advice_unless_proxied, blame_for, describe_forgery, is_proxys_doing,
+    request_name, sender_name,
+};
 use crate::proto::transaction::{Cause, Interruption, LEAST_TIMEOUT, StaleConnection};
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -112,6 +115,9 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
                 advice: "Make the client's pool drop closed connections, or keep them for less time than the server does.",
             };
         }
+        _ if is_proxys_doing(interruption) => {
+            format!("{} {verb} the connection {moment}.", sender_name(&server, interruption))
+        }
         (_, Some(StaleConnection::Race)) => {
             let idle = figures.duration("idle", idle);
             return Wording {
@@ -157,5 +163,5 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
         Cause::ForgedReset { .. } => FORGERY_ADVICE,
         _ => "Look in the server's logs for a crash, a restart, a timeout or a limit at that time.",
     };
-    Wording { text, advice }
+    Wording { text, advice: advice_unless_proxied(interruption, advice) }
 }

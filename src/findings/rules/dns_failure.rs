@@ -138,6 +138,9 @@ fn add_failure(lookup: &DnsTransaction, setback: &Setback, cases: &mut Cases) {
         (None, Fate::Bounced(bounce)) if bounce.reason != BounceReason::PortClosed => {
             (Blame::Unknown, SILENCE_ADVICE)
         }
+        (None, Fate::Malformed) => {
+            (Blame::Server, "Ask another resolver, and look for a middlebox that rewrites DNS answers.")
+        }
         (None, Fate::TooLate) => {
             (Blame::Server, "Check the resolver's load, and the servers that it asks in turn.")
         }

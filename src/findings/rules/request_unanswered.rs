@@ -4,7 +4,7 @@
 
 use super::connection_reset::is_reset;
 use super::prelude::*;
-use crate::findings::failure::{Failure, request_name};
+use crate::findings::failure::{Failure, advice_unless_proxied, blame_for, request_name, sender_name};
 use crate::proto::transaction::Cause;
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -48,6 +48,7 @@ impl Rule for RequestUnanswered {
         // Only the turns suggest that the client was waiting, so this is no proven failure.
         let case = Case {
             severity: Severity::Warning,
+            blame: blame_for(interruption),
             cost: Some(interruption.waited),
             ..Case::in_flow(&KIND, flow, &frames)
         };
@@ -56,16 +57,16 @@ impl Rule for RequestUnanswered {
             let text = format!(
                 "{} acknowledged the client's last message in flow {}, and then sent no answer for {wait}, until the \
                  client closed. Judging by the flow's turns, that was a request.",
-                flow.server, flow.id
+                sender_name(&flow.server, interruption), flow.id
             );
-            Wording { text, advice: STUCK_ADVICE }
+            Wording { text, advice: advice_unless_proxied(interruption, STUCK_ADVICE) }
         });
     }
 }
 
 fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
     let interruption = failure.interruption;
-    let server = failure.transaction.common().server;
+    let server = failure.sender_name();
     let request = request_name(failure.transaction);
     if interruption.cause == Cause::Declined {
         return Wording {
@@ -77,7 +78,10 @@ fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
     if interruption.cause == Cause::Closed {
         return Wording {
             text: format!("{server} closed the connection {wait} after {request}, without an answer."),
-            advice: "Look in the server's logs for a crash, a timeout, or a rule that drops such requests.",
+            advice: advice_unless_proxied(
+                interruption,
+                "Look in the server's logs for a crash, a timeout, or a rule that drops such requests.",
+            ),
         };
     }
     let silence = if interruption.has_answer_begun {
@@ -90,5 +94,5 @@ fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
     } else {
         "The client gave up"
     };
-    Wording { text: format!("{silence}. {end}."), advice: STUCK_ADVICE }
+    Wording { text: format!("{silence}. {end}."), advice: advice_unless_proxied(interruption, STUCK_ADVICE) }
 }

@@ -1,4 +1,4 @@
-//! A server said that it had failed: with a 5xx status, or with a database's error for a fault of its own.
+//! A server said that it had failed: with a 5xx status, or with gRPC's or a database's error for a fault of its own.
 //!
 //! Errors are counted by server and code, so that one sentence can say how many of the server's requests failed, and
 //! at which endpoints.
@@ -62,10 +62,10 @@ struct Tally {
 impl Rule for ServerError {
     fn on_transaction(&mut self, transaction: &dyn Transaction, _: &mut Cases) {
         if let Some(exchange) = transaction.downcast::<HttpTransaction>() {
-            let status = exchange.status.filter(|_| exchange.outcome == Outcome::Error);
-            self.count_request(exchange.server, status.is_some());
-            if let Some(status) = status {
-                self.count_error(&exchange.common(), status.to_string(), endpoint_of(exchange));
+            let code = error_code(exchange);
+            self.count_request(exchange.server, code.is_some());
+            if let Some(code) = code {
+                self.count_error(&exchange.common(), code, endpoint_of(exchange));
             }
         } else if let Some(query) = transaction.downcast::<Query>() {
             let code = query.error.as_ref().filter(|_| query.is_server_fault);
@@ -108,6 +108,17 @@ impl ServerError {
         if self.errors.len() < MAX_TALLIES || self.errors.contains_key(&key) {
             self.errors.entry(key).or_default().add(transaction, endpoint);
         }
+    }
+}
+
+/// The status with which the server said that it had failed, if it did.
+fn error_code(exchange: &HttpTransaction) -> Option<String> {
+    if exchange.outcome != Outcome::Error {
+        return None;
+    }
+    match exchange.status {
+        Some(status @ 500..) => Some(status.to_string()),
+        _ => Some(format!("the gRPC status {}", exchange.grpc_status?.name())),
     }
 }
 

@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use foldhash::HashSet;
 
 use super::prelude::*;
-use crate::findings::failure::{FORGERY_ADVICE, blame_for, describe_forgery};
+use crate::findings::failure::{
+    FORGERY_ADVICE, advice_unless_proxied, blame_for, describe_forgery, sender_name,
+};
 use crate::proto::tls::{Obstacle, TlsTransaction};
 use crate::proto::transaction::{Cause, Interruption, Outcome};
 
@@ -111,17 +113,21 @@ fn add_interruption(handshake: &TlsTransaction, interruption: &Interruption, cas
             }
             Cause::Reset | Cause::Closed => {
                 let what = if interruption.cause == Cause::Reset { "A reset" } else { "A FIN" };
+                let sender = if interruption.is_proxied { format!("a proxy that answers for {peer}") } else { peer };
+                let advice = "Check that the server is set up for this name and version of TLS (openssl s_client), and \
+                              that no firewall in front of it filters by name.";
                 Wording {
-                    text: format!("{what} from {peer} ended the TLS handshake {wait} after {step}, with no alert."),
-                    advice: "Check that the server is set up for this name and version of TLS (openssl s_client), and \
-                             that no firewall in front of it filters by name.",
+                    text: format!("{what} from {sender} ended the TLS handshake {wait} after {step}, with no alert."),
+                    advice: advice_unless_proxied(interruption, advice),
                 }
             }
             _ => {
                 let end = if interruption.cause == Cause::Hung { "the capture ended" } else { "the client gave up" };
+                let sender = sender_name(&peer, interruption);
+                let advice = "Check whether the server is stuck or too busy to accept, and that this port speaks TLS.";
                 Wording {
-                    text: format!("{peer} acknowledged {step}, and had not answered when {end} {wait} later."),
-                    advice: "Check whether the server is stuck or too busy to accept, and that this port speaks TLS.",
+                    text: format!("{sender} acknowledged {step}, and had not answered when {end} {wait} later."),
+                    advice: advice_unless_proxied(interruption, advice),
                 }
             }
         }

@@ -32,6 +32,8 @@ pub(super) struct MessageOrigin {
     pub tenant: VirtualNetwork,
     /// Only the first fragment of the message has come.
     pub is_first_fragment: bool,
+    /// The capture lacks some of the message's bytes.
+    pub is_cut: bool,
 }
 
 /// How a message relates to earlier ones.

@@ -129,6 +129,12 @@ impl<'a> Message<'a> {
         self.entries().skip(self.header.questions.into()).take(self.header.answers.into())
     }
 
+    /// Whether the questions and the answers that its header counts can all be read.
+    pub(crate) fn has_readable_answers(&self) -> bool {
+        let count = usize::from(self.header.questions) + usize::from(self.header.answers);
+        self.entries().take(count).count() == count
+    }
+
     /// The entries of all four sections, up to the first that cannot be read.
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry<'a>> + use<'a> {
         let sections = repeat_n(Section::Question, self.header.questions.into())

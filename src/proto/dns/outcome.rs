@@ -42,6 +42,9 @@ impl Lookup {
         };
         match response.fate {
             Fate::TooLate => self.outcome_of_late(response),
+            // Only by asking again does a client show that it could make nothing of such an answer.
+            Fate::Malformed if self.queries.iter().any(Query::is_retry) => Outcome::Error,
+            Fate::Malformed => Outcome::Unknown,
             Fate::Failed(_) if self.may_yet_be_answered(now) => Outcome::Unknown,
             _ if response.rcode == names::NOERROR => Outcome::Ok,
             _ if self.is_rejection(response.rcode) => Outcome::Rejected,

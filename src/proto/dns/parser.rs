@@ -79,6 +79,7 @@ impl DatagramParser for UdpParser {
                 over_tcp: false,
                 tenant: cx.tenant,
                 is_first_fragment,
+                is_cut: datagram.payload.len() < datagram.wire_len,
             };
             pairing = cx.lookups.on_message(&message, &origin, cx.events);
         }
@@ -161,6 +162,7 @@ impl StreamParser for TcpParser {
                 over_tcp: true,
                 tenant: cx.tenant,
                 is_first_fragment: false,
+                is_cut: buffer.is_cut(),
             };
             let pairing = cx.lookups.on_message(&message, &origin, cx.events);
             let shown = DnsMessage { protocol: self.protocol, pairing, has_length_prefix: true };

@@ -7,6 +7,7 @@ use super::message::Message;
 use super::names;
 use crate::base::units::{FrameNo, Moment};
 use crate::flow::Bounce;
+use crate::proto::AppProtocol;
 
 /// A lookup's question, sent once to one server.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,8 @@ pub(crate) enum Fate {
     Answered,
     /// A response code after which a resolver may ask again, or ask another server.
     Failed(u16),
+    /// An answer whose records cannot be read, although all of it was captured.
+    Malformed,
     /// An answer that was too large for UDP.
     Truncated,
     /// The first fragment of an answer, whose rest may yet come or may have been dropped.
@@ -63,6 +66,8 @@ impl Fate {
             Fate::Truncated
         } else if names::is_failure(rcode) {
             Fate::Failed(rcode)
+        } else if origin.protocol == AppProtocol::Dns && !origin.is_cut && !response.has_readable_answers() {
+            Fate::Malformed
         } else {
             Fate::Answered
         }
@@ -72,7 +77,7 @@ impl Fate {
     pub(super) fn worth(self) -> u8 {
         match self {
             Fate::Silence | Fate::Bounced(_) | Fate::TooLate => 0,
-            Fate::Failed(_) => 1,
+            Fate::Failed(_) | Fate::Malformed => 1,
             Fate::Truncated | Fate::Fragment | Fate::Stray(_) => 2,
             Fate::Answered => 3,
         }
@@ -85,6 +90,11 @@ impl Fate {
 }
 
 impl Query {
+    /// Whether it was sent because an earlier one had no usable answer.
+    pub(super) fn is_retry(&self) -> bool {
+        matches!(self.prompt, Prompt::Timeout | Prompt::Reply)
+    }
+
     /// Whether it has this port and id, by which a client knows the answers to it.
     pub(super) fn is_in_transaction(&self, client: SocketAddr, id: u16) -> bool {
         self.id == id && self.client == client

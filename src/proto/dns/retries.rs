@@ -38,6 +38,8 @@ impl Lookup {
             Fate::Truncated => (is_at_once && is_other_server && id == last.id).then_some(Prompt::Parallel),
             // A client that asks again after a first fragment never got the rest.
             Fate::Fragment => (is_same_transaction || query.over_tcp).then_some(Prompt::Timeout),
+            Fate::Malformed if may_be_reaction && is_other_server => Some(Prompt::Reply),
+            Fate::Malformed => (is_same_transaction || id == last.id).then_some(Prompt::Timeout),
             Fate::Stray(_) if self.response.is_some() => is_same_transaction.then_some(Prompt::Timeout),
             // The next step may be over TCP, after a handshake.
             Fate::Failed(rcode) if names::is_negotiation(rcode) && !is_other_server => (is_same_transaction

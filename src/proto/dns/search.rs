@@ -121,6 +121,15 @@ fn is_followed_by(missed: &Lookup, next: &Lookup) -> bool {
     // Unrelated names often start with `www` or `_sip._udp`, and often lack a type of record such as AAAA.
     let is_telling = |label: &str| !label.eq_ignore_ascii_case("www") && !label.starts_with('_');
     let has_telling_stem = next.name.split('.').take(shared_labels).any(is_telling);
-    response.rcode == names::NXDOMAIN
-        && (has_telling_stem || next.last_seen - response.at.time < INSTANT_REACTION)
+    let is_instant = next.last_seen - response.at.time < INSTANT_REACTION;
+    match response.rcode {
+        names::NXDOMAIN => has_telling_stem || is_instant,
+        // A search domain with a wildcard answers "no records" for any name. So do many real names, though seldom when
+        // asked for A, so it takes two of these signs.
+        names::NOERROR => {
+            let signs = [is_instant, shared_labels > 1, missed.kind == names::A];
+            has_telling_stem && signs.into_iter().filter(|&is_seen| is_seen).count() >= 2
+        }
+        _ => false,
+    }
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::query::Prompt;
+use super::query::Fate;
 use super::resolution::Usage;
 use super::{Answer, Lookup, Setback, names};
 use crate::base::json::{millis, secs};
@@ -53,6 +53,9 @@ pub struct DnsTransaction {
     pub frames: Vec<FrameNo>,
     #[serde(skip)]
     server_port: u16,
+    /// The records of its answer could not be read.
+    #[serde(skip)]
+    is_malformed: bool,
     /// It was asked of one server, unlike an mDNS or LLMNR query.
     #[serde(skip)]
     pub(crate) is_unicast: bool,
@@ -149,8 +152,7 @@ impl DnsTransaction {
         let last_asked = lookup.queries.last().map(|query| query.server);
         let server = response.map(|response| response.from).or(last_asked);
         let server = server.unwrap_or(SocketAddr::new(lookup.client, super::PORT));
-        let retries =
-            lookup.queries.iter().filter(|query| matches!(query.prompt, Prompt::Timeout | Prompt::Reply));
+        let retries = lookup.queries.iter().filter(|query| query.is_retry());
         DnsTransaction {
             flow: lookup.flow,
             protocol: lookup.protocol.name(),
@@ -166,6 +168,7 @@ impl DnsTransaction {
             latency,
             frames,
             server_port: server.port(),
+            is_malformed: response.is_some_and(|response| response.fate == Fate::Malformed),
             is_unicast: lookup.is_unicast(),
             purpose: Purpose::of(&lookup),
             led_to_connection: lookup.usage == Usage::Awaited,
@@ -205,6 +208,7 @@ impl DnsTransaction {
             (Some(_), _) if matches!(self.outcome, Outcome::Unanswered | Outcome::Cancelled) => {
                 format!("{}: came too late", self.outcome.name())
             }
+            (Some(_), _) if self.is_malformed => "malformed answer".to_owned(),
             (Some(rcode), _) if self.opcode != "QUERY" => format!("{}: {rcode}", self.opcode),
             (Some("NOERROR"), None) => "no records".to_owned(),
             (Some("NOERROR"), Some(answer)) if self.answers.len() > 1 => {

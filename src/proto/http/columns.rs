@@ -63,6 +63,9 @@ fn timing(exchange: &HttpTransaction) -> Option<&Timing> {
 /// The status, or how the exchange ended if that was early.
 fn status(exchange: &HttpTransaction) -> Cell {
     let cell = Cell::known(exchange.status.map(u64::from), Value::Number);
+    if let Some(grpc_status) = exchange.grpc_status.filter(|status| status.outcome() != Outcome::Ok) {
+        return cell.shown_as(grpc_status.name()).with_tone(outcome_cell(exchange.outcome).tone);
+    }
     if exchange.interruption().is_none() || exchange.outcome == Outcome::Unknown {
         // 4xx and 5xx are the client's and the server's errors (RFC 9110, sections 15.5 and 15.6).
         return cell.with_tone_if(exchange.status >= Some(400), Tone::Bad);
@@ -93,7 +96,11 @@ fn response(exchange: &HttpTransaction) -> Cell {
     for header in [&exchange.content_type, &exchange.content_encoding].into_iter().flatten() {
         words += &format!(", {header}");
     }
-    let is_success = (200..300).contains(&code) && exchange.interruption().is_none();
+    if let Some(grpc_status) = exchange.grpc_status {
+        words += &format!(", gRPC status {}", grpc_status.name());
+    }
+    let is_refused = matches!(exchange.outcome, Outcome::Error | Outcome::Rejected);
+    let is_success = (200..300).contains(&code) && !is_refused && exchange.interruption().is_none();
     Cell::from(words).with_tone(if is_success { Tone::Good } else { status(exchange).tone })
 }
 

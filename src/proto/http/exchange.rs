@@ -1,10 +1,11 @@
 //! A request with its response, and what their heads say of their bodies.
 
+use super::GrpcStatus;
 use super::HttpTransaction;
 use super::body::Body;
 use super::framing::Framing;
 use super::head::{Head, Header, StartLine};
-use super::long_poll::wait_in_header;
+use super::named_times::NamedTimes;
 use super::pairing::SeenHead;
 use super::upgrade::Upgrade;
 use crate::proto::Turn;
@@ -55,6 +56,7 @@ pub(crate) struct Exchange {
     pub host: Option<String>,
     /// The final status, not an interim one.
     pub status: Option<u16>,
+    pub grpc_status: Option<GrpcStatus>,
     pub content_type: Option<String>,
     pub content_encoding: Option<String>,
     /// The length of the request's body. Unknown where its framing was not captured.
@@ -67,6 +69,7 @@ pub(crate) struct Exchange {
     /// The response was seen to end.
     pub is_complete: bool,
     pub turn: Turn,
+    pub named_times: NamedTimes,
     /// How much of the server's stream the client had received when it sent the request.
     pub request_ack: Option<i64>,
     /// How much of the client's stream the server had received when it answered.
@@ -185,8 +188,10 @@ impl Exchange {
                 self.read_content_range(header.value);
             } else if is_request && header.is("expect") {
                 self.expects_continue = true;
-            } else if is_request && let Some(wait) = wait_in_header(header.name, header.value) {
-                self.turn.asked_wait = wait;
+            } else if is_request {
+                self.named_times.read_header(header.name, header.value);
+            } else if header.is("grpc-status") {
+                self.grpc_status = GrpcStatus::parse(header.value);
             }
         }
         codings.extend_from_slice(&declared.transfer_codings);

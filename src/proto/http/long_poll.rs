@@ -3,8 +3,8 @@
 use crate::base::units::TimeDelta;
 use crate::proto::Turn;
 
-/// Query parameters whose value is how long to wait, without their underscores and hyphens.
-const WAIT_NAMES: [&str; 9] = [
+/// Parameters whose value is how long to wait, without their underscores and hyphens.
+pub(super) const WAIT_NAMES: [&str; 9] = [
     "wait",
     "waittime",
     "waitseconds",
@@ -53,7 +53,7 @@ pub(super) fn is_stream_type(media_type: &str) -> bool {
 }
 
 /// The wait that a request's header asks for: `Prefer: wait=25` (RFC 7240 section 4.3), or server-sent events.
-pub(crate) fn wait_in_header(name: &[u8], value: &[u8]) -> Option<TimeDelta> {
+pub(super) fn wait_in_header(name: &[u8], value: &[u8]) -> Option<TimeDelta> {
     if name.eq_ignore_ascii_case(b"accept") {
         return value.eq_ignore_ascii_case(b"text/event-stream").then_some(Turn::ENDLESS_WAIT);
     }
@@ -91,7 +91,7 @@ pub(super) fn wait_in_target(target: &str, took: Option<TimeDelta>) -> Option<Ti
 }
 
 /// Whether `name` is one of `known`, in any case and with any underscores and hyphens.
-fn is_one_of(name: &str, known: &[&str]) -> bool {
+pub(super) fn is_one_of(name: &str, known: &[&str]) -> bool {
     let letters = name.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase());
     known.iter().any(|known| letters.clone().eq(known.bytes()))
 }
@@ -101,20 +101,26 @@ fn is_about(time: TimeDelta, named: TimeDelta) -> bool {
     (time - named).abs() <= named / 10
 }
 
-/// Reads a time above zero, such as "30", "1.5s", "500ms" or "5m". A bare number is taken for seconds, which is the
-/// longer of its usual meanings.
-fn parse_time(text: &str) -> Option<TimeDelta> {
-    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-    let seconds_per_unit = match &text[number.len()..] {
-        "ms" => 0.001,
-        "" | "s" => 1.0,
-        "m" => 60.0,
-        "h" => 3600.0,
-        _ => return None,
-    };
-    let count: f32 = number.parse().ok()?;
-    let seconds = (f64::from(count) * seconds_per_unit).min(f64::from(u32::MAX));
-    (seconds > 0.0).then(|| TimeDelta::from_secs_f64(seconds))
+/// Reads a time above zero, such as "30", "1.5s", "500ms", "1m30s" or ISO 8601's "PT30S". A bare number is taken for
+/// seconds, which is the longer of its usual meanings.
+pub(super) fn parse_time(text: &str) -> Option<TimeDelta> {
+    let mut rest = text.strip_prefix("PT").unwrap_or(text);
+    let mut seconds = 0.0;
+    while !rest.is_empty() {
+        let from_unit = rest.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+        let after_unit = from_unit.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
+        let count: f64 = rest[..rest.len() - from_unit.len()].parse().ok()?;
+        let seconds_per_unit = match &from_unit[..from_unit.len() - after_unit.len()] {
+            "ms" => 0.001,
+            "" | "s" | "S" => 1.0,
+            "m" | "M" => 60.0,
+            "h" | "H" => 3600.0,
+            _ => return None,
+        };
+        seconds += count * seconds_per_unit;
+        rest = after_unit;
+    }
+    (seconds > 0.0).then(|| TimeDelta::from_secs_f64(seconds.min(f64::from(u32::MAX))))
 }
 
 #[cfg(test)]
@@ -125,6 +131,8 @@ mod tests {
     fn a_target_names_its_wait() {
         let wait = |target| wait_in_target(target, Some(TimeDelta::secs(2)));
         assert_eq!(wait("/v1/kv/a?index=7&wait=5m"), Some(TimeDelta::secs(300)));
+        assert_eq!(wait("/e?maxWait=PT1M30S"), Some(TimeDelta::secs(90)));
+        assert_eq!(wait("/e?wait=0m30s"), Some(TimeDelta::secs(30)));
         assert_eq!(wait("/queue?WaitTimeSeconds=20"), Some(TimeDelta::secs(20)));
         assert_eq!(wait("/bot/getUpdates?timeout=30"), Some(TimeDelta::secs(30)));
         assert_eq!(wait("/next?timeout=2"), Some(TimeDelta::secs(2)));

@@ -382,6 +382,10 @@ impl HttpParser {
         } else {
             framing.read(chunk, |content, count| {
                 content_bytes += count;
+                if is_client && let Some(earlier_bytes) = *body_bytes {
+                    let piece = &content.bytes[..content.bytes.len().min(count as usize)];
+                    exchange.named_times.read_body(piece, earlier_bytes + content_bytes);
+                }
                 body.append(content, count, &mut cx.events.bodies);
             })
         };

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::{Body, Exchange, Privacy, Version, long_poll};
+use super::{Body, Exchange, GrpcStatus, Privacy, Version, long_poll};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::proto::http2;
@@ -45,6 +45,8 @@ pub struct HttpTransaction {
     pub host: Option<String>,
     /// The final status, not an interim one.
     pub status: Option<u16>,
+    /// How a gRPC call ended, if its trailers were read.
+    pub grpc_status: Option<GrpcStatus>,
     /// The response's Content-Type.
     pub content_type: Option<String>,
     /// The response's Content-Encoding.
@@ -96,6 +98,8 @@ pub struct HttpTransaction {
 
 /// A request that is answered sooner than this was not held, so its target need not be searched for a wait.
 const LEAST_HELD: TimeDelta = TimeDelta::millis(50);
+/// An answer that says there is no news fits in this many bytes.
+const LARGEST_EMPTY_ANSWER: u64 = 2048;
 
 /// How long a request that was not answered at once had asked the server to wait.
 fn asked_wait(exchange: &Exchange) -> Option<TimeDelta> {
@@ -109,30 +113,50 @@ fn asked_wait(exchange: &Exchange) -> Option<TimeDelta> {
         return Some(Turn::ENDLESS_WAIT);
     }
     // A server that fails just at the named time has run into a deadline.
-    long_poll::wait_in_target(exchange.uri.as_deref()?, took.filter(|_| exchange.status < Some(500)))
+    let took = took.filter(|_| stated_outcome(exchange) != Some(Outcome::Error));
+    let target = exchange.uri.as_deref()?;
+    if let Some(wait) = long_poll::wait_in_target(target, took) {
+        return Some(wait);
+    }
+    if exchange.body_bytes? > LARGEST_EMPTY_ANSWER {
+        return None;
+    }
+    let mut named_times = exchange.named_times.clone();
+    named_times.read_parameters(target.split_once('?').unwrap_or_default().1.as_bytes());
+    named_times.matching(took? - turn.network.unwrap_or_default())
+}
+
+/// The outcome that the server stated, unless that is success.
+fn stated_outcome(exchange: &Exchange) -> Option<Outcome> {
+    match exchange.status {
+        Some(500..600) => Some(Outcome::Error),
+        Some(400..500) => Some(Outcome::Rejected),
+        _ => exchange.grpc_status.map(GrpcStatus::outcome).filter(|&outcome| outcome != Outcome::Ok),
+    }
 }
 
 /// The status decides, unless it promised a response that the client then did not get.
-fn outcome_of(status: Option<u16>, is_complete: bool, interruption: Option<&Interruption>) -> Outcome {
-    match (status, interruption) {
+fn outcome_of(exchange: &Exchange, interruption: Option<&Interruption>) -> Outcome {
+    let is_grpc = exchange.content_type.as_ref().is_some_and(|name| name.starts_with("application/grpc"));
+    let has_status = if is_grpc { exchange.grpc_status.is_some() } else { exchange.status.is_some() };
+    match (stated_outcome(exchange), interruption) {
         (_, Some(interruption)) if !interruption.has_answer_begun => interruption.outcome(),
-        (Some(500..600), _) => Outcome::Error,
-        (Some(400..500), _) => Outcome::Rejected,
-        (_, Some(interruption)) => interruption.outcome(),
-        (Some(_), None) if is_complete => Outcome::Ok,
-        _ => Outcome::Unknown,
+        (Some(stated), _) => stated,
+        (None, Some(interruption)) => interruption.outcome(),
+        (None, None) if has_status && exchange.is_complete => Outcome::Ok,
+        (None, None) => Outcome::Unknown,
     }
 }
 
 impl HttpTransaction {
-    pub(super) fn new(exchange: Exchange, context: &ConnectionContext) -> HttpTransaction {
-        let asked_wait = asked_wait(&exchange);
-        let mut turn = exchange.turn;
-        turn.asked_wait = asked_wait.unwrap_or(turn.asked_wait);
+    pub(super) fn new(mut exchange: Exchange, context: &ConnectionContext) -> HttpTransaction {
+        let asked_wait = asked_wait(&exchange).or(exchange.named_times.wait);
+        let mut turn = std::mem::take(&mut exchange.turn);
+        turn.asked_wait = asked_wait.unwrap_or_default();
         turn.may_be_stream = exchange.content_type.as_deref().is_some_and(long_poll::is_stream_type);
         let times = context.time_turn(&mut turn);
         HttpTransaction {
-            outcome: outcome_of(exchange.status, exchange.is_complete, turn.interruption.as_deref()),
+            outcome: outcome_of(&exchange, turn.interruption.as_deref()),
             long_poll: turn.asked_wait > TimeDelta::ZERO,
             tls: turn.is_decrypted,
             version: exchange.version,
@@ -150,6 +174,7 @@ impl HttpTransaction {
             uri: exchange.uri.map(|uri| Privacy::Ordinary.apply(uri)),
             host: exchange.host.map(|host| Privacy::Ordinary.apply(host)),
             status: exchange.status,
+            grpc_status: exchange.grpc_status,
             content_type: exchange.content_type,
             content_encoding: exchange.content_encoding,
             request_body_bytes: exchange.request_body_bytes,

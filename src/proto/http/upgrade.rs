@@ -76,7 +76,7 @@ impl StreamParser for SkipAll {
         0
     }
 
-    fn unread(&self) -> Option<Unread> {
+    fn unread(&self, _: Side) -> Option<Unread> {
         Some(Unread::Segments)
     }
 

@@ -8,7 +8,7 @@ use crate::base::limits::{Cap, OPEN_STREAMS};
 use crate::base::units::{FrameNo, Moment, TimeDelta};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
-use crate::proto::http::{Exchange, Version, wait_in_header};
+use crate::proto::http::{Exchange, GrpcStatus, Version};
 use crate::proto::parser::{Parsed, StreamContext};
 use crate::proto::transaction::{AnswerEnd, Cause, OpenRequest, Stop};
 use crate::proto::{Extent, Reply};
@@ -179,6 +179,9 @@ impl Streams {
             None if is_client => (names_request || is_new_stream, false),
             None => (false, is_new_stream || (self.may_lack_requests && status.is_some())),
         };
+        let ends_response = !is_client && header.has(END_STREAM);
+        let grpc_status = if ends_response { block.list.find(block.text, "grpc-status") } else { None };
+        let grpc_status = grpc_status.and_then(GrpcStatus::parse);
         let mut reply = None;
         if is_request {
             self.highest_stream = self.highest_stream.max(header.stream);
@@ -188,6 +191,11 @@ impl Streams {
         } else {
             // These are trailers, or the stream is over.
             self.extend(from, header.stream, block.extent, cx);
+        }
+        if grpc_status.is_some()
+            && let Some(exchange) = self.open.get_mut(&header.stream)
+        {
+            exchange.grpc_status = grpc_status;
         }
         self.end_if_last(from, header, parsed);
         reply
@@ -210,9 +218,9 @@ impl Streams {
         }
         exchange.request_body.codings = block.value("content-encoding").unwrap_or_default();
         exchange.request_body_bytes = Some(0);
-        let mut headers = block.list.iter(block.text);
-        let wait = headers.find_map(|header| wait_in_header(header.name.bytes(), header.value.bytes()));
-        exchange.turn.asked_wait = wait.unwrap_or_default();
+        for header in block.list.iter(block.text) {
+            exchange.named_times.read_header(header.name.bytes(), header.value.bytes());
+        }
         // Streams do not queue behind each other, and only the first waits for the connection's set-up.
         exchange.turn.previous_end = if is_first_request { None } else { Some(block.extent.due) };
         exchange.turn.request = Some(block.extent);
@@ -277,6 +285,10 @@ impl Streams {
     ) {
         let Some(exchange) = self.open.get_mut(&stream) else { return };
         let (body, body_bytes) = if self.client == Some(from) {
+            if let Some(earlier_bytes) = exchange.request_body_bytes {
+                let piece = &chunk.bytes[..chunk.bytes.len().min(count as usize)];
+                exchange.named_times.read_body(piece, earlier_bytes + count);
+            }
             (&mut exchange.request_body, &mut exchange.request_body_bytes)
         } else {
             exchange.missing_bytes += count.saturating_sub(chunk.bytes.len() as u64);

@@ -11,8 +11,10 @@ use crate::tcp::Connection;
 pub(super) struct Preamble {
     /// When its latest bytes passed.
     pub latest: Option<Timestamp>,
-    /// How long the client has waited for the server's part of it.
+    /// How long the client has waited for the server's part of it, and for the network.
     pub server_wait: TimeDelta,
+    /// Its latest bytes were the server's.
+    pub is_clients_turn: bool,
 }
 
 impl Preamble {
@@ -22,8 +24,11 @@ impl Preamble {
         let is_server = tcp.handshake().client() == Some(!from);
         if is_server || chunk.source.is_none() {
             self.add_wait(chunk.ready.time, tcp, is_inside_tls);
+        } else {
+            self.add_client_leg(from, chunk, tcp);
         }
         self.latest = Some(chunk.ready.time);
+        self.is_clients_turn = is_server;
     }
 
     /// Notes the first bytes of the protocol, which may acknowledge a last reply that the capture missed.
@@ -31,6 +36,18 @@ impl Preamble {
         let ack = chunk.source.and_then(|source| source.ack);
         if self.latest.is_some() && ack > Some(tcp.sender(!from).snd_max().max(FIRST_BYTE)) {
             self.add_wait(chunk.ready.time, tcp, is_inside_tls);
+        } else if tcp.handshake().client() == Some(from) {
+            self.add_client_leg(from, chunk, tcp);
+        }
+        self.is_clients_turn = false;
+    }
+
+    /// Counts the time that the server's bytes took from the capture point to the client, and the reply in `chunk` back.
+    fn add_client_leg(&mut self, client: Side, chunk: &Chunk, tcp: &Connection) {
+        if self.is_clients_turn
+            && let (Some(since), Some(leg)) = (self.latest, tcp.path().min_leg(client))
+        {
+            self.server_wait += leg.min(chunk.due - since).at_least_zero();
         }
     }
 

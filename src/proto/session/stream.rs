@@ -117,6 +117,7 @@ impl StreamSession {
     fn on_tunnel_opened(&mut self, now: Timestamp) {
         self.tunnel_opened = Some(now);
         self.preamble.latest = Some(now);
+        self.preamble.is_clients_turn = true;
         let turn = self.parsed.transactions.last_mut().and_then(|transaction| transaction.turn_mut());
         if let Some(request) = turn.and_then(|turn| turn.request.as_ref()) {
             self.preamble.server_wait += (now - request.due).at_least_zero();
@@ -215,9 +216,9 @@ impl StreamSession {
     }
 
     /// What is known of a connection whose requests no parser reports. `None` if one does.
-    pub(crate) fn unread(&self) -> Option<Unread> {
+    pub(crate) fn unread(&self, client: Side) -> Option<Unread> {
         match &self.parser {
-            Some(parser) => parser.unread(),
+            Some(parser) => parser.unread(client),
             None => Some(Unread::Segments),
         }
     }

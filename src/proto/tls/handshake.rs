@@ -118,6 +118,11 @@ impl Handshake {
         Some((first.time, last.time))
     }
 
+    /// Whether the server sends the last Finished, as in a full handshake before TLS 1.3 (RFC 5246 section 7.3).
+    pub(super) fn is_ended_by_server(&self) -> bool {
+        !self.is_tls13() && self.resumed != Some(true)
+    }
+
     pub(crate) fn on_alert(&mut self, from_client: bool, level: u8, description: u8, at: Moment) {
         if self.alerts.len() < MAX_ALERTS {
             self.alerts.push(Alert { from_client, is_fatal: level == Self::FATAL, description, at });

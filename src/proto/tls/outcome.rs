@@ -126,6 +126,7 @@ impl Handshake {
             idle: None,
             stale: None,
             is_secondary: false,
+            is_proxied: false,
         }))
     }
 }

@@ -41,6 +41,8 @@ pub(super) struct Direction {
     header: Option<RecordHeader>,
     /// How many bytes of an encrypted record have yet to come.
     pub ciphertext_left: u64,
+    /// The length of the latest encrypted record.
+    pub ciphertext_len: u16,
     /// The latest encrypted record is part of a request or a response.
     is_in_turn: bool,
     /// A handshake message that an earlier record began.
@@ -159,8 +161,8 @@ impl StreamParser for TlsParser {
         self.handshake.sni.as_deref()
     }
 
-    fn unread(&self) -> Option<Unread> {
-        self.unread_records()
+    fn unread(&self, client: Side) -> Option<Unread> {
+        self.unread_records(client)
     }
 
     /// Gives its handshake if a hello or a fatal alert was seen, and then the handshake of a TLS connection inside it.
@@ -207,6 +209,7 @@ impl TlsParser {
                 turn.is_decrypted = true;
                 if turn.previous_end.is_none() {
                     turn.tls_handshake = self.handshake.span();
+                    turn.is_tls_ended_by_server = self.handshake.is_ended_by_server();
                 }
             }
             parsed.transactions.push(transaction);
@@ -325,6 +328,7 @@ impl TlsParser {
             || (header.kind != APPLICATION_DATA && !direction.is_encrypting);
         if !is_clear && header.len > 0 {
             direction.ciphertext_left = header.len.into();
+            direction.ciphertext_len = header.len;
             self.on_encrypted_header(from, header, chunk, cx);
             return;
         }

@@ -189,7 +189,8 @@ impl TlsTransaction {
             };
             span = Some((span.map_or(time, |(start, _)| start), time));
         }
-        let setup = Setup { tls: span, ..connection.setup };
+        let setup =
+            Setup { tls: span, is_tls_ended_by_server: handshake.is_ended_by_server(), ..connection.setup };
         let steps = [handshake.client_hello, handshake.server_hello, handshake.finished, end.stopped];
         let mut frames: Vec<_> = steps.iter().flatten().map(|at| at.frame).collect();
         frames.dedup();

@@ -2,11 +2,14 @@
 
 use super::handshake::Handshake;
 use super::parser::TlsParser;
-use super::record::{ALERT, MAJOR_VERSION};
+use super::record::{ALERT, MAJOR_VERSION, RecordHeader};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
 use crate::proto::transaction::Unread;
 use crate::proto::{Extent, StreamContext, Turn};
+
+/// An alert, or HTTP/2's GOAWAY, fits in this many bytes with its record's header and any cipher's padding and tag.
+const LARGEST_GOODBYE: usize = 100;
 
 impl TlsParser {
     /// Adds `chunk` to the flight that `from` is sending, or starts a new one if the other side has sent since.
@@ -54,12 +57,13 @@ impl TlsParser {
     }
 
     /// What the records show of requests that no parser reads. `None` if one does, or the failure is known already.
-    pub(super) fn unread_records(&self) -> Option<Unread> {
+    /// `flow_client` stands for the client if no hello was captured.
+    pub(super) fn unread_records(&self, flow_client: Side) -> Option<Unread> {
         if let Some(decryption) = &self.decryption
             && self.handshake.has_decrypted_application_data
             && decryption.inner.has_parser()
         {
-            return decryption.inner.unread();
+            return decryption.inner.unread(flow_client);
         }
         // A failed handshake and a fatal alert have findings of their own.
         let handshake = &self.handshake;
@@ -67,9 +71,14 @@ impl TlsParser {
             return None;
         }
         let Some(client) = self.client else {
-            // Without the hellos, a goodbye cannot be told from a request.
-            let is_mid_record = self.directions.0.iter().any(|direction| direction.ciphertext_left > 0);
-            return Some(Unread::Records { awaits_answer: false, is_mid_record });
+            // Without the hellos no turns are kept, and only its size tells a request from a goodbye.
+            let last_frame =
+                |side: Side| self.directions[side].flight.as_ref().map(|flight| flight.last.frame);
+            let awaits_answer = last_frame(flow_client) > last_frame(!flow_client)
+                && RecordHeader::LEN + usize::from(self.directions[flow_client].ciphertext_len)
+                    > LARGEST_GOODBYE;
+            let is_mid_record = self.directions[!flow_client].ciphertext_left > 0;
+            return Some(Unread::Records { awaits_answer, is_mid_record });
         };
         handshake.finished?;
         let is_mid_record = self.directions[!client].ciphertext_left > 0;

@@ -113,6 +113,7 @@ impl ConnectionContext {
             let (start, end) = self.correct_span(handshake);
             // Early data does not wait for the handshake's end.
             setup.tls = Some((start, end.min(request.due)));
+            setup.is_tls_ended_by_server = turn.is_tls_ended_by_server;
         }
         // The finding about a failure gives its time, so it is no slow answer as well.
         let has_failed = turn.interruption.as_ref().is_some_and(|end| end.cause != Cause::Cancelled);
@@ -167,7 +168,8 @@ impl ConnectionContext {
             Some(open) => end.interruption_of(turn, &open),
             None => end.late_answer(turn),
         };
-        let Some(interruption) = interruption else { return };
+        let Some(mut interruption) = interruption else { return };
+        interruption.is_proxied |= self.has_stand_in_server;
         if !interruption.has_answer_begun {
             // The wait for a request that never arrived is all the network's.
             turn.network = if interruption.cause == Cause::Undelivered {

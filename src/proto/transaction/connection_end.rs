@@ -39,6 +39,8 @@ pub(crate) struct ConnectionEnd {
     /// The round trip from the capture point to the server.
     pub(super) server_leg: Option<TimeDelta>,
     pub(super) rtt: TimeDelta,
+    /// A proxy acknowledges data in the server's name.
+    pub(super) is_proxied: bool,
     /// Until when the capture watched the connection, with its last frame. `None` while it still does.
     pub(super) watched_until: Option<Moment>,
 }
@@ -91,6 +93,7 @@ impl ConnectionEnd {
             last_client_len: teardown.last_len(client),
             server_leg: tcp.path().min_response_leg(!client),
             rtt: tcp.path().rtt().unwrap_or_default(),
+            is_proxied: tcp.path().is_proxied(),
             watched_until,
         }
     }

@@ -116,6 +116,7 @@ impl ConnectionEnd {
             idle: (turn.previous_end.is_some() && answer.is_none()).then_some(self.idle_before_request),
             stale: None,
             is_secondary: false,
+            is_proxied: self.is_proxied,
         };
         match interruption.cause {
             Cause::Cancelled => interruption.cause = self.why_client_left(turn, open, &interruption),
@@ -222,8 +223,11 @@ impl ConnectionEnd {
         interruption: &mut Interruption,
     ) -> Option<()> {
         if interruption.has_answer_begun {
-            // Some servers end such an answer with a reset in place of a FIN.
-            let may_be_whole = open.answer_end == AnswerEnd::Close && !self.was_server_sending;
+            // Some servers end such an answer with a reset in place of a FIN, but they do so at once.
+            let is_forged = matches!(interruption.cause, Cause::ForgedReset { .. });
+            let is_late_reset = interruption.cause == Cause::Reset && self.is_timeout(interruption.waited);
+            let was_cut = self.was_server_sending || is_forged || is_late_reset;
+            let may_be_whole = open.answer_end == AnswerEnd::Close && !was_cut;
             return if may_be_whole { None } else { Some(()) };
         }
         if self.has_sent_unseen {

@@ -57,6 +57,8 @@ pub(crate) struct Interruption {
     pub stale: Option<StaleConnection>,
     /// The same close cut off another request, whose finding stands for this one too.
     pub is_secondary: bool,
+    /// A proxy sent the ACKs, FINs and resets that bear the server's address.
+    pub is_proxied: bool,
 }
 
 impl Interruption {

@@ -122,6 +122,8 @@ pub(crate) fn outcome_cell(outcome: Outcome) -> Cell {
 /// Says what ended a transaction early, and when.
 pub(crate) fn interruption_figure(interruption: &Interruption) -> Figure {
     let event = match &interruption.cause {
+        Cause::Reset if interruption.is_proxied => "a proxy reset the connection".into(),
+        Cause::Closed if interruption.is_proxied => "a proxy closed the connection".into(),
         Cause::Reset => "the server reset the connection".into(),
         Cause::ForgedReset { .. } => "a middlebox reset the connection".into(),
         Cause::Aborted { by_client: true, message, code } => format!("the client sent {message} {code}"),

@@ -19,6 +19,10 @@ pub(crate) struct Setup {
     pub connect: Option<(Timestamp, Timestamp)>,
     /// The times at which the TLS handshake began and ended.
     pub tls: Option<(Timestamp, Timestamp)>,
+    /// The TLS handshake ended with a message from the server, which had yet to reach the client.
+    pub is_tls_ended_by_server: bool,
+    /// The round trip from the capture point to the client. No reply of the client's can be seen sooner.
+    pub client_leg: TimeDelta,
 }
 
 /// The time budget of a request. No moment is counted in two parts.
@@ -105,12 +109,20 @@ impl Timing {
             (request.due, response_due.map_or(end, |due| due.min(end)))
         });
 
+        let mut tls = setup.tls;
+        // The handshake lasts until the client's reply to the server's last message could have been seen.
+        if setup.is_tls_ended_by_server
+            && let (Some((_, end)), Some((request_start, _))) = (&mut tls, send)
+        {
+            *end = *end + setup.client_leg.min(request_start - *end).at_least_zero();
+        }
+
         let mut stopwatch = Stopwatch::default();
         let mut timing = Timing::default();
         let actions = [
             (ClientAction::Lookup, lookup, &mut timing.dns),
             (ClientAction::Connect, setup.connect, &mut timing.connect),
-            (ClientAction::TlsHandshake, setup.tls, &mut timing.tls),
+            (ClientAction::TlsHandshake, tls, &mut timing.tls),
             (ClientAction::Send, send, &mut timing.send),
         ];
         for (action, times, part) in actions {

@@ -83,6 +83,8 @@ pub(crate) struct Turn {
     pub is_decrypted: bool,
     /// The start and end of the TLS handshake that it had to wait for, if it is its connection's first turn.
     pub tls_handshake: Option<(Timestamp, Timestamp)>,
+    /// That handshake ended with a message from the server.
+    pub is_tls_ended_by_server: bool,
     /// How long the client waited for a proxy or a greeting before this protocol began, if it is the first turn.
     pub preamble_wait: TimeDelta,
     /// How long the request asked the server to hold its answer for, as a long poll does.

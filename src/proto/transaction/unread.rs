@@ -59,6 +59,28 @@ impl ConnectionEnd {
             idle: None,
             stale: None,
             is_secondary: false,
+            is_proxied: self.is_proxied,
+        })
+    }
+
+    /// The server's FIN, if it came inside a TLS record while the client was still listening.
+    pub(crate) fn closed_mid_record(&self, unread: Unread) -> Option<Interruption> {
+        let fin = self.server_fin?.at;
+        let is_mid_record = matches!(unread, Unread::Records { is_mid_record: true, .. });
+        let had_ended = self.has_client_closed_before(fin.frame)
+            || self.reset.is_some_and(|reset| reset.at.frame < fin.frame);
+        if !is_mid_record || had_ended || self.may_lack_answer || self.has_sent_unseen {
+            return None;
+        }
+        Some(Interruption {
+            cause: Cause::Closed,
+            at: fin,
+            waited: (fin.time - self.last_server_data?.time).at_least_zero(),
+            has_answer_begun: true,
+            idle: None,
+            stale: None,
+            is_secondary: false,
+            is_proxied: self.is_proxied,
         })
     }
 
@@ -90,6 +112,7 @@ impl ConnectionEnd {
             idle: is_reused.then_some(self.idle_before_request),
             stale: None,
             is_secondary: false,
+            is_proxied: self.is_proxied,
         };
         if let Some(fin) = self.server_fin {
             // What a client sends to a server that has closed is most often its own goodbye, unless it broke a

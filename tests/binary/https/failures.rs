@@ -160,3 +160,45 @@ fn the_wait_before_starttls_or_connect_is_not_the_clients() {
         assert_part(&report["tls"][0], "client", 7.0);
     }
 }
+
+#[test]
+fn beside_the_server_the_way_of_its_finished_is_part_of_the_handshake() {
+    // In TLS 1.3 the client has the last word, so all of the same gap is its own pause.
+    for (version, flight_count, pause_ms) in [(&TLS12, 4, 7.0), (&TLS13, 3, RTT_MS + 7.0)] {
+        let (flights, mut tls) = flights(version);
+        let mut tcp = TcpBuilder::without_handshake();
+        tcp.syn().syn_ack().wait_ms(RTT_MS).ack(Client);
+        tcp.send(Client, &flights[0]).send(Server, &flights[1]).wait_ms(RTT_MS).send(Client, &flights[2]);
+        if flight_count == 4 {
+            tcp.send(Server, &flights[3]);
+        }
+        tcp.wait_ms(RTT_MS + 7.0).send(Client, tls.encrypt(Client, &request("/")));
+        assert_part(&tcp.report()["tls"][0], "client", pause_ms);
+        assert_part(
+            &CaptureFolder::with(&tcp.capture, tls.key_log()).report()["http"][0],
+            "client",
+            pause_ms,
+        );
+    }
+}
+
+#[test]
+fn a_hello_that_a_local_program_acknowledged_is_not_blamed_on_the_server() {
+    let mut tcp = TcpBuilder::without_handshake();
+    tcp.syn()
+        .syn_ack()
+        .ack(Client)
+        .send(Client, &flights(&TLS13).0[0])
+        .ack(Server)
+        .wait_ms(4000.0)
+        .fin(Client);
+    assert_handshake(&tcp.report(), "unanswered", &[TLS_FAILURE]);
+
+    let (ttl_at, source_at) = (8, 12);
+    for frame in tcp.capture.frames.iter_mut().filter(|frame| frame.bytes[source_at] == 198) {
+        frame.bytes[ttl_at] = 16;
+    }
+    let report = tcp.report();
+    assert_handshake(&report, "unanswered", &["tls_failure error unknown"]);
+    assert_contains(text_of(&report, "tls_failure"), &["A proxy that answers for"]);
+}

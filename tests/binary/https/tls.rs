@@ -146,7 +146,8 @@ fn tls_in_a_connect_tunnel_is_decrypted_even_if_the_proxy_speaks_tls_too() {
         let folder = flow.save(outer_keys + &inner.key_log());
         let report = folder.report();
         assert_eq!(rows_of(&report["http"], "method body_bytes"), json!([["CONNECT", 0], ["GET", 5]]));
-        let outer_handshake_ms = if proxy_speaks_tls { 6.0 } else { 0.0 };
+        // The proxy's Finished passes after 6 ms, and the leg to the client is 1 ms.
+        let outer_handshake_ms = if proxy_speaks_tls { 7.0 } else { 0.0 };
         let setup_times = rows_of(&column(&report["http"], "timing_ms"), "connect tls");
         assert_eq!(setup_times, json!([[2.0, outer_handshake_ms], [0.0, 4.0]]));
         assert_eq!(items(&report["tls"]).len(), 1 + usize::from(proxy_speaks_tls));

@@ -79,3 +79,14 @@ fn a_client_that_opens_spare_connections_is_not_slow() {
     spare.handshake().wait_ms(10_000.0).close();
     assert!(!has_finding(&TestCapture::merged(&[&used.capture, &spare.capture]).report(), "slow_client"));
 }
+
+#[test]
+fn beside_the_proxy_the_way_to_the_client_is_not_the_clients_pause() {
+    let mut tcp = TcpBuilder::without_handshake();
+    tcp.syn().syn_ack().wait_ms(RTT_MS).ack(Client).send(Client, b"\x05\x01\x00").send(Server, b"\x05\x00");
+    tcp.wait_ms(RTT_MS).send(Client, b"\x05\x01\x00\x01\x0a\0\0\x01\0\x50");
+    tcp.send(Server, b"\x05\0\0\x01\0\0\0\0\0\0").wait_ms(RTT_MS + 7.0).send(Client, get("/"));
+    let report = tcp.send(Server, head(200, 0)).report();
+    assert_part(&report["http"][0], "connect", 3.0 * RTT_MS);
+    assert_part(&report["http"][0], "client", 7.0);
+}

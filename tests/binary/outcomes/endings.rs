@@ -168,3 +168,23 @@ fn a_failed_exchange_is_listed_before_slower_ones_with_how_and_when_it_failed() 
     let text = tcp.wait_ms(1960.0).fin(Client).capture.run(&["analyze", "-"]);
     assert_contains(&with_single_spaces(&text), &["GET example.com/hung unanswered ? ? 1.96 s 2.00 s"]);
 }
+
+#[test]
+fn an_empty_answer_after_just_the_time_that_the_request_named_ends_a_long_poll() {
+    let is_slow = |request: &str, held_ms: f64, body_len| {
+        let answer = head(200, body_len) + &"b".repeat(body_len);
+        has_finding(&asked(request).wait_ms(held_ms).send(Server, answer).report(), "slow_server")
+    };
+    let post = |body: &str| format!("POST / HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    let in_header = "GET / HTTP/1.1\r\nLong-Pulling-Timeout: 30000\r\n\r\n".to_owned();
+    for request in [get("/?hold=30"), get("/?a=1&b=PT30S"), in_header, post(r#"{"a":5, "timeout": 30}"#)] {
+        assert!(!is_slow(&request, 30_000.0, 2), "{request}");
+        assert!(is_slow(&request, 25_000.0, 2), "{request}");
+        assert!(is_slow(&request, 30_000.0, 9000), "{request}");
+    }
+    assert!(!is_slow(&post("Action=Receive&WaitTimeSeconds=20"), 7000.0, 9000));
+
+    assert!(is_slow(&get("/?limit=30"), 30_000.0, 2));
+    assert!(is_slow(&post(&"b".repeat(30)), 30_000.0, 2));
+    assert!(is_slow(&get("/?v=2"), 2000.0, 2));
+}

@@ -67,3 +67,23 @@ fn a_large_body_that_the_client_stopped_reading_was_cancelled() {
     }
     assert_ends(&tcp.wait_ms(20_000.0).send(Client, rst_stream(1, CANCEL)).report(), &["cancelled"], &[]);
 }
+
+#[test]
+fn a_grpc_call_ends_as_its_status_says() {
+    let grpc_head = [STATUS_200, b"\x0f\x10\x10application/grpc"].concat();
+    let trailer = |code: &str| [b"\x00\x0bgrpc-status", &[code.len() as u8][..], code.as_bytes()].concat();
+    let ending_with = |trailer: &[u8]| {
+        requested(&[1]).send(Server, [headers(1, &grpc_head), last_headers(1, trailer)].concat()).report()
+    };
+    for (code, outcome) in [("0", "ok"), ("1", "cancelled"), ("5", "rejected")] {
+        assert_ends(&ending_with(&trailer(code)), &[outcome], &[]);
+    }
+    assert_ends(&ending_with(b"\x00\x01a\x01b"), &["unknown"], &[]);
+
+    let trailers_only = last_headers(1, &[grpc_head.clone(), trailer("14")].concat());
+    for report in [ending_with(&trailer("14")), requested(&[1]).send(Server, trailers_only).report()] {
+        assert_ends(&report, &["error"], &["server_error error server"]);
+        assert_eq!(values_of(&report["http"][0], "status grpc_status"), json!([200, "UNAVAILABLE"]));
+        assert_contains(text_of(&report, "server_error"), &["gRPC status UNAVAILABLE"]);
+    }
+}

@@ -124,3 +124,62 @@ fn in_an_unknown_protocol_a_reset_counts_only_if_it_cuts_something_off() {
     assert_eq!(failures_after_reset(asked(UNKNOWN_REQUEST).wait_ms(60_000.0)), none);
     assert_eq!(failures(&reset(&mut asked(UNKNOWN_REQUEST), Client).report()), none);
 }
+
+/// A TLS record of application data with `len` bytes of ciphertext.
+fn tls_record(len: u16) -> Vec<u8> {
+    [&[23, 3, 3][..], &len.to_be_bytes(), &vec![7; len.into()]].concat()
+}
+
+/// A TLS connection that the capture joined late, after one request and its answer.
+fn joined_tls() -> TcpBuilder {
+    let mut tcp = TcpBuilder::between("192.0.2.1:50000", "198.51.100.2:443");
+    tcp.send(Client, tls_record(200)).wait_ms(RTT_MS).send(Server, tls_record(400)).ack(Client);
+    tcp
+}
+
+#[test]
+fn without_the_hellos_its_size_tells_a_request_from_a_goodbye() {
+    let reset_after = |len, ttl| {
+        let mut tcp = joined_tls();
+        tcp.wait_ms(600_000.0).send(Client, tls_record(len)).wait_ms(RTT_MS);
+        rows_of(&set_last_ttl(reset(&mut tcp, Server), ttl).report()["findings"], "kind blame")
+    };
+    assert_eq!(reset_after(200, 61), json!([["idle_timeout", "path"]]));
+    assert_eq!(reset_after(200, 64), json!([["connection_reset", "server"]]));
+    assert_eq!(reset_after(19, 61), json!([]));
+    assert_eq!(failures(&reset(&mut joined_tls(), Server).report()), [""; 0]);
+}
+
+#[test]
+fn a_fin_inside_the_servers_record_truncates_it_unless_the_client_had_left() {
+    let cut_from = |from| joined_tls().send(from, &tls_record(9000)[..2500]).ack(from.other()).clone();
+    assert_eq!(failures(&cut_from(Server).fin(Server).report()), ["response_truncated error server"]);
+
+    let none = [""; 0];
+    assert_eq!(failures(&cut_from(Server).fin(Client).fin(Server).report()), none);
+    assert_eq!(failures(&cut_from(Client).fin(Server).report()), none);
+    assert_eq!(failures(&cut_from(Server).send_uncaptured(Server, [7; 6505]).fin(Server).report()), none);
+    assert_eq!(failures(&joined_tls().fin(Server).report()), none);
+}
+
+#[test]
+fn a_reset_that_is_late_or_forged_stands_for_no_fin() {
+    let body = || asked(get("/")).send(Server, "HTTP/1.0 200 OK\r\n\r\nsome").ack(Client).clone();
+    assert_ends(&reset(body().wait_ms(5000.0), Server).report(), &["reset"], &[BY_SERVER]);
+    assert_ends(&set_last_ttl(reset(&mut body(), Server), 61).report(), &["reset"], &[BY_PATH]);
+    assert_ends(&reset(body().wait_ms(RTT_MS), Server).report(), &["unknown"], &[]);
+}
+
+#[test]
+fn what_a_proxy_acknowledged_or_reset_is_not_blamed_on_the_server() {
+    // The handshake takes a round trip, so an ACK within a millisecond is a proxy's.
+    let acked_after =
+        |millis| TcpBuilder::established().send(Client, get("/")).wait_ms(millis).ack(Server).clone();
+    let report = acked_after(0.5).wait_ms(5000.0).fin(Client).report();
+    assert_ends(&report, &["unanswered"], &["request_unanswered error unknown"]);
+    assert_contains(text_of(&report, "request_unanswered"), &["A proxy that answers for"]);
+    let report = reset(acked_after(0.5).wait_ms(500.0), Server).report();
+    assert_ends(&report, &["reset"], &["connection_reset error unknown"]);
+
+    assert_ends(&reset(acked_after(RTT_MS).wait_ms(500.0), Server).report(), &["reset"], &[BY_SERVER]);
+}

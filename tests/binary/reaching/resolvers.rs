@@ -363,3 +363,45 @@ fn names_that_only_start_alike_are_no_search_list() {
         assert!(!has_finding(&one_after_another(&names, 50).report(), "dns_search_list"), "{names:?}");
     }
 }
+
+#[test]
+fn a_search_list_goes_on_after_an_answer_without_records() {
+    let names_tried = |names: [&'static str; 2], record_type| {
+        let [first, second] = names.map(|name| Ask { name, record_type, ..ASK });
+        let second = Ask { id: 2, ..second };
+        let bare = Ask { name: "db", id: 3, ..second };
+        let report = report_of([
+            (0, first.query()),
+            (60, first.error(NOERROR)),
+            (60, second.query()),
+            (120, second.error(NOERROR)),
+            (120, bare.query()),
+            (180, bare.answer()),
+        ]);
+        report["findings"][0]["figures"]["names"].clone()
+    };
+    assert_eq!(names_tried(["db.corp.test", "db.example.test"], TYPE_A), 2);
+    assert_ne!(names_tried(["db.corp.test", "db.example.test"], TYPE_AAAA), 2);
+}
+
+#[test]
+fn a_malformed_answer_is_a_setback_once_the_client_asks_again() {
+    let mut message = dns_response(ASK.id, NAME, TYPE_A, ADDRESS);
+    message.truncate(message.len() - 3);
+    let malformed = || datagram(FIRST, CLIENT, &message);
+    let first_tries = || vec![(0, ASK.query()), (10, malformed()), (5000, ASK.query())];
+
+    let report = report_of([first_tries(), vec![(5010, malformed())]].concat());
+    assert_eq!(lookups(&report), json!([["error", 1, 5010.0]]));
+    assert_eq!(findings(&report), json!([["dns_failure", "error", "server", "198.51.100.53"]]));
+
+    let report = report_of([first_tries(), vec![(5010, ASK.answer())]].concat());
+    assert_eq!(lookups(&report), json!([["ok", 1, 5010.0]]));
+    assert_contains(report["findings"][0]["text"].as_str().unwrap(), &["was malformed"]);
+
+    let report = report_of([(0, ASK.query()), (10, malformed())]);
+    assert_eq!((lookups(&report), findings(&report)), (json!([["unknown", 0, 10.0]]), json!([])));
+
+    let snapped = capture_of([(0, ASK.query()), (10, ASK.answer())]).snapped(ASK.answer().len() - 3);
+    assert_eq!(lookups(&snapped.report()), json!([["ok", 0, 10.0]]));
+}

@@ -14,6 +14,11 @@ const TOKEN_LABELS: [&str; 13] = [
     "token", "tokens", "secret", "password", "key", "session", "sessions", "reset", "verify", "confirm", "activate",
     "invite", "unsubscribe",
 ];
+/// After a segment that ends with one of these, the next is a secret however short it is, unless it is made of words.
+const PASSWORD_LABELS: [&str; 9] =
+    ["password", "passwd", "pass", "pwd", "passphrase", "passcode", "secret", "pin", "otp"];
+/// After any other secret's name, a mix of letters and digits is a secret from this length.
+const MIN_NAMED_CODE_LEN: usize = 5;
 /// After a segment of one of these names, long hexadecimal text is a hash of public content.
 const HASH_LABELS: [&str; 7] = ["commit", "commits", "blob", "blobs", "tree", "raw", "manifests"];
 /// A label makes a segment of this many letters and digits a secret. Shorter ones are versions and the like.
@@ -68,6 +73,9 @@ fn starts_slack_webhook(previous: &str, segment: &str) -> bool {
 
 /// Whether a segment is surely enough a secret for every report to hide it.
 fn is_secret(segment: &str, context: Context) -> bool {
+    if is_named_by(context.previous, segment) {
+        return true;
+    }
     // Most segments are short words or numbers, which none of the tests below could accept.
     if segment.len() < MIN_LABELLED_TOKEN_LEN && segment.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return false;
@@ -86,6 +94,25 @@ fn is_secret(segment: &str, context: Context) -> bool {
     }
     let is_hash = is_one_of(context.previous, &HASH_LABELS) || segment.starts_with("sha256:");
     shapes::has_random_text(segment, TOKEN_LEN) || (shapes::has_long_hex(segment) && !is_hash)
+}
+
+/// Whether `segment` is the value of a secret that the segment before it, `label`, names.
+fn is_named_by(label: &str, segment: &str) -> bool {
+    let is_words = segment.bytes().all(|byte| byte.is_ascii_alphabetic() || b"-_.".contains(&byte))
+        && !segment.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_uppercase));
+    if is_words || is_version(segment) || is_file_name(segment) {
+        return false;
+    }
+    if is_one_of(shapes::runs(label).last().unwrap_or_default(), &PASSWORD_LABELS) {
+        return true;
+    }
+    // This keeps `/auth/oauth2`.
+    let stem = segment.strip_suffix(|letter: char| letter.is_ascii_digit()).unwrap_or(segment);
+    shapes::runs(stem).any(|run| is_code(run, MIN_NAMED_CODE_LEN)) && is_secret_name(label)
+}
+
+fn is_version(segment: &str) -> bool {
+    segment.strip_prefix('v').is_some_and(|number| number.parse::<f32>().is_ok())
 }
 
 fn is_token_label(segment: &str) -> bool {
@@ -118,9 +145,8 @@ fn is_private(segment: &str, context: Context) -> bool {
     }
     // These keep `/auth/login` and `/oauth/v2`.
     let is_words = segment.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_.".contains(&byte));
-    let is_version = segment.strip_prefix('v').is_some_and(|number| number.parse::<f32>().is_ok());
     let is_labelled = is_token_label(context.previous) || is_secret_name(context.previous);
-    is_labelled && !is_words && !is_version
+    is_labelled && !is_words && !is_version(segment)
 }
 
 /// Whether a segment or a parameter's name could by its look alone be a token, or identify a person.

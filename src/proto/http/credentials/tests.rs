@@ -109,6 +109,25 @@ fn tokens_in_paths_are_known_by_their_look_or_their_place() {
 }
 
 #[test]
+fn a_short_segment_is_hidden_after_the_name_of_a_secret() {
+    assert_hidden_after(Ordinary, "/user/ann/password/", &["S3CRc6", "hunter2", "1234", "p%40ss!"]);
+    for label in ["/token/", "/api_key/", "/sessionId/"] {
+        assert_hidden_after(Ordinary, label, &["S3CRc6", "a1b2c3"]);
+    }
+    assert_kept(
+        Ordinary,
+        &[
+            "/password/reset",
+            "/Password/ChangeNow",
+            "/secret/v2",
+            "/auth/oauth2",
+            "/sessions/42",
+            "/item/S3CRc6",
+        ],
+    );
+}
+
+#[test]
 fn ordinary_urls_are_left_alone() {
     assert_kept(Ordinary, &PLAIN_PATHS);
     assert_kept(
