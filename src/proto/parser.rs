@@ -9,7 +9,7 @@ use dyn_clone::DynClone;
 use smallvec::SmallVec;
 
 use super::dns::Lookups;
-use super::transaction::{ConnectionContext, RawTransaction, Transaction, Unread};
+use super::transaction::{ConnectionContext, RawTransaction, Transaction};
 use super::{AppProtocol, EventSink, Keys};
 use crate::base::units::{FlowId, Moment, TimeDelta};
 use crate::decode::VirtualNetwork;
@@ -95,11 +95,28 @@ pub(crate) enum Reading {
         is_first_turn: bool,
         /// The most bytes that an alert, or an HTTP/2 ping or window update, takes with its record's overhead.
         largest_control: u8,
+        /// What each side would leave unfinished if the connection ended now.
+        unfinished: Pair<Unfinished>,
     },
     /// Its protocol has no parser.
     Nothing,
     /// Its protocol is not read, and lets either side send at any time.
     Messages,
+}
+
+/// What one side's encrypted records show it to have under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Unfinished {
+    /// Its last message looks like a request, and has no answer.
+    pub awaits_answer: bool,
+    /// It has sent only a part of its last record.
+    pub is_mid_record: bool,
+}
+
+impl Unfinished {
+    /// Neither side is known to have anything under way.
+    pub(crate) const NOTHING: Pair<Unfinished> =
+        Pair([Unfinished { awaits_answer: false, is_mid_record: false }; 2]);
 }
 
 /// Reads both directions of one TCP connection, or of the plaintext of one TLS connection.
@@ -137,11 +154,6 @@ pub(crate) trait StreamParser: DynClone + Send {
 
     /// The name by which the client asked for the server when it connected.
     fn server_name(&self) -> Option<&str> {
-        None
-    }
-
-    /// What it knows of a connection whose requests it does not report. `None` if it reports them.
-    fn unread(&self, _client: Side) -> Option<Unread> {
         None
     }
 

@@ -3,6 +3,7 @@
 use super::TcpFlow;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::flow::Side;
+use crate::proto::Reading;
 use crate::proto::transaction::{ConnectionEnd, HUNG_AFTER, Interruption};
 
 /// A connection that is silent for longer has more likely left the capture than hung, as when files were joined.
@@ -28,15 +29,15 @@ impl TcpFlow {
 
     /// What cut off a request or a transfer which no parser reports: a reset, an early FIN, or a client that gave up.
     pub(in crate::analysis) fn cut_off(&self, client: Side) -> Option<Interruption> {
-        let request = self.conversation.as_ref().and_then(|conversation| conversation.last_orderly_request());
-        if !self.teardown.has_begun() {
+        let reading = self.session.reading();
+        if !self.teardown.has_begun() || reading == Reading::Transactions {
             return None;
         }
-        let unread = self.session.unread(client)?;
+        let request = self.conversation.as_ref().and_then(|conversation| conversation.last_orderly_request());
         let end = self.end(client)?;
-        end.cut_off(unread)
-            .or_else(|| end.closed_mid_record(unread))
-            .or_else(|| end.gave_up_on(request?.last, request?.end, unread))
+        end.cut_off(reading)
+            .or_else(|| end.closed_mid_record(reading))
+            .or_else(|| end.gave_up_on(request?.last, request?.end, reading))
     }
 
     /// Whether it may have a request that has hung by `now`, and whose time grows without any further packet.

@@ -9,7 +9,6 @@ use crate::flow::stream::Chunk;
 use crate::proto::AppProtocol;
 use crate::proto::http2::Http2Parser;
 use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser};
-use crate::proto::transaction::Unread;
 
 /// What a connection carries after a 101 response, or after a successful CONNECT.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,10 +73,6 @@ impl StreamParser for SkipAll {
 
     fn buffered_bytes(&self) -> usize {
         0
-    }
-
-    fn unread(&self, _: Side) -> Option<Unread> {
-        Some(Unread::Segments)
     }
 
     fn reading(&self) -> Reading {

@@ -16,6 +16,10 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["quic"],
     fields: &[fields::FIELDS],
     probe_datagram: Some(parser::probe),
-    datagram_reading: super::Reading::Ciphertext { is_first_turn: false, largest_control: 0 },
+    datagram_reading: super::Reading::Ciphertext {
+        is_first_turn: false,
+        largest_control: 0,
+        unfinished: super::parser::Unfinished::NOTHING,
+    },
     ..ProtocolDescription::named("QUIC")
 };

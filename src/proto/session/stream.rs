@@ -7,7 +7,7 @@ use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
 use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
-use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
+use crate::proto::transaction::{ConnectionContext, Transaction};
 
 /// The relative sequence number of a connection's first byte of data.
 pub(super) const FIRST_BYTE: i64 = 1;
@@ -213,13 +213,5 @@ impl StreamSession {
     /// Whether a parser has recognised the stream.
     pub(crate) fn has_parser(&self) -> bool {
         self.parser.is_some()
-    }
-
-    /// What is known of a connection whose requests no parser reports. `None` if one does.
-    pub(crate) fn unread(&self, client: Side) -> Option<Unread> {
-        match &self.parser {
-            Some(parser) => parser.unread(client),
-            None => Some(Unread::Segments),
-        }
     }
 }

@@ -15,7 +15,7 @@ use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
-use crate::proto::transaction::{ConnectionContext, Transaction, Unread};
+use crate::proto::transaction::{ConnectionContext, Transaction};
 use crate::proto::{AppProtocol, Extent};
 
 /// How an encrypted record starts in TLS 1.2 and 1.3.
@@ -152,17 +152,13 @@ impl StreamParser for TlsParser {
 
     fn reading(&self) -> Reading {
         match self.decryption.as_ref().map(|decryption| decryption.inner.reading()) {
-            None | Some(Reading::Nothing) => self.handshake.reading(),
+            None | Some(Reading::Nothing) => self.handshake.reading(self.unfinished()),
             Some(inner) => inner,
         }
     }
 
     fn server_name(&self) -> Option<&str> {
         self.handshake.sni.as_deref()
-    }
-
-    fn unread(&self, client: Side) -> Option<Unread> {
-        self.unread_records(client)
     }
 
     /// Gives its handshake if a hello or a fatal alert was seen, and then the handshake of a TLS connection inside it.

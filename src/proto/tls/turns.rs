@@ -5,8 +5,9 @@
 
 use super::handshake::Handshake;
 use crate::base::units::{NOTICEABLE_DELAY, TimeDelta};
-use crate::flow::Side;
 use crate::flow::stream::Chunk;
+use crate::flow::{Pair, Side};
+use crate::proto::parser::Unfinished;
 use crate::proto::{Extent, Reading, Turn};
 use crate::tcp::Connection;
 
@@ -123,10 +124,10 @@ impl Handshake {
 
     /// What its records show, for a connection whose plaintext is not read.
     #[inline]
-    pub(super) fn reading(&self) -> Reading {
+    pub(super) fn reading(&self, unfinished: Pair<Unfinished>) -> Reading {
         let largest_control =
             if self.is_tls13() { LARGEST_CONTROL_IN_TLS13 } else { LARGEST_CONTROL_IN_TLS12 };
-        Reading::Ciphertext { is_first_turn: self.turns.len() == 1, largest_control }
+        Reading::Ciphertext { is_first_turn: self.turns.len() == 1, largest_control, unfinished }
     }
 
     /// TLS 1.3 encrypts the server's choice of protocol, so there only the client's offer shows.

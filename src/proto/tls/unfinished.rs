@@ -3,9 +3,9 @@
 use super::handshake::Handshake;
 use super::parser::TlsParser;
 use super::record::{ALERT, MAJOR_VERSION, RecordHeader};
-use crate::flow::Side;
 use crate::flow::stream::Chunk;
-use crate::proto::transaction::Unread;
+use crate::flow::{Pair, Side};
+use crate::proto::parser::Unfinished;
 use crate::proto::{Extent, StreamContext, Turn};
 
 /// An alert, or HTTP/2's GOAWAY, fits in this many bytes with its record's header and any cipher's padding and tag.
@@ -56,32 +56,28 @@ impl TlsParser {
         }
     }
 
-    /// What the records show of requests that no parser reads. `None` if one does, or the failure is known already.
-    /// `flow_client` stands for the client if no hello was captured.
-    pub(super) fn unread_records(&self, flow_client: Side) -> Option<Unread> {
-        if let Some(decryption) = &self.decryption
-            && self.handshake.has_decrypted_application_data
-            && decryption.inner.has_parser()
-        {
-            return decryption.inner.unread(flow_client);
-        }
+    /// What the records show each side to have under way.
+    #[inline]
+    pub(super) fn unfinished(&self) -> Pair<Unfinished> {
         // A failed handshake and a fatal alert have findings of their own.
         let handshake = &self.handshake;
-        if handshake.obstacle.is_some() || handshake.stop().is_some() {
-            return None;
+        let is_in_handshake = self.client.is_some() && handshake.finished.is_none();
+        if is_in_handshake || handshake.obstacle.is_some() || handshake.stop().is_some() {
+            return Unfinished::NOTHING;
         }
-        let Some(client) = self.client else {
-            // Without the hellos no turns are kept, and only its size tells a request from a goodbye.
-            let last_frame =
-                |side: Side| self.directions[side].flight.as_ref().map(|flight| flight.last.frame);
-            let awaits_answer = last_frame(flow_client) > last_frame(!flow_client)
-                && RecordHeader::LEN + usize::from(self.directions[flow_client].ciphertext_len)
-                    > LARGEST_GOODBYE;
-            let is_mid_record = self.directions[!flow_client].ciphertext_left > 0;
-            return Some(Unread::Records { awaits_answer, is_mid_record });
-        };
-        handshake.finished?;
-        let is_mid_record = self.directions[!client].ciphertext_left > 0;
-        Some(Unread::Records { awaits_answer: handshake.awaits_answer(), is_mid_record })
+        Pair(Side::BOTH.map(|side| Unfinished {
+            awaits_answer: self.awaits_answer(side),
+            is_mid_record: self.directions[side].ciphertext_left > 0,
+        }))
+    }
+
+    fn awaits_answer(&self, side: Side) -> bool {
+        if let Some(client) = self.client {
+            return side == client && self.handshake.awaits_answer();
+        }
+        // Without the hellos no turns are kept, and only its size tells a request from a goodbye.
+        let last_frame = |side: Side| self.directions[side].flight.as_ref().map(|flight| flight.last.frame);
+        let record_len = RecordHeader::LEN + usize::from(self.directions[side].ciphertext_len);
+        last_frame(side) > last_frame(!side) && record_len > LARGEST_GOODBYE
     }
 }

@@ -34,7 +34,6 @@ pub(crate) use self::raw::RawTransaction;
 pub(crate) use self::timing::Setup;
 pub use self::timing::Timing;
 pub(crate) use self::turn::{Extent, Turn};
-pub(crate) use self::unread::Unread;
 use crate::base::json::WriteJson;
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
 

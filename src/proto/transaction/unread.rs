@@ -7,6 +7,7 @@ use super::ConnectionEnd;
 use super::ending::LEAST_TIMEOUT;
 use super::interruption::{Cause, Interruption, StaleConnection};
 use crate::base::units::{Moment, TimeDelta};
+use crate::proto::Reading;
 
 /// A goodbye, such as PostgreSQL's Terminate or SMTP's QUIT, fits in this many bytes and expects no answer.
 const LARGEST_GOODBYE: u32 = 8;
@@ -16,33 +17,24 @@ const LONGEST_SILENCE: TimeDelta = TimeDelta::secs(5);
 /// A client may linger for a moment after a last message that expects no answer, but not for this long.
 const LONGEST_LINGER: TimeDelta = TimeDelta::secs(2);
 
-/// What is known of the messages on a connection that no parser reports requests for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Unread {
-    /// Only the sizes and times of its segments.
-    Segments,
-    /// The sizes and times of its TLS records too.
-    Records {
-        /// The client's last request has no answer.
-        awaits_answer: bool,
-        /// The server has sent only a part of its last record.
-        is_mid_record: bool,
-    },
-}
-
 impl ConnectionEnd {
+    /// Whether the server had sent only a part of its last TLS record.
+    fn is_server_mid_record(&self, reading: Reading) -> bool {
+        matches!(reading, Reading::Ciphertext { unfinished, .. } if unfinished[!self.client].is_mid_record)
+    }
+
     /// The client's close, if it gave up waiting for the answer to the message whose last segment is `request`.
     /// `request_end` is the offset after that message.
     pub(crate) fn gave_up_on(
         &self,
         request: Moment,
         request_end: i64,
-        unread: Unread,
+        reading: Reading,
     ) -> Option<Interruption> {
         let close = self.client_close()?;
-        let awaits_answer = match unread {
-            Unread::Segments => self.last_server_data.is_none_or(|answer| answer.frame < request.frame),
-            Unread::Records { awaits_answer, .. } => awaits_answer,
+        let awaits_answer = match reading {
+            Reading::Ciphertext { unfinished, .. } => unfinished[self.client].awaits_answer,
+            _ => self.last_server_data.is_none_or(|answer| answer.frame < request.frame),
         };
         let has_server_left = self.server_fin.is_some_and(|fin| fin.at.frame < close.frame);
         let was_delivered = self.acked_by_server >= Some(request_end) && !self.may_lack_answer;
@@ -64,9 +56,9 @@ impl ConnectionEnd {
     }
 
     /// The server's FIN, if it came inside a TLS record while the client was still listening.
-    pub(crate) fn closed_mid_record(&self, unread: Unread) -> Option<Interruption> {
+    pub(crate) fn closed_mid_record(&self, reading: Reading) -> Option<Interruption> {
         let fin = self.server_fin?.at;
-        let is_mid_record = matches!(unread, Unread::Records { is_mid_record: true, .. });
+        let is_mid_record = self.is_server_mid_record(reading);
         let had_ended = self.has_client_closed_before(fin.frame)
             || self.reset.is_some_and(|reset| reset.at.frame < fin.frame);
         if !is_mid_record || had_ended || self.may_lack_answer || self.has_sent_unseen {
@@ -85,18 +77,16 @@ impl ConnectionEnd {
     }
 
     /// The reset that cut a request or a transfer short, if one did.
-    pub(crate) fn cut_off(&self, unread: Unread) -> Option<Interruption> {
+    pub(crate) fn cut_off(&self, reading: Reading) -> Option<Interruption> {
         let reset = self.unwanted_reset()?;
         let request = self.last_client_data?;
         let answer = self.last_server_data.filter(|answer| answer.frame > request.frame);
         let waited = (reset.at.time - answer.unwrap_or(request).time).at_least_zero();
-        let (is_sending, is_asking) = match unread {
-            Unread::Segments => {
-                (self.was_server_sending, answer.is_none() && self.last_client_len > LARGEST_GOODBYE)
-            }
-            Unread::Records { awaits_answer, is_mid_record } => (is_mid_record, awaits_answer),
+        let is_certain = self.is_server_mid_record(reading);
+        let (is_sending, is_asking) = match reading {
+            Reading::Ciphertext { unfinished, .. } => (is_certain, unfinished[self.client].awaits_answer),
+            _ => (self.was_server_sending, answer.is_none() && self.last_client_len > LARGEST_GOODBYE),
         };
-        let is_certain = matches!(unread, Unread::Records { is_mid_record: true, .. });
         if !(is_sending || is_asking) || (waited > LONGEST_SILENCE && !is_certain) || self.may_lack_answer {
             return None;
         }
@@ -118,8 +108,8 @@ impl ConnectionEnd {
             // What a client sends to a server that has closed is most often its own goodbye, unless it broke a
             // long silence just as the server closed.
             let crossed = (request.time - fin.at.time).abs() <= self.race_window();
-            if is_sending || !crossed || interruption.idle < Some(LEAST_TIMEOUT) || unread == Unread::Segments
-            {
+            let has_records = matches!(reading, Reading::Ciphertext { .. });
+            if is_sending || !crossed || interruption.idle < Some(LEAST_TIMEOUT) || !has_records {
                 return None;
             }
             interruption.cause = Cause::Reset;
