@@ -48,6 +48,7 @@ impl Flow {
             has_stand_in_server: self.has_stand_in_server(),
             end: tcp.and_then(|tcp| tcp.end(client)).map(Box::new),
             pauses: tcp.map(|tcp| tcp.pauses.pauses.clone()).unwrap_or_default(),
+            server_stuck: tcp.and_then(|tcp| tcp.connection.stuck_out_of_sight(!client)),
             has_icmp_error: self.icmp_error.is_some(),
         }
     }

@@ -104,10 +104,10 @@ fn verdicts_are_right_where_failures_hide_and_where_health_looks_like_failure() 
 
 #[test]
 fn incidents_staged_with_real_servers_get_the_right_verdict_and_blame() {
-    check_folder("incidents", 40);
+    check_folder("incidents", 44);
 }
 
 #[test]
 fn healthy_runs_of_real_servers_are_called_healthy() {
-    check_folder("healthy", 23);
+    check_folder("healthy", 24);
 }

@@ -211,3 +211,20 @@ def black_hole_at_sender() -> Case:
 def black_hole_at_receiver() -> Case:
     net = Network(Link(mtu=1400))
     return download_into_black_hole(net, net.client, "-4")
+
+
+@incident
+def black_hole_outlasted_by_probing() -> Case:
+    net = Network(Link(mtu=1400))
+    net.far.firewall("output", "icmp type destination-unreachable drop")
+    net.server.sysctl("net.ipv4.tcp_mtu_probing=1")
+    nginx(net.server)
+    with net.client.capture():
+        seen = curl(net.client, "-4 http://server.example.com/1m")
+    return Case(
+        "Captured on the client. The path's MTU is 1400 and ICMP was filtered. nginx answered at once, but curl had the"
+        f" first byte only after {seen.first_byte_ms} ms, when the server's kernel tried smaller segments.",
+        verdict("slow", "mtu_black_hole", "path")
+        | {"http.0.outcome": "ok", "http.0.timing_ms.server": {"none": {"min": 100, "max": 1e9}}}
+        | never(kind="slow_server", blame="server"),
+    )

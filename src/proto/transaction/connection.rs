@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::{Cause, ConnectionEnd, Extent, Setup, Timing, Turn};
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta, Timestamp};
+use crate::flow::TimeSpan;
 use crate::tcp::{ClockSteps, Pauses};
 
 /// A response of no stated length that pauses this often is sent as things happen, like a log that is followed.
@@ -36,6 +37,8 @@ pub(crate) struct ConnectionContext {
     pub has_stand_in_server: bool,
     /// The times at which the server stopped in the middle of sending.
     pub pauses: Pauses,
+    /// When the server's segments were stuck in a black hole, which hides when it first sent them.
+    pub server_stuck: Option<TimeSpan>,
     /// ICMP said that one of the flow's packets could not be delivered.
     pub has_icmp_error: bool,
 }
@@ -188,11 +191,11 @@ impl ConnectionContext {
     /// If the clock could not measure that time, the wait cannot be divided between the network and the server
     /// either, so the turn's `network` is cleared.
     pub(crate) fn correct_turn(&self, turn: &mut Turn) -> Option<TimeDelta> {
+        if self.has_stand_in_server || self.was_answer_stuck(turn) {
+            turn.network = None;
+        }
         if !self.clock_steps.is_empty() {
             turn.remove_clock_steps(&self.clock_steps);
-        }
-        if self.has_stand_in_server {
-            turn.network = None;
         }
         let request = turn.request.as_ref()?;
         let response = turn.response.as_ref()?;
@@ -204,6 +207,12 @@ impl ConnectionContext {
             return None;
         }
         Some(latency)
+    }
+
+    /// Whether nothing of `turn`'s response was seen until the server got round a black hole.
+    fn was_answer_stuck(&self, turn: &Turn) -> bool {
+        let Some((stuck, response)) = self.server_stuck.zip(turn.response.as_ref()) else { return false };
+        stuck.first < response.due && response.due <= stuck.last
     }
 
     /// Takes the clock's steps out of a start and an end.

@@ -235,6 +235,11 @@ impl Connection {
         })
     }
 
+    /// When `side`'s segments were stuck in a black hole that lies before the capture point.
+    pub(crate) fn stuck_out_of_sight(&self, side: Side) -> Option<TimeSpan> {
+        self.senders[side].loss()?.stuck_out_of_sight()
+    }
+
     /// The evidence that the path drops `side`'s large packets.
     fn black_hole(&self, side: Side, times: EndTimes) -> Option<BlackHole> {
         let sender = &self.senders[side];

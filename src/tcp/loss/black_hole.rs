@@ -149,6 +149,11 @@ impl BlackHoleDetector {
         }
     }
 
+    /// When the stream was stuck in a black hole that lies before the capture point.
+    pub(crate) fn stuck_out_of_sight(&self) -> Option<TimeSpan> {
+        self.candidate.as_ref().filter(|candidate| !candidate.was_seen).map(|candidate| candidate.stuck)
+    }
+
     /// The large segment that was followed, if it never arrived or arrived only when cut down.
     pub(crate) fn followed_segment(&self, scoreboard: &Scoreboard) -> Option<BlackHole> {
         let candidate = self.candidate.as_ref()?;

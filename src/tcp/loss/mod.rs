@@ -125,6 +125,11 @@ impl LossTracker {
         self.holes.missed_bytes(acked_end)
     }
 
+    /// When the stream was stuck in a black hole that lies before the capture point.
+    pub(crate) fn stuck_out_of_sight(&self) -> Option<TimeSpan> {
+        self.black_hole.stuck_out_of_sight()
+    }
+
     /// The evidence, as of `now`, that the path drops large packets. A full segment has `mss` bytes, and the largest
     /// frame that was seen had `largest_len`.
     pub(crate) fn black_hole(

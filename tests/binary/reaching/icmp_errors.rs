@@ -122,3 +122,18 @@ fn a_scan_is_one_note_and_repeated_refusals_at_one_port_are_an_error() {
     assert_eq!(refusals_at(&Vec::from_iter(1..=30)), json!([["note", 30]]));
     assert_eq!(refusals_at(&[8080; 30]), json!([["error", 30]]));
 }
+
+#[test]
+fn a_scan_that_a_firewall_mostly_ignores_is_no_failure_either() {
+    let mut tcp = TcpBuilder::without_handshake();
+    for port in 1..=30 {
+        tcp.endpoints[Server].set_port(port);
+        tcp.syn();
+        if port % 10 == 0 {
+            tcp.segment(Server, RST | ACK, 0, 1, b"");
+        }
+    }
+    let report = tcp.capture.add(9000.0, datagram(CLIENT, SERVER, b"tick")).report();
+    let expected = json!([["connection_refused", "note", 3], ["unanswered_syn", "note", 27]]);
+    assert_eq!(rows_of(&report["findings"], "kind severity count"), expected);
+}
