@@ -205,7 +205,8 @@ fn decryption_follows_key_updates_and_renegotiation() {
 
 #[test]
 fn early_data_is_one_exchange_whether_it_is_accepted_or_sent_again() {
-    const SERVER_FLAGS: &str = "-early_data -no_anti_replay";
+    // The client writes its file anew for each ticket, and would be killed while a second one had emptied it.
+    const SERVER_FLAGS: &str = "-early_data -no_anti_replay -num_tickets 1";
     with_site(|folder| {
         for is_accepted in [true, false] {
             folder.write("session", "");
