@@ -54,14 +54,16 @@ impl Flow {
     }
 
     /// Whether a program near the capture point plays the part of a server on the Internet, as a phone's capture app or
-    /// VPN does. Such a program makes its packets up, and gives itself away by their TTL.
+    /// VPN and a virtual machine's NAT do. Such a program makes its packets up, and gives itself away by their TTL.
     pub(super) fn has_stand_in_server(&self) -> bool {
         let Some(tcp) = &self.tcp else { return false };
-        Side::BOTH.into_iter().any(|host| {
-            tcp.connection.path().has_impossible_ttl(host)
-                && host != self.client()
-                && is_on_internet(self.ends[host].ip())
-        })
+        let path = tcp.connection.path();
+        let server = !self.client();
+        // A hypervisor holds its SYN-ACK back until the server's has come, so a handshake shows the true round trip.
+        let is_hypervisor = path.has_hypervisor_ttl(server)
+            && !is_on_internet(self.ends[!server].ip())
+            && tcp.connection.handshake().client().is_none();
+        (path.has_impossible_ttl(server) || is_hypervisor) && is_on_internet(self.ends[server].ip())
     }
 
     /// The flow's record. `names` are the DNS names of its ends, and `now` is the capture's time when it ended.

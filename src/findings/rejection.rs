@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use foldhash::HashSet;
 
-use super::case::Case;
+use super::case::{Case, Wording};
 use super::connection_attempt::ConnectionAttempt;
 use super::{Blame, FindingKind, ServerAddress, Severity};
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
@@ -190,6 +190,22 @@ impl Rejection {
         } else {
             Blame::Client
         }
+    }
+
+    /// The wording for an error that the sender's own firewall made up, which says nothing of the target.
+    pub(super) fn own_firewall_wording(&self) -> Option<Wording> {
+        let is_own_rule = self.bounce.from == self.sender
+            && self.sender != self.target.ip
+            && self.bounce.reason == BounceReason::PortClosed;
+        is_own_rule.then(|| Wording {
+            text: format!(
+                "The firewall of {} itself rejected its {} packets to {}, with ICMP \"port unreachable\".",
+                self.sender,
+                self.protocol.name(),
+                self.target_text()
+            ),
+            advice: "Look for a reject rule among that host's own rules for output (nft list ruleset).",
+        })
     }
 
     /// The target's address, with its port if it has one.

@@ -59,6 +59,9 @@ impl ConnectionRefused {
             return;
         }
         self.scans.add(sender, rejection.case(&KIND), cases, |_| {
+            if let Some(wording) = rejection.own_firewall_wording() {
+                return wording;
+            }
             let claim = match target.port {
                 Some(port) => format!("{} port {port} is closed on {}", protocol.name(), target.ip),
                 None => format!("{} takes no {} (port unreachable)", target.ip, protocol.name()),

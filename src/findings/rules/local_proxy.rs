@@ -24,12 +24,13 @@ impl Rule for LocalProxy {
         let case = Case { flow: Some(flow.id), magnitude: flow.bytes(), ..Case::new(&KIND, &frames) };
         cases.add(case, |_| Wording {
             text: format!(
-                "In flow {}, packets from {} come too soon for their TTL, so a local program answers in its name. \
-                 RTT and loss describe only the way to that program, and the server's time cannot be told from the \
+                "In flow {}, the TTL of packets from {} shows that a local program answers in its name. RTT and \
+                 loss describe only the way to that program, and the server's time cannot be told from the \
                  network's.",
                 flow.id, flow.server
             ),
-            advice: "Capture on the real interface, or on the router. A phone's capture app or VPN does this.",
+            advice: "Capture on the real interface, or on the router. A phone's capture app, a VPN or a virtual \
+                     machine's NAT does this.",
         });
     }
 }

@@ -190,7 +190,9 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
             format!("Up to {at_most}")
         };
         let retransmissions = figures.counted("retransmissions", stats.retransmissions, "resend");
-        let reason = if stats.retransmissions == 0 {
+        let reason = if direction.metrics.missed_bytes.is_some_and(|bytes| bytes > 0) {
+            "The capture missed packets too, and cannot show which of the unseen ones were dropped".to_owned()
+        } else if stats.retransmissions == 0 {
             "There are gaps that no ACK or resend in the capture explains".to_owned()
         } else if opened_badly {
             "The server took none of them as the connection opened, which a lossy path or a full accept queue would explain".to_owned()

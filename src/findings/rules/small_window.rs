@@ -30,12 +30,11 @@ impl Rule for SmallWindow {
         if direction.stalls().is_some_and(|stalls| stalls.zero_windows.count > 0) {
             return;
         }
-        let Some(min_rtt) = flow.rtt.min else { return };
         let Some(median_rtt) = flow.rtt.p50 else { return };
         let Some(goodput_bps) = metrics.goodput_bps else { return };
         let Some(time_limited) = direction.time_limited_by(Limit::Receiver) else { return };
         // On a very short path, five round trips would pass before anyone noticed.
-        if time_limited <= min_rtt.max(NOTICEABLE_QUEUEING) * MIN_ROUND_TRIPS {
+        if time_limited <= median_rtt.max(NOTICEABLE_QUEUEING) * MIN_ROUND_TRIPS {
             return;
         }
         let frames = [flow.first_frame, flow.last_frame];

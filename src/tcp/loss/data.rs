@@ -44,6 +44,7 @@ impl LossTracker {
         context: &mut SenderContext,
     ) -> AnalysisFlags {
         let had_open_holes = self.has_open_holes(context.scoreboard);
+        self.note_missed_data(context);
         let follows_gap = segment.start > context.scoreboard.snd_max();
         let mut flags = AnalysisFlags::empty();
         let mut segments_in_gap = 0;
@@ -70,6 +71,11 @@ impl LossTracker {
             flags |= self.on_lost_tail(segment, context);
         }
         flags
+    }
+
+    fn note_missed_data(&mut self, context: &SenderContext) {
+        self.inferred_drops.is_capture_incomplete =
+            self.holes.has_missed_data(context.scoreboard.unacked_from());
     }
 
     /// Records the hole between `snd_max` and `segment`, and returns how many segments it probably held.
@@ -110,6 +116,7 @@ impl LossTracker {
     /// Classifies a segment that starts below `snd_max`: as a duplicate, as out of order, or as a retransmission.
     pub(crate) fn on_segment_behind(&mut self, segment: &Segment, context: &mut SenderContext) -> OldSegment {
         let had_open_holes = self.has_open_holes(context.scoreboard);
+        self.note_missed_data(context);
         // A segment below `snd_max` reveals no hole that could explain the ids that it skipped.
         let segments_in_gap = 0;
         self.inferred_drops.on_skipped_ids(segment, segments_in_gap, had_open_holes, context.ip_ids);

@@ -150,6 +150,12 @@ impl Holes {
         holes.map(move |(&start, hole)| (start.max(offset), hole))
     }
 
+    /// Whether a whole hole lies below `acked_end`: the receiver got data that the capture never saw.
+    pub(crate) fn has_missed_data(&self, acked_end: i64) -> bool {
+        let is_oldest_acked = self.by_start.first_key_value().is_some_and(|(_, hole)| hole.end <= acked_end);
+        is_oldest_acked || self.forgotten_bytes.count > 0
+    }
+
     /// The bytes below `acked_end` that were never seen.
     pub(crate) fn missed_bytes(&self, acked_end: i64) -> EventCount {
         let mut missed = self.forgotten_bytes.clone();

@@ -45,12 +45,21 @@ pub(super) struct InferredDrops {
     by_repair_order: EventCount,
     /// The segments of a lost tail whose retransmissions are still to come.
     lost_tail_left: u32,
+    /// The capture has missed some of the sender's data. A packet that it misses skips an id, as a dropped one does.
+    pub is_capture_incomplete: bool,
+    /// The ids that were skipped in recovery while the capture was incomplete.
+    dropped_or_missed: u32,
 }
 
 impl InferredDrops {
     /// The count by IP ids if those can be trusted, and otherwise the count by the order of repairs.
     pub(crate) fn best_count(&self, ip_ids: &IpIds) -> &EventCount {
         if ip_ids.are_per_connection() { &self.by_ip_ids } else { &self.by_repair_order }
+    }
+
+    /// The drops that the IP ids suggest, and that may as well be packets that the capture missed.
+    pub(crate) fn possible_count(&self, ip_ids: &IpIds) -> u64 {
+        if ip_ids.are_per_connection() { self.dropped_or_missed.into() } else { 0 }
     }
 
     /// Uses up one segment of a lost tail. Returns false if none is left.
@@ -97,6 +106,10 @@ impl InferredDrops {
         }
         // A lost tail turns data that looks new into retransmissions, so it needs ids that are trusted already.
         if !segment.skipped_ids_are_data || (is_lost_tail && !ip_ids.are_per_connection()) {
+            return IdSkip::Unremarkable;
+        }
+        if self.is_capture_incomplete {
+            self.dropped_or_missed = self.dropped_or_missed.saturating_add(unexplained);
             return IdSkip::Unremarkable;
         }
         self.by_ip_ids.add(unexplained.into(), [segment.at.frame]);

@@ -184,6 +184,7 @@ impl LossTracker {
         stats.lost_before.merge(self.inferred_drops.best_count(ip_ids));
         self.count_open_holes(scoreboard, &mut stats);
         stats.count_few_undecided_as_lost();
+        stats.add_possible_drops(self.inferred_drops.possible_count(ip_ids));
 
         // A sender that retransmits much that has arrived loses some of those retransmissions too. Only per-connection
         // ids could show that, so without them allow one drop for every two spurious ones, up to the drops counted.

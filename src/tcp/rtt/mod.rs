@@ -40,6 +40,8 @@ const OWN_HOST_LEG: TimeDelta = TimeDelta::micros(100);
 const DISTANT_LEG: TimeDelta = TimeDelta::millis(1);
 /// A packet with one of these TTLs has crossed 40 routers if it began at 64. Lower ones are set on purpose, as by BGP.
 const WORN_TTLS: RangeInclusive<u8> = 4..=24;
+/// The initial TTLs but 64, with which a Linux host answers its own containers from its public address.
+const HYPERVISOR_TTLS: [u8; 2] = [128, 255];
 /// No path of so many routers has a shorter round trip.
 const LEG_OF_MANY_ROUTERS: TimeDelta = TimeDelta::millis(10);
 /// The capture point is beside a host if the leg to the other host is more than this many times as long.
@@ -200,6 +202,12 @@ impl PathRtt {
     pub(crate) fn has_impossible_ttl(&self, host: Side) -> bool {
         let is_worn = self.ttls[host].is_some_and(|ttl| WORN_TTLS.contains(&ttl));
         is_worn && self.legs[host].at_most().is_some_and(|leg| leg < LEG_OF_MANY_ROUTERS)
+    }
+
+    /// Whether no router lies between the two ends, and `host`'s TTL is one that a virtual machine's NAT gives.
+    pub(crate) fn has_hypervisor_ttl(&self, host: Side) -> bool {
+        let is_other_unrouted = self.ttls[!host].is_some_and(|ttl| INITIAL_TTLS.contains(&ttl));
+        is_other_unrouted && self.ttls[host].is_some_and(|ttl| HYPERVISOR_TTLS.contains(&ttl))
     }
 
     /// Whether the capture was taken on `host`: it is adjacent, and the other host is shown to be further away or the

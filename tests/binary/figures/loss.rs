@@ -34,6 +34,14 @@ fn skipped_ip_ids_show_a_lost_tail_only_if_they_are_few_and_counted_per_connecti
 }
 
 #[test]
+fn skipped_ip_ids_prove_no_loss_once_the_capture_has_missed_data() {
+    let mut tcp = established_with_linux();
+    tcp.wait_ms(40.0).send(Server, [b'x'; 20 * MSS]).send_uncaptured(Server, FULL_SEGMENT);
+    tcp.send(Server, FULL_SEGMENT).ack(Client);
+    assert_eq!(lost_after_skipped_ids(tcp, 2), Value::Null);
+}
+
+#[test]
 fn ip_ids_that_always_step_by_two_are_no_loss() {
     let mut tcp = established_with_linux();
     for _ in 0..50 {

@@ -137,3 +137,11 @@ fn a_scan_that_a_firewall_mostly_ignores_is_no_failure_either() {
     let expected = json!([["connection_refused", "note", 3], ["unanswered_syn", "note", 27]]);
     assert_eq!(rows_of(&report["findings"], "kind severity count"), expected);
 }
+
+#[test]
+fn a_host_that_rejects_its_own_packets_does_not_speak_for_the_server() {
+    let error = icmp_error("192.0.2.1", PORT_UNREACHABLE, &datagram(CLIENT, SERVER, b"hello"));
+    let report = TestCapture::of_packets([error]).report();
+    assert_eq!(rows_of(&report["findings"], "kind blame"), json!([["connection_refused", "client"]]));
+    assert_contains(report["findings"][0]["text"].as_str().unwrap(), &["The firewall of 192.0.2.1 itself"]);
+}
