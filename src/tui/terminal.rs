@@ -81,6 +81,8 @@ fn leave_ui_mode() -> bool {
 fn restore_on_panic() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
+        // The event loop may be about to draw, over the report and on the shell's screen. The lock stops it.
+        let _screen = IS_IN_UI_MODE.load(Ordering::SeqCst).then(|| io::stdout().lock());
         let was_in_ui_mode = leave_ui_mode();
         report(panic);
         if was_in_ui_mode {
