@@ -75,8 +75,9 @@ pub(super) fn has_random_text(text: &str, min_len: usize) -> bool {
     let mut stretches =
         text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/-_".contains(letter));
     stretches.any(|stretch| {
-        let is_random_run = |run: &str| Texture::of(run).is_random(min_len);
-        runs(stretch).any(is_random_run) || Texture::of(stretch).is_base64(min_len)
+        let is_random_run = |run: &str| run.len() >= min_len && Texture::of(run).is_random(min_len);
+        let has_signs = || stretch.bytes().any(|byte| !byte.is_ascii_alphanumeric());
+        runs(stretch).any(is_random_run) || (has_signs() && Texture::of(stretch).is_base64(min_len))
     })
 }
 
@@ -159,12 +160,15 @@ impl Texture {
     }
 
     fn add_piece(&mut self, piece: &[u8]) {
-        let count = |is_wanted: fn(&u8) -> bool| piece.iter().filter(|byte| is_wanted(byte)).count();
-        self.capitals += count(u8::is_ascii_uppercase);
-        self.small_letters += count(u8::is_ascii_lowercase);
-        self.digits += count(u8::is_ascii_digit);
-        self.numbers += usize::from(piece.first().is_some_and(u8::is_ascii_digit));
-        for letter in piece.iter().filter(|byte| byte.is_ascii_alphabetic()) {
+        if piece.first().is_some_and(u8::is_ascii_digit) {
+            self.digits += piece.len();
+            self.numbers += 1;
+            return;
+        }
+        let capitals = piece.iter().take_while(|letter| letter.is_ascii_uppercase()).count();
+        self.capitals += capitals;
+        self.small_letters += piece.len() - capitals;
+        for letter in piece {
             self.letters_seen |= 1 << (letter.to_ascii_lowercase() - b'a');
         }
         if could_be_word(piece) {
@@ -215,7 +219,7 @@ fn first_piece_len(run: &[u8]) -> usize {
 
 /// Whether `piece` could be spoken: at least a fifth of its letters are vowels, and they are spread through it.
 fn could_be_word(piece: &[u8]) -> bool {
-    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
+    let is_vowel = |byte: &u8| matches!(byte.to_ascii_lowercase(), b'a' | b'e' | b'i' | b'o' | b'u' | b'y');
     let vowels = piece.iter().filter(|byte| is_vowel(byte)).count();
     piece.len() >= MIN_WORD_LEN
         && vowels * 5 >= piece.len()
