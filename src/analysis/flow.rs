@@ -7,6 +7,7 @@ use super::ended::Finished;
 use super::obstacles::ObstacleLog;
 use super::routing::RoutedPacket;
 use super::tcp::{CachedSyn, TcpFlow};
+use crate::base::ports::{FIRST_EPHEMERAL_PORT, FIRST_UNPRIVILEGED_PORT};
 use crate::base::units::{FlowId, FrameNo, Moment, Timestamp};
 use crate::decode::checksum::{self, ChecksumStatus};
 use crate::decode::udp::Udp;
@@ -24,10 +25,6 @@ use crate::proto::{AppProtocol, DatagramPart, DatagramSession, RawTransactions};
 const CHECKSUMS_VERIFIED: u64 = 2;
 /// The longest IP payload whose checksum is verified, since summing longer ones would slow the analysis.
 const LONGEST_VERIFIED: u32 = 600;
-/// The first port that Linux hands out to clients.
-const FIRST_EPHEMERAL_PORT: u16 = 32_768;
-/// The first port that needs no privilege. Windows before Vista handed out ports from here.
-const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// What is counted for one direction of any flow.
 #[derive(Clone, Copy, Default)]

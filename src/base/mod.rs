@@ -4,5 +4,6 @@ pub(crate) mod amount;
 pub(crate) mod background;
 pub(crate) mod json;
 pub(crate) mod limits;
+pub(crate) mod ports;
 pub(crate) mod text;
 pub(crate) mod units;

@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::case::{Case, Wording};
 use super::connection_attempt::ConnectionAttempt;
 use super::{Blame, FindingKind, ServerAddress, Severity};
+use crate::base::ports::{FIRST_EPHEMERAL_PORT, FIRST_UNPRIVILEGED_PORT};
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
 use crate::decode::{NextLayer, Proto, ip};
 use crate::flow::{Bounce, BounceReason};
@@ -16,10 +17,6 @@ use crate::metrics::flow::{ConnectionState, FlowBounces, FlowRecord, TransportPr
 use crate::metrics::lone_bounces::LoneBounces;
 use crate::proto::dns::{DnsTransaction, Fate, Purpose};
 
-/// Ports below this are services' own.
-const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
-/// Ports from this on are handed out to clients.
-const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 /// Services that clients try on the off chance, and do without: ident, NetBIOS names, AirPort discovery, SSDP, NAT-PMP,
 /// mDNS and LLMNR.
 const OPTIONAL_SERVICES: [u16; 7] = [113, 137, 192, 1900, 5351, 5353, 5355];

@@ -48,7 +48,7 @@ impl Rule for ConnectionReset {
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
-        let Some(interruption) = flow.events.as_ref().and_then(|events| events.cut_off.as_ref()) else {
+        let Some(interruption) = flow.cut_off() else {
             return;
         };
         if !is_reset(interruption) {

@@ -40,7 +40,7 @@ impl Rule for RequestUnanswered {
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
-        let cut_off = flow.events.as_ref().and_then(|events| events.cut_off.as_ref());
+        let cut_off = flow.cut_off();
         let Some(interruption) = cut_off.filter(|interruption| interruption.cause == Cause::GaveUp) else {
             return;
         };

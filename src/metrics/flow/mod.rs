@@ -120,6 +120,12 @@ impl FlowRecord {
         Period::lasting(self.start, self.duration)
     }
 
+    /// What cut off a request or a transfer that no parser reports.
+    #[inline]
+    pub(crate) fn cut_off(&self) -> Option<&Interruption> {
+        self.events.as_ref()?.cut_off.as_ref()
+    }
+
     /// A span of its life as a period, which counts from the capture's first frame.
     pub(crate) fn period_of(&self, span: TimeSpan) -> Period {
         Period::lasting(self.start + (span.first - self.first_time).at_least_zero(), span.length())
