@@ -132,6 +132,18 @@ impl TcpBuilder {
         self.segment(Server, SYN | ACK, 0, 1, b"")
     }
 
+    /// Gives this TTL to the server's packets so far. They must be bare IPv4.
+    pub(crate) fn set_server_ttl(&mut self, ttl: u8) -> &mut TcpBuilder {
+        let (ttl_at, source) = (8, 12..16);
+        let std::net::IpAddr::V4(server) = self.endpoints[Peer::Server].ip() else { panic!("not IPv4") };
+        for frame in &mut self.capture.frames {
+            if frame.bytes[source.clone()] == server.octets() {
+                frame.bytes[ttl_at] = ttl;
+            }
+        }
+        self
+    }
+
     pub(crate) fn wait_ms(&mut self, millis: f64) -> &mut TcpBuilder {
         self.now_ms += millis;
         self

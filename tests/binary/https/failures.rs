@@ -194,10 +194,7 @@ fn a_hello_that_a_local_program_acknowledged_is_not_blamed_on_the_server() {
         .fin(Client);
     assert_handshake(&tcp.report(), "unanswered", &[TLS_FAILURE]);
 
-    let (ttl_at, source_at) = (8, 12);
-    for frame in tcp.capture.frames.iter_mut().filter(|frame| frame.bytes[source_at] == 198) {
-        frame.bytes[ttl_at] = 16;
-    }
+    tcp.set_server_ttl(16);
     let report = tcp.report();
     assert_handshake(&report, "unanswered", &["tls_failure error unknown"]);
     assert_contains(text_of(&report, "tls_failure"), &["A proxy that answers for"]);

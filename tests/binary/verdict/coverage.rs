@@ -78,10 +78,7 @@ fn a_server_that_a_local_program_stands_in_for_is_not_called_slow() {
         let mut tcp = TcpBuilder::without_handshake();
         tcp.syn().syn_ack().ack(Client).send(Client, REQUEST).ack(Server).wait_ms(500.0);
         tcp.send(Server, "HTTP/1.1 204 No Content\r\n\r\n").ack(Client);
-        let (ttl_at, source_at) = (8, 12);
-        for frame in tcp.capture.frames.iter_mut().filter(|frame| frame.bytes[source_at] == 198) {
-            frame.bytes[ttl_at] = ttl;
-        }
+        tcp.set_server_ttl(ttl);
         tcp.report()
     };
     assert_eq!(column(&with_server_ttl(63)["findings"], "kind"), json!(["slow_server"]));
@@ -97,10 +94,7 @@ fn a_virtual_machines_nat_is_not_taken_for_the_server_in_a_flow_joined_late() {
         let mut tcp = TcpBuilder::between("192.168.149.2:50000", "198.51.100.2:80");
         tcp.send(Client, REQUEST).wait_ms(0.3).ack(Server).wait_ms(200.0);
         tcp.send(Server, "HTTP/1.1 204 No Content\r\n\r\n").ack(Client);
-        let (ttl_at, source_at) = (8, 12);
-        for frame in tcp.capture.frames.iter_mut().filter(|frame| frame.bytes[source_at] == 198) {
-            frame.bytes[ttl_at] = ttl;
-        }
+        tcp.set_server_ttl(ttl);
         column(&tcp.report()["findings"], "kind")
     };
     assert_eq!(with_server_ttl(127), json!(["slow_server"]));
