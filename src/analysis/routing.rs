@@ -61,6 +61,11 @@ impl Analysis {
     #[inline]
     pub(super) fn route(&mut self, packet: &Packet, frame: &Frame) {
         let bytes = u64::from(frame.meta.wire_len);
+        // No host acted on a damaged frame, and nothing in it can be trusted, so to its flow it is a lost one.
+        if frame.meta.has_crc_error() {
+            self.totals.protocols.add(TopProtocol::Header(packet.innermost_protocol()), 1, bytes);
+            return;
+        }
         let Some(ip) = &packet.ip else {
             self.totals.protocols.add(TopProtocol::Header(packet.innermost_protocol()), 1, bytes);
             self.neighbours.on_link_frame(packet, self.at);

@@ -12,6 +12,8 @@ pub(super) const PCAP_FCS_WORDS_SHIFT: u32 = 28;
 /// In the flags of a pcapng packet, bits 5 to 8 count the bytes of FCS.
 pub(super) const PCAPNG_FCS_LEN_SHIFT: u32 = 5;
 pub(super) const PCAPNG_FCS_LEN_MASK: u8 = 0xf;
+/// In the flags of a pcapng packet, this bit says that the frame failed the link's CRC.
+const PCAPNG_CRC_ERROR_BIT: u32 = 1 << 24;
 /// In the same flags, the lowest two bits give the direction.
 const PCAPNG_DIRECTION_MASK: u32 = 0b11;
 
@@ -108,6 +110,15 @@ impl FrameMeta {
     /// 1 if the capturing host received the frame, 2 if it sent it, and `None` if the file does not say.
     pub(crate) fn direction(&self) -> Option<u32> {
         Some(self.flags & PCAPNG_DIRECTION_MASK).filter(|&direction| direction != 0)
+    }
+
+    /// Whether the capture says that the frame arrived damaged. Its host then threw it away.
+    pub(crate) fn has_crc_error(&self) -> bool {
+        self.flags & PCAPNG_CRC_ERROR_BIT != 0
+    }
+
+    pub(crate) fn set_crc_error(&mut self) {
+        self.flags |= PCAPNG_CRC_ERROR_BIT;
     }
 }
 

@@ -75,6 +75,9 @@ impl Summary {
         self.info.clear();
         let _writing_to_a_string_cannot_fail = with_decoded(view.frame, |packet| {
             self.write_addresses(packet)?;
+            if view.frame.meta.has_crc_error() {
+                self.info.push_str("[CRC error] ");
+            }
             let reassembled = whole_datagram(view, packet);
             self.write_info(view.annotations, reassembled.as_ref().unwrap_or(packet))
         });

@@ -8,15 +8,34 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 
 use super::outcome::HostCapture;
+use super::topology::{InterfaceId, LinkIndex, Topology};
 use super::{Plan, PlanStep, RunOutcome, Truth, link};
 use crate::capture::{CaptureFile, OutputFile};
 
-pub(super) const CLIENT_CAPTURE: &str = "client.pcapng";
-pub(super) const SERVER_CAPTURE: &str = "server.pcapng";
-pub(super) const LINK_LOG: &str = "link.csv";
 pub(super) const TRUTH: &str = "truth.json";
 pub(super) const KEY_LOG: &str = "keys.log";
-const RUN_FILES: [&str; 5] = [CLIENT_CAPTURE, SERVER_CAPTURE, LINK_LOG, TRUTH, KEY_LOG];
+
+/// The file of the capture at `interface`, such as client.pcapng or r1.r2.pcapng.
+pub(crate) fn capture_file(network: &Topology, interface: InterfaceId) -> String {
+    format!("{}.pcapng", network.interface(interface).name)
+}
+
+/// The file of the log of `link`. The main link's is link.csv, and another's is like link-r1-r2.csv.
+pub(super) fn log_file(network: &Topology, link: LinkIndex) -> String {
+    if link == network.main_link {
+        "link.csv".to_owned()
+    } else {
+        format!("link-{}.csv", network.links[link].name)
+    }
+}
+
+/// The names of all the files that a run on `network` is saved in.
+fn run_files(network: &Topology) -> Vec<String> {
+    let mut files: Vec<_> = network.captured.iter().map(|&id| capture_file(network, id)).collect();
+    files.extend((0..network.links.len()).map(|link| log_file(network, link)));
+    files.extend([TRUTH, KEY_LOG].map(String::from));
+    files
+}
 
 /// The `version` in truth.json. Raise it when an older release could no longer read a saved run.
 pub(super) const TRUTH_VERSION: u32 = 1;
@@ -38,15 +57,20 @@ pub(crate) struct RunFolder {
 }
 
 impl RunFolder {
-    /// Makes the folder, and checks that the run's files and `other_files` can be written in it.
+    /// Makes the folder, and checks that the files of a run on `network` and `other_files` can be written in it.
     ///
     /// Call this before the run, so that a refusal costs no results.
-    pub(crate) fn prepare(path: &Path, overwrite: bool, other_files: &[&str]) -> anyhow::Result<RunFolder> {
+    pub(crate) fn prepare(
+        path: &Path,
+        network: &Topology,
+        overwrite: bool,
+        other_files: &[&str],
+    ) -> anyhow::Result<RunFolder> {
         let unwritable = || format!("cannot write in the folder {} (choose another)", path.display());
         fs::create_dir_all(path).with_context(unwritable)?;
         tempfile::tempfile_in(path).with_context(unwritable)?;
         if !overwrite {
-            for name in RUN_FILES.iter().chain(other_files) {
+            for name in run_files(network).iter().map(String::as_str).chain(other_files.iter().copied()) {
                 let file = path.join(name);
                 // Unlike `exists`, this also finds a symbolic link that leads nowhere.
                 if file.symlink_metadata().is_ok() {
@@ -55,6 +79,10 @@ impl RunFolder {
             }
         }
         Ok(RunFolder { path: path.to_owned(), overwrite })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Creates the file `name` in the folder, with what `fill` writes.
@@ -88,20 +116,22 @@ impl RunFolder {
         Ok(file)
     }
 
-    /// Writes both captures, the link's log, the truth and the TLS keys. They are of use only together, so none
+    /// Writes the captures, the links' logs, the truth and the TLS keys. They are of use only together, so none
     /// replaces an earlier run's until all have been written.
     pub(crate) fn save(&self, plan: &Plan, outcome: &RunOutcome) -> anyhow::Result<()> {
-        let captures = [
-            self.draft_capture(CLIENT_CAPTURE, &outcome.client)?,
-            self.draft_capture(SERVER_CAPTURE, &outcome.server)?,
-        ];
+        let network = &outcome.truth.network;
+        let mut captures = Vec::new();
+        for (interface, capture) in outcome.captures() {
+            captures.push(self.draft_capture(&capture_file(network, interface), capture)?);
+        }
+        let mut others = Vec::new();
+        for (link, log) in outcome.logs.iter().enumerate() {
+            others.push(self.draft(&log_file(network, link), |out| link::write_csv(log, out))?);
+        }
         let truth = TruthFile { version: TRUTH_VERSION, steps_taken: &plan.steps, truth: &outcome.truth };
-        let others = [
-            self.draft(LINK_LOG, |out| link::write_csv(&outcome.log, out))?,
-            self.draft(TRUTH, |out| Ok(serde_json::to_writer_pretty(out, &truth)?))?,
-            // An empty key log is written too, so that an earlier run's keys never lie beside these captures.
-            self.draft(KEY_LOG, |out| out.write_all(outcome.key_log.as_bytes()))?,
-        ];
+        others.push(self.draft(TRUTH, |out| Ok(serde_json::to_writer_pretty(out, &truth)?))?);
+        // An empty key log is written too, so that an earlier run's keys never lie beside these captures.
+        others.push(self.draft(KEY_LOG, |out| out.write_all(outcome.key_log.as_bytes()))?);
         for capture in captures {
             capture.finish()?;
         }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserializer, de};
 
 use crate::base::amount::parse_with_unit;
 use crate::base::text::count;
@@ -214,7 +214,7 @@ impl de::Visitor<'_> for TextOrNumber {
 }
 
 /// Deserialises a value by parsing its text.
-fn deserialize_text<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+pub(super) fn deserialize_text<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: FromStr<Err = String>,
@@ -231,19 +231,20 @@ where
 /// Implements serde's traits through `Display` and `FromStr`. The type's const parameters, if any, follow it.
 macro_rules! serde_as_text {
     ($type:ty $(, $parameter:ident: $parameter_type:ty)*) => {
-        impl<$(const $parameter: $parameter_type),*> Serialize for $type {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        impl<$(const $parameter: $parameter_type),*> serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
             }
         }
 
-        impl<'de, $(const $parameter: $parameter_type),*> Deserialize<'de> for $type {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserialize_text(deserializer)
+        impl<'de, $(const $parameter: $parameter_type),*> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::lab::quantity::deserialize_text(deserializer)
             }
         }
     };
 }
+pub(super) use serde_as_text;
 
 serde_as_text!(Time<MIN_MS, MAX_MS>, MIN_MS: i64, MAX_MS: i64);
 serde_as_text!(Size<MIN, MAX>, MIN: u64, MAX: u64);
@@ -251,6 +252,7 @@ serde_as_text!(Count<MIN, MAX>, MIN: u32, MAX: u32);
 serde_as_text!(Probability);
 serde_as_text!(Rate);
 serde_as_text!(super::link::DropRule);
+serde_as_text!(super::link::LinkChange);
 
 #[cfg(test)]
 mod tests {

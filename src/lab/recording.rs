@@ -9,9 +9,10 @@ use anyhow::{Context, anyhow, ensure};
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 
-use super::folder::{CLIENT_CAPTURE, KEY_LOG, LINK_LOG, SERVER_CAPTURE, TRUTH, TRUTH_VERSION};
-use super::link::{self, LogEntry};
+use super::folder::{KEY_LOG, TRUTH, TRUTH_VERSION, capture_file, log_file};
+use super::link::{self, Link, LogEntry};
 use super::outcome::HostCapture;
+use super::topology::Topology;
 use super::{Plan, PlanStep, RunOutcome, Truth};
 use crate::capture::Source;
 
@@ -47,13 +48,18 @@ impl LabRecording {
 
     /// Reads the run that was saved in `subfolder`, which must have taken the steps of `plan`.
     pub(crate) fn outcome(&self, subfolder: &Path, plan: &Plan) -> anyhow::Result<RunOutcome> {
-        Ok(RunOutcome {
-            truth: self.read_truth(&subfolder.join(TRUTH), plan)?,
-            client: self.read_capture(&subfolder.join(CLIENT_CAPTURE))?,
-            server: self.read_capture(&subfolder.join(SERVER_CAPTURE))?,
-            log: self.read_link_log(&subfolder.join(LINK_LOG))?,
-            key_log: String::from_utf8(self.read(&subfolder.join(KEY_LOG))?)?,
-        })
+        let truth = self.read_truth(&subfolder.join(TRUTH), plan)?;
+        let network = &truth.network;
+        let mut captures = Vec::new();
+        for &interface in &network.captured {
+            captures.push(self.read_capture(&subfolder.join(capture_file(network, interface)))?);
+        }
+        let mut logs = Vec::new();
+        for (index, link) in network.links.iter().enumerate() {
+            logs.push(self.read_link_log(&subfolder.join(log_file(network, index)), &link.settings)?.into());
+        }
+        let key_log = String::from_utf8(self.read(&subfolder.join(KEY_LOG))?)?;
+        Ok(RunOutcome { truth, captures, logs, key_log })
     }
 
     fn read(&self, path: &Path) -> anyhow::Result<Vec<u8>> {
@@ -70,7 +76,14 @@ impl LabRecording {
         let header: TruthHeader = serde_json::from_slice(&json).with_context(damaged)?;
         ensure!(header.version <= TRUTH_VERSION, "it is from a newer wirelab: update this one");
         ensure!(header.steps_taken == plan.steps, "it was made with other steps than this lab has");
-        let truth: Truth = serde_json::from_slice(&json).with_context(damaged)?;
+        let mut truth: Truth = serde_json::from_slice(&json).with_context(damaged)?;
+        // A file that describes no network and no start is of two hosts, whose first step began at once.
+        if truth.network.links.is_empty() {
+            truth.network = Topology::direct(truth.link.clone(), &truth.hosts)?;
+            truth.start = truth.steps.first().map(|step| step.start).unwrap_or_default();
+        }
+        let (planned, _) = plan.resolve()?;
+        ensure!(truth.network.has_shape_of(&planned), "it was made on another network than this lab has");
         ensure!(truth.steps.len() == plan.steps.len(), damaged());
         Ok(truth)
     }
@@ -81,15 +94,18 @@ impl LabRecording {
         while let Some(batch) = source.next_batch()? {
             for frame in batch.frames() {
                 capture.push(frame.meta.time.unwrap_or_default(), frame.meta.wire_len, frame.data);
+                if frame.meta.has_crc_error() {
+                    capture.set_crc_error(capture.frame_count() - 1);
+                }
             }
         }
         ensure!(!source.info().truncated, "{} is cut short", path.display());
         Ok(capture)
     }
 
-    fn read_link_log(&self, path: &Path) -> anyhow::Result<Vec<LogEntry>> {
+    fn read_link_log(&self, path: &Path, link: &Link) -> anyhow::Result<Vec<LogEntry>> {
         let csv = self.read(path)?;
-        link::read_csv(str::from_utf8(&csv)?)
+        link::read_csv(str::from_utf8(&csv)?, link)
             .map_err(|line| anyhow!("line {line} of {} is not as wirelab wrote it", path.display()))
     }
 }

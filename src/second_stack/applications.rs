@@ -4,7 +4,7 @@ use anyhow::bail;
 use smoltcp::socket::tcp::Socket;
 
 use crate::base::units::{TimeDelta, Timestamp};
-use crate::lab::PlanStep;
+use crate::lab::Action;
 use crate::lab::echo::{self, EchoProtocols};
 use crate::lab::link::LinkDirection;
 use crate::lab::plan::{Bulk, Fetch};
@@ -28,11 +28,11 @@ pub(crate) struct Applications {
 }
 
 /// The client and the server that carry out a step of a plan.
-pub(crate) fn for_step(step: &PlanStep) -> anyhow::Result<Applications> {
+pub(crate) fn for_step(step: &Action) -> anyhow::Result<Applications> {
     match step {
-        PlanStep::Bulk(settings) => bulk(settings),
-        PlanStep::Fetch(settings) if settings.tls.is_none() => Ok(fetch(settings)),
-        PlanStep::Echo(settings) if settings.protocol == EchoProtocols::Tcp => Ok(echo(settings)),
+        Action::Bulk(settings) => bulk(settings),
+        Action::Fetch(settings) if settings.tls.is_none() => Ok(fetch(settings)),
+        Action::Echo(settings) if settings.protocol == EchoProtocols::Tcp => Ok(echo(settings)),
         _ => bail!("the step must be a bulk transfer, a fetch without TLS, or an echo over TCP"),
     }
 }

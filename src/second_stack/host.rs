@@ -97,7 +97,8 @@ impl SmoltcpHost {
         application: Box<dyn Application>,
         now: Timestamp,
     ) -> anyhow::Result<SmoltcpHost> {
-        let (link, settings) = plan.resolve()?;
+        let (network, settings) = plan.resolve()?;
+        let link = network.main_settings();
         let mtu = if role == Host::Client { settings.client_mtu } else { settings.server_mtu };
         let mut device = QueueDevice::new(mtu.0 as usize);
 

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use self::simulation::Simulation;
+use self::simulation::simulate;
 use crate::capture::CaptureFile;
 use crate::lab::Plan;
 use crate::lab::link::write_csv;
@@ -40,13 +40,12 @@ pub fn main() -> anyhow::Result<()> {
         fs::read_to_string(plan_file).with_context(|| format!("cannot read {}", plan_file.display()))?;
     let plan = Plan::from_json(&text)?;
 
-    let mut simulation = Simulation::new(&plan)?;
-    simulation.run_for(plan.time_limit.0);
+    let simulation = simulate(&plan)?;
 
     let folder = Path::new(folder);
     fs::create_dir_all(folder)?;
-    write_capture(&simulation.client.capture, &folder.join("client.pcapng"))?;
-    write_capture(&simulation.server.capture, &folder.join("server.pcapng"))?;
+    write_capture(&simulation.client, &folder.join("client.pcapng"))?;
+    write_capture(&simulation.server, &folder.join("server.pcapng"))?;
     let log_file = BufWriter::new(File::create(folder.join("link.csv"))?);
     Ok(write_csv(&simulation.log, log_file)?)
 }
@@ -63,8 +62,7 @@ mod tests {
             steps = [{ bulk.size = '600kB' }]",
         );
         let plan = plan.unwrap();
-        let mut simulation = Simulation::new(&plan).unwrap();
-        simulation.run_for(plan.time_limit.0);
+        let simulation = simulate(&plan).unwrap();
 
         let totals = LinkTotals::of(&simulation.log);
         let download = totals.down;
@@ -76,7 +74,7 @@ mod tests {
 
         let mut csv = Vec::new();
         write_csv(&simulation.log, &mut csv).unwrap();
-        let reread = read_csv(&String::from_utf8(csv).unwrap()).unwrap();
+        let reread = read_csv(&String::from_utf8(csv).unwrap(), &plan.link.resolve().unwrap()).unwrap();
         assert_eq!(LinkTotals::of(&reread), totals);
     }
 }

@@ -1,13 +1,12 @@
 //! Two hosts and the link between them, moved from one event to the next in simulated time.
 
-use std::collections::BTreeMap;
-
 use anyhow::bail;
 
 use super::applications;
 use super::host::SmoltcpHost;
 use crate::base::units::{TimeDelta, Timestamp};
-use crate::lab::link::{Fate, LinkDirection, LogEntry, LoggedPacket, PathEmulator};
+use crate::lab::link::{LinkDirection, LinkEmulator, LogEntry};
+use crate::lab::outcome::HostCapture;
 use crate::lab::{Host, Plan};
 
 /// Any date will do. A fixed one makes a plan's files the same on every run.
@@ -15,88 +14,80 @@ const START_TIME: Timestamp = Timestamp(1_700_000_000_000_000_000);
 /// Hosts take this long over each step, so that no two frames of a capture share a time.
 const PROCESSING_TIME: TimeDelta = TimeDelta::micros(2);
 
-pub(crate) struct Simulation {
-    now: Timestamp,
-    pub client: SmoltcpHost,
-    pub server: SmoltcpHost,
-    up: PathEmulator,
-    down: PathEmulator,
-    /// Frames on their way, by their arrival and then by their row in the log.
-    in_flight: BTreeMap<(Timestamp, usize), Vec<u8>>,
+/// What a simulation leaves.
+pub(crate) struct Simulated {
+    pub client: HostCapture,
+    pub server: HostCapture,
     pub log: Vec<LogEntry>,
 }
 
+/// Runs `plan` until nothing is left to happen, or its time is up.
+pub(crate) fn simulate(plan: &Plan) -> anyhow::Result<Simulated> {
+    let mut simulation = Simulation::new(plan)?;
+    while simulation.now < START_TIME + plan.time_limit.0 {
+        simulation.deliver_one();
+        simulation.transmit(LinkDirection::Up);
+        simulation.transmit(LinkDirection::Down);
+        let Some(next) = simulation.next_event() else { break };
+        simulation.now = next.max(simulation.now + PROCESSING_TIME);
+    }
+    let Simulation { now, client, server, link } = simulation;
+    Ok(Simulated { client: client.capture, server: server.capture, log: link.finish(now).log })
+}
+
+struct Simulation {
+    now: Timestamp,
+    client: SmoltcpHost,
+    server: SmoltcpHost,
+    link: LinkEmulator,
+}
+
 impl Simulation {
-    pub(crate) fn new(plan: &Plan) -> anyhow::Result<Simulation> {
-        let (link, _) = plan.resolve()?;
-        let [step] = &plan.steps[..] else {
-            bail!("the plan must have exactly one step");
+    fn new(plan: &Plan) -> anyhow::Result<Simulation> {
+        let (network, _) = plan.resolve()?;
+        let ([step], false) = (&plan.steps[..], network.is_routed()) else {
+            bail!("the plan must have exactly one step, and no routers");
         };
-        let applications = applications::for_step(step)?;
+        let applications = applications::for_step(&step.action)?;
+        let settings = network.main_settings();
+        let mut link = LinkEmulator::new(settings, usize::MAX);
+        for change in &settings.schedule {
+            link.change(START_TIME, change);
+        }
         Ok(Simulation {
             now: START_TIME,
             client: SmoltcpHost::new(Host::Client, plan, applications.client, START_TIME)?,
             server: SmoltcpHost::new(Host::Server, plan, applications.server, START_TIME)?,
-            up: PathEmulator::new(&link, LinkDirection::Up),
-            down: PathEmulator::new(&link, LinkDirection::Down),
-            in_flight: BTreeMap::new(),
-            log: Vec::new(),
+            link,
         })
     }
 
-    /// Runs until nothing is left to happen, or time is up.
-    pub(crate) fn run_for(&mut self, time_limit: TimeDelta) {
-        while self.now < START_TIME + time_limit {
-            self.deliver_one();
-            self.transmit(LinkDirection::Up);
-            self.transmit(LinkDirection::Down);
-            let Some(next) = self.next_event() else { break };
-            self.now = next.max(self.now + PROCESSING_TIME);
-        }
-        for &(_, row) in self.in_flight.keys() {
-            self.log[row].fate = Fate::Stranded;
-        }
-    }
-
     fn next_event(&mut self) -> Option<Timestamp> {
-        let arrival = self.in_flight.keys().next().map(|&(arrival, _)| arrival);
-        let events = [arrival, self.client.poll_at(self.now), self.server.poll_at(self.now)];
-        events.into_iter().flatten().min()
+        let of_hosts = [self.client.poll_at(self.now), self.server.poll_at(self.now)];
+        let of_link = [self.link.next_arrival(), self.link.next_decision()];
+        of_hosts.into_iter().chain(of_link).flatten().min()
     }
 
     /// Hands the earliest frame in flight to its receiver, if it is due.
     fn deliver_one(&mut self) {
-        let Some(first) = self.in_flight.first_entry() else { return };
-        let &(arrival, row) = first.key();
-        if arrival > self.now {
-            return;
+        for direction in LinkDirection::BOTH {
+            self.link.advance(direction, self.now);
         }
-        let frame = first.remove();
-        let receiver = match self.log[row].direction {
+        let Some(frame) = self.link.take_arrived(self.now) else { return };
+        let receiver = match frame.direction {
             LinkDirection::Up => &mut self.server,
             LinkDirection::Down => &mut self.client,
         };
-        receiver.on_frame(self.now, &frame);
+        receiver.on_frame(self.now, &frame.bytes);
     }
 
     /// Polls the host that sends in `direction`, and puts its frames on the link.
     fn transmit(&mut self, direction: LinkDirection) {
-        let is_up = direction == LinkDirection::Up;
-        let sender = if is_up { &mut self.client } else { &mut self.server };
-        let path = if is_up { &mut self.up } else { &mut self.down };
+        let sender = if direction == LinkDirection::Up { &mut self.client } else { &mut self.server };
         for frame in sender.poll(self.now) {
             self.now = self.now + PROCESSING_TIME;
             sender.capture_frame(self.now, &frame);
-            let entry = path.offer(self.now, LoggedPacket::read(&frame));
-            let row = self.log.len();
-            self.log.push(entry);
-            if let Fate::Delivered { arrival, duplicated, .. } = entry.fate {
-                if duplicated {
-                    // The copy comes a little later, so that it has a key of its own.
-                    self.in_flight.insert((arrival + PROCESSING_TIME, row), frame.clone());
-                }
-                self.in_flight.insert((arrival, row), frame);
-            }
+            self.link.offer(direction, self.now, frame);
         }
     }
 }

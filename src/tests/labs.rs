@@ -18,8 +18,8 @@ fn every_recording_is_small_and_was_made_with_its_labs_settings() {
             // The first run's files are at the top of the archive, and each later one's are in a folder.
             let folder = if index == 0 { "" } else { &script.name };
             let truth = recording.outcome(Path::new(folder), &script.plan).unwrap().truth;
-            let (link, hosts) = script.plan.resolve().unwrap();
-            assert_eq!(truth.link, link, "record {} again", built_in.name);
+            let (network, hosts) = script.plan.resolve().unwrap();
+            assert_eq!(truth.network, network, "record {} again", built_in.name);
             assert_eq!(truth.hosts, hosts, "record {} again", built_in.name);
         }
     }

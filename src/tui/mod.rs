@@ -11,6 +11,7 @@ mod help;
 mod keys;
 mod lesson;
 mod navigation;
+pub(crate) mod play;
 mod prompt;
 mod reader;
 mod rows;

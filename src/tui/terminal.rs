@@ -15,6 +15,8 @@ use crossterm::style::Print;
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
 use rustix::termios::{LocalModes, tcgetattr};
 use signal_hook::consts::{SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
@@ -48,6 +50,46 @@ const PANIC_EXIT_CODE: i32 = 101;
 static IS_IN_UI_MODE: AtomicBool = AtomicBool::new(false);
 
 type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+/// A whole screen that the event loop can run.
+pub(super) trait Interactive {
+    /// Draws everything. Returns the place for the terminal's cursor, while a line is being typed.
+    fn draw(&mut self, buffer: &mut Buffer) -> Option<Position>;
+
+    fn on_event(&mut self, event: Event);
+
+    /// Whether the screen will change soon without a key.
+    fn is_waiting(&self) -> bool;
+
+    fn has_quit(&self) -> bool;
+
+    /// How far its capture has been read, if it shows one.
+    fn status(&self) -> Option<Status> {
+        None
+    }
+}
+
+impl Interactive for App {
+    fn draw(&mut self, buffer: &mut Buffer) -> Option<Position> {
+        App::draw(self, buffer)
+    }
+
+    fn on_event(&mut self, event: Event) {
+        App::on_event(self, event);
+    }
+
+    fn is_waiting(&self) -> bool {
+        App::is_waiting(self)
+    }
+
+    fn has_quit(&self) -> bool {
+        App::has_quit(self)
+    }
+
+    fn status(&self) -> Option<Status> {
+        App::status(self)
+    }
+}
 
 /// What wakes the event loop.
 enum Input {
@@ -156,7 +198,7 @@ impl PipePhase {
     const STARTUP_BYTES: u64 = 1024;
     const BYTES_PER_STEP: u64 = 64;
 
-    fn of(app: &App) -> Option<PipePhase> {
+    fn of(app: &dyn Interactive) -> Option<PipePhase> {
         let status = app.status().filter(|status| status.info.is_live)?;
         let startup_step = status.info.bytes_read.min(Self::STARTUP_BYTES) / Self::BYTES_PER_STEP;
         Some(PipePhase { startup_step, has_ended: status.is_done })
@@ -164,7 +206,7 @@ impl PipePhase {
 }
 
 /// Draws and handles input until the user quits or a signal comes. Returns the signal, if it was one.
-fn event_loop(app: &mut App, inputs: &Receiver<Input>) -> io::Result<Option<i32>> {
+fn event_loop(app: &mut dyn Interactive, inputs: &Receiver<Input>) -> io::Result<Option<i32>> {
     let backend = CrosstermBackend::new(BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, io::stdout()));
     // Its destructor would print to a terminal that may be gone.
     let mut terminal = ManuallyDrop::new(Terminal::new(backend)?);
@@ -212,7 +254,7 @@ fn on_resume(terminal: &mut Terminal) -> io::Result<()> {
     repaint(terminal)
 }
 
-fn on_event(event: Event, app: &mut App, terminal: &mut Terminal) -> io::Result<()> {
+fn on_event(event: Event, app: &mut dyn Interactive, terminal: &mut Terminal) -> io::Result<()> {
     match event {
         Event::Key(key) if is_ctrl(key, 'l') => repaint(terminal),
         Event::Key(key) if is_ctrl(key, 'z') => {
@@ -226,17 +268,39 @@ fn on_event(event: Event, app: &mut App, terminal: &mut Terminal) -> io::Result<
     }
 }
 
-/// Takes over the terminal and runs the event loop. The caller restores the terminal, whatever the result.
-fn interact(app: &mut App) -> io::Result<Option<i32>> {
-    let inputs = listen_for_input()?;
-    enter_ui_mode()?;
-    event_loop(app, &inputs)
+/// Takes over the terminal, runs the event loop, and restores the terminal.
+pub(super) fn interact(app: &mut dyn Interactive) -> Ending {
+    restore_on_panic();
+    let result = listen_for_input().and_then(|inputs| {
+        enter_ui_mode()?;
+        event_loop(app, &inputs)
+    });
+    leave_ui_mode();
+    Ending(result)
+}
+
+/// How the event loop ended: with an error, with the signal that it holds, or because the user quit.
+#[must_use]
+pub(super) struct Ending(io::Result<Option<i32>>);
+
+impl Ending {
+    /// Returns any error, and lets a signal end the process as it would have.
+    pub(super) fn take_effect(self) -> anyhow::Result<()> {
+        if let Some(signal) = self.0.context("cannot use the terminal; `wirelab analyze` needs none")? {
+            emulate_default_handler(signal)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the user has not asked for plain text through NO_COLOR.
+pub(super) fn has_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// Runs the UI until the user quits. Returns what is known of the source that was open, for its warnings.
 pub(crate) fn run(start: Start) -> anyhow::Result<Option<SourceInfo>> {
-    let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut app = App::new(start, has_colour);
+    let mut app = App::new(start, has_colour());
     wait_for_pipe(&app);
     // A pipe that failed before its header has nothing to show.
     if let Some(Status { info, failure: Some(failure), .. }) = app.status()
@@ -244,15 +308,11 @@ pub(crate) fn run(start: Start) -> anyhow::Result<Option<SourceInfo>> {
     {
         bail!(failure);
     }
-    restore_on_panic();
     let ending = interact(&mut app);
-    leave_ui_mode();
     let status = app.status();
     // This lets a save finish its file, before a signal ends the process.
     drop(app);
-    if let Some(signal) = ending.context("cannot use the terminal; `wirelab analyze` needs none")? {
-        emulate_default_handler(signal)?;
-    }
+    ending.take_effect()?;
     match status {
         Some(Status { failure: Some(failure), .. }) => bail!(failure),
         status => Ok(status.map(|status| status.info)),

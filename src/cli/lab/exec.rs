@@ -7,36 +7,50 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use super::flags::{RunFlags, TEXT_REPORT, save_html, save_text_report};
+use super::flags::{RunFlags, TEXT_REPORT, check_ui, save_html, save_text_report};
 use super::to_cli_error;
+use crate::cli::html::HtmlFile;
 use crate::cli::signals::catch_first_interrupt;
 use crate::cli::{UsageError, print_labelled, terminal};
-use crate::lab::{self, Commands, Host, Plan, RunFolder, RunOutcome, StepResult};
+use crate::lab::{self, Commands, Plan, RunFolder, RunOutcome, StepResult, Task, Truth};
 use crate::render;
 use crate::report::{self, Keep};
-use crate::teach::lesson::{self, checks};
-use crate::view::{Document, Section};
+use crate::teach::lesson::{self, AnalyzedRun, NamedPlan};
+use crate::tui::{self, Opened, Start};
+use crate::view::Document;
 
-/// Runs the user's own programs on the lab network. It fails, after the report, if the client did.
-pub(crate) fn run_commands(commands: Commands, flags: &RunFlags) -> anyhow::Result<()> {
+/// Runs the user's own programs on the lab network, with the plan in `plan_file` if there is one. It fails, after the
+/// report, if the client did.
+pub(crate) fn run_commands(
+    commands: Commands,
+    plan_file: Option<&Path>,
+    flags: &RunFlags,
+    ui: bool,
+) -> anyhow::Result<()> {
+    let plan = plan_file.map(read_plan).transpose()?.unwrap_or_default();
     // Ctrl-C ends the command, and the run then ends as usual.
     catch_first_interrupt()?;
-    let outcome = run_and_report(Plan::default(), Some(commands), flags)?;
-    if let Some(code @ 1..) = outcome.truth.exit_code {
+    let truth = run_and_report(plan, Task::Run(commands), flags, ui)?;
+    if let Some(code @ 1..) = truth.exit_code {
         bail!("the command ended with status {code}");
     }
-    Ok(())
+    check_steps(&truth)
 }
 
 /// Runs the plan in a TOML or JSON file. It fails, after the report, if any step did.
-pub(crate) fn run_plan_file(path: &Path, flags: &RunFlags) -> anyhow::Result<()> {
+pub(crate) fn run_plan_file(path: &Path, flags: &RunFlags, ui: bool) -> anyhow::Result<()> {
+    check_steps(&run_and_report(read_plan(path)?, Task::StepsOnly, flags, ui)?)
+}
+
+fn read_plan(path: &Path) -> anyhow::Result<Plan> {
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     let is_json = path.extension().is_some_and(|extension| extension == "json");
     let parsed = if is_json { Plan::from_json(&text) } else { Plan::from_toml(&text) };
-    let plan = parsed.map_err(|error| UsageError(format!("{}: {error}", path.display())))?;
+    Ok(parsed.map_err(|error| UsageError(format!("{}: {error}", path.display())))?)
+}
 
-    let outcome = run_and_report(plan, None, flags)?;
-    for (number, step) in (1..).zip(&outcome.truth.steps) {
+fn check_steps(truth: &Truth) -> anyhow::Result<()> {
+    for (number, step) in (1..).zip(&truth.steps) {
         if let StepResult::Failed(why) = &step.result {
             bail!("step {number} failed: {why}");
         }
@@ -44,51 +58,71 @@ pub(crate) fn run_plan_file(path: &Path, flags: &RunFlags) -> anyhow::Result<()>
     Ok(())
 }
 
-/// Runs `plan` with the flags laid over it, saves the files that they ask for, and prints the report.
-fn run_and_report(
-    mut plan: Plan,
-    commands: Option<Commands>,
-    flags: &RunFlags,
-) -> anyhow::Result<RunOutcome> {
-    plan.link = flags.link.clone().laid_over(plan.link);
-    plan.hosts = flags.hosts.clone().over(plan.hosts);
+/// Runs `plan` with the flags laid over it, saves the files that they ask for, and shows the report.
+fn run_and_report(mut plan: Plan, task: Task, flags: &RunFlags, ui: bool) -> anyhow::Result<Truth> {
+    plan.apply_flags(&flags.link, &flags.hosts);
     // Whatever can be refused is checked before the run, and the settings before any folder is made.
-    plan.resolve().map_err(to_cli_error)?;
+    check_ui(ui)?;
+    let (network, _) = plan.resolve().map_err(to_cli_error)?;
     let folder = match &flags.out {
-        Some(path) => Some(RunFolder::prepare(path, flags.force, &[TEXT_REPORT])?),
+        Some(path) => Some(RunFolder::prepare(path, &network, flags.force, &[TEXT_REPORT])?),
         None => None,
     };
     let html_files = flags.html_files(&[])?;
 
-    let outcome = lab::run(&plan, commands).map_err(to_cli_error)?;
-    if let Some(folder) = &folder {
-        folder.save(&plan, &outcome)?;
+    let outcome = lab::run(&plan, task).map_err(to_cli_error)?;
+    let FinishedRun { outcome, report, truth } = finish(plan, outcome, folder.as_ref(), &html_files)?;
+    if ui {
+        let source = lesson::decrypted_source(&outcome)?;
+        tui::run(Start::Open(Box::new(Opened { source, lesson: Some(truth) })))?;
+    } else {
+        let mut page = terminal::page();
+        // An empty line sets the report apart from whatever the user's command printed.
+        page.line([]);
+        render::text::document(&mut page, &report);
+        terminal::print(page)?;
     }
-    for warning in outcome.truth.health.warnings() {
-        print_labelled("warning", &warning);
-    }
-
-    let truth = truth_beside_estimates(&outcome)?;
-    save_html(&html_files, || lesson::run_page(&outcome, truth.clone()))?;
-    let mut document = summary_at_client(&outcome)?;
-    document.sections.push(truth);
-    if let Some(folder) = &folder {
-        save_text_report(folder, &document)?;
-    }
-    let mut page = terminal::page();
-    // An empty line sets the report apart from whatever the user's command printed.
-    page.line([]);
-    render::text::document(&mut page, &document);
-    terminal::print(page)?;
-    Ok(outcome)
+    // Last, where the report cannot scroll them out of sight.
+    print_warnings(&outcome.truth);
+    Ok(outcome.truth)
 }
 
-/// Analyzes both hosts' captures, and compares what each shows with the truth.
-fn truth_beside_estimates(outcome: &RunOutcome) -> anyhow::Result<Section> {
-    let client = report::analyze(&mut lesson::source(outcome, Host::Client)?, Keep::All, |_| {})?;
-    let server = report::analyze(&mut lesson::source(outcome, Host::Server)?, Keep::All, |_| {})?;
-    let comparisons = checks::compare(outcome, [&client, &server]);
-    Ok(checks::section(outcome, &client, &comparisons))
+pub(super) fn print_warnings(truth: &Truth) {
+    for warning in truth.warnings() {
+        print_labelled("warning", &warning);
+    }
+}
+
+/// A run without a lesson, with the documents about it.
+pub(super) struct FinishedRun {
+    pub outcome: RunOutcome,
+    /// The summary of the client's capture, and then the truth.
+    report: Document,
+    /// The truth alone.
+    truth: Document,
+}
+
+/// Analyzes a run, and saves it and its reports in `folder` and `html_files`.
+pub(super) fn finish(
+    plan: Plan,
+    outcome: RunOutcome,
+    folder: Option<&RunFolder>,
+    html_files: &[HtmlFile],
+) -> anyhow::Result<FinishedRun> {
+    if let Some(folder) = folder {
+        folder.save(&plan, &outcome)?;
+    }
+    let run = AnalyzedRun::new(NamedPlan::bare(plan), outcome)?;
+    let sections = lesson::run_sections(&run)?;
+    let outcome = run.outcome;
+    save_html(html_files, || lesson::run_page(&outcome, sections.clone()))?;
+    let mut report = summary_at_client(&outcome)?;
+    report.sections.extend(sections.clone());
+    if let Some(folder) = folder {
+        save_text_report(folder, &report)?;
+    }
+    let truth = Document { title: "The truth of this run".into(), sections, ..Document::default() };
+    Ok(FinishedRun { outcome, report, truth })
 }
 
 /// What `wirelab analyze` would print for the client's capture, given the TLS keys.

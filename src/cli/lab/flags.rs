@@ -1,9 +1,11 @@
 //! The flags that every lab command shares, and the reports that they ask to be saved.
 
+use std::io::{self, IsTerminal};
 use std::path::{self, PathBuf};
 
 use clap::{ArgGroup, Args};
 
+use crate::cli::UsageError;
 use crate::cli::html::HtmlFile;
 use crate::lab::{HostSettings, LinkSettings, RunFolder};
 use crate::render::{self, page::Page};
@@ -20,7 +22,7 @@ const TEXT_REPORT_COLUMNS: usize = 100;
 #[derive(Args, Default)]
 #[command(group(ArgGroup::new("written").args(["out", "html"]).multiple(true)))]
 pub(crate) struct RunFlags {
-    /// Keep both captures, the link's log, the truth, the TLS keys and the report in this folder
+    /// Keep the captures, the links' logs, the truth, the TLS keys and the report in this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Also write the report as one self-contained web page, with charts
@@ -56,6 +58,14 @@ impl RunFlags {
         }
         Ok(files)
     }
+}
+
+/// Refuses `--ui` where there is no terminal to show it on.
+pub(crate) fn check_ui(ui: bool) -> Result<(), UsageError> {
+    if ui && !io::stdout().is_terminal() {
+        return Err(UsageError("--ui needs a terminal: leave it out for the text report".to_owned()));
+    }
+    Ok(())
 }
 
 /// Saves `document` as the text report of `folder`, without colour.

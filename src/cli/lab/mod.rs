@@ -3,6 +3,7 @@
 mod exec;
 mod flags;
 mod list;
+mod play;
 mod run;
 
 use std::ffi::OsString;
@@ -21,11 +22,12 @@ Examples:
   wirelab lab exec --drop up:dns:1 --out lost-query -- dig shop.lab.test
   wirelab lab exec --preset mobile --server 'python3 -m http.server 80' -- curl www.lab.test";
 
-/// Run real traffic between two private hosts, over a link that you set
+/// Run real traffic between private hosts, over links that you set
 #[derive(Args)]
 #[command(after_help = "Examples:
   wirelab lab list
   wirelab lab run tcp-vs-udp --loss 5%
+  wirelab lab play
   wirelab lab exec --preset mobile -- curl https://www.lab.test")]
 pub(crate) struct Lab {
     #[command(subcommand)]
@@ -39,6 +41,14 @@ enum LabAction {
     List { name: Option<String> },
     /// Run a lab, and learn from what happened
     Run(run::RunArgs),
+    /// Send messages over TCP and UDP, and change the link by hand while they flow
+    #[command(
+        after_help = "Examples:\n  wirelab lab play\n  wirelab lab play --preset mobile --aqm fq_codel --out session"
+    )]
+    Play {
+        #[command(flatten)]
+        flags: RunFlags,
+    },
     /// Run your own client on the lab network, and analyze its traffic
     ///
     /// The server is www.lab.test (192.0.2.2). It answers HTTP, HTTPS, DNS and `wirelab echo run`.
@@ -47,6 +57,12 @@ enum LabAction {
         /// A shell command to run on the server, in place of the built-in web and echo servers
         #[arg(long, value_name = "COMMAND")]
         server: Option<OsString>,
+        /// Use this plan's network, and take its steps before the client or beside it
+        #[arg(long, value_name = "FILE")]
+        plan: Option<PathBuf>,
+        /// Open the run in the terminal UI, with what the link did beside the packets
+        #[arg(long)]
+        ui: bool,
         /// The program to run on the client, and its arguments
         #[arg(required = true, last = true)]
         command: Vec<OsString>,
@@ -60,6 +76,9 @@ enum LabAction {
     )]
     Plan {
         file: PathBuf,
+        /// Open the run in the terminal UI, with what the link did beside the packets
+        #[arg(long)]
+        ui: bool,
         #[command(flatten)]
         flags: RunFlags,
     },
@@ -75,10 +94,11 @@ impl Lab {
             LabAction::List { name: None } => list::print_list(),
             LabAction::List { name: Some(name) } => list::print_lab_file(&name),
             LabAction::Run(args) => args.run(),
-            LabAction::Exec { server, command, flags } => {
-                exec::run_commands(Commands { client: command, server }, &flags)
+            LabAction::Play { flags } => play::run(&flags),
+            LabAction::Exec { server, plan, ui, command, flags } => {
+                exec::run_commands(Commands { client: command, server }, plan.as_deref(), &flags, ui)
             }
-            LabAction::Plan { file, flags } => exec::run_plan_file(&file, &flags),
+            LabAction::Plan { file, ui, flags } => exec::run_plan_file(&file, &flags, ui),
             #[cfg(target_os = "linux")]
             LabAction::Inside { channel } => {
                 anyhow::Context::context(lab::serve_job(channel), "`lab inside` is for wirelab's own use")

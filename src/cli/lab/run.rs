@@ -10,12 +10,12 @@ use anyhow::{Context, bail};
 use clap::Args;
 use indicatif::ProgressBar;
 
-use super::flags::{JSON_REPORT, RunFlags, TEXT_REPORT, save_html, save_text_report};
+use super::flags::{JSON_REPORT, RunFlags, TEXT_REPORT, check_ui, save_html, save_text_report};
 use super::list::no_such_lab;
 use super::to_cli_error;
 use crate::cli::html::HtmlFile;
 use crate::cli::{UsageError, terminal};
-use crate::lab::{self, LabRecording, RunFolder, RunOutcome};
+use crate::lab::{self, LabRecording, RunFolder, RunOutcome, Task};
 use crate::render;
 use crate::teach::lesson::builtin::{self, BuiltInLab, LABS};
 use crate::teach::lesson::{
@@ -130,7 +130,7 @@ fn replay(recording: &LabRecording, plans: &[NamedPlan]) -> anyhow::Result<Vec<R
 fn run_live(plans: &[NamedPlan], spinner: &ProgressBar) -> Result<Vec<RunOutcome>, lab::Error> {
     let run = |(index, named): (usize, &NamedPlan)| {
         spinner.set_message(format!("Run {} of {}: {}", index + 1, plans.len(), named.name));
-        lab::run(&named.plan, None)
+        lab::run(&named.plan, Task::StepsOnly)
     };
     spinner.enable_steady_tick(SPINNER_INTERVAL);
     let outcomes = plans.iter().enumerate().map(run).collect();
@@ -153,10 +153,8 @@ fn recording_notice(outcomes: &[RunOutcome], why_not_live: &str) -> String {
 impl RunArgs {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let is_terminal = io::stdout().is_terminal();
+        check_ui(self.ui)?;
         if self.ui {
-            if !is_terminal {
-                bail!(UsageError("--ui needs a terminal: leave it out for the text report".to_owned()));
-            }
             let opened = self.open_in_ui(&ProgressBar::new_spinner())?;
             tui::run(Start::Open(Box::new(opened)))?;
             return Ok(());
@@ -203,8 +201,10 @@ impl RunArgs {
         {
             plans = sweep.plans(first);
         }
+        let mut networks = Vec::new();
         for named in &plans {
-            named.plan.resolve().map_err(to_cli_error)?;
+            let (network, _) = named.plan.resolve().map_err(to_cli_error)?;
+            networks.push(network);
         }
 
         let mut folders = Vec::new();
@@ -213,6 +213,7 @@ impl RunArgs {
                 let reports: &[&str] = if index == 0 { &[TEXT_REPORT, JSON_REPORT] } else { &[] };
                 folders.push(RunFolder::prepare(
                     &out.join(subfolder(index, named)),
+                    &networks[index],
                     self.flags.force,
                     reports,
                 )?);

@@ -189,8 +189,8 @@ pub(crate) trait Observer: Sync {
     /// The client has opened a UDP socket.
     fn on_udp_bound(&self, _socket: &UdpSocket) {}
 
-    /// The server has read `len` bytes from a TCP connection.
-    fn on_server_read(&self, _len: usize) {}
+    /// The server has read `len` bytes from its TCP connection to `client`.
+    fn on_server_read(&self, _client: SocketAddr, _len: usize) {}
 
     /// Receives the client's runs so far, ten times a second.
     fn on_progress(&self, _runs: &[RunProgress]) {}

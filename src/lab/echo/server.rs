@@ -142,6 +142,7 @@ impl Server {
     /// Echoes probes until the client closes the connection, falls silent, or sends anything else.
     fn serve_connection(&self, stream: &mut TcpStream, observer: &dyn Observer) -> io::Result<()> {
         observer.on_tcp_connected(stream);
+        let client = stream.peer_addr()?;
         stream.set_nodelay(!self.nagle)?;
         stream.set_read_timeout(Some(IDLE_TIMEOUT))?;
         stream.set_write_timeout(Some(IDLE_TIMEOUT))?;
@@ -155,7 +156,7 @@ impl Server {
                 break;
             }
             let Some(headers) = deframer.feed(&buffer[..len]) else { break };
-            observer.on_server_read(len);
+            observer.on_server_read(client, len);
             for header in headers {
                 if header.kind != ProbeKind::Probe {
                     return Ok(());

@@ -22,7 +22,7 @@ pub(crate) struct Percentiles {
 
 impl Percentiles {
     /// Returns `None` if there are no times. A negative one counts as zero.
-    fn of(times: impl IntoIterator<Item = TimeDelta>) -> Option<Percentiles> {
+    pub(crate) fn of(times: impl IntoIterator<Item = TimeDelta>) -> Option<Percentiles> {
         let mut histogram = Histogram::<u64>::new(SIGNIFICANT_FIGURES).ok()?;
         // The histogram's own extremes are rounded.
         let mut min = TimeDelta(i64::MAX);

@@ -1,191 +1,166 @@
-//! Decides the fate of each frame that enters one direction of the link.
-//!
-//! A frame meets, in order: the MTU, the drop rules, random loss, the queue, the transmitter and the delay.
+//! A whole link at work: its two directions, the frames that are in flight on it, and its log.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 
-use super::{
-    DropRule, ETHERNET_HEADER_LEN, Fate, Link, LinkDirection, LinkPath, LogEntry, LoggedPacket,
-    LoggedProtocol,
-};
-use crate::base::units::{TimeDelta, Timestamp};
+use super::path::PathEmulator;
+use super::queue::Decided;
+use super::{Fate, Link, LinkChange, LinkDirection, LogEntry, LoggedPacket, QueueSeries, rewrite};
+use crate::base::units::Timestamp;
 
-/// Each class of frame has its own stream of random numbers. The nth data segment then meets the same fate however
-/// ACKs fall between the segments.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum TrafficClass {
-    TcpData,
-    Udp,
-    /// TCP without data, ICMP, ARP and the rest.
-    Control,
+/// The most frames that a run logs, whose entries take about 300 MB. Later frames still cross the link.
+pub(crate) const MAX_LOGGED_FRAMES: usize = 2_000_000;
+
+/// Orders frames in flight by when they are due, and then by when they entered the link.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct DeliveryOrder {
+    arrival: Timestamp,
+    /// The frame's row in the log, which lies past the end once the log is full.
+    row: usize,
+    /// Whether it is the second of a frame that is delivered twice.
+    is_copy: bool,
 }
 
-impl TrafficClass {
-    const ALL: [TrafficClass; 3] = [TrafficClass::TcpData, TrafficClass::Udp, TrafficClass::Control];
-
-    fn of(packet: &LoggedPacket) -> TrafficClass {
-        match packet.protocol {
-            LoggedProtocol::Tcp if packet.payload_len > 0 => TrafficClass::TcpData,
-            LoggedProtocol::Udp => TrafficClass::Udp,
-            _ => TrafficClass::Control,
-        }
-    }
+/// A frame that has reached the far end of the link.
+pub(crate) struct ArrivedFrame {
+    pub direction: LinkDirection,
+    /// When it was due.
+    pub arrival: Timestamp,
+    pub bytes: Vec<u8>,
 }
 
-/// What chance does to one frame.
-struct Impairment {
-    lost: bool,
-    held_back: bool,
-    duplicated: bool,
-    /// Added to the delay. It may be negative.
-    jitter: TimeDelta,
+/// What a link leaves when its run is over.
+pub(crate) struct LinkRecord {
+    /// Every frame's fate, in the order in which frames entered each direction.
+    pub log: Vec<LogEntry>,
+    /// Frames past the log's limit.
+    pub unlogged: u64,
+    /// Indexed by direction.
+    pub queues: [QueueSeries; 2],
 }
 
-/// Draws the impairments of one class of frames in one direction.
-///
-/// A seed must mean the same in every release, so the generator is written out here, and neither it nor the order of
-/// the draws may change.
-struct ImpairmentSource {
-    rng_state: u64,
-    lost_previous: bool,
+/// Is shown the direction and the intact bytes of each frame that the link drops or corrupts.
+pub(crate) type LossWatcher = Box<dyn FnMut(LinkDirection, &[u8]) + Send>;
+
+/// A link that takes frames in and gives them out, on its caller's clock. That clock must not go back.
+pub(crate) struct LinkEmulator {
+    /// Indexed by direction.
+    paths: [PathEmulator; 2],
+    in_flight: BTreeMap<DeliveryOrder, (LinkDirection, Vec<u8>)>,
+    /// A frame is logged as stranded when it enters, and that stands unless it is dropped or transmitted.
+    log: Vec<LogEntry>,
+    log_limit: usize,
+    /// Frames that entered the link, logged or not.
+    frames_offered: usize,
+    /// Empty between calls. It is kept for its capacity.
+    decided: Decided,
+    loss_watcher: Option<LossWatcher>,
 }
 
-impl ImpairmentSource {
-    fn new(seed: u32, class: TrafficClass, direction: LinkDirection) -> ImpairmentSource {
-        // TCP data and UDP draw the same numbers, so that a comparison of the two is fair.
-        let stream = u64::from(class == TrafficClass::Control);
-        let rng_state = (u64::from(seed) << 8) | (stream << 1) | direction as u64;
-        ImpairmentSource { rng_state, lost_previous: false }
-    }
-
-    /// The next number from SplitMix64, made uniform on [0, 1).
-    fn uniform(&mut self) -> f64 {
-        self.rng_state = self.rng_state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut mixed = self.rng_state;
-        mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^= mixed >> 31;
-        // The top 53 bits are as many as an f64 holds exactly.
-        (mixed >> 11) as f64 / (1u64 << 53) as f64
-    }
-
-    /// The chance of losing the next frame in Gilbert's two-state model, given the path's mean loss and burst.
-    fn loss_probability(&self, path: &LinkPath) -> f64 {
-        let mean_loss = path.loss.0;
-        let chance_burst_ends = 1.0 / f64::from(path.burst.0);
-        if chance_burst_ends >= 1.0 - mean_loss {
-            // Independent losses already come in runs this long.
-            mean_loss
-        } else if self.lost_previous {
-            1.0 - chance_burst_ends
-        } else {
-            // Bursts start as often as they end, over the long run.
-            chance_burst_ends * mean_loss / (1.0 - mean_loss)
+impl LinkEmulator {
+    /// An idle link that logs up to `log_limit` frames. Its schedule is left for [`Self::change`].
+    pub(crate) fn new(link: &Link, log_limit: usize) -> LinkEmulator {
+        LinkEmulator {
+            paths: LinkDirection::BOTH.map(|direction| PathEmulator::new(link, direction)),
+            in_flight: BTreeMap::new(),
+            log: Vec::new(),
+            log_limit,
+            frames_offered: 0,
+            decided: Decided::new(),
+            loss_watcher: None,
         }
     }
 
-    /// Every frame makes every draw, so that changing one setting does not shift the draws of another.
-    fn draw(&mut self, path: &LinkPath) -> Impairment {
-        let lost = self.uniform() < self.loss_probability(path);
-        self.lost_previous = lost;
-        let held_back = self.uniform() < path.reorder.0;
-        let duplicated = self.uniform() < path.duplicate.0;
-        let jitter = TimeDelta::from_secs_f64(path.jitter.0.as_secs() * (2.0 * self.uniform() - 1.0));
-        Impairment { lost, held_back, duplicated, jitter }
-    }
-}
-
-/// One direction of a link at work. Frames must be offered to it in order of time.
-pub(crate) struct PathEmulator {
-    direction: LinkDirection,
-    path: LinkPath,
-    data_only: bool,
-    /// The rules that have not yet dropped their frame. The `nth` of each counts down as frames of its kind pass.
-    pending_drops: Vec<DropRule>,
-    /// Indexed by [`TrafficClass`].
-    impairments: [ImpairmentSource; 3],
-    /// For each frame in the queue, the time at which the transmitter will take it.
-    queue: VecDeque<Timestamp>,
-    /// When the transmitter will have sent every frame accepted so far.
-    transmitter_free_at: Timestamp,
-    /// The latest arrival so far, before any holding back. Jitter never lets a frame arrive earlier.
-    latest_arrival: Timestamp,
-}
-
-impl PathEmulator {
-    pub(crate) fn new(link: &Link, direction: LinkDirection) -> PathEmulator {
-        PathEmulator {
-            direction,
-            path: link.path(direction).clone(),
-            data_only: link.data_only,
-            pending_drops: link.drop.iter().copied().filter(|rule| rule.direction == direction).collect(),
-            impairments: TrafficClass::ALL.map(|class| ImpairmentSource::new(link.seed, class, direction)),
-            queue: VecDeque::new(),
-            transmitter_free_at: Timestamp(i64::MIN),
-            latest_arrival: Timestamp(i64::MIN),
-        }
-    }
-
-    /// Decides what becomes of a frame that enters at `now`, and returns its row of the log.
-    pub(crate) fn offer(&mut self, now: Timestamp, packet: LoggedPacket) -> LogEntry {
-        // Every frame uses up its random numbers and counts against the drop rules, even one that is too big.
-        let impairment = self.draw_impairment(&packet);
-        let matches_drop_rule = self.count_against_drop_rules(&packet);
-        while self.queue.front().is_some_and(|&taken_at| taken_at <= now) {
-            self.queue.pop_front();
-        }
-
-        let max_frame_len = self.path.mtu.0 + ETHERNET_HEADER_LEN as u64;
-        let fate = if u64::from(packet.len) > max_frame_len {
-            Fate::TooBig
-        } else if matches_drop_rule {
-            Fate::DroppedByRule
-        } else if impairment.lost {
-            Fate::Lost
-        } else if self.queue.len() >= self.path.queue.0 as usize {
-            Fate::QueueFull
-        } else {
-            self.transmit(now, &packet, &impairment)
-        };
-        LogEntry { time: now, direction: self.direction, packet, fate }
-    }
-
-    /// Draws from the random numbers of the class of `packet`. Under `data_only`, control frames get only the jitter.
-    fn draw_impairment(&mut self, packet: &LoggedPacket) -> Impairment {
-        let class = TrafficClass::of(packet);
-        let impairment = self.impairments[class as usize].draw(&self.path);
-        if self.data_only && class == TrafficClass::Control {
-            return Impairment { lost: false, held_back: false, duplicated: false, ..impairment };
-        }
-        impairment
-    }
-
-    /// Counts `packet` in each rule for its kind, and returns whether it is the frame that one of them drops.
-    fn count_against_drop_rules(&mut self, packet: &LoggedPacket) -> bool {
-        for rule in &mut self.pending_drops {
-            if packet.is(rule.kind) {
-                rule.nth = rule.nth.saturating_sub(1);
+    /// Schedules `change`, whose time counts from `start`.
+    pub(crate) fn change(&mut self, start: Timestamp, change: &LinkChange) {
+        for direction in LinkDirection::BOTH {
+            if change.applies_to(direction) {
+                self.paths[direction as usize].change_at(start + change.at.0, change.settings.clone());
             }
         }
-        let pending_before = self.pending_drops.len();
-        self.pending_drops.retain(|rule| rule.nth > 0);
-        self.pending_drops.len() < pending_before
     }
 
-    /// Queues a frame behind the others, and works out when it arrives.
-    fn transmit(&mut self, now: Timestamp, packet: &LoggedPacket, impairment: &Impairment) -> Fate {
-        let start = now.max(self.transmitter_free_at);
-        self.queue.push_back(start);
-        self.transmitter_free_at = start + self.path.rate.time_for(packet.len.into());
+    pub(crate) fn watch_losses(&mut self, watcher: LossWatcher) {
+        self.loss_watcher = Some(watcher);
+    }
 
-        let unhindered_arrival = self.transmitter_free_at + self.path.delay.0 + impairment.jitter;
-        self.latest_arrival = self.latest_arrival.max(unhindered_arrival);
-        let hold = if impairment.held_back { self.path.reorder_delay.0 } else { TimeDelta::ZERO };
-        Fate::Delivered {
-            arrival: self.latest_arrival + hold,
-            queued: start - now,
-            held: impairment.held_back,
-            duplicated: impairment.duplicated,
+    /// Lets an Ethernet frame enter at `now`.
+    pub(crate) fn offer(&mut self, direction: LinkDirection, now: Timestamp, bytes: Vec<u8>) {
+        let packet = LoggedPacket::read(&bytes);
+        if self.log.len() < self.log_limit {
+            self.log.push(LogEntry { time: now, direction, packet, fate: Fate::Stranded });
+        }
+        self.paths[direction as usize].offer(now, self.frames_offered, packet, bytes, &mut self.decided);
+        self.frames_offered += 1;
+        self.carry_out_decisions(direction);
+    }
+
+    /// Tells one direction that no frame will enter it before `now`, so that its queue can move on.
+    pub(crate) fn advance(&mut self, direction: LinkDirection, now: Timestamp) {
+        self.paths[direction as usize].advance(now, &mut self.decided);
+        self.carry_out_decisions(direction);
+    }
+
+    /// Logs each fate that has been decided, and sends the frames that were not dropped on their way.
+    fn carry_out_decisions(&mut self, direction: LinkDirection) {
+        for (mut frame, fate) in self.decided.drain(..) {
+            if let Some(entry) = self.log.get_mut(frame.row) {
+                entry.fate = fate;
+            }
+            if let Some(watcher) = &mut self.loss_watcher
+                && fate.is_loss()
+            {
+                watcher(direction, &frame.bytes);
+            }
+            let Fate::Delivered(delivery) = fate else { continue };
+            if let Some(share) = frame.impairment.corrupted_at {
+                rewrite::flip_bit(&mut frame.bytes, frame.packet.payload_len, share);
+            }
+            let order = DeliveryOrder { arrival: delivery.arrival, row: frame.row, is_copy: false };
+            if delivery.duplicated {
+                self.in_flight
+                    .insert(DeliveryOrder { is_copy: true, ..order }, (direction, frame.bytes.clone()));
+            }
+            self.in_flight.insert(order, (direction, frame.bytes));
+        }
+    }
+
+    /// When the next frame in flight is due.
+    pub(crate) fn next_arrival(&self) -> Option<Timestamp> {
+        self.in_flight.first_key_value().map(|(order, _)| order.arrival)
+    }
+
+    /// The time by which [`Self::advance`] must next be called, if frames wait in a queue.
+    pub(crate) fn next_decision(&self) -> Option<Timestamp> {
+        self.paths.iter().filter_map(PathEmulator::next_decision).min()
+    }
+
+    /// Removes the next frame in flight, if it is due by `now`.
+    pub(crate) fn take_arrived(&mut self, now: Timestamp) -> Option<ArrivedFrame> {
+        let next = self.in_flight.first_entry()?;
+        let arrival = next.key().arrival;
+        if arrival > now {
+            return None;
+        }
+        let (direction, bytes) = next.remove();
+        Some(ArrivedFrame { direction, arrival, bytes })
+    }
+
+    /// How many frames wait to go in `direction`.
+    pub(crate) fn queue_len(&self, direction: LinkDirection) -> usize {
+        self.paths[direction as usize].queue_len()
+    }
+
+    /// Ends the run at `now`. Frames that are still on the link are logged as stranded.
+    pub(crate) fn finish(mut self, now: Timestamp) -> LinkRecord {
+        for order in self.in_flight.keys().filter(|order| !order.is_copy) {
+            if let Some(entry) = self.log.get_mut(order.row) {
+                entry.fate = Fate::Stranded;
+            }
+        }
+        LinkRecord {
+            unlogged: (self.frames_offered - self.log.len()) as u64,
+            log: self.log,
+            queues: self.paths.map(|path| path.into_queue_series(now)),
         }
     }
 }

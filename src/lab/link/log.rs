@@ -1,36 +1,63 @@
-//! The link's log, which has the fate of each frame, and its released form as link.csv.
+//! A link's log, which has the fate of each frame.
 
-use std::io::{self, Write};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{LinkDirection, LoggedPacket, LoggedProtocol};
+use super::{LinkDirection, LoggedPacket};
 use crate::base::units::{TimeDelta, Timestamp};
+
+/// How a frame got across the link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    /// When it is due at the far end.
+    pub arrival: Timestamp,
+    /// How long it waited in the queue.
+    pub queued: TimeDelta,
+    /// How long the transmitter took to send its bits.
+    pub transmission: TimeDelta,
+    /// Whether it was held back to be overtaken. It may be that no other frame came by.
+    pub held: bool,
+    /// Whether a copy follows it at once.
+    pub duplicated: bool,
+    /// Whether one of its bits was flipped, so that its checksum fails.
+    pub corrupted: bool,
+    /// Whether the queue marked it with ECN's Congestion Experienced.
+    pub marked: bool,
+}
 
 /// What the link did with a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Fate {
-    Delivered {
-        /// When it is due at the other host.
-        arrival: Timestamp,
-        /// How long it waited in the queue.
-        queued: TimeDelta,
-        /// Whether it was held back to be overtaken. It may be that no other frame came by.
-        held: bool,
-        /// Whether a copy follows it at once.
-        duplicated: bool,
-    },
+    Delivered(Delivery),
     /// Dropped by random or burst loss.
     Lost,
     /// Dropped because the queue was full.
     QueueFull,
+    /// Dropped by CoDel, after it had waited for `queued`.
+    DroppedByAqm {
+        queued: TimeDelta,
+    },
     /// Dropped because it exceeded the MTU.
     TooBig,
     /// Dropped because a [`DropRule`](super::DropRule) chose it.
     DroppedByRule,
-    /// Still in flight when the run ended. It counts as neither delivered nor dropped.
+    /// Not passed on by a router. Only the log of a whole path has this fate, and no single link's.
+    DroppedByRouter,
+    /// Still on the link when the run ended. It counts as neither delivered nor dropped.
     Stranded,
+}
+
+impl Fate {
+    /// Whether the frame was dropped, for any reason.
+    pub(crate) fn is_drop(self) -> bool {
+        !matches!(self, Fate::Delivered(_) | Fate::Stranded)
+    }
+
+    /// Whether the receiver has to do without the frame: it was dropped, or it fails its checksum.
+    pub(crate) fn is_loss(self) -> bool {
+        self.is_drop() || matches!(self, Fate::Delivered(Delivery { corrupted: true, .. }))
+    }
 }
 
 /// One frame in the link's log.
@@ -44,203 +71,22 @@ pub(crate) struct LogEntry {
 }
 
 impl LogEntry {
-    /// Whether the link dropped the frame, for any reason.
-    pub(crate) fn is_dropped(&self) -> bool {
-        !matches!(self.fate, Fate::Delivered { .. } | Fate::Stranded)
-    }
-
-    /// When the frame was due at the other host, if it was delivered.
-    pub(crate) fn arrival(&self) -> Option<Timestamp> {
+    /// How the frame got across, if it did.
+    pub(crate) fn delivery(&self) -> Option<Delivery> {
         match self.fate {
-            Fate::Delivered { arrival, .. } => Some(arrival),
+            Fate::Delivered(delivery) => Some(delivery),
             _ => None,
         }
     }
-}
 
-/// The first line of link.csv, which names the fields of [`CsvRow`]. A later release may add columns at the end.
-const CSV_HEADER: &str = "time,direction,bytes,protocol,source,source_port,destination,destination_port,ip_id,\
-                          payload_bytes,seq,ack,tcp_flags,fate,queued_ms,delay_ms,held,duplicated";
-
-/// One line of link.csv. What a frame does not have is an empty cell.
-#[derive(Serialize, Deserialize)]
-struct CsvRow {
-    /// Seconds since the Unix epoch, with nine decimals.
-    time: String,
-    direction: LinkDirection,
-    bytes: u32,
-    protocol: LoggedProtocol,
-    source: Option<IpAddr>,
-    source_port: Option<u16>,
-    destination: Option<IpAddr>,
-    destination_port: Option<u16>,
-    ip_id: Option<u32>,
-    payload_bytes: u32,
-    seq: Option<u32>,
-    ack: Option<u32>,
-    /// In hexadecimal, as in `0x12`.
-    tcp_flags: Option<String>,
-    fate: CsvFate,
-    queued_ms: Option<String>,
-    /// The whole time from entering the link to arriving.
-    delay_ms: Option<String>,
-    held: Option<bool>,
-    duplicated: Option<bool>,
-}
-
-/// The word for each [`Fate`] in link.csv.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum CsvFate {
-    Delivered,
-    Lost,
-    QueueFull,
-    TooBig,
-    /// The released word for [`Fate::DroppedByRule`].
-    Picked,
-    Stranded,
-}
-
-fn format_millis(time: TimeDelta) -> String {
-    format!("{:.3}", time.as_millis())
-}
-
-fn parse_millis(text: &str) -> Option<TimeDelta> {
-    Some(TimeDelta::from_secs_f64(text.parse::<f64>().ok()? / 1e3))
-}
-
-/// Parses seconds with nine decimals. An f64 could not hold them exactly.
-fn parse_time(text: &str) -> Option<Timestamp> {
-    let (secs, nanos) = text.split_once('.')?;
-    Some(Timestamp(nanos.parse().ok()?) + TimeDelta::secs(secs.parse().ok()?))
-}
-
-impl CsvRow {
-    fn from_entry(&LogEntry { time, direction, packet, fate }: &LogEntry) -> CsvRow {
-        let is_ip = !packet.destination.ip().is_unspecified();
-        let is_tcp = packet.protocol == LoggedProtocol::Tcp;
-        let port = |address: SocketAddr| (address.port() > 0).then_some(address.port());
-        let mut row = CsvRow {
-            time: TimeDelta(time.0).to_string(),
-            direction,
-            bytes: packet.len,
-            protocol: packet.protocol,
-            source: is_ip.then_some(packet.source.ip()),
-            source_port: port(packet.source),
-            destination: is_ip.then_some(packet.destination.ip()),
-            destination_port: port(packet.destination),
-            ip_id: packet.ip_id,
-            payload_bytes: packet.payload_len,
-            seq: is_tcp.then_some(packet.seq),
-            ack: is_tcp.then_some(packet.ack),
-            tcp_flags: is_tcp.then(|| format!("{:#04x}", packet.tcp_flags)),
-            fate: match fate {
-                Fate::Delivered { .. } => CsvFate::Delivered,
-                Fate::Lost => CsvFate::Lost,
-                Fate::QueueFull => CsvFate::QueueFull,
-                Fate::TooBig => CsvFate::TooBig,
-                Fate::DroppedByRule => CsvFate::Picked,
-                Fate::Stranded => CsvFate::Stranded,
-            },
-            queued_ms: None,
-            delay_ms: None,
-            held: None,
-            duplicated: None,
-        };
-        if let Fate::Delivered { arrival, queued, held, duplicated } = fate {
-            row.queued_ms = Some(format_millis(queued));
-            row.delay_ms = Some(format_millis(arrival - time));
-            row.held = Some(held);
-            row.duplicated = Some(duplicated);
-        }
-        row
+    /// The frame's address on the client's side of the link.
+    pub(crate) fn client_side(&self) -> SocketAddr {
+        let (client_side, _) = self.packet.sides(self.direction);
+        client_side
     }
 
-    /// Returns `None` if a cell is malformed, or one that the fate needs is empty.
-    fn into_entry(self) -> Option<LogEntry> {
-        let address = |ip: Option<IpAddr>, port: Option<u16>| {
-            SocketAddr::new(ip.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), port.unwrap_or(0))
-        };
-        let time = parse_time(&self.time)?;
-        let tcp_flags = match &self.tcp_flags {
-            Some(hex) => u8::from_str_radix(hex.strip_prefix("0x")?, 16).ok()?,
-            None => 0,
-        };
-        let packet = LoggedPacket {
-            len: self.bytes,
-            protocol: self.protocol,
-            source: address(self.source, self.source_port),
-            destination: address(self.destination, self.destination_port),
-            ip_id: self.ip_id,
-            payload_len: self.payload_bytes,
-            seq: self.seq.unwrap_or(0),
-            ack: self.ack.unwrap_or(0),
-            tcp_flags,
-        };
-        let fate = match self.fate {
-            CsvFate::Delivered => Fate::Delivered {
-                arrival: time + parse_millis(&self.delay_ms?)?,
-                queued: parse_millis(&self.queued_ms?)?,
-                held: self.held?,
-                duplicated: self.duplicated?,
-            },
-            CsvFate::Lost => Fate::Lost,
-            CsvFate::QueueFull => Fate::QueueFull,
-            CsvFate::TooBig => Fate::TooBig,
-            CsvFate::Picked => Fate::DroppedByRule,
-            CsvFate::Stranded => Fate::Stranded,
-        };
-        Some(LogEntry { time, direction: self.direction, packet, fate })
-    }
-}
-
-/// Writes the log as link.csv.
-pub(crate) fn write_csv(log: &[LogEntry], mut out: impl Write) -> io::Result<()> {
-    // The csv crate would write no header for an empty log.
-    writeln!(out, "{CSV_HEADER}")?;
-    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
-    for entry in log {
-        writer.serialize(CsvRow::from_entry(entry))?;
-    }
-    writer.flush()
-}
-
-/// Reads what [`write_csv`] wrote, with delays to the microsecond. The error is the number of a wrong line.
-pub(crate) fn read_csv(text: &str) -> Result<Vec<LogEntry>, usize> {
-    const FIRST_LINE_AFTER_HEADER: usize = 2;
-    let mut reader = csv::Reader::from_reader(text.as_bytes());
-    let mut log = Vec::new();
-    for (line, row) in (FIRST_LINE_AFTER_HEADER..).zip(reader.deserialize::<CsvRow>()) {
-        let entry = row.ok().and_then(CsvRow::into_entry);
-        log.push(entry.ok_or(line)?);
-    }
-    Ok(log)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const ROWS: &str = "\
-1700000000.000000001,up,74,tcp,192.0.2.1,40000,192.0.2.2,80,7,0,4294967295,0,0x02,delivered,0.125,10.006,false,true
-1700000000.250000000,down,120,udp,2001:db8::2,53,2001:db8::1,50000,,58,,,,picked,,,,
-1700000001.000000000,up,42,arp,,,,,,0,,,,queue_full,,,,
-";
-
-    #[test]
-    fn a_log_is_written_as_it_was_read() {
-        for rows in [ROWS, ""] {
-            let csv = format!("{CSV_HEADER}\n{rows}");
-            let mut written = Vec::new();
-            write_csv(&read_csv(&csv).unwrap(), &mut written).unwrap();
-            assert_eq!(String::from_utf8(written).unwrap(), csv);
-        }
-    }
-
-    #[test]
-    fn added_columns_are_ignored_and_a_wrong_line_is_named() {
-        let csv = format!("{CSV_HEADER}\n{ROWS}");
-        assert_eq!(read_csv(&csv.replace('\n', ",more\r\n")), read_csv(&csv));
-        assert_eq!(read_csv(&csv.replace("picked", "mislaid")), Err(3));
+    /// When the frame was due at the far end, if it was delivered.
+    pub(crate) fn arrival(&self) -> Option<Timestamp> {
+        Some(self.delivery()?.arrival)
     }
 }

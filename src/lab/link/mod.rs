@@ -1,13 +1,21 @@
-//! The link between the hosts, as a pure function of frames, time and seed.
+//! A link of the lab network, as a pure function of frames, time and seed.
 //!
-//! This file describes a link, and `emulator` decides each frame's fate on it. `log` records those fates, and
-//! `totals` adds them up. Nothing here touches the network, so simulations can use it too.
+//! This file describes a link. `emulator` runs one: for each direction, `path` decides each frame's fate with the help
+//! of `impairment` and `queue`. `log` records those fates, and `totals` adds them up. Nothing here touches the network,
+//! so simulations can use it too.
 
+mod change;
+mod csv_file;
 mod drop_rule;
 mod emulator;
+mod impairment;
 mod log;
 mod offload;
 mod packet;
+mod path;
+mod queue;
+mod queue_series;
+mod rewrite;
 mod sent_data;
 mod totals;
 
@@ -15,11 +23,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::change::LinkChange;
+pub(crate) use self::csv_file::{read_csv, write_csv};
 pub(crate) use self::drop_rule::{DropRule, FrameKind};
-pub(crate) use self::emulator::PathEmulator;
-pub(crate) use self::log::{Fate, LogEntry, read_csv, write_csv};
+pub(crate) use self::emulator::{LinkEmulator, LinkRecord, LossWatcher, MAX_LOGGED_FRAMES};
+pub(crate) use self::log::{Delivery, Fate, LogEntry};
 pub(crate) use self::offload::finish_offload;
 pub(crate) use self::packet::{LoggedPacket, LoggedProtocol};
+pub(crate) use self::queue::Aqm;
+pub(crate) use self::queue_series::QueueSeries;
 pub(crate) use self::totals::{LinkTotals, PathTotals};
 use super::Host;
 use super::quantity::{Probability, Rate};
@@ -29,12 +41,12 @@ use crate::base::units::TimeDelta;
 pub(crate) const ETHERNET_HEADER_LEN: usize = 14;
 
 /// The way that a frame crosses the link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum LinkDirection {
-    /// Client to server.
+    /// Towards the server.
     Up,
-    /// Server to client.
+    /// Away from the server.
     Down,
 }
 
@@ -42,7 +54,14 @@ impl LinkDirection {
     /// In this order, so that `direction as usize` indexes an array made from it.
     pub(crate) const BOTH: [LinkDirection; 2] = [LinkDirection::Up, LinkDirection::Down];
 
-    /// The host whose frames go this way.
+    pub(crate) fn reversed(self) -> LinkDirection {
+        match self {
+            LinkDirection::Up => LinkDirection::Down,
+            LinkDirection::Down => LinkDirection::Up,
+        }
+    }
+
+    /// The side whose frames go this way.
     pub(crate) fn sender(self) -> Host {
         match self {
             LinkDirection::Up => Host::Client,
@@ -74,12 +93,28 @@ pub(crate) struct LinkPath {
     pub reorder_delay: Delay,
     /// The chance that a frame is delivered twice.
     pub duplicate: Probability,
+    /// The chance that one bit of a frame is flipped.
+    #[serde(default)]
+    pub corrupt: Probability,
     /// The transmitter's speed, counting each frame from its Ethernet header.
     pub rate: Rate,
-    /// How many frames may wait for the transmitter. One that finds the queue full is dropped.
+    /// How many frames may wait for the transmitter.
     pub queue: QueueLength,
+    /// How the queue chooses frames to drop.
+    #[serde(default)]
+    pub aqm: Aqm,
+    /// Whether CoDel marks a frame with ECN, where it can, in place of dropping it.
+    #[serde(default)]
+    pub ecn: bool,
     /// The largest IP packet that gets through. Larger ones vanish, with no ICMP error.
     pub mtu: Mtu,
+}
+
+impl LinkPath {
+    /// The length of the longest Ethernet frame that gets through.
+    pub(crate) fn max_frame_len(&self) -> u64 {
+        self.mtu.0 + ETHERNET_HEADER_LEN as u64
+    }
 }
 
 /// The whole link, with every setting filled in.
@@ -89,10 +124,13 @@ pub(crate) struct Link {
     pub down: LinkPath,
     /// Particular frames to drop.
     pub drop: Vec<DropRule>,
-    /// Whether random loss, reordering and duplication spare all frames but TCP data and UDP.
+    /// Whether random loss, reordering, duplication and corruption spare all frames but TCP data and UDP.
     pub data_only: bool,
     /// Starts the random numbers. The same seed gives the nth data segment the same random fate.
     pub seed: u32,
+    /// How the settings change during the run, in order of time. `up` and `down` are those that it starts with.
+    #[serde(default)]
+    pub schedule: Vec<LinkChange>,
 }
 
 impl Link {
@@ -106,6 +144,17 @@ impl Link {
     /// The round trip from propagation alone, without transmission or queueing.
     pub(crate) fn round_trip(&self) -> TimeDelta {
         self.up.delay.0 + self.down.delay.0
+    }
+
+    /// The settings of `direction` at the start, and then after each change that the schedule makes to it.
+    pub(crate) fn stages(&self, direction: LinkDirection) -> Vec<LinkPath> {
+        let mut path = self.path(direction).clone();
+        let mut stages = vec![path.clone()];
+        for change in self.schedule.iter().filter(|change| change.applies_to(direction)) {
+            change.settings.apply_to(&mut path);
+            stages.push(path.clone());
+        }
+        stages
     }
 }
 

@@ -6,12 +6,12 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use etherparse::{
-    IpNumber, IpPayloadSlice, Ipv4Slice, Ipv6ExtensionSlice, Ipv6Slice, NetSlice, SlicedPacket,
-    TcpHeaderSlice, UdpHeaderSlice,
+    IpNumber, Ipv6ExtensionSlice, LaxIpPayloadSlice, LaxIpv4Slice, LaxIpv6Slice, LaxNetSlice,
+    LaxSlicedPacket, TcpHeaderSlice, UdpHeaderSlice,
 };
 use serde::{Deserialize, Serialize};
 
-use super::FrameKind;
+use super::{FrameKind, LinkDirection};
 
 const DNS_PORT: u16 = 53;
 /// The offset of the byte of flags in a TCP header.
@@ -64,9 +64,12 @@ impl LoggedPacket {
     // Bits of `tcp_flags`.
     pub(crate) const FIN: u8 = 0x01;
     pub(crate) const SYN: u8 = 0x02;
+    pub(crate) const RST: u8 = 0x04;
     pub(crate) const ACK: u8 = 0x10;
 
     /// Reads the headers of an Ethernet frame. A malformed one has the protocol `Other`.
+    ///
+    /// The frame may have been cut short by a capture, and its lengths are then those of what is left.
     pub(crate) fn read(frame: &[u8]) -> LoggedPacket {
         let no_address = SocketAddr::new(Ipv4Addr::UNSPECIFIED.into(), 0);
         let mut packet = LoggedPacket {
@@ -80,17 +83,17 @@ impl LoggedPacket {
             ack: 0,
             tcp_flags: 0,
         };
-        let Ok(sliced) = SlicedPacket::from_ethernet(frame) else { return packet };
+        let Ok(sliced) = LaxSlicedPacket::from_ethernet(frame) else { return packet };
         match &sliced.net {
-            Some(NetSlice::Ipv4(ip)) => packet.read_ipv4(ip),
-            Some(NetSlice::Ipv6(ip)) => packet.read_ipv6(ip),
-            Some(NetSlice::Arp(_)) => packet.protocol = LoggedProtocol::Arp,
+            Some(LaxNetSlice::Ipv4(ip)) => packet.read_ipv4(ip),
+            Some(LaxNetSlice::Ipv6(ip)) => packet.read_ipv6(ip),
+            Some(LaxNetSlice::Arp(_)) => packet.protocol = LoggedProtocol::Arp,
             None => {}
         }
         packet
     }
 
-    fn read_ipv4(&mut self, ip: &Ipv4Slice) {
+    fn read_ipv4(&mut self, ip: &LaxIpv4Slice) {
         let header = ip.header();
         self.source.set_ip(IpAddr::V4(header.source_addr()));
         self.destination.set_ip(IpAddr::V4(header.destination_addr()));
@@ -98,7 +101,7 @@ impl LoggedPacket {
         self.read_ip_payload(ip.payload(), header.fragments_offset().value());
     }
 
-    fn read_ipv6(&mut self, ip: &Ipv6Slice) {
+    fn read_ipv6(&mut self, ip: &LaxIpv6Slice) {
         self.source.set_ip(IpAddr::V6(ip.header().source_addr()));
         self.destination.set_ip(IpAddr::V6(ip.header().destination_addr()));
         let mut fragment_offset = 0;
@@ -112,7 +115,7 @@ impl LoggedPacket {
     }
 
     /// Reads the transport header here, because etherparse gives none for a first fragment.
-    fn read_ip_payload(&mut self, payload: &IpPayloadSlice, fragment_offset: u16) {
+    fn read_ip_payload(&mut self, payload: &LaxIpPayloadSlice, fragment_offset: u16) {
         self.protocol = match payload.ip_number {
             IpNumber::TCP => LoggedProtocol::Tcp,
             IpNumber::UDP => LoggedProtocol::Udp,
@@ -142,6 +145,18 @@ impl LoggedPacket {
         self.source.set_port(udp.source_port());
         self.destination.set_port(udp.destination_port());
         self.payload_len -= udp.slice().len() as u32;
+    }
+
+    /// Its address on the client's side of a link that it crosses in `direction`, and that on the server's side.
+    pub(crate) fn sides(&self, direction: LinkDirection) -> (SocketAddr, SocketAddr) {
+        match direction {
+            LinkDirection::Up => (self.source, self.destination),
+            LinkDirection::Down => (self.destination, self.source),
+        }
+    }
+
+    pub(crate) fn is_ip(&self) -> bool {
+        !self.destination.ip().is_unspecified()
     }
 
     /// Whether the frame is of `kind`. One frame can be of several.

@@ -6,11 +6,12 @@ use std::net::{IpAddr, SocketAddr};
 use serde::{Deserialize, Serialize};
 
 use super::sent_data::SentData;
-use super::{Fate, FrameKind, LinkDirection, LogEntry, LoggedPacket, LoggedProtocol};
+use super::{Delivery, Fate, FrameKind, LinkDirection, LogEntry, LoggedPacket, LoggedProtocol};
 use crate::base::units::Timestamp;
 
 /// The totals of one direction. A *data segment* is a TCP segment with payload, or a UDP datagram or fragment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct PathTotals {
     /// Frames of any kind that entered the link.
     pub frames: u64,
@@ -18,6 +19,14 @@ pub(crate) struct PathTotals {
     pub bytes: u64,
     /// Frames of any kind that the link dropped.
     pub frames_dropped: u64,
+    /// Frames of any kind that it held back.
+    pub frames_held: u64,
+    /// Frames of any kind in which it flipped a bit.
+    pub frames_corrupted: u64,
+    /// Frames of any kind that it delivered twice.
+    pub frames_duplicated: u64,
+    /// Frames of any kind that it marked with ECN.
+    pub frames_marked: u64,
     /// Data segments that entered the link, retransmissions included.
     pub data_segments: u64,
     /// The payload of all data segments.
@@ -26,6 +35,10 @@ pub(crate) struct PathTotals {
     pub dropped: u64,
     /// Data segments dropped because the queue was full.
     pub queue_dropped: u64,
+    /// Data segments that CoDel dropped.
+    pub aqm_dropped: u64,
+    /// Data segments that arrived with a bit flipped. They are not among the dropped.
+    pub corrupted: u64,
     /// Data segments that repeat TCP bytes sent before.
     #[serde(rename = "resent")]
     pub retransmissions: u64,
@@ -74,15 +87,31 @@ impl PathTotals {
         let Classification { is_retransmission, was_overtaken, .. } = classification;
         self.frames += 1;
         self.bytes += u64::from(packet.len);
-        self.frames_dropped += u64::from(entry.is_dropped());
+        self.frames_dropped += u64::from(fate.is_drop());
+        let is_delivered = |how: fn(Delivery) -> bool| u64::from(entry.delivery().is_some_and(how));
+        self.frames_held += is_delivered(|delivery| delivery.held);
+        self.frames_corrupted += is_delivered(|delivery| delivery.corrupted);
+        self.frames_duplicated += is_delivered(|delivery| delivery.duplicated);
+        self.frames_marked += is_delivered(|delivery| delivery.marked);
         if is_data_segment(packet) {
             self.data_segments += 1;
             self.payload_bytes += u64::from(packet.payload_len);
-            self.dropped += u64::from(entry.is_dropped());
+            self.dropped += u64::from(fate.is_drop());
             self.queue_dropped += u64::from(*fate == Fate::QueueFull);
+            self.aqm_dropped += u64::from(matches!(fate, Fate::DroppedByAqm { .. }));
+            self.corrupted += is_delivered(|delivery| delivery.corrupted);
             self.retransmissions += u64::from(is_retransmission);
             self.reordered += u64::from(was_overtaken && !is_retransmission);
-            self.duplicated += u64::from(matches!(fate, Fate::Delivered { duplicated: true, .. }));
+            self.duplicated += is_delivered(|delivery| delivery.duplicated);
+        }
+    }
+}
+
+impl FlowTotals {
+    pub(crate) fn path(&self, direction: LinkDirection) -> &PathTotals {
+        match direction {
+            LinkDirection::Up => &self.up,
+            LinkDirection::Down => &self.down,
         }
     }
 }
@@ -173,12 +202,9 @@ impl FlowClassifier {
         classification
     }
 
-    fn find_or_add_flow(&mut self, LogEntry { packet, direction, .. }: &LogEntry) -> usize {
-        let protocol = packet.protocol;
-        let (client, server) = match direction {
-            LinkDirection::Up => (packet.source, packet.destination),
-            LinkDirection::Down => (packet.destination, packet.source),
-        };
+    fn find_or_add_flow(&mut self, entry: &LogEntry) -> usize {
+        let protocol = entry.packet.protocol;
+        let (client, server) = entry.packet.sides(entry.direction);
         *self.flow_indices.entry((protocol, client, server)).or_insert_with(|| {
             self.flows.push(FlowTotals {
                 protocol,

@@ -4,10 +4,11 @@ use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use socket2::SockRef;
 
+use super::client::Client;
 use super::testbed::{Testbed, TrackedStream};
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::lab::Host;
@@ -18,6 +19,8 @@ use crate::lab::quantity::{Count, Rate, Size, Time};
 
 /// The port that iperf 2 uses for the same job.
 const PORT: u16 = 5001;
+/// Transfers that run at once take the ports after that one. A plan has no more steps than this.
+const PORT_COUNT: u16 = 100;
 /// The size of each read or write of an application that has no rate.
 const MAX_CHUNK_BYTES: u64 = 1 << 16;
 /// An application that has a rate reads or writes about this often.
@@ -25,7 +28,7 @@ const PACING_INTERVAL: TimeDelta = TimeDelta::millis(10);
 /// The receiver's progress is sampled at most this often.
 const PROGRESS_INTERVAL: TimeDelta = TimeDelta::millis(10);
 
-/// In a timed transfer, the socket holds no more unsent data than the link carries in this time. Without such a
+/// In a timed transfer, the socket holds no more unsent data than the connection carries in this time. Without such a
 /// limit, megabytes would still be waiting when the time is up.
 const MAX_UNSENT_TIME: TimeDelta = TimeDelta::millis(100);
 /// The least that such a limit may be, so that a slow link's sender still has several full segments ready.
@@ -67,23 +70,32 @@ impl Pacer {
 }
 
 /// Writes until the transfer's size or time is reached.
-fn send(testbed: &Testbed, bulk: &Bulk, mut stream: &TcpStream) -> io::Result<()> {
-    if bulk.time.is_some() {
-        let unsent_bytes = testbed.link.path(bulk.direction).rate.bytes_in(MAX_UNSENT_TIME);
-        SockRef::from(stream).set_tcp_notsent_lowat(unsent_bytes.max(MIN_UNSENT_BYTES) as u32)?;
-    }
+fn send(client: &Client, bulk: &Bulk, mut stream: &TcpStream) -> io::Result<()> {
     let pacer = Pacer::new(bulk.write_rate);
     let chunk = pacer.buffer();
     let size = bulk.size.map_or(u64::MAX, |size| size.0);
     let has_time = || bulk.time.is_none_or(|time| pacer.start.elapsed() < time.duration());
     let mut sent = 0;
     while sent < size && has_time() {
-        pacer.wait(testbed, sent)?;
-        let len = (size - sent).min(chunk.len() as u64);
+        pacer.wait(client.testbed, sent)?;
+        let mut len = (size - sent).min(chunk.len() as u64);
+        if bulk.time.is_some() {
+            let limit = unsent_limit(client.path.path(bulk.direction).rate, sent, pacer.start.elapsed());
+            SockRef::from(stream).set_tcp_notsent_lowat(limit as u32)?;
+            len = len.min(limit);
+        }
         stream.write_all(&chunk[..len as usize])?;
         sent += len;
     }
     Ok(())
+}
+
+/// How much unsent data a timed transfer may hold, after writing `sent` bytes in `elapsed`. One that shares its link
+/// gets far less than `link_rate`.
+fn unsent_limit(link_rate: Rate, sent: u64, elapsed: Duration) -> u64 {
+    let achieved = TimeDelta::from_duration(elapsed).bits_per_sec(sent);
+    let rate = achieved.map_or(link_rate, |achieved| link_rate.min(Rate(achieved as u64)));
+    rate.bytes_in(MAX_UNSENT_TIME).max(MIN_UNSENT_BYTES)
 }
 
 /// Reads to the end of the stream. The progress returned always includes the first read and the last.
@@ -117,25 +129,26 @@ fn receive(testbed: &Testbed, bulk: &Bulk, mut stream: &TcpStream) -> io::Result
 }
 
 /// Does the part of `host`, and closes its side of the connection. Only the receiver returns any progress.
-fn run_end(
-    testbed: &Testbed,
-    bulk: &Bulk,
-    host: Host,
-    connection: TrackedStream,
-) -> io::Result<ReadProgress> {
+fn run_end(client: &Client, bulk: &Bulk, host: Host, connection: TrackedStream) -> io::Result<ReadProgress> {
     if host == bulk.direction.sender() {
-        send(testbed, bulk, &connection.stream)?;
+        send(client, bulk, &connection.stream)?;
         Ok(ReadProgress::new())
     } else {
-        receive(testbed, bulk, &connection.stream)
+        receive(client.testbed, bulk, &connection.stream)
     }
 }
 
+/// Listens on the first port that no other transfer has. Call this on the server.
+pub(super) fn listen(testbed: &Testbed) -> io::Result<TcpListener> {
+    let addresses: Vec<_> = (PORT..PORT + PORT_COUNT).map(|port| testbed.wildcard_address(port)).collect();
+    TcpListener::bind(&addresses[..])
+}
+
 /// Accepts the client's connection, waiting no longer than the plan's time limit.
-fn accept(testbed: &Testbed, listener: &TcpListener) -> io::Result<TrackedStream> {
+pub(super) fn accept(testbed: &Testbed, listener: &TcpListener) -> io::Result<TrackedStream> {
     SockRef::from(listener).set_read_timeout(Some(testbed.time_left()?))?;
     let (stream, _) = listener.accept()?;
-    testbed.track(stream)
+    testbed.track_accepted(stream)
 }
 
 /// Set when the transfer ends, to stop the probes.
@@ -160,18 +173,19 @@ fn probe_round_trips(testbed: &Testbed, interval: TimeDelta, ended: &TransferEnd
     echo::run(testbed.server_address(echo::DEFAULT_PORT), &settings, ended).pop()
 }
 
-/// Runs both ends of a transfer, and its probes if it has any. Call this on the client.
-pub(crate) fn transfer(testbed: &Testbed, bulk: &Bulk) -> io::Result<BulkResult> {
-    let listener = testbed.network.server.run_inside(|| TcpListener::bind(testbed.wildcard_address(PORT)))?;
-    let connection = testbed.connect_tcp(PORT)?;
-    let client = connection.stream.local_addr()?;
+/// Runs both ends of a transfer, and its probes if it has any.
+pub(super) fn transfer(client: &Client, bulk: &Bulk) -> io::Result<BulkResult> {
+    let testbed = client.testbed;
+    let listener = testbed.network.server().run_inside(|| listen(testbed))?;
+    let connection = client.connect_tcp(listener.local_addr()?.port())?;
+    let address = connection.stream.local_addr()?;
 
     let ended = &TransferEnded::default();
     let (progress, probes) = thread::scope(|scope| {
         let prober =
             bulk.probe_every.map(|every| scope.spawn(move || probe_round_trips(testbed, every.0, ended)));
-        let server = scope.spawn(|| run_end(testbed, bulk, Host::Server, accept(testbed, &listener)?));
-        let at_client = run_end(testbed, bulk, Host::Client, connection);
+        let server = scope.spawn(|| run_end(client, bulk, Host::Server, accept(testbed, &listener)?));
+        let at_client = run_end(client, bulk, Host::Client, connection);
         let at_server =
             server.join().unwrap_or_else(|_| Err(io::Error::other("the server's thread panicked")));
         ended.0.store(true, Relaxed);
@@ -184,5 +198,5 @@ pub(crate) fn transfer(testbed: &Testbed, bulk: &Bulk) -> io::Result<BulkResult>
     let (last_read_at, bytes) = progress.last().copied().unwrap_or_default();
     let time = last_read_at - first_read_at;
     let goodput_bps = time.bits_per_sec(bytes - first_read_bytes);
-    Ok(BulkResult { client, bytes, time, goodput_bps, progress, probes })
+    Ok(BulkResult { client: address, bytes, time, goodput_bps, progress, probes })
 }

@@ -10,8 +10,8 @@ use std::thread;
 
 use super::testbed::Testbed;
 use super::zone::{ZONE, ZoneEntry};
-use crate::lab::Host;
 use crate::lab::plan::{Lookup, RecordType};
+use crate::lab::topology::{SERVER_IPV4, SERVER_IPV6};
 
 pub(crate) const PORT: u16 = 53;
 /// The largest message over UDP without EDNS (RFC 1035, section 4.2.1).
@@ -135,8 +135,8 @@ impl ParsedQuery<'_> {
 fn records_of(entry: ZoneEntry) -> Vec<(RecordType, Vec<u8>)> {
     match entry {
         ZoneEntry::ServerAddresses => vec![
-            (RecordType::A, Host::Server.ipv4().octets().to_vec()),
-            (RecordType::Aaaa, Host::Server.ipv6().octets().to_vec()),
+            (RecordType::A, SERVER_IPV4.octets().to_vec()),
+            (RecordType::Aaaa, SERVER_IPV6.octets().to_vec()),
         ],
         ZoneEntry::Alias(target) => vec![(RecordType::Cname, encode_name(target))],
         ZoneEntry::LongText => {

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::time::Instant;
 
+use super::client::Client;
 use super::http::{self, CHUNK_BYTES, MAX_HEADERS};
 use super::testbed::Testbed;
 use super::{resolver, tls, zone};
@@ -62,10 +63,10 @@ fn get_all(testbed: &Testbed, fetch: &Fetch, stream: impl Read + Write) -> io::R
 }
 
 /// Asks DNS for the address of the name to fetch from, and fails if it has none.
-fn look_up_server(testbed: &Testbed, fetch: &Fetch) -> io::Result<LookupResult> {
-    let record_type = if testbed.hosts.ipv6 { RecordType::Aaaa } else { RecordType::A };
+fn look_up_server(client: &Client, fetch: &Fetch) -> io::Result<LookupResult> {
+    let record_type = if client.testbed.hosts.ipv6 { RecordType::Aaaa } else { RecordType::A };
     let lookup = Lookup { name: fetch.name.clone(), record_type, ..Lookup::default() };
-    let result = resolver::look_up(testbed, &lookup)?;
+    let result = resolver::look_up(client, &lookup)?;
     if result.answers.is_empty() {
         let names = zone::server_names().join(", ");
         return Err(io::Error::other(format!("{} has no address: use one of {names}", fetch.name.as_str())));
@@ -73,18 +74,19 @@ fn look_up_server(testbed: &Testbed, fetch: &Fetch) -> io::Result<LookupResult> 
     Ok(result)
 }
 
-/// Runs a fetch step: the lookup if it has one, the handshakes, and the requests. Call this on the client.
-pub(crate) fn fetch(testbed: &Testbed, fetch: &Fetch) -> io::Result<FetchResult> {
+/// Runs a fetch step: the lookup if it has one, the handshakes, and the requests.
+pub(super) fn fetch(client: &Client, fetch: &Fetch) -> io::Result<FetchResult> {
+    let testbed = client.testbed;
     // The TLS client is made first, so that its cost does not fall between two timed phases.
     let tls_client = match fetch.tls {
         Some(version) => Some(testbed.tls.new_client(version, &fetch.name)?),
         None => None,
     };
-    let lookup = if fetch.lookup { Some(look_up_server(testbed, fetch)?) } else { None };
+    let lookup = if fetch.lookup { Some(look_up_server(client, fetch)?) } else { None };
 
     let start = Instant::now();
     let port = if fetch.tls.is_some() { tls::PORT } else { http::PORT };
-    let connection = testbed.connect_tcp(port)?;
+    let connection = client.connect_tcp(port)?;
     let connect = TimeDelta::from_duration(start.elapsed());
 
     let mut stream = &connection.stream;

@@ -7,9 +7,8 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::thread;
 use std::time::Duration;
 
-use netlink_packet_core::{
-    NLM_F_ACK, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload,
-};
+use ipnet::IpNet;
+use netlink_packet_core::{NLM_F_ACK, NLM_F_CREATE, NLM_F_EXCL};
 use netlink_packet_route::RouteNetlinkMessage;
 use netlink_packet_route::address::{AddressAttribute, AddressHeaderFlags, AddressMessage};
 use netlink_packet_route::link::{
@@ -19,11 +18,13 @@ use netlink_packet_route::neighbour::{NeighbourAttribute, NeighbourMessage, Neig
 use netlink_packet_route::route::{
     RouteAttribute, RouteHeader, RouteMessage, RouteMetric, RouteProtocol, RouteScope, RouteType,
 };
-use netlink_sys::Socket;
 use netlink_sys::protocols::NETLINK_ROUTE;
 use nix::net::if_::{InterfaceFlags, if_nametoindex};
 
+use super::netlink::Netlink;
 use super::sys;
+use crate::lab::settings::Mtu;
+use crate::lab::topology::Route;
 
 // From linux/ethtool.h; the libc crate lacks them.
 const ETHTOOL_SRXCSUM: u32 = 0x15;
@@ -43,23 +44,7 @@ const CARRIER_POLLS: u32 = 5000;
 
 /// Sends one request, and waits for the kernel to acknowledge or refuse it.
 fn request(message: RouteNetlinkMessage, flags: u16) -> io::Result<()> {
-    let mut request = NetlinkMessage::from(message);
-    request.header.flags = NLM_F_REQUEST | NLM_F_ACK | flags;
-    request.finalize();
-    let mut bytes = vec![0; request.buffer_len()];
-    request.serialize(&mut bytes);
-
-    // A socket stays in the namespace where it was made, so each request has a new one.
-    let socket = Socket::new(NETLINK_ROUTE)?;
-    socket.send(&bytes, 0)?;
-    let (reply, _) = socket.recv_from_full()?;
-    let reply = NetlinkMessage::<RouteNetlinkMessage>::deserialize(&reply).map_err(io::Error::other)?;
-    match reply.payload {
-        // Netlink acknowledges with an error message whose code is zero.
-        NetlinkPayload::Error(error) if error.code.is_none() => Ok(()),
-        NetlinkPayload::Error(error) => Err(error.to_io()),
-        _ => Err(io::ErrorKind::InvalidData.into()),
-    }
+    Netlink::open(NETLINK_ROUTE)?.change([(message, NLM_F_ACK | flags)])
 }
 
 /// A message about the interface `name`, with these further attributes.
@@ -144,14 +129,14 @@ pub(crate) fn set_offloads(name: &str, send_offload: bool) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives an interface `address`, in a /24 or a /64. It is usable at once, without duplicate address detection.
-pub(crate) fn add_address(name: &str, address: IpAddr) -> io::Result<()> {
+/// Gives an interface `address`. It is usable at once, without duplicate address detection.
+pub(crate) fn add_address(name: &str, address: IpNet) -> io::Result<()> {
     let mut message = AddressMessage::default();
-    message.header.family = address.into();
-    message.header.prefix_len = if address.is_ipv4() { 24 } else { 64 };
+    message.header.family = address.addr().into();
+    message.header.prefix_len = address.prefix_len();
     message.header.flags = AddressHeaderFlags::Nodad;
     message.header.index = if_nametoindex(name)?;
-    message.attributes.push(AddressAttribute::Local(address));
+    message.attributes.push(AddressAttribute::Local(address.addr()));
     request(RouteNetlinkMessage::NewAddress(message), CREATE)
 }
 
@@ -166,22 +151,20 @@ pub(crate) fn add_neighbour(name: &str, address: IpAddr, mac: [u8; 6]) -> io::Re
     request(RouteNetlinkMessage::NewNeighbour(message), CREATE)
 }
 
-/// Adds a route to one host on the link, with its own MTU and TCP congestion control.
-///
-/// Set on a route, the algorithm holds for the user's programs too, and need not be one of those in
-/// `tcp_allowed_congestion_control`. One that the kernel has not loaded gives [`io::ErrorKind::InvalidInput`].
-pub(crate) fn add_host_route(name: &str, destination: IpAddr, mtu: u32, congestion: &str) -> io::Result<()> {
+/// Adds a route through the interface `name`, with its own MTU.
+pub(crate) fn add_route(name: &str, Route { destination, gateway }: Route, mtu: Mtu) -> io::Result<()> {
     let mut route = RouteMessage::default();
-    route.header.address_family = destination.into();
-    route.header.destination_prefix_length = if destination.is_ipv4() { 32 } else { 128 };
+    route.header.address_family = destination.addr().into();
+    route.header.destination_prefix_length = destination.prefix_len();
     route.header.table = RouteHeader::RT_TABLE_MAIN;
     route.header.protocol = RouteProtocol::Static;
-    route.header.scope = RouteScope::Link;
+    route.header.scope = if gateway.is_some() { RouteScope::Universe } else { RouteScope::Link };
     route.header.kind = RouteType::Unicast;
     route.attributes = vec![
-        RouteAttribute::Destination(destination.into()),
+        RouteAttribute::Destination(destination.addr().into()),
         RouteAttribute::Oif(if_nametoindex(name)?),
-        RouteAttribute::Metrics(vec![RouteMetric::Mtu(mtu), RouteMetric::CcAlgo(congestion.to_owned())]),
+        RouteAttribute::Metrics(vec![RouteMetric::Mtu(mtu.0 as u32)]),
     ];
+    route.attributes.extend(gateway.map(|gateway| RouteAttribute::Gateway(gateway.into())));
     request(RouteNetlinkMessage::NewRoute(route), CREATE)
 }

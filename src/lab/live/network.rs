@@ -1,151 +1,201 @@
-//! The lab's network: three network namespaces, joined by two veth pairs and to nothing else.
+//! Builds the lab's network: a network namespace for each host and router, and one for the wire.
+//!
+//! Each interface is one end of a veth pair, whose other end is in the wire. Nothing else joins the namespaces, so
+//! every frame passes the relay, and none can leave the lab.
 //!
 //! ```text
-//!   client                  wire                  server
-//!   [eth0] ──veth── [client]  relay  [server] ──veth── [eth0]
+//!   client              wire             router
+//!   [eth0] ──veth── [up0] relay [down0] ──veth── [to-client]
 //! ```
 
-use std::fs::{self, File};
+use std::collections::HashMap;
 use std::io;
-use std::net::IpAddr;
+use std::net::Ipv6Addr;
 use std::os::fd::AsFd;
 
-use nix::sched::{CloneFlags, setns, unshare};
+use ipnet::Ipv6Net;
 
 use super::interface::{self, VethPeer};
-use super::refused;
-use crate::lab::settings::{BufferSize, HostConfig, value_name};
-use crate::lab::{Error, Host};
-
-/// The name of each host's one interface.
-pub(crate) const HOST_INTERFACE: &str = "eth0";
+use super::namespace::{Namespace, sysctl, sysctl_if_present};
+use super::{congestion, nat, refused};
+use crate::lab::Error;
+use crate::lab::link::LinkDirection;
+use crate::lab::settings::{BufferSize, HostConfig};
+use crate::lab::topology::{InterfaceId, IpVersion, LinkIndex, NodeName, Topology};
 
 // The minimum, initial and maximum sizes of TCP's buffers, as `tcp_rmem` and `tcp_wmem` take them. They are set
 // here because a new namespace may inherit the real host's tuning.
 const AUTOTUNED_RECEIVE_BUFFER: &str = "4096 131072 33554432";
 const AUTOTUNED_SEND_BUFFER: &str = "4096 16384 33554432";
 
-impl Host {
-    /// The host's IPv4 address, and then its IPv6 address if the lab has IPv6.
-    fn addresses(self, ipv6: bool) -> Vec<IpAddr> {
-        if ipv6 { vec![self.ipv4().into(), self.ipv6().into()] } else { vec![self.ipv4().into()] }
-    }
-
-    /// The name of the interface in the wire namespace that leads to this host.
-    pub(super) fn wire_interface(self) -> &'static str {
-        self.name()
-    }
+/// The name of the interface in the wire namespace that leads to `interface`.
+pub(super) fn wire_device(interface: InterfaceId) -> String {
+    format!("{}{}", interface.sends, interface.link)
 }
 
-/// Sets the sysctl `net.<name>` in this thread's network namespace.
-fn sysctl(name: &str, value: impl ToString) -> io::Result<()> {
-    fs::write(format!("/proc/sys/net/{name}"), value.to_string())
-        .map_err(|error| io::Error::new(error.kind(), format!("{name}: {error}")))
-}
-
-/// A network namespace. A new socket or thread belongs to the one that its creator was in, and stays there.
-pub(crate) struct Namespace(File);
-
-impl Namespace {
-    /// Makes a namespace, and moves this thread into it.
-    fn create_and_enter() -> io::Result<Namespace> {
-        unshare(CloneFlags::CLONE_NEWNET)?;
-        // IPv6 sends packets of its own accord, so it is off on every interface that does not ask for it.
-        match sysctl("ipv6/conf/default/disable_ipv6", 1) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {} // This kernel has no IPv6.
-            result => result?,
-        }
-        Namespace::current()
-    }
-
-    fn current() -> io::Result<Namespace> {
-        File::open("/proc/thread-self/ns/net").map(Namespace)
-    }
-
-    fn enter(&self) -> io::Result<()> {
-        Ok(setns(&self.0, CloneFlags::CLONE_NEWNET)?)
-    }
-
-    /// Moves this thread into the namespace, does `work`, and moves it back.
-    pub(crate) fn run_inside<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        let original = Namespace::current()?;
-        self.enter()?;
-        let result = work();
-        original.enter()?;
-        result
-    }
-
-    /// The segments that TCP has retransmitted in this namespace: `tcpRetransSegs` of RFC 4022.
-    pub(crate) fn retransmissions(&self) -> Option<u64> {
-        let table = self.run_inside(|| fs::read_to_string("/proc/thread-self/net/snmp")).ok()?;
-        // Each protocol has a row of names, and then a row of values.
-        let mut rows = table.lines().filter(|row| row.starts_with("Tcp:"));
-        let column = rows.next()?.split_whitespace().position(|name| name == "RetransSegs")?;
-        rows.next()?.split_whitespace().nth(column)?.parse().ok()
-    }
-}
-
-/// The three namespaces. The wire has no addresses and forwards nothing by itself: the relay does that.
+/// The running network. The wire has no addresses and forwards nothing by itself: the relay does that.
 pub(crate) struct Network {
-    pub client: Namespace,
+    pub topology: Topology,
     pub wire: Namespace,
-    pub server: Namespace,
-    /// The MTU of every interface, which is the larger of the hosts' two. Each host's route has that host's own.
-    pub interface_mtu: u32,
+    namespaces: HashMap<NodeName, Namespace>,
+    /// The hosts that get their IPv4 address and routes only from DHCP.
+    dhcp_clients: Vec<NodeName>,
 }
 
 impl Network {
     /// Builds the network, and leaves this thread in the client's namespace.
-    pub(crate) fn build(hosts: &HostConfig) -> Result<Network, Error> {
+    pub(crate) fn build(
+        topology: Topology,
+        hosts: &HostConfig,
+        dhcp_clients: Vec<NodeName>,
+    ) -> Result<Network, Error> {
         let new_namespace = || Namespace::create_and_enter().map_err(refused("make a network namespace"));
         let wire = new_namespace()?;
-        let server = new_namespace()?;
-        let client = new_namespace()?;
-        let interface_mtu = hosts.client_mtu.max(hosts.server_mtu).0 as u32;
-        let network = Network { client, wire, server, interface_mtu };
-        network.attach(Host::Client, hosts)?;
-        network.attach(Host::Server, hosts)?;
+        let mut namespaces = HashMap::new();
+        for node in topology.nodes() {
+            namespaces.insert(node.clone(), new_namespace()?);
+        }
+        let network = Network { topology, wire, namespaces, dhcp_clients };
+        let topology = &network.topology;
+
+        for (index, host) in topology.hosts.iter().enumerate() {
+            let configure = || {
+                if !host.is_client() && !host.is_server() {
+                    use_own_ports(index)?;
+                }
+                configure_host(topology, hosts)
+            };
+            network.node(host).run_inside(configure).map_err(refused("set up a host"))?;
+        }
+        for router in &topology.routers {
+            network
+                .node(router)
+                .run_inside(|| configure_router(hosts))
+                .map_err(refused("set up a router"))?;
+        }
+        for id in topology.interface_ids() {
+            network.attach(id, hosts)?;
+        }
+        network.start_nat()?;
+        network.node(&NodeName::client()).enter().map_err(refused("enter a network namespace"))?;
+        congestion::check_available(hosts.congestion).map_err(Error::Failed)?;
         Ok(network)
     }
 
-    pub(crate) fn host(&self, host: Host) -> &Namespace {
-        match host {
-            Host::Client => &self.client,
-            Host::Server => &self.server,
+    /// The namespace of `node`, which must be one of the topology's.
+    pub(crate) fn node(&self, node: &NodeName) -> &Namespace {
+        &self.namespaces[node]
+    }
+
+    pub(crate) fn server(&self) -> &Namespace {
+        self.node(&NodeName::server())
+    }
+
+    /// The namespace that has `interface`.
+    pub(crate) fn owner_of(&self, interface: InterfaceId) -> &Namespace {
+        self.node(&self.topology.interface(interface).name.node)
+    }
+
+    /// The name that `interface` has in its namespace.
+    pub(crate) fn device(&self, interface: InterfaceId) -> String {
+        match &self.topology.interface(interface).name.leads_to {
+            Some(neighbour) => format!("to-{neighbour}"),
+            None => "eth0".to_owned(),
         }
     }
 
-    /// Joins `host` to the wire, and configures it.
-    fn attach(&self, host: Host, hosts: &HostConfig) -> Result<(), Error> {
-        let namespace = self.host(host);
-        let wire_interface = host.wire_interface();
+    /// The MTU of all four veth ends of `link`, which is the larger of its interfaces'. Their routes have their own.
+    pub(crate) fn device_mtu(&self, link: LinkIndex) -> u32 {
+        let [first, second] = &self.topology.links[link].ends;
+        first.mtu.max(second.mtu).0 as u32
+    }
+
+    /// Whether `interface` leaves segmentation and checksums to its network card. Routers never do.
+    pub(crate) fn has_offload(&self, interface: InterfaceId, hosts: &HostConfig) -> bool {
+        hosts.offload && self.topology.interface(interface).name.leads_to.is_none()
+    }
+
+    /// Makes `interface`, joins it to the wire, and gives it its addresses and routes.
+    fn attach(&self, id: InterfaceId, hosts: &HostConfig) -> Result<(), Error> {
+        let namespace = self.owner_of(id);
+        let device = self.device(id);
+        let wire_device = wire_device(id);
         let add_veth = || {
-            let peer = VethPeer { name: HOST_INTERFACE, mac: host.mac(), namespace: namespace.0.as_fd() };
-            interface::add_veth(wire_interface, peer, self.interface_mtu)?;
+            let peer = VethPeer {
+                name: &device,
+                mac: self.topology.interface(id).mac,
+                namespace: namespace.as_fd(),
+            };
+            interface::add_veth(&wire_device, peer, self.device_mtu(id.link))?;
             // libpcap cuts frames to the MTU on an interface that has no offloads.
-            interface::set_offloads(wire_interface, hosts.offload)?;
-            interface::bring_up(wire_interface)
+            interface::set_offloads(&wire_device, self.has_offload(id, hosts))?;
+            interface::bring_up(&wire_device)
         };
         self.wire.run_inside(add_veth).map_err(refused("make a veth pair"))?;
-
-        let configure = || {
-            set_sysctls(hosts)?;
-            set_up_interfaces(host, hosts)
-        };
-        namespace.run_inside(configure).map_err(refused("set up a host"))?;
+        namespace.run_inside(|| self.bring_up(id, hosts)).map_err(refused("set up an interface"))?;
         self.wire
-            .run_inside(|| interface::await_carrier(wire_interface))
+            .run_inside(|| interface::await_carrier(&wire_device))
             .map_err(refused("start a veth pair"))?;
 
-        match namespace.run_inside(|| add_routes(host, hosts)) {
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                let name = value_name(&hosts.congestion);
-                Err(Error::Failed(format!(
-                    "this kernel has not loaded {name}: run `sudo modprobe tcp_{name}`, or choose --congestion reno"
-                )))
+        for version in [IpVersion::V4, IpVersion::V6] {
+            if version == IpVersion::V4 || hosts.ipv6 {
+                namespace
+                    .run_inside(|| self.configure(id, version, hosts))
+                    .map_err(refused("add a route"))?;
             }
-            result => result.map_err(refused("add a route")),
         }
+        Ok(())
+    }
+
+    /// Call this in the interface's namespace.
+    fn bring_up(&self, id: InterfaceId, hosts: &HostConfig) -> io::Result<()> {
+        let device = self.device(id);
+        if hosts.ipv6 {
+            // Mode 1 makes no link-local address, and so there are no router solicitations.
+            sysctl(&format!("ipv6/conf/{device}/addr_gen_mode"), 1)?;
+            sysctl(&format!("ipv6/conf/{device}/disable_ipv6"), 0)?;
+        }
+        interface::set_offloads(&device, self.has_offload(id, hosts))?;
+        // With ARP off Linux sends broadcasts to its own MAC address, and DHCP needs them to arrive.
+        let has_dhcp =
+            self.topology.links[id.link].ends.iter().any(|end| self.dhcp_clients.contains(&end.name.node));
+        if hosts.arp || has_dhcp {
+            interface::bring_up(&device)?;
+        } else {
+            interface::bring_up_without_arp(&device)?;
+        }
+        interface::await_carrier(&device)
+    }
+
+    /// Gives an interface its address, neighbour and routes in one version of IP. Call this in its namespace.
+    fn configure(&self, id: InterfaceId, version: IpVersion, hosts: &HostConfig) -> io::Result<()> {
+        let device = self.device(id);
+        let own = self.topology.interface(id);
+        let peer = self.topology.interface(id.peer());
+        if version == IpVersion::V6 || !self.dhcp_clients.contains(&own.name.node) {
+            interface::add_address(&device, own.address(version))?;
+            for route in self.topology.routes(id, version) {
+                interface::add_route(&device, route, own.mtu)?;
+            }
+        }
+        if !hosts.arp {
+            interface::add_neighbour(&device, peer.address(version).addr(), peer.mac)?;
+        } else if version == IpVersion::V6 && own.name.leads_to.is_some() {
+            // A router looks for the neighbour of a packet that it forwards from a link-local address.
+            let [.., last] = own.ipv6.addr().segments();
+            let link_local = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, last);
+            interface::add_address(&device, Ipv6Net::new_assert(link_local, 64).into())?;
+        }
+        Ok(())
+    }
+
+    fn start_nat(&self) -> Result<(), Error> {
+        for router in &self.topology.nat {
+            for id in self.topology.interfaces_of(router).filter(|id| id.sends == LinkDirection::Up) {
+                self.node(router).run_inside(|| nat::masquerade(&self.device(id))).map_err(nat::refusal)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -157,56 +207,47 @@ fn buffer_sizes(fixed: Option<BufferSize>, autotuned: &str) -> String {
     }
 }
 
+/// Lets the node whose namespace this thread is in send every ICMP error, however quickly they are called for.
+fn lift_icmp_rate_limits() -> io::Result<()> {
+    sysctl("ipv4/icmp_ratelimit", 0)?;
+    sysctl_if_present("ipv6/icmp/ratelimit", 0)
+}
+
 /// Configures the network stack of the host whose namespace this thread is in.
-fn set_sysctls(hosts: &HostConfig) -> io::Result<()> {
+fn configure_host(topology: &Topology, hosts: &HostConfig) -> io::Result<()> {
+    interface::bring_up("lo")?;
+    congestion::set_default(hosts.congestion)?;
     // One connection must not seed the next with its RTT or slow-start threshold.
     sysctl("ipv4/tcp_no_metrics_save", 1)?;
     sysctl("ipv4/tcp_rmem", buffer_sizes(hosts.receive_buffer, AUTOTUNED_RECEIVE_BUFFER))?;
     sysctl("ipv4/tcp_wmem", buffer_sizes(hosts.send_buffer, AUTOTUNED_SEND_BUFFER))?;
     sysctl("ipv4/tcp_sack", u8::from(hosts.sack))?;
     sysctl("ipv4/tcp_timestamps", u8::from(hosts.timestamps))?;
-    // The user's programs have no privilege, but may serve on port 80, and ping.
+    let has_ecn = topology.links.iter().any(|link| link.settings.up.ecn || link.settings.down.ecn);
+    if has_ecn {
+        // By default Linux agrees to ECN when asked, and never asks.
+        sysctl("ipv4/tcp_ecn", 1)?;
+    }
+    // The user's programs are not root, but may serve on port 80, and ping.
     sysctl("ipv4/ip_unprivileged_port_start", 0)?;
     sysctl("ipv4/ping_group_range", format!("{0} {0}", nix::unistd::getegid()))?;
+    lift_icmp_rate_limits()
+}
+
+/// Gives the host at `index` source ports that no other has, below Linux's usual 32768. A port then names one host's
+/// connection at the server, even through a NAT.
+fn use_own_ports(index: usize) -> io::Result<()> {
+    const LOWEST_PORT: usize = 8000;
+    const PORTS_PER_HOST: usize = 1400;
+    let first = LOWEST_PORT + index * PORTS_PER_HOST;
+    sysctl("ipv4/ip_local_port_range", format!("{first} {}", first + PORTS_PER_HOST - 1))
+}
+
+/// Makes the namespace that this thread is in a router.
+fn configure_router(hosts: &HostConfig) -> io::Result<()> {
+    sysctl("ipv4/ip_forward", 1)?;
     if hosts.ipv6 {
-        // Mode 1 makes no link-local address, and so there are no router solicitations.
-        sysctl(&format!("ipv6/conf/{HOST_INTERFACE}/addr_gen_mode"), 1)?;
-        sysctl(&format!("ipv6/conf/{HOST_INTERFACE}/disable_ipv6"), 0)?;
+        sysctl("ipv6/conf/all/forwarding", 1)?;
     }
-    Ok(())
-}
-
-/// Brings up the interfaces of `host`, and gives it its addresses. Call this in its namespace.
-fn set_up_interfaces(host: Host, hosts: &HostConfig) -> io::Result<()> {
-    interface::bring_up("lo")?;
-    interface::set_offloads(HOST_INTERFACE, hosts.offload)?;
-    if hosts.arp {
-        interface::bring_up(HOST_INTERFACE)?;
-    } else {
-        interface::bring_up_without_arp(HOST_INTERFACE)?;
-    }
-    interface::await_carrier(HOST_INTERFACE)?;
-    for address in host.addresses(hosts.ipv6) {
-        interface::add_address(HOST_INTERFACE, address)?;
-    }
-    if !hosts.arp {
-        let peer = host.peer();
-        for address in peer.addresses(hosts.ipv6) {
-            interface::add_neighbour(HOST_INTERFACE, address, peer.mac())?;
-        }
-    }
-    Ok(())
-}
-
-/// Gives `host` its routes to the other host. Call this in its namespace.
-fn add_routes(host: Host, hosts: &HostConfig) -> io::Result<()> {
-    let mtu = match host {
-        Host::Client => hosts.client_mtu,
-        Host::Server => hosts.server_mtu,
-    };
-    let congestion = value_name(&hosts.congestion);
-    for address in host.peer().addresses(hosts.ipv6) {
-        interface::add_host_route(HOST_INTERFACE, address, mtu.0 as u32, &congestion)?;
-    }
-    Ok(())
+    lift_icmp_rate_limits()
 }

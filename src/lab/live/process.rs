@@ -5,25 +5,29 @@
 //! 3. Its child is the lab. It is the first process of a PID namespace, so when it ends, the kernel ends whatever
 //!    it started and frees the network.
 //!
-//! The job goes in over a Unix socket as a line of JSON, and the outcome comes back in postcard's format. The lab
-//! ends when the caller's end of that socket closes, for any reason.
+//! They talk over a Unix socket. The job goes in as a line of JSON, and so does each command of `lab play`. Its events
+//! come back as lines too, then an empty line, and then the outcome in postcard's format. The lab ends when the
+//! caller's end of the socket closes, for any reason.
 
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{self, Command};
-use std::sync::Arc;
-use std::{fs, thread};
+use std::process::{self, Child, Command};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
 
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
 use nix::sys::{prctl, wait};
 use nix::unistd::{ForkResult, getegid, geteuid};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{failed, refused, run, sys};
-use crate::lab::{Commands, Error, Plan, RunOutcome};
+use crate::lab::play::{PlayCommand, PlayEvent, PlayLab};
+use crate::lab::{Error, Plan, RunOutcome, Task};
 
 /// This program. The path holds even if the program has been replaced on disk.
 const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -32,39 +36,113 @@ const OWN_PROGRAM: &str = "/proc/self/exe";
 #[derive(Serialize, Deserialize)]
 struct LabJob {
     plan: Plan,
-    commands: Option<Commands>,
+    task: Task,
 }
 
 /// What the lab sends back.
 type LabReply = Result<RunOutcome, Error>;
 
-/// Runs `plan` in a new process, and waits for its outcome.
-pub(crate) fn launch(plan: &Plan, commands: Option<Commands>) -> LabReply {
-    let (our_end, lab_end) = UnixStream::pair().map_err(failed("start the lab"))?;
-    let mut command = Command::new(OWN_PROGRAM);
-    command.arg0("wirelab").args(["lab", "inside", &lab_end.as_raw_fd().to_string()]);
-    sys::let_child_inherit(&mut command, lab_end.as_raw_fd());
-    let mut child = command.spawn().map_err(failed("start the lab"))?;
-    drop(lab_end);
-
-    let job = LabJob { plan: plan.clone(), commands };
-    let reply = submit(our_end, &job);
-    let status = child.wait().map_err(failed("wait for the lab"))?;
-    if let Ok(bytes) = reply
-        && let Ok(reply) = postcard::from_bytes::<LabReply>(&bytes)
-    {
-        return reply;
-    }
-    Err(Error::Failed(format!("the lab's process ended without a result ({status})")))
+fn write_line(mut channel: &UnixStream, value: &impl Serialize) -> io::Result<()> {
+    let line = serde_json::to_string(value)? + "\n";
+    channel.write_all(line.as_bytes())
 }
 
-/// Sends `job`, and reads the reply until the lab closes `channel`.
-fn submit(mut channel: UnixStream, job: &LabJob) -> io::Result<Vec<u8>> {
-    let line = serde_json::to_string(job)? + "\n";
-    channel.write_all(line.as_bytes())?;
+/// A lab in a process of its own, as its caller sees it.
+pub(crate) struct RunningLab {
+    child: Child,
+    channel: UnixStream,
+    events: mpsc::Receiver<PlayEvent>,
+    /// An event that was waited for, and has not yet been asked for.
+    first_event: Option<PlayEvent>,
+    /// Ends with the bytes of the reply.
+    reader: JoinHandle<io::Result<Vec<u8>>>,
+}
+
+impl RunningLab {
+    /// Checks `plan`, and starts a process that runs it.
+    pub(crate) fn start(plan: &Plan, task: Task) -> Result<RunningLab, Error> {
+        plan.resolve()?;
+        let (channel, lab_end) = UnixStream::pair().map_err(failed("start the lab"))?;
+        let mut command = Command::new(OWN_PROGRAM);
+        command.arg0("wirelab").args(["lab", "inside", &lab_end.as_raw_fd().to_string()]);
+        sys::let_child_inherit(&mut command, lab_end.as_raw_fd());
+        let child = command.spawn().map_err(failed("start the lab"))?;
+        drop(lab_end);
+
+        write_line(&channel, &LabJob { plan: plan.clone(), task }).map_err(failed("start the lab"))?;
+        let replies = channel.try_clone().map_err(failed("start the lab"))?;
+        let (event_sender, events) = mpsc::channel();
+        let reader = thread::spawn(move || read_reply(replies, &event_sender));
+        Ok(RunningLab { child, channel, events, first_event: None, reader })
+    }
+
+    /// Waits until the lab has something to tell, or has ended. Returns whether it was the first.
+    pub(crate) fn wait_for_event(&mut self) -> bool {
+        self.first_event = self.events.recv().ok();
+        self.first_event.is_some()
+    }
+
+    /// Waits for the outcome.
+    pub(crate) fn finish(mut self) -> LabReply {
+        let reply = self.reader.join();
+        let status = self.child.wait().map_err(failed("wait for the lab"))?;
+        if let Ok(Ok(bytes)) = reply
+            && let Ok(reply) = postcard::from_bytes::<LabReply>(&bytes)
+        {
+            return reply;
+        }
+        Err(Error::Failed(format!("the lab's process ended without a result ({status})")))
+    }
+}
+
+impl PlayLab for RunningLab {
+    fn send(&mut self, command: PlayCommand) {
+        // A lab that no longer listens has ended, and `finish` says why.
+        let _ = write_line(&self.channel, &command);
+    }
+
+    fn next_event(&mut self) -> Option<PlayEvent> {
+        self.first_event.take().or_else(|| self.events.try_recv().ok())
+    }
+
+    fn has_ended(&self) -> bool {
+        self.reader.is_finished()
+    }
+}
+
+/// Passes each event on, and returns the bytes that follow them.
+fn read_reply(channel: UnixStream, events: &mpsc::Sender<PlayEvent>) -> io::Result<Vec<u8>> {
+    let mut channel = BufReader::new(channel);
+    for line in channel.by_ref().lines() {
+        let line = line?;
+        if line.is_empty() {
+            break;
+        }
+        // The caller may have stopped listening, and still want the outcome.
+        let _ = events.send(serde_json::from_str(&line)?);
+    }
     let mut reply = Vec::new();
     channel.read_to_end(&mut reply)?;
     Ok(reply)
+}
+
+/// Sends events to the caller, until the outcome is ready.
+#[derive(Clone)]
+pub(super) struct EventSender(Arc<Mutex<Option<UnixStream>>>);
+
+impl EventSender {
+    pub(super) fn send(&self, event: &PlayEvent) {
+        if let Some(channel) = &*self.0.lock() {
+            // If the caller has gone, this process is about to end.
+            let _ = write_line(channel, event);
+        }
+    }
+}
+
+/// The caller, as the lab sees it.
+pub(super) struct Caller {
+    pub commands: mpsc::Receiver<PlayCommand>,
+    pub events: EventSender,
 }
 
 /// The hidden `lab inside` command: reads a job from the inherited socket `channel`, runs it, and replies there.
@@ -74,22 +152,28 @@ pub(crate) fn serve_job(channel: RawFd) -> io::Result<()> {
     // what it means is for the caller and the user's command to decide.
     signal_hook::flag::register(Signal::SIGINT as i32, Arc::default())?;
     let mut line = String::new();
-    BufReader::new(&channel).read_line(&mut line)?;
+    let mut requests = BufReader::new(channel.try_clone()?);
+    requests.read_line(&mut line)?;
     let job: LabJob = serde_json::from_str(&line)?;
 
     let reply: LabReply = match fork_into_namespaces() {
         Err(error) => Err(error),
         Ok(ForkResult::Parent { child }) => {
-            drop(channel);
+            drop((channel, requests));
             wait::waitpid(child, None)?;
             return Ok(());
         }
         Ok(ForkResult::Child) => {
             prctl::set_pdeathsig(Signal::SIGKILL)?;
-            exit_when_closed(channel.try_clone()?);
-            run::run(&job.plan, job.commands.as_ref())
+            let events = EventSender(Arc::new(Mutex::new(Some(channel.try_clone()?))));
+            let caller = Caller { commands: listen(requests), events: events.clone() };
+            let reply = run::run(&job.plan, &job.task, caller);
+            // Threads that outlive the run must not write into the reply.
+            events.0.lock().take();
+            reply
         }
     };
+    channel.write_all(b"\n")?;
     channel.write_all(&postcard::to_stdvec(&reply).map_err(io::Error::other)?)
 }
 
@@ -109,10 +193,16 @@ fn fork_into_namespaces() -> Result<ForkResult, Error> {
     sys::fork().map_err(refused("start a process"))
 }
 
-/// Starts a thread that ends this process once the other end of `channel` closes.
-fn exit_when_closed(mut channel: UnixStream) {
+/// Starts a thread that reads the caller's commands, and ends this process once the caller's end closes.
+fn listen(requests: BufReader<UnixStream>) -> mpsc::Receiver<PlayCommand> {
+    let (sender, commands) = mpsc::channel();
     thread::spawn(move || {
-        let _ = io::copy(&mut channel, &mut io::sink());
+        for line in requests.lines().map_while(Result::ok) {
+            if let Ok(command) = serde_json::from_str(&line) {
+                let _ = sender.send(command);
+            }
+        }
         process::exit(0)
     });
+    commands
 }

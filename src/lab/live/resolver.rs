@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use dns_parser::{RData, ResponseCode};
 
+use super::client::Client;
 use super::dns::{PLAIN_UDP_LIMIT, PORT, encode_query, read_tcp_message, write_tcp_message};
-use super::testbed::Testbed;
 use crate::base::units::TimeDelta;
 use crate::lab::echo::is_timeout;
 use crate::lab::outcome::{LookupAnswer, LookupResult};
@@ -32,15 +32,15 @@ fn rcode_name(rcode: ResponseCode) -> String {
     }
 }
 
-/// Asks the lab's server. NXDOMAIN is a result; only getting no response is an error. Call this on the client.
-pub(crate) fn look_up(testbed: &Testbed, lookup: &Lookup) -> io::Result<LookupResult> {
-    let socket = testbed.connect_udp(PORT)?;
+/// Asks the lab's server. NXDOMAIN is a result; only getting no response is an error.
+pub(super) fn look_up(client: &Client, lookup: &Lookup) -> io::Result<LookupResult> {
+    let socket = client.connect_udp(PORT)?;
     let query = encode_query(lookup);
     let mut response = vec![0; PLAIN_UDP_LIMIT];
     let mut retries = 0;
     let start = Instant::now();
     let response_len = loop {
-        socket.set_read_timeout(Some(lookup.retry_after.duration().min(testbed.time_left()?)))?;
+        socket.set_read_timeout(Some(lookup.retry_after.duration().min(client.testbed.time_left()?)))?;
         socket.send(&query)?;
         match socket.recv(&mut response) {
             Ok(len) => break len,
@@ -56,7 +56,7 @@ pub(crate) fn look_up(testbed: &Testbed, lookup: &Lookup) -> io::Result<LookupRe
 
     let is_truncated = dns_parser::Header::parse(&response).is_ok_and(|header| header.truncated);
     if is_truncated {
-        let connection = testbed.connect_tcp(PORT)?;
+        let connection = client.connect_tcp(PORT)?;
         write_tcp_message(&connection.stream, &query)?;
         response = read_tcp_message(&connection.stream)?;
     }

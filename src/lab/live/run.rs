@@ -1,141 +1,184 @@
 //! One run, inside the lab's process: builds the network, captures while the steps are taken, and collects the truth.
 
-use std::fmt::Display;
-use std::io;
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::network::{HOST_INTERFACE, Network};
+use super::loopback::LoopbackWatch;
+use super::network::Network;
+use super::process::Caller;
+use super::recorder::Recorder;
 use super::relay::{Relay, RelayControl};
+use super::sampler::Sampler;
 use super::sockets::SocketRegistry;
 use super::steps::IDLE_AFTER_LAST_ACK;
 use super::testbed::Testbed;
 use super::tls::TlsIdentity;
-use super::{command, failed, refused};
-use crate::capture::{self, LiveSettings, Source, Stopper};
-use crate::lab::link::LinkTotals;
-use crate::lab::outcome::HostCapture;
-use crate::lab::{Commands, Error, Host, Plan, RunOutcome, Truth};
+use super::{command, dhcp, failed, join, play, refused};
+use crate::base::units::Timestamp;
+use crate::capture::LiveSettings;
+use crate::lab::link::{LinkDirection, LinkRecord, LinkTotals};
+use crate::lab::outcome::{LinkQueue, StepOutcome, TruthSeries};
+use crate::lab::path_log::flag_corrupted_frames;
+use crate::lab::play::TIME_LIMIT;
+use crate::lab::topology::{LinkName, NodeName, Topology};
+use crate::lab::{Commands, Error, Plan, RunOutcome, Task, Truth};
 
-/// Each host's capture is held in memory, so frames past this size are counted and not kept.
-const MAX_CAPTURE_BYTES: usize = 500_000_000;
+/// Captures are held in memory, so all of a run's together keep no more than this.
+const MAX_CAPTURE_BYTES: usize = 1_000_000_000;
 
-/// A capture that is running on one host's interface.
-struct Recorder {
-    stopper: Stopper,
-    thread: JoinHandle<Result<FinishedCapture, capture::Error>>,
+/// What came of the steps and the task.
+struct Traffic {
+    start: Timestamp,
+    steps: Vec<StepOutcome>,
+    exit_code: Option<u8>,
+    loopback: Option<LoopbackWatch>,
 }
 
-/// What a [`Recorder`] ends with.
-#[derive(Default)]
-struct FinishedCapture {
-    frames: HostCapture,
-    /// Frames that the kernel dropped, or for which there was no room.
-    missed: u64,
-}
-
-impl Recorder {
-    fn start(network: &Network, host: Host, plan: &Plan) -> Result<Recorder, Error> {
-        let mut settings = LiveSettings { promiscuous: false, ..LiveSettings::new(HOST_INTERFACE) };
-        if let Some(snap_len) = plan.snap_len {
-            settings.snap_len = snap_len.0 as u32;
-        }
-        let open = || Source::live(&settings).map_err(io::Error::other);
-        let source = network.host(host).run_inside(open).map_err(refused("capture"))?;
-        let stopper = source.stopper();
-        let thread = thread::spawn(move || record(source));
-        Ok(Recorder { stopper, thread })
-    }
-}
-
-/// Keeps the frames of `source` until it is stopped.
-fn record(mut source: Source) -> Result<FinishedCapture, capture::Error> {
-    let mut recorded = FinishedCapture::default();
-    while let Some(batch) = source.next_batch()? {
-        for frame in batch.frames() {
-            let has_room = recorded.frames.captured_bytes() < MAX_CAPTURE_BYTES;
-            match frame.meta.time {
-                Some(time) if has_room => recorded.frames.push(time, frame.meta.wire_len, frame.data),
-                _ => recorded.missed += 1,
-            }
-        }
-    }
-    recorded.missed += source.info().dropped.unwrap_or(0);
-    Ok(recorded)
-}
-
-/// Waits for the thread whose job is to `action`. Its error or panic becomes an error of the run.
-fn join<T, E: Display>(thread: JoinHandle<Result<T, E>>, action: &str) -> Result<T, Error> {
-    let result = thread.join().map_err(|_| failed(action)("its thread panicked"))?;
-    result.map_err(failed(action))
-}
-
-/// Takes the steps of `plan`, and then runs the user's client if there is one.
+/// Takes the steps of `plan`, and does `task`.
 ///
 /// The servers' threads never end, so a process can call this only once.
-pub(crate) fn run(plan: &Plan, commands: Option<&Commands>) -> Result<RunOutcome, Error> {
-    let (link, hosts) = plan.resolve()?;
-    let network = Network::build(&hosts)?;
-    let client_recorder = Recorder::start(&network, Host::Client, plan)?;
-    let server_recorder = Recorder::start(&network, Host::Server, plan)?;
+pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome, Error> {
+    let (topology, hosts) = plan.resolve()?;
+    let network = Network::build(topology, &hosts, plan.dhcp_clients().cloned().collect())?;
+    let recorders = start_recorders(&network, plan)?;
     let tls = TlsIdentity::new().map_err(failed("make a certificate"))?;
+    let sampler = Sampler::start(&network);
     // The relay is opened last, so that no frame waits in its ring while the rest is set up.
-    let open_relay = || Relay::open(&link, &hosts, network.interface_mtu);
-    let relay = network.wire.run_inside(open_relay).map_err(refused("open packet sockets"))?;
+    let mut relay =
+        network.wire.run_inside(|| Relay::open(&network, &hosts)).map_err(refused("open packet sockets"))?;
+    let time_limit = if matches!(task, Task::Play) { TIME_LIMIT } else { plan.time_limit.0 };
     let testbed: &'static Testbed = Box::leak(Box::new(Testbed {
-        link,
+        sockets: SocketRegistry::new(hosts.congestion),
         hosts,
         network,
         tls,
-        sockets: SocketRegistry::default(),
         relay: RelayControl::default(),
-        deadline: Instant::now() + plan.time_limit.duration(),
+        deadline: Instant::now() + time_limit.to_duration(),
         echo_server_reads: Mutex::default(),
         discard_source_ports: Mutex::default(),
     }));
+    let topology = &testbed.network.topology;
+    let reporter = play::Reporter::new(&caller);
+    if matches!(task, Task::Play) {
+        relay.watch_losses(topology.main_link, reporter.loss_watcher());
+    }
     let relay_thread = thread::spawn(|| relay.run(&testbed.relay));
 
-    let start_servers = || match commands.and_then(|commands| commands.server.as_deref()) {
-        Some(script) => command::start_server(testbed, script),
-        None => testbed.start_servers(),
+    let traffic = match task {
+        Task::StepsOnly => take_steps(testbed, plan, None)?,
+        Task::Run(commands) => take_steps(testbed, plan, Some(commands))?,
+        Task::Play => {
+            let start = reporter.start;
+            testbed.relay.start_schedules(topology, start);
+            play::run(testbed, &reporter, &caller.commands).map_err(failed("send the messages"))?;
+            Traffic { start, steps: Vec::new(), exit_code: None, loopback: None }
+        }
     };
-    testbed.network.server.run_inside(start_servers).map_err(failed("start the server"))?;
-    let steps = testbed.run_steps(&plan.steps);
-    let exit_code = match commands {
-        Some(commands) => Some(command::run_client(testbed, &commands.client)?),
-        None => None,
-    };
-    testbed.wait_until_idle(IDLE_AFTER_LAST_ACK, Duration::MAX);
+    testbed.wait_until_idle(IDLE_AFTER_LAST_ACK, || false);
 
     testbed.relay.stop();
     let sockets = testbed.sockets.take_truth();
-    let client_retransmissions = testbed.network.client.retransmissions();
-    let server_retransmissions = testbed.network.server.retransmissions();
-    client_recorder.stopper.stop();
-    server_recorder.stopper.stop();
-    let (log, mut health) = join(relay_thread, "relay frames")?;
-    let client = join(client_recorder.thread, "capture")?;
-    let server = join(server_recorder.thread, "capture")?;
-    health.capture_dropped = client.missed + server.missed;
+    let client_retransmissions = testbed.network.node(&NodeName::client()).retransmissions();
+    let server_retransmissions = testbed.network.server().retransmissions();
+    recorders.iter().for_each(Recorder::stop);
+    let readings = sampler.finish();
+    let (records, mut health) = join(relay_thread, "relay frames")?;
+    let mut captures = Vec::new();
+    for recorder in recorders {
+        let finished = recorder.finish()?;
+        health.capture_dropped += finished.missed;
+        captures.push(finished.frames);
+    }
 
+    let mut network = topology.clone();
+    network.links[topology.main_link].settings.schedule.extend(testbed.relay.changes_by_hand());
+    let totals = LinkTotals::of(&records[topology.main_link].log);
+    let mut notices = readings.notices;
+    if let Some(loopback) = traffic.loopback {
+        notices
+            .extend(loopback.finish(&testbed.network, &records[topology.path(&NodeName::client())[0]].log)?);
+    }
     let truth = Truth {
-        link: testbed.link.clone(),
+        link: network.main_settings().clone(),
         hosts: testbed.hosts.clone(),
-        totals: LinkTotals::of(&log),
+        totals,
         sockets,
         client_retransmissions,
         server_retransmissions,
-        steps,
-        exit_code,
+        steps: traffic.steps,
+        exit_code: traffic.exit_code,
         health,
+        start: traffic.start,
+        other_totals: other_totals(topology, &records),
+        series: TruthSeries { flows: readings.senders, queues: queues(topology, &records) },
+        network,
+        nat: readings.nat,
+        notices,
     };
-    Ok(RunOutcome {
-        truth,
-        client: client.frames,
-        server: server.frames,
-        log,
-        key_log: testbed.tls.key_log(),
-    })
+    let logs = records.into_iter().map(|record| record.log.into()).collect();
+    let mut outcome = RunOutcome { truth, captures, logs, key_log: testbed.tls.key_log() };
+    flag_corrupted_frames(&mut outcome);
+    Ok(outcome)
+}
+
+fn start_recorders(network: &Network, plan: &Plan) -> Result<Vec<Recorder>, Error> {
+    let captured = &network.topology.captured;
+    let mut recorders = Vec::new();
+    for &interface in captured {
+        let mut settings = LiveSettings::new(&network.device(interface));
+        if let Some(snap_len) = plan.snap_len {
+            settings.snap_len = snap_len.0 as u32;
+        }
+        recorders.push(Recorder::start(
+            network.owner_of(interface),
+            settings,
+            MAX_CAPTURE_BYTES / captured.len(),
+        )?);
+    }
+    Ok(recorders)
+}
+
+/// Starts the servers, and takes the plan's steps. The user's client runs after the steps that have no start of their
+/// own, and beside the others.
+fn take_steps(testbed: &'static Testbed, plan: &Plan, commands: Option<&Commands>) -> Result<Traffic, Error> {
+    let network = &testbed.network;
+    for host in plan.dhcp_clients() {
+        dhcp::start_server(network, host).map_err(failed("start a DHCP server"))?;
+    }
+    let mut loopback = commands.map(|_| LoopbackWatch::start(network)).transpose()?;
+    let own_server = commands.and_then(|commands| commands.server.as_deref());
+    let start_servers = || match own_server.zip(loopback.as_mut()) {
+        Some((script, watch)) => command::start_server(testbed, script, watch),
+        None => testbed.start_servers(),
+    };
+    network.server().run_inside(start_servers).map_err(failed("start the server"))?;
+
+    let start = Timestamp::now();
+    testbed.relay.start_schedules(&network.topology, start);
+    let run_client = || commands.map(|commands| command::run_client(testbed, &commands.client)).transpose();
+    let (steps, exit_code) = testbed.run_steps(&plan.steps, start, run_client);
+    Ok(Traffic { start, steps, exit_code: exit_code?, loopback })
+}
+
+fn other_totals(topology: &Topology, records: &[LinkRecord]) -> BTreeMap<LinkName, LinkTotals> {
+    let mut totals = BTreeMap::new();
+    for (index, (link, record)) in topology.links.iter().zip(records).enumerate() {
+        if index != topology.main_link {
+            totals.insert(link.name.clone(), LinkTotals::of(&record.log));
+        }
+    }
+    totals
+}
+
+fn queues(topology: &Topology, records: &[LinkRecord]) -> Vec<LinkQueue> {
+    let mut queues = Vec::new();
+    for (link, record) in topology.links.iter().zip(records) {
+        for (direction, frames) in LinkDirection::BOTH.into_iter().zip(record.queues.clone()) {
+            queues.push(LinkQueue { link: link.name.clone(), direction, frames });
+        }
+    }
+    queues
 }

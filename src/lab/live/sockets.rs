@@ -1,16 +1,18 @@
 //! Keeps the lab's sockets open after their users have finished with them. TCP's counters can then be read after the
 //! last segment, and no UDP port is used twice.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpStream, UdpSocket};
 
 use parking_lot::Mutex;
 use socket2::SockRef;
 
-use super::sys;
+use super::{congestion, sys};
 use crate::base::units::TimeDelta;
-use crate::lab::Host;
 use crate::lab::outcome::SocketTruth;
+use crate::lab::settings::Congestion;
+use crate::lab::topology::NodeName;
 
 /// The `tcpi_state` of a socket whose connection is over. Linux keeps TIME-WAIT apart from the socket, so a socket
 /// that closed first reports this state too.
@@ -19,6 +21,7 @@ const TCP_CLOSE: u8 = 7;
 /// A duplicate of a connection's socket. While it exists, dropping the original sends no FIN: that takes a shutdown.
 struct TrackedSocket {
     stream: TcpStream,
+    host: NodeName,
     // The addresses are read at the start, because a closed socket has no peer.
     local: SocketAddr,
     peer: SocketAddr,
@@ -46,13 +49,13 @@ impl TrackedSocket {
     fn truth(&self) -> io::Result<SocketTruth> {
         let info = sys::tcp_info(&self.stream)?;
         let congestion = SockRef::from(&self.stream).tcp_congestion()?;
-        let is_client = Host::Client.has_address(self.local.ip());
         Ok(SocketTruth {
-            host: if is_client { Host::Client } else { Host::Server },
+            host: self.host.clone(),
             local: self.local,
             peer: self.peer,
             congestion: String::from_utf8_lossy(&congestion).trim_end_matches('\0').to_owned(),
             mss: info.tcpi_snd_mss,
+            path_mtu: Some(info.tcpi_pmtu),
             data_segments_sent: info.tcpi_data_segs_out,
             retransmissions: info.tcpi_total_retrans,
             bytes_retransmitted: info.tcpi_bytes_retrans,
@@ -68,9 +71,12 @@ impl TrackedSocket {
     }
 }
 
-/// The sockets of the built-in clients and servers, on both hosts.
-#[derive(Default)]
+/// The sockets of the built-in clients and servers, on all hosts.
 pub(crate) struct SocketRegistry {
+    /// The congestion control of a connection whose step chose none.
+    default_congestion: Congestion,
+    /// That of the connection which was last made from each client port.
+    congestion_by_port: Mutex<HashMap<u16, Congestion>>,
     open: Mutex<Vec<TrackedSocket>>,
     /// The final counters of connections that have closed, in the order in which that was noticed.
     closed: Mutex<Vec<SocketTruth>>,
@@ -79,6 +85,16 @@ pub(crate) struct SocketRegistry {
 }
 
 impl SocketRegistry {
+    pub(crate) fn new(default_congestion: Congestion) -> SocketRegistry {
+        SocketRegistry {
+            default_congestion,
+            congestion_by_port: Mutex::default(),
+            open: Mutex::default(),
+            closed: Mutex::default(),
+            reserved: Mutex::default(),
+        }
+    }
+
     /// Keeps the port of `socket` in use. If a later step got it, the captures would show the two steps as one flow.
     pub(crate) fn reserve_port(&self, socket: &UdpSocket) {
         if let Ok(duplicate) = socket.try_clone() {
@@ -86,13 +102,41 @@ impl SocketRegistry {
         }
     }
 
+    /// Registers the end of a connection that `host` has just made, and gives both ends their congestion control.
+    /// The server's end has sent no data yet, whether or not it has been accepted.
+    pub(crate) fn track_client(
+        &self,
+        stream: &TcpStream,
+        host: &NodeName,
+        chosen: Option<Congestion>,
+    ) -> io::Result<()> {
+        let algorithm = chosen.unwrap_or(self.default_congestion);
+        let port = stream.local_addr()?.port();
+        let mut congestion_by_port = self.congestion_by_port.lock();
+        congestion_by_port.insert(port, algorithm);
+        for accepted in
+            self.open.lock().iter().filter(|open| open.host.is_server() && open.peer.port() == port)
+        {
+            congestion::choose(&accepted.stream, algorithm)?;
+        }
+        self.track(stream, host.clone(), algorithm)
+    }
+
+    /// Registers the end of a connection that the server has just accepted.
+    pub(crate) fn track_accepted(&self, stream: &TcpStream) -> io::Result<()> {
+        let congestion_by_port = self.congestion_by_port.lock();
+        let chosen = congestion_by_port.get(&stream.peer_addr()?.port()).copied();
+        self.track(stream, NodeName::server(), chosen.unwrap_or(self.default_congestion))
+    }
+
     /// Keeps a duplicate of `stream` until its connection has closed.
-    pub(crate) fn track(&self, stream: &TcpStream) -> io::Result<()> {
+    fn track(&self, stream: &TcpStream, host: NodeName, algorithm: Congestion) -> io::Result<()> {
+        congestion::choose(stream, algorithm)?;
         let local = canonical(stream.local_addr()?);
         let peer = canonical(stream.peer_addr()?);
         // A client that makes thousands of connections must not use up our descriptors.
         self.release_closed();
-        self.open.lock().push(TrackedSocket { stream: stream.try_clone()?, local, peer });
+        self.open.lock().push(TrackedSocket { stream: stream.try_clone()?, host, local, peer });
         Ok(())
     }
 

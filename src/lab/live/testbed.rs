@@ -1,7 +1,8 @@
 //! What the built-in clients and servers share: the network, its sockets, and the time that is left.
 
+use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,16 +13,15 @@ use super::relay::RelayControl;
 use super::sockets::SocketRegistry;
 use super::tls::TlsIdentity;
 use crate::base::units::Timestamp;
-use crate::lab::link::Link;
+use crate::lab::echo;
 use crate::lab::settings::HostConfig;
-use crate::lab::{Host, echo};
+use crate::lab::topology::{SERVER_IPV4, SERVER_IPV6};
 
 /// How long a thread sleeps before it checks again for what it is waiting on.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The running lab network, and the state that its clients and servers share. It lasts as long as the process.
 pub(crate) struct Testbed {
-    pub link: Link,
     pub hosts: HostConfig,
     pub network: Network,
     pub tls: TlsIdentity,
@@ -29,9 +29,9 @@ pub(crate) struct Testbed {
     pub relay: RelayControl,
     /// When the plan's time limit runs out.
     pub deadline: Instant,
-    /// The time and size of each TCP read that the echo server has made in the current step.
-    pub echo_server_reads: Mutex<Vec<(Timestamp, u32)>>,
-    /// The source port of each datagram that has reached the discard server in the current step.
+    /// The time and size of each TCP read that the echo server has made, by the client's port.
+    pub echo_server_reads: Mutex<HashMap<u16, Vec<(Timestamp, u32)>>>,
+    /// The source port of each datagram that has reached the discard server.
     pub discard_source_ports: Mutex<Vec<u16>>,
 }
 
@@ -46,22 +46,15 @@ impl Drop for TrackedStream {
     }
 }
 
+/// The echo server's observer.
 impl echo::Observer for Testbed {
     fn on_tcp_connected(&self, stream: &TcpStream) {
         // A connection that is already gone has no counters to give.
-        let _ = self.sockets.track(stream);
+        let _ = self.sockets.track_accepted(stream);
     }
 
-    fn on_udp_bound(&self, socket: &UdpSocket) {
-        self.sockets.reserve_port(socket);
-    }
-
-    fn on_server_read(&self, len: usize) {
-        self.echo_server_reads.lock().push((Timestamp::now(), len as u32));
-    }
-
-    fn should_stop(&self) -> bool {
-        self.time_left().is_err()
+    fn on_server_read(&self, client: SocketAddr, len: usize) {
+        self.echo_server_reads.lock().entry(client.port()).or_default().push((Timestamp::now(), len as u32));
     }
 }
 
@@ -84,7 +77,7 @@ impl Testbed {
 
     /// The server's address as the client uses it: IPv6 if the hosts have that, and otherwise IPv4.
     pub(crate) fn server_ip(&self) -> IpAddr {
-        if self.hosts.ipv6 { Host::Server.ipv6().into() } else { Host::Server.ipv4().into() }
+        if self.hosts.ipv6 { SERVER_IPV6.into() } else { SERVER_IPV4.into() }
     }
 
     pub(crate) fn server_address(&self, port: u16) -> SocketAddr {
@@ -100,25 +93,12 @@ impl Testbed {
         }
     }
 
-    /// Applies the hosts' Nagle setting to a new connection, and registers it so that its counters reach the truth.
-    pub(crate) fn track(&self, stream: TcpStream) -> io::Result<TrackedStream> {
+    /// Applies the hosts' Nagle setting to a connection that the server has accepted, and registers it so that its
+    /// counters reach the truth.
+    pub(crate) fn track_accepted(&self, stream: TcpStream) -> io::Result<TrackedStream> {
         stream.set_nodelay(!self.hosts.nagle)?;
-        self.sockets.track(&stream)?;
+        self.sockets.track_accepted(&stream)?;
         Ok(TrackedStream { stream })
-    }
-
-    /// Opens a TCP connection to `port` on the server. Call this on the client.
-    pub(crate) fn connect_tcp(&self, port: u16) -> io::Result<TrackedStream> {
-        let stream = TcpStream::connect_timeout(&self.server_address(port), self.time_left()?)?;
-        self.track(stream)
-    }
-
-    /// Opens a UDP socket that sends to `port` on the server. Call this on the client.
-    pub(crate) fn connect_udp(&self, port: u16) -> io::Result<UdpSocket> {
-        let socket = UdpSocket::bind(self.wildcard_address(0))?;
-        socket.connect(self.server_address(port))?;
-        self.sockets.reserve_port(&socket);
-        Ok(socket)
     }
 
     /// Listens on `port`, and passes each connection to `serve` on a thread of its own. Call this on the server.
@@ -130,7 +110,7 @@ impl Testbed {
         let listener = TcpListener::bind(self.wildcard_address(port))?;
         thread::spawn(move || {
             for accepted in listener.incoming() {
-                let Ok(connection) = accepted.and_then(|stream| self.track(stream)) else {
+                let Ok(connection) = accepted.and_then(|stream| self.track_accepted(stream)) else {
                     thread::sleep(POLL_INTERVAL);
                     continue;
                 };

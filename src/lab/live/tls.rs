@@ -14,8 +14,8 @@ use rustls::{
 };
 
 use super::{http, zone};
-use crate::lab::Host;
 use crate::lab::plan::{HostName, TlsVersion};
+use crate::lab::topology::{SERVER_IPV4, SERVER_IPV6};
 
 pub(crate) const PORT: u16 = 443;
 /// The one application protocol that the client offers and the server accepts.
@@ -50,7 +50,7 @@ impl TlsIdentity {
     /// Makes a new key, and a certificate for all of the server's names and addresses.
     pub(crate) fn new() -> anyhow::Result<TlsIdentity> {
         let mut names: Vec<_> = zone::server_names().into_iter().map(str::to_owned).collect();
-        names.extend([Host::Server.ipv4().to_string(), Host::Server.ipv6().to_string()]);
+        names.extend([SERVER_IPV4.to_string(), SERVER_IPV6.to_string()]);
         let mut params = rcgen::CertificateParams::new(names)?;
         params.distinguished_name.push(rcgen::DnType::CommonName, HostName::default().as_str());
         let key = rcgen::KeyPair::generate()?;

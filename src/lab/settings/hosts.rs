@@ -1,12 +1,13 @@
-//! The settings of the two hosts' network stacks.
+//! The settings of the hosts' network stacks.
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::link::DEFAULT_MTU;
 use super::{Mtu, optional_settings};
 use crate::lab::Error;
-use crate::lab::link::Link;
 use crate::lab::quantity::Size;
+use crate::lab::topology::{NodeName, Topology};
 
 /// The fixed size of a TCP send or receive buffer.
 pub(crate) type BufferSize = Size<8000, 64_000_000>;
@@ -16,7 +17,7 @@ const IPV6_MIN_MTU: u64 = 1280;
 
 // Each switch is on when given alone, and also takes a value, as in `--sack=false`.
 optional_settings! {
-    /// The settings that apply to both hosts.
+    /// The settings that apply to all hosts.
     #[command(next_help_heading = "Hosts")]
     HostSettings {
         /// TCP congestion control [default: cubic]
@@ -47,7 +48,7 @@ optional_settings! {
         #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(hide_possible_values = true)]
         offload: bool,
-        /// Find the other host by ARP or neighbour discovery, instead of knowing it [default: false]
+        /// Find neighbours by ARP or neighbour discovery, instead of knowing it [default: false]
         #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(hide_possible_values = true)]
         arp: bool,
@@ -86,8 +87,13 @@ pub(crate) struct HostConfig {
 }
 
 impl HostSettings {
-    /// Fills in the defaults, some of which come from `link`, and checks that the settings agree.
-    pub(crate) fn resolve(&self, link: &Link) -> Result<HostConfig, Error> {
+    /// Fills in the defaults, some of which come from `network`, and checks that the settings agree.
+    pub(crate) fn resolve(&self, network: &Topology) -> Result<HostConfig, Error> {
+        let interfaces = || network.links.iter().flat_map(|link| &link.ends);
+        let mtu_of = |host: NodeName| {
+            let interface = interfaces().find(|interface| interface.name.node == host);
+            interface.map_or(DEFAULT_MTU, |interface| interface.mtu)
+        };
         let hosts = HostConfig {
             congestion: self.congestion.unwrap_or_default(),
             nagle: self.nagle.unwrap_or(false),
@@ -98,12 +104,18 @@ impl HostSettings {
             timestamps: self.timestamps.unwrap_or(true),
             offload: self.offload.unwrap_or(false),
             arp: self.arp.unwrap_or(false),
-            client_mtu: self.host_mtu.unwrap_or(link.up.mtu),
-            server_mtu: self.host_mtu.unwrap_or(link.down.mtu),
+            client_mtu: mtu_of(NodeName::client()),
+            server_mtu: mtu_of(NodeName::server()),
         };
-        if hosts.ipv6 && hosts.client_mtu.min(hosts.server_mtu).0 < IPV6_MIN_MTU {
+        if hosts.ipv6 && interfaces().any(|interface| interface.mtu.0 < IPV6_MIN_MTU) {
             let why = format!("IPv6 needs an MTU of at least {IPV6_MIN_MTU}: raise the MTU or turn IPv6 off");
             return Err(Error::Settings(why));
+        }
+        // The relay cuts offloaded segments to the hosts' MTU, and never learns that a router asked for smaller ones.
+        let has_one_mtu = interfaces().all(|interface| interface.mtu == hosts.client_mtu);
+        if hosts.offload && network.is_routed() && !has_one_mtu {
+            let why = "with routers, offload needs the same MTU on every link: set that, or turn offload off";
+            return Err(Error::Settings(why.to_owned()));
         }
         Ok(hosts)
     }
@@ -111,13 +123,11 @@ impl HostSettings {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::lab::LinkSettings;
+    use crate::lab::Plan;
 
     #[test]
     fn ipv6_is_refused_where_either_direction_has_too_small_an_mtu() {
-        let link = toml::from_str::<LinkSettings>("up.mtu = 1000").unwrap().resolve().unwrap();
-        let hosts = HostSettings { ipv6: Some(true), ..Default::default() };
-        assert!(hosts.resolve(&link).is_err());
+        let plan = Plan::from_toml("link.up.mtu = 1000\nhosts.ipv6 = true").unwrap();
+        assert!(plan.resolve().unwrap_err().to_string().contains("IPv6 needs"));
     }
 }

@@ -1,12 +1,14 @@
 //! The settings of the link, for both directions or for one, and its presets.
 
+use std::fmt;
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::optional_settings;
 use crate::base::units::TimeDelta;
 use crate::lab::Error;
-use crate::lab::link::{DropRule, Link, LinkDirection, LinkPath};
+use crate::lab::link::{Aqm, DropRule, Link, LinkChange, LinkDirection, LinkPath};
 use crate::lab::quantity::{Count, Probability, Rate, Size, Time};
 
 /// A one-way delay, or a variation of one: up to two seconds.
@@ -21,12 +23,18 @@ pub(crate) type QueueLength = Count<1, MAX_QUEUE_FRAMES>;
 const MAX_QUEUE_FRAMES: u32 = 100_000;
 /// A short link's default queue is no smaller than this, or TCP's ordinary bursts would overflow it.
 const MIN_DEFAULT_QUEUE_FRAMES: u32 = 100;
+/// A managed queue is kept short by its drops, and its limit is only a last resort. These are Linux's defaults, and the
+/// second is also that of RFC 8290, section 5.2.3.
+const CODEL_QUEUE_FRAMES: u32 = 1000;
+const FQ_CODEL_QUEUE_FRAMES: u32 = 10_240;
+/// Far more changes than a lab needs, and few enough to list in its report.
+const MAX_SCHEDULED_CHANGES: usize = 1000;
 
 // The flags' help repeats these defaults.
 const DEFAULT_DELAY: Delay = Time::millis(10);
 const DEFAULT_REORDER_DELAY: Delay = Time::millis(5);
 const DEFAULT_RATE: Rate = Rate(100_000_000);
-const DEFAULT_MTU: Mtu = Size(1500);
+pub(super) const DEFAULT_MTU: Mtu = Size(1500);
 const DEFAULT_SEED: u32 = 1;
 
 /// Declares `PathSettings` with the `shared` fields, and `LinkSettings` with those and the `link` fields.
@@ -70,11 +78,21 @@ link_and_path_settings! {
         /// Share of frames delivered twice
         #[arg(value_name = "PERCENT")]
         duplicate: Probability,
+        /// Share of frames that arrive with a bit flipped, and so fail their checksum
+        #[arg(value_name = "PERCENT")]
+        corrupt: Probability,
         /// Speed, counting Ethernet headers [default: 100mbit]
         rate: Rate,
-        /// Frames that may wait to be sent [default: a round trip's worth, at least 100]
+        /// Frames that may wait to be sent [default: a round trip's worth, at least 100; more under --aqm]
         #[arg(value_name = "FRAMES")]
         queue: QueueLength,
+        /// How the queue chooses frames to drop [default: droptail, or codel with --ecn]
+        #[arg(value_name = "DISCIPLINE", ignore_case = true)]
+        aqm: Aqm,
+        /// Let CoDel mark frames in place of dropping them, and the hosts' TCP ask for that
+        #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(hide_possible_values = true)]
+        ecn: bool,
         /// Largest IP packet [default: 1500]
         #[arg(value_name = "BYTES")]
         mtu: Mtu,
@@ -91,7 +109,10 @@ link_and_path_settings! {
         /// Drop chosen frames, such as up:dns:1,down:data:5 (kinds: frame, data, syn, fin, ack, udp, dns)
         #[arg(value_name = "DIRECTION:KIND:N", value_delimiter = ',')]
         drop: Vec<DropRule>,
-        /// Lose, reorder and duplicate only frames that carry data, never handshakes or ACKs
+        /// Change the link during the run, as in 2s:rate=1mbit or 3s:down:loss=5%; repeat it for each change
+        #[arg(value_name = "TIME:SETTINGS")]
+        schedule: Vec<LinkChange>,
+        /// Lose, reorder, duplicate and corrupt only frames that carry data, never handshakes or ACKs
         #[arg(value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(hide_possible_values = true)]
         data_only: bool,
@@ -134,47 +155,87 @@ impl PathSettings {
     }
 
     /// Fills in the defaults, for a link whose two delays add up to `round_trip`.
-    fn resolve(&self, round_trip: TimeDelta) -> Result<LinkPath, Error> {
-        let delay = self.delay_or_default();
-        let jitter = self.jitter.unwrap_or(Time::millis(0));
+    fn resolve(&self, round_trip: TimeDelta) -> LinkPath {
+        let rate = self.rate.unwrap_or(DEFAULT_RATE);
+        let mtu = self.mtu.unwrap_or(DEFAULT_MTU);
+        let ecn = self.ecn.unwrap_or(false);
+        // A drop-tail queue never marks, so asking for ECN alone gets one that does.
+        let aqm = self.aqm.unwrap_or(if ecn { Aqm::Codel } else { Aqm::Droptail });
+        let mut path = LinkPath {
+            delay: DEFAULT_DELAY,
+            jitter: Time::millis(0),
+            loss: Probability(0.0),
+            burst: Count(1),
+            reorder: Probability(0.0),
+            reorder_delay: DEFAULT_REORDER_DELAY,
+            duplicate: Probability(0.0),
+            corrupt: Probability(0.0),
+            rate,
+            queue: default_queue(aqm, rate.bytes_in(round_trip), mtu),
+            aqm,
+            ecn,
+            mtu,
+        };
+        self.apply_to(&mut path);
+        path
+    }
+
+    /// Gives `path` each of these settings that is set, and that can change during a run.
+    pub(crate) fn apply_to(&self, path: &mut LinkPath) {
+        path.delay = self.delay.unwrap_or(path.delay);
+        path.jitter = self.jitter.unwrap_or(path.jitter);
+        path.loss = self.loss.unwrap_or(path.loss);
+        path.burst = self.burst.unwrap_or(path.burst);
+        path.reorder = self.reorder.unwrap_or(path.reorder);
+        path.reorder_delay = self.reorder_delay.unwrap_or(path.reorder_delay);
+        path.duplicate = self.duplicate.unwrap_or(path.duplicate);
+        path.corrupt = self.corrupt.unwrap_or(path.corrupt);
+        path.rate = self.rate.unwrap_or(path.rate);
+        path.queue = self.queue.unwrap_or(path.queue);
+    }
+}
+
+/// Writes those that are set, as they are parsed: `loss=2%,rate=1mbit`.
+impl fmt::Display for PathSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&super::format_pairs(self))
+    }
+}
+
+/// One bandwidth-delay product of full frames, which keeps the link busy after TCP halves its window.
+fn default_queue(aqm: Aqm, bandwidth_delay_bytes: u64, mtu: Mtu) -> QueueLength {
+    let least = match aqm {
+        Aqm::Droptail => MIN_DEFAULT_QUEUE_FRAMES,
+        Aqm::Codel => CODEL_QUEUE_FRAMES,
+        Aqm::FqCodel => FQ_CODEL_QUEUE_FRAMES,
+    };
+    let frames = bandwidth_delay_bytes.checked_div(mtu.0).unwrap_or(0);
+    Count(frames.clamp(least.into(), MAX_QUEUE_FRAMES.into()) as u32)
+}
+
+/// Checks that the jitter never exceeds the delay, at the start or after any change.
+fn check_jitter(link: &Link) -> Result<(), Error> {
+    for LinkPath { delay, jitter, .. } in LinkDirection::BOTH.into_iter().flat_map(|way| link.stages(way)) {
         if jitter > delay {
             return Err(Error::Settings(format!(
                 "a jitter of {jitter} on a delay of {delay} would deliver frames before they are sent: \
                  raise the delay or lower the jitter"
             )));
         }
-        let rate = self.rate.unwrap_or(DEFAULT_RATE);
-        let mtu = self.mtu.unwrap_or(DEFAULT_MTU);
-        Ok(LinkPath {
-            delay,
-            jitter,
-            loss: self.loss.unwrap_or_default(),
-            burst: self.burst.unwrap_or(Count(1)),
-            reorder: self.reorder.unwrap_or_default(),
-            reorder_delay: self.reorder_delay.unwrap_or(DEFAULT_REORDER_DELAY),
-            duplicate: self.duplicate.unwrap_or_default(),
-            rate,
-            queue: self.queue.unwrap_or_else(|| default_queue(rate, round_trip, mtu)),
-            mtu,
-        })
     }
-}
-
-/// One bandwidth-delay product of full frames, which keeps the link busy after TCP halves its window.
-fn default_queue(rate: Rate, round_trip: TimeDelta, mtu: Mtu) -> QueueLength {
-    let frames = rate.bytes_in(round_trip).checked_div(mtu.0).unwrap_or(0);
-    Count(frames.clamp(MIN_DEFAULT_QUEUE_FRAMES.into(), MAX_QUEUE_FRAMES.into()) as u32)
+    Ok(())
 }
 
 impl LinkSettings {
     /// Lays these settings over `base` like [`Self::over`], but direction by direction. `--loss` then replaces a
     /// file's `down.loss` too, and `--down` leaves the rest of the file's `down` in place.
     ///
-    /// A preset here replaces the whole of `base`, except for the MTU that both its directions share, its seed, `drop` and `data_only`.
+    /// A preset here replaces the whole of `base`, except for what no preset has a say in: the MTU and the queue
+    /// discipline that both its directions share, its seed, `drop`, `schedule` and `data_only`.
     pub(crate) fn laid_over(self, mut base: LinkSettings) -> LinkSettings {
         if self.preset.is_some() {
-            let LinkSettings { mtu, drop, data_only, seed, .. } = base;
-            base = LinkSettings { mtu, drop, data_only, seed, ..LinkSettings::default() };
+            let LinkSettings { mtu, aqm, ecn, drop, schedule, data_only, seed, .. } = base;
+            base = LinkSettings { mtu, aqm, ecn, drop, schedule, data_only, seed, ..LinkSettings::default() };
         }
         let merged = |direction| self.for_direction(direction).over(base.for_direction(direction));
         let up = Some(merged(LinkDirection::Up));
@@ -192,8 +253,11 @@ impl LinkSettings {
             reorder: self.reorder,
             reorder_delay: self.reorder_delay,
             duplicate: self.duplicate,
+            corrupt: self.corrupt,
             rate: self.rate,
             queue: self.queue,
+            aqm: self.aqm,
+            ecn: self.ecn,
             mtu: self.mtu,
         };
         let own = match direction {
@@ -217,13 +281,22 @@ impl LinkSettings {
         let up = self.over_preset(LinkDirection::Up)?;
         let down = self.over_preset(LinkDirection::Down)?;
         let round_trip = up.delay_or_default().0 + down.delay_or_default().0;
-        Ok(Link {
-            up: up.resolve(round_trip)?,
-            down: down.resolve(round_trip)?,
+        let mut schedule = self.schedule.clone().unwrap_or_default();
+        if schedule.len() > MAX_SCHEDULED_CHANGES {
+            let why = format!("a schedule has at most {MAX_SCHEDULED_CHANGES} changes: make fewer");
+            return Err(Error::Settings(why));
+        }
+        schedule.sort_by_key(|change| change.at);
+        let link = Link {
+            up: up.resolve(round_trip),
+            down: down.resolve(round_trip),
             drop: self.drop.clone().unwrap_or_default(),
             data_only: self.data_only.unwrap_or(false),
             seed: self.seed.map_or(DEFAULT_SEED, |seed| seed.0),
-        })
+            schedule,
+        };
+        check_jitter(&link)?;
+        Ok(link)
     }
 }
 
@@ -270,6 +343,23 @@ mod tests {
     fn more_jitter_than_delay_is_refused() {
         let error = from_file("jitter = '20ms'").resolve().unwrap_err();
         assert!(error.to_string().contains("raise the delay"));
+    }
+
+    #[test]
+    fn a_schedule_is_put_in_order_and_checked_at_each_change() {
+        let link =
+            from_file("schedule = ['2s: down : loss=5%, rate=1mbit', '500ms:delay=30ms']").resolve().unwrap();
+        let changes: Vec<_> = link.schedule.iter().map(LinkChange::to_string).collect();
+        assert_eq!(changes, ["500ms:delay=30ms", "2s:down:loss=5%,rate=1mbit"]);
+        assert!(from_file("jitter = '5ms'\nschedule = ['1s:delay=2ms']").resolve().is_err());
+        assert!("1s:mtu=1000".parse::<LinkChange>().unwrap_err().contains("cannot change"));
+        assert!("rate=1mbit".parse::<LinkChange>().unwrap_err().contains("2s:rate=1mbit"));
+    }
+
+    #[test]
+    fn ecn_alone_brings_a_queue_that_marks() {
+        let aqm = |flags| from_flags(flags).resolve().unwrap().down.aqm;
+        assert_eq!(["ecn=true", "ecn=true,aqm=fq_codel"].map(aqm), [Aqm::Codel, Aqm::FqCodel]);
     }
 
     #[test]

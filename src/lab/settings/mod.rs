@@ -9,10 +9,8 @@ mod link;
 
 use clap::ValueEnum;
 
-#[cfg(any(test, feature = "second-stack"))]
-pub(crate) use self::hosts::Congestion;
-pub(crate) use self::hosts::{BufferSize, HostConfig, HostSettings};
-pub(crate) use self::link::{Burst, Delay, LinkSettings, Mtu, QueueLength};
+pub(crate) use self::hosts::{BufferSize, Congestion, HostConfig, HostSettings};
+pub(crate) use self::link::{Burst, Delay, LinkSettings, Mtu, PathSettings, QueueLength};
 
 /// The word that stands for `value` on the command line.
 pub(crate) fn value_name(value: &impl ValueEnum) -> String {
@@ -36,6 +34,20 @@ fn parse_pairs(text: &str) -> Result<serde_json::Value, String> {
         table.insert(key, value);
     }
     Ok(table.into())
+}
+
+/// The reverse of [`parse_pairs`]: the fields of `settings` that are set.
+fn format_pairs(settings: &impl serde::Serialize) -> String {
+    let Ok(serde_json::Value::Object(table)) = serde_json::to_value(settings) else { return String::new() };
+    let mut pairs = Vec::new();
+    for (name, value) in table {
+        match value {
+            serde_json::Value::Null => {}
+            serde_json::Value::String(text) => pairs.push(format!("{name}={text}")),
+            other => pairs.push(format!("{name}={other}")),
+        }
+    }
+    pairs.join(",")
 }
 
 /// Declares a struct in which every field is optional, and is both a long flag and a key of a table.

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::ladder::ladder;
-use super::run::CapturedStep;
-use super::{AnalyzedRun, Lab, Lesson, LessonMode, Sweep, checks, figures, markdown, settings, template};
+use super::{
+    AnalyzedRun, Lab, Lesson, LessonMode, Sweep, checks, figures, link_figures, markdown, settings, template,
+};
 use crate::lab::{Error, StepResult};
 use crate::store;
 use crate::view::{Block, Diagram, Document, Prose, Section, Tone};
 
 const LIVE_NOTE: &str =
-    "Live: real kernel traffic between two private hosts, captured at both ends. Delays are one way.";
+    "Live: real kernel traffic between private hosts, captured at both ends. Delays are one way.";
 /// The template for a sweep of a lab that has none of its own.
 const DEFAULT_SWEEP_TEMPLATE: &str = "\
 {% for name in points[0].steps %}
@@ -69,9 +70,9 @@ impl Lesson {
         let mut checks_json = Vec::new();
         for run in runs.iter() {
             let name = &run.script.name;
-            let checks = checks::compare(&run.outcome, [&run.client.report, &run.server.report]);
+            let checks = checks::compare(run);
             checks_json.extend(checks.iter().flat_map(|check| check.to_json(name)));
-            let mut section = checks::section(&run.outcome, &run.client.report, &checks);
+            let mut section = checks::section(run, &checks);
             if runs.len() > 1 {
                 section.title += &format!(": run {name}");
             }
@@ -91,7 +92,7 @@ impl Lesson {
             title: lab.title().to_owned(),
             mode,
             sections,
-            link: runs.first().map_or(Value::Null, |run| figures::of_link(&run.outcome.truth.link)),
+            link: runs.first().map_or(Value::Null, |run| link_figures::of_link(&run.outcome.truth.link)),
             results,
             checks: checks_json,
             warnings,
@@ -117,7 +118,7 @@ fn results(runs: &[AnalyzedRun], sweep: Option<&Sweep>) -> Result<Value, store::
 fn warnings(runs: &[AnalyzedRun]) -> Vec<String> {
     let mut sentences = Vec::new();
     for run in runs {
-        for warning in run.outcome.truth.health.warnings() {
+        for warning in run.outcome.truth.warnings() {
             sentences.push(format!("In run {}, {warning}.", run.script.name));
         }
     }
@@ -131,9 +132,12 @@ fn setup_section(runs: &[AnalyzedRun], recorded: Option<String>, warnings: &[Str
         Some(why) => notice(&why),
         None => Block::paragraph(LIVE_NOTE),
     };
-    let describe =
-        |run: &AnalyzedRun| format!("Run {}: {}", run.script.name, settings::describe(&run.outcome.truth));
-    let mut blocks = vec![origin, Block::List(runs.iter().map(describe).map(Prose::from).collect())];
+    let mut items = Vec::new();
+    for run in runs {
+        let lines = settings::describe(run);
+        items.extend(lines.into_iter().map(|line| Prose::from(format!("Run {}{line}", run.script.name))));
+    }
+    let mut blocks = vec![origin, Block::List(items)];
     blocks.extend(warnings.iter().map(|warning| notice(warning)));
     section("The run", blocks)
 }
@@ -162,14 +166,14 @@ struct FailedStep {
 fn failed_steps(runs: &[AnalyzedRun]) -> Result<Vec<FailedStep>, store::Error> {
     let mut failures = Vec::new();
     for run in runs {
-        for (index, (name, step)) in run.script.step_names.iter().zip(&run.outcome.truth.steps).enumerate() {
-            let cause = match &step.result {
-                StepResult::Failed(cause) => Some(cause),
-                StepResult::Echo(echoed) => echoed.runs.iter().find_map(|run| run.error.as_ref()),
+        for step in run.steps() {
+            let cause = match step.result() {
+                Some(StepResult::Failed(cause)) => Some(cause),
+                Some(StepResult::Echo(echoed)) => echoed.runs.iter().find_map(|run| run.error.as_ref()),
                 _ => None,
             };
             if let Some(cause) = cause {
-                let step = CapturedStep::new(run, index, &run.client);
+                let name = step.name().unwrap_or_default();
                 failures.push(FailedStep {
                     description: format!("step {name} of run {} failed: {cause}", run.script.name),
                     ladder: Diagram::Ladder(ladder(&step, runs, None, FAILED_STEP_ROWS)?),

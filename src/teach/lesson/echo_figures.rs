@@ -25,7 +25,7 @@ pub(super) fn of_run(step: &CapturedStep, run: &echo::EchoRun, message_len: u64)
         run.messages.iter().map(|message| message.replied.is_none()).collect()
     };
     // A message has waited only if it took longer than jitter alone could make it.
-    let link = &step.run.outcome.truth.link;
+    let link = &step.path.link;
     let least_rtt = run.messages.iter().filter_map(echo::EchoMessage::rtt).min().unwrap_or_default();
     let longest_unhindered_rtt = least_rtt + (link.up.jitter.0 + link.down.jitter.0) * 2;
     let first_sent = run.messages.first().map_or(TimeDelta::ZERO, |first| first.sent);
@@ -77,7 +77,7 @@ fn dropped_over_tcp(step: &CapturedStep, run: &echo::EchoRun, message_len: u64) 
                 continue;
             }
             bytes_sent = new_bytes.end;
-            if entry.is_dropped() {
+            if entry.fate.is_loss() {
                 let end = (new_bytes.end.div_ceil(message_len) as usize).min(dropped.len());
                 let start = ((new_bytes.start / message_len) as usize).min(end);
                 dropped[start..end].fill(true);

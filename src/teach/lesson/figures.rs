@@ -7,31 +7,40 @@ use std::net::SocketAddr;
 
 use serde_json::{Map, Value, json};
 
-use super::echo_figures;
+use super::link_figures::{link_truth, of_hops, of_link};
 use super::run::{AnalyzedRun, CapturedStep};
-use crate::base::units::{FrameNo, TimeDelta};
+use super::{echo_figures, sender_figures};
+use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::fields::{StackLayer, frame_parts};
-use crate::lab::link::{Fate, Link, LinkDirection, LinkPath, LinkTotals, LogEntry};
-use crate::lab::{PlanStep, StepResult, echo};
+use crate::lab::link::LogEntry;
+use crate::lab::outcome::{Lease, PingResult, TracedHop};
+use crate::lab::{Action, StepResult, echo};
 use crate::metrics::flow::{FlowRecord, TransportProtocol};
 use crate::proto::dns::DnsTransaction;
 use crate::proto::http::HttpTransaction;
 use crate::store::Error;
 use crate::trace::{FlowTrace, HttpHalf, MappedSegment, SegmentMap};
 
-/// The figures of each step of `run` under the step's name, from the client's capture.
+/// The figures of each step of `run` under the step's name, from the capture of the host that took it.
 pub(super) fn of_run(run: &AnalyzedRun) -> Result<Map<String, Value>, Error> {
     let truth = &run.outcome.truth;
-    let planned = run.script.step_names.iter().zip(&run.script.plan.steps);
     let mut steps = Map::new();
-    for (index, ((name, plan), outcome)) in planned.zip(&truth.steps).enumerate() {
-        let step = CapturedStep::new(run, index, &run.client);
+    for step in run.steps() {
+        let (Some(name), Some(action), Some(result)) = (step.name(), step.action(), step.result()) else {
+            continue;
+        };
         let last_frame = step.frames.clone().next_back();
-        let last_entry = last_frame.and_then(|last| run.client.store.entry(FrameNo(last)));
+        let last_entry = last_frame.and_then(|last| step.capture.store.entry(FrameNo(last)));
+        let skipped = if let StepResult::Skipped(why) = result { Some(why) } else { None };
         let common = json!({
             "run": run.script.name,
             "step": name,
-            "link": of_link(&truth.link),
+            "host": step.path.host,
+            "start_ms": step.run_millis(step.times.start),
+            "skipped": skipped,
+            "link": of_link(&step.path.link),
+            "path": of_hops(&step),
+            "nat": truth.nat,
             "hosts": truth.hosts,
             "frames": step.frames.len(),
             "first_frame": step.frames.clone().next(),
@@ -40,36 +49,9 @@ pub(super) fn of_run(run: &AnalyzedRun) -> Result<Map<String, Value>, Error> {
             "layer_bytes": layer_bytes(&step)?,
             "truth": link_truth(&step, |_| true),
         });
-        steps.insert(name.clone(), merged(common, of_result(&step, plan, &outcome.result)?));
+        steps.insert(name.to_owned(), merged(common, of_result(&step, action, result)?));
     }
     Ok(steps)
-}
-
-/// The settings of a link.
-pub(super) fn of_link(link: &Link) -> Value {
-    json!({
-        "up": of_path(&link.up),
-        "down": of_path(&link.down),
-        "rtt_ms": link.round_trip().as_millis(),
-        "drop": link.drop,
-        "data_only": link.data_only,
-        "seed": link.seed,
-    })
-}
-
-fn of_path(path: &LinkPath) -> Value {
-    json!({
-        "delay_ms": path.delay.0.as_millis(),
-        "jitter_ms": path.jitter.0.as_millis(),
-        "loss": path.loss.0,
-        "burst": path.burst.0,
-        "duplicate": path.duplicate.0,
-        "reorder": path.reorder.0,
-        "reorder_delay_ms": path.reorder_delay.0.as_millis(),
-        "rate_bps": path.rate.0,
-        "queue": path.queue.0,
-        "mtu": path.mtu.0,
-    })
 }
 
 /// The keys of two objects in one. Where both have a key, `more` wins.
@@ -81,17 +63,19 @@ fn merged(mut object: Value, more: Value) -> Value {
 }
 
 /// The figures that only one kind of step has.
-fn of_result(step: &CapturedStep, plan: &PlanStep, result: &StepResult) -> Result<Value, Error> {
+fn of_result(step: &CapturedStep, action: &Action, result: &StepResult) -> Result<Value, Error> {
     let report = &step.capture.report;
-    Ok(match (plan, result) {
+    Ok(match (action, result) {
         (_, StepResult::Fetch(fetched)) => {
-            let http = report.http.iter().find(|exchange| starts_in(step, &exchange.frames));
-            let tls = report.tls.iter().find(|handshake| starts_in(step, &handshake.frames));
             let flow = find_flow(step, TransportProtocol::Tcp, Some(fetched.client));
+            let is_own = |id: FlowId| flow.is_some_and(|flow| flow.id == id);
+            let http = report.http.iter().find(|exchange| is_own(exchange.flow));
+            let tls = report.tls.iter().find(|handshake| is_own(handshake.flow));
             let response = fetched.responses.first();
             json!({
                 "flow": flow,
-                "dns": find_lookup(step),
+                "kernel": sender_figures::of_kernel(step),
+                "dns": fetched.lookup.as_ref().and_then(|lookup| find_lookup(step, lookup.client)),
                 "http": http,
                 "tls": tls,
                 "timing_ms": http.map(|http| http.timing).or(tls.map(|tls| tls.timing)),
@@ -101,8 +85,10 @@ fn of_result(step: &CapturedStep, plan: &PlanStep, result: &StepResult) -> Resul
                 "flights": http.map(|http| flights(step, http, flow)).transpose()?,
             })
         }
-        (_, StepResult::Lookup(lookup)) => json!({ "dns": find_lookup(step), "over_tcp": lookup.over_tcp }),
-        (PlanStep::Echo(settings), StepResult::Echo(echoed)) => {
+        (_, StepResult::Lookup(lookup)) => {
+            json!({ "dns": find_lookup(step, lookup.client), "over_tcp": lookup.over_tcp })
+        }
+        (Action::Echo(settings), StepResult::Echo(echoed)) => {
             let over = |transport| echoed.runs.iter().find(|run| run.transport == transport);
             json!({
                 "count": settings.count.0,
@@ -118,12 +104,57 @@ fn of_result(step: &CapturedStep, plan: &PlanStep, result: &StepResult) -> Resul
             let transfer = json!({
                 "bytes": bulk.bytes,
                 "goodput_bps": bulk.goodput_bps,
+                "shared_goodput_bps": sender_figures::shared_goodput(step.run, bulk),
+                "kernel": sender_figures::of_kernel(step),
                 // Probes go over UDP, and only TCP's figures use the size of a message.
                 "probes": of_echo(step, bulk.probes.as_ref(), 1),
             });
             merged(transfer, of_flow(step, TransportProtocol::Tcp, Some(bulk.client)))
         }
+        (_, StepResult::Ping(ping)) => of_ping(step, ping),
+        (_, StepResult::Traceroute(hops)) => json!({ "hops": of_traced_hops(step, hops) }),
+        (_, StepResult::Dhcp(lease)) => of_lease(lease),
         _ => json!({}),
+    })
+}
+
+fn of_ping(step: &CapturedStep, ping: &PingResult) -> Value {
+    let round_trips: Vec<_> = ping.messages.iter().filter_map(echo::EchoMessage::rtt).collect();
+    let describe = |message: &echo::EchoMessage| {
+        json!({
+            "sent_ms": step.run_millis(ping.start + message.sent),
+            "rtt_ms": message.rtt().map(TimeDelta::as_millis),
+        })
+    };
+    json!({
+        "sent": ping.messages.len(),
+        "delivered": round_trips.len(),
+        "lost": ping.messages.len() - round_trips.len(),
+        "rtt_ms": echo::Percentiles::of(round_trips),
+        "messages": ping.messages.iter().map(describe).collect::<Vec<_>>(),
+    })
+}
+
+fn of_traced_hops(step: &CapturedStep, hops: &[Option<TracedHop>]) -> Vec<Value> {
+    let describe = |(ttl, hop): (u32, &Option<TracedHop>)| {
+        let owner = hop.and_then(|hop| step.network().owner_of(hop.address));
+        json!({
+            "ttl": ttl,
+            "address": hop.map(|hop| hop.address),
+            "node": owner.map(|interface| &interface.name.node),
+            "rtt_ms": hop.map(|hop| hop.rtt.as_millis()),
+        })
+    };
+    (1..).zip(hops).map(describe).collect()
+}
+
+fn of_lease(lease: &Lease) -> Value {
+    json!({
+        "address": lease.address.addr(),
+        "subnet": lease.address.trunc(),
+        "router": lease.router,
+        "name_server": lease.name_server,
+        "lease_s": lease.seconds,
     })
 }
 
@@ -132,8 +163,11 @@ fn starts_in(step: &CapturedStep, frames: &[FrameNo]) -> bool {
     frames.first().is_some_and(|first| step.frames.contains(&first.0))
 }
 
-fn find_lookup<'a>(step: &CapturedStep<'a>) -> Option<&'a DnsTransaction> {
-    step.capture.report.dns.iter().map(Box::as_ref).find(|lookup| starts_in(step, &lookup.frames))
+/// The lookup that began with a query from the socket `client` during `step`.
+fn find_lookup<'a>(step: &CapturedStep<'a>, client: SocketAddr) -> Option<&'a DnsTransaction> {
+    let flow = find_flow(step, TransportProtocol::Udp, Some(client))?;
+    let is_own = |lookup: &&DnsTransaction| lookup.frames.first() == Some(&flow.first_frame);
+    step.capture.report.dns.iter().map(Box::as_ref).find(is_own)
 }
 
 /// The flow that the client began from the socket `client` during `step`.
@@ -217,59 +251,4 @@ fn flights(
         })
     };
     Ok(map.flights().map(|flight| flight.iter().map(describe).collect()).collect())
-}
-
-/// The link's own account of those frames of `step` for which `is_wanted` holds.
-fn link_truth(step: &CapturedStep, is_wanted: impl Fn(&LogEntry) -> bool) -> Value {
-    let log: Vec<_> = step.link_log().copied().filter(is_wanted).collect();
-    let totals = LinkTotals::of(&log);
-    let is_clean =
-        log.iter().all(|entry| matches!(entry.fate, Fate::Delivered { held: false, duplicated: false, .. }));
-    let [up, down] =
-        LinkDirection::BOTH.map(|direction| MeanDelays::of(&log, direction, &step.run.outcome.truth.link));
-    // The means of the two directions together make a round trip.
-    let round_trip_ms = |delay: fn(&MeanDelays) -> TimeDelta| {
-        Some(delay(up.as_ref()?).as_millis() + delay(down.as_ref()?).as_millis())
-    };
-    json!({
-        "up": totals.up,
-        "down": totals.down,
-        "clean": is_clean,
-        "propagation_ms": round_trip_ms(|mean| mean.propagation),
-        "transmission_ms": round_trip_ms(|mean| mean.transmission),
-        "queueing_ms": round_trip_ms(|mean| mean.queueing),
-    })
-}
-
-/// The three parts of the time that the link took to deliver a frame, on average.
-struct MeanDelays {
-    /// The time on the wire, with any jitter and reordering.
-    propagation: TimeDelta,
-    /// The time to send the frame's bits at the link's rate.
-    transmission: TimeDelta,
-    /// The time spent waiting behind other frames.
-    queueing: TimeDelta,
-}
-
-impl MeanDelays {
-    /// The means for one direction of `log`, or `None` if no frame was delivered that way.
-    fn of(log: &[LogEntry], direction: LinkDirection, link: &Link) -> Option<MeanDelays> {
-        let mut frames = 0;
-        let mut whole = TimeDelta::ZERO;
-        let mut transmission = TimeDelta::ZERO;
-        let mut queueing = TimeDelta::ZERO;
-        for entry in log.iter().filter(|entry| entry.direction == direction) {
-            if let Fate::Delivered { arrival, queued, .. } = entry.fate {
-                frames += 1;
-                whole += arrival - entry.time;
-                transmission += link.path(direction).rate.time_for(entry.packet.len.into());
-                queueing += queued;
-            }
-        }
-        (frames > 0).then(|| MeanDelays {
-            propagation: (whole - transmission - queueing) / frames,
-            transmission: transmission / frames,
-            queueing: queueing / frames,
-        })
-    }
 }

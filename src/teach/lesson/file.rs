@@ -10,9 +10,10 @@ use toml::Spanned;
 
 use super::template::{self, TemplateError};
 use crate::fields::filter::SyntaxError;
-use crate::lab::plan::{Bulk, Fetch, Lookup, Wait};
+use crate::lab::plan::StepKeys;
 use crate::lab::quantity::{Count, Size, Time};
-use crate::lab::{Error, HostSettings, LinkSettings, Plan, PlanStep, echo};
+use crate::lab::topology::NetworkSettings;
+use crate::lab::{Error, HostSettings, LinkSettings, Plan};
 
 /// The newest format that this release reads. It reads every earlier one too.
 const VERSION: u32 = 1;
@@ -20,7 +21,6 @@ const VERSION: u32 = 1;
 pub(super) const MAX_RUNS: usize = 12;
 /// The longest name of a run or a step, in bytes.
 const MAX_NAME_LEN: usize = 40;
-const STEP_KINDS: &str = "fetch, lookup, echo, bulk, datagram or pause";
 
 /// A lab file's version. It is read first and alone, so that a newer file is told so, and not that one of its keys is
 /// unknown.
@@ -50,6 +50,8 @@ pub(super) struct LabFile {
     link: LinkSettings,
     #[serde(default)]
     hosts: HostSettings,
+    #[serde(default)]
+    network: NetworkSettings,
     runs: Spanned<Vec<RunEntry>>,
 }
 
@@ -62,40 +64,11 @@ struct RunEntry {
     link: LinkSettings,
     #[serde(default)]
     hosts: HostSettings,
+    /// Takes the place of the lab's.
+    network: Option<NetworkSettings>,
     snap_len: Option<Size<64, 65_535>>,
     time_limit: Option<Time<100, 600_000>>,
-    steps: Vec<StepEntry>,
-}
-
-/// One of a run's `steps`: a name, and exactly one of the other keys. They are spelled out here because
-/// `serde(flatten)` on a [`PlanStep`] would lose the place of a mistake.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StepEntry {
-    name: Spanned<String>,
-    fetch: Option<Fetch>,
-    lookup: Option<Lookup>,
-    echo: Option<echo::Settings>,
-    bulk: Option<Bulk>,
-    /// At most what is left of the largest IPv4 packet after the IP and UDP headers.
-    datagram: Option<Size<0, 65_507>>,
-    pause: Option<Wait>,
-}
-
-impl StepEntry {
-    /// A step for each kind that the entry names. A valid entry gives exactly one.
-    fn steps(&self) -> Vec<PlanStep> {
-        let StepEntry { fetch, lookup, echo, bulk, datagram, pause, .. } = self.clone();
-        let steps = [
-            fetch.map(PlanStep::Fetch),
-            lookup.map(PlanStep::Lookup),
-            echo.map(PlanStep::Echo),
-            bulk.map(PlanStep::Bulk),
-            datagram.map(PlanStep::Datagram),
-            pause.map(PlanStep::Pause),
-        ];
-        steps.into_iter().flatten().collect()
-    }
+    steps: Vec<StepKeys<Spanned<String>>>,
 }
 
 /// The plan of one run of a lab, with a name for it and for each of its steps.
@@ -105,6 +78,13 @@ pub(crate) struct NamedPlan {
     /// One for each step of `plan`.
     pub step_names: Vec<String>,
     pub plan: Plan,
+}
+
+impl NamedPlan {
+    /// A plan that is not part of a lab, and whose steps have no names.
+    pub(crate) fn bare(plan: Plan) -> NamedPlan {
+        NamedPlan { name: "plan".to_owned(), step_names: Vec::new(), plan }
+    }
 }
 
 /// A lab file that has been read and checked.
@@ -182,18 +162,24 @@ impl Lab {
     /// The plan of each run. The flags `link` and `hosts` override the lab's settings, but not what a run sets for
     /// itself, since that is the point of the run.
     pub(crate) fn plans(&self, link: &LinkSettings, hosts: &HostSettings) -> Vec<NamedPlan> {
-        let link = link.clone().laid_over(self.file.link.clone());
-        let hosts = hosts.clone().over(self.file.hosts.clone());
-        let script = |run: &RunEntry| NamedPlan {
-            name: run.name.get_ref().clone(),
-            step_names: run.steps.iter().map(|step| step.name.get_ref().clone()).collect(),
-            plan: Plan {
-                link: run.link.clone().laid_over(link.clone()),
-                hosts: run.hosts.clone().over(hosts.clone()),
-                snap_len: run.snap_len,
-                time_limit: run.time_limit.unwrap_or(Plan::default().time_limit),
-                steps: run.steps.iter().flat_map(StepEntry::steps).collect(),
-            },
+        let LabFile { link: own_link, hosts: own_hosts, network, .. } = self.file.clone();
+        let mut shared = Plan { link: own_link, hosts: own_hosts, network, ..Plan::default() };
+        shared.apply_flags(link, hosts);
+        let script = |run: &RunEntry| {
+            let mut network = run.network.clone().unwrap_or_else(|| shared.network.clone());
+            let link = network.take_main_settings(run.link.clone().laid_over(shared.link.clone()));
+            NamedPlan {
+                name: run.name.get_ref().clone(),
+                step_names: run.steps.iter().map(|step| step.name.get_ref().clone()).collect(),
+                plan: Plan {
+                    link,
+                    hosts: run.hosts.clone().over(shared.hosts.clone()),
+                    network,
+                    snap_len: run.snap_len,
+                    time_limit: run.time_limit.unwrap_or(shared.time_limit),
+                    steps: run.steps.iter().filter_map(|step| step.to_step().ok()).collect(),
+                },
+            }
         };
         self.runs().iter().map(script).collect()
     }
@@ -232,10 +218,7 @@ impl Lab {
             self.claim_name(&run.name, &mut run_names)?;
             for step in &run.steps {
                 self.claim_name(&step.name, &mut step_names)?;
-                if step.steps().len() != 1 {
-                    return Err(self
-                        .error_at(step.name.span(), &format!("give this step exactly one of {STEP_KINDS}")));
-                }
+                step.to_step().map_err(|why| self.error_at(step.name.span(), why))?;
             }
         }
         Ok(())
@@ -319,7 +302,8 @@ mod tests {
     fn flags_beat_the_lab_but_not_a_run_also_in_a_file_from_windows() {
         let lab = Lab::parse("a.toml", &format!("\u{feff}{}", LAB.replace('\n', "\r\n"))).unwrap();
         let plans = lab.plans(&"mtu=900,loss=5%".parse().unwrap(), &Default::default());
-        let (link, _) = plans[0].plan.resolve().unwrap();
+        let (network, _) = plans[0].plan.resolve().unwrap();
+        let link = network.main_settings();
         assert_eq!((link.up.mtu.0, link.up.loss.0), (900, 0.01));
     }
 }

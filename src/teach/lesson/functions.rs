@@ -2,40 +2,29 @@
 //!
 //! Their names, their arguments and the keys of what they give are a released format.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, Error, ErrorKind, Value};
 use parking_lot::Mutex;
-use serde_json::json;
 
+use super::frame_queries::{MAX_FRAMES, field_values, flow_chart, frame_layers, frames, parse_filter};
 use super::ladder::ladder;
-use super::run::{CapturedStep, sender};
+use super::run::CapturedStep;
+use super::series::{TimelineRow, series_named, symbol_for, timeline};
 use super::{AnalyzedRun, markdown};
 use crate::base::amount::Unit;
-use crate::base::units::{FlowId, FrameNo};
-use crate::decode::decode;
-use crate::fields::filter::Filter;
-use crate::fields::{AnnotatedFrame, FieldCollector, Summary, frame_parts, registry};
-use crate::listing::explain;
-use crate::render::page::{Page, StyledText};
-use crate::store::StoredFrame;
-use crate::tcp::AnalysisFlags;
-use crate::trace::charts::{FLOW_CHARTS, WholeFlowCharts};
-use crate::view::{Bar, Chart, Diagram, FrameLayers, StackedBars};
+use crate::base::units::FrameNo;
+use crate::view::{Bar, Chart, Diagram, Shape};
 
 /// Functions that are newer than version 1 of the lab file. A step may have one of these names, and then hides the
 /// function.
-pub(super) const NOT_RESERVED: [&str; 1] = ["chart"];
+pub(super) const NOT_RESERVED: [&str; 4] = ["chart", "series", "timeline", "jain"];
 
-// These bound the memory that a lab file can ask for. The built-in labs stay far below them.
-const MAX_FRAMES: usize = 20_000;
+/// Bounds the memory that a lab file can ask for. The built-in labs stay far below it.
 const MAX_DIAGRAMS: usize = 200;
 /// The frames that a ladder shows unless its `rows` says otherwise.
 const DEFAULT_LADDER_ROWS: usize = 16;
-/// The bytes of a frame's payload that its `text` shows, which fit in a table's cell.
-const TEXT_BYTES: usize = 32;
 
 /// The runs that a template is filled from, and the diagrams that it has asked for.
 #[derive(Default)]
@@ -51,8 +40,8 @@ pub(super) fn add_to(env: &mut Environment, shared: &Arc<TemplateContext>) {
         frames(&context.step(step, &options)?, filter.unwrap_or_default())
     });
     let context = shared.clone();
-    env.add_function("values", move |step: &Value, field: &str, options: Kwargs| {
-        field_values(&context.step(step, &options)?, field)
+    env.add_function("values", move |step: &Value, field: &str, filter: Option<&str>, options: Kwargs| {
+        field_values(&context.step(step, &options)?, field, filter.unwrap_or_default())
     });
     let context = shared.clone();
     env.add_function("ladder", move |step: &Value, filter: Option<&str>, options: Kwargs| {
@@ -81,6 +70,20 @@ pub(super) fn add_to(env: &mut Environment, shared: &Arc<TemplateContext>) {
     });
     let context = shared.clone();
     env.add_function("cuts", move |lists: &Value| context.add_diagram(Diagram::Cuts(labelled_lists(lists)?)));
+    let context = shared.clone();
+    env.add_function("series", move |step: &Value, name: &str, options: Kwargs| {
+        let points = series_named(&context.step(step, &options)?, name).map_err(invalid)?;
+        Ok(Value::from(Serde(points)))
+    });
+    let context = shared.clone();
+    env.add_function("timeline", move |unit: &str, rows: &Value, caption: Option<&str>| {
+        let unit = Unit::named(unit).map_err(invalid)?;
+        match timeline(unit, timeline_rows(rows)?, caption.unwrap_or_default()) {
+            Some(chart) => context.add_diagram(Diagram::Chart(chart)),
+            None => Ok(Value::from("")),
+        }
+    });
+    env.add_function("jain", jain_index);
     env.add_function("sqrt", |value: &Value| number(value).map(|value| Value::from(value.map(f64::sqrt))));
 }
 
@@ -113,10 +116,16 @@ impl TemplateContext {
             return Err(invalid("give a step's name first, without quotes, as in ladder(get)"));
         };
         let capture = match at {
-            None | Some("client") => &run.client,
-            Some("server") => &run.server,
+            None => return Ok(CapturedStep::at_own_host(run, index)),
             Some("decrypted") => run.decrypted(),
-            Some(_) => return Err(invalid("write at=\"client\", at=\"server\" or at=\"decrypted\"")),
+            Some(name) => {
+                let found = run.captures().iter().find(|capture| capture.name.to_string() == name);
+                found.ok_or_else(|| {
+                    let names: Vec<_> =
+                        run.captures().iter().map(|capture| format!("at=\"{}\"", capture.name)).collect();
+                    invalid(format!("write {} or at=\"decrypted\"", names.join(", ")))
+                })?
+            }
         };
         Ok(CapturedStep::new(run, index, capture))
     }
@@ -131,7 +140,7 @@ impl TemplateContext {
     }
 }
 
-fn invalid(why: impl ToString) -> Error {
+pub(super) fn invalid(why: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidOperation, why.to_string())
 }
 
@@ -149,10 +158,6 @@ pub(super) fn number(value: &Value) -> Result<Option<f64>, Error> {
     }
 }
 
-fn parse_filter(text: &str) -> Result<Filter, Error> {
-    Filter::parse(text).map_err(|mistake| invalid(format!("in the filter `{text}`: {}", mistake.message)))
-}
-
 /// Reads an argument such as `[["TCP", [1, 2]], ["UDP", [3, none]]]`.
 fn labelled_lists(lists: &Value) -> Result<Vec<Bar>, Error> {
     let wrong_shape = |_| invalid("write each row as a label and a list, as in [[\"TCP\", [1, 2, 3]]]");
@@ -166,114 +171,36 @@ fn labelled_lists(lists: &Value) -> Result<Vec<Bar>, Error> {
     Ok(bars)
 }
 
-/// What `frames()` gives: an object for each frame of `step` that passes `filter`.
-fn frames(step: &CapturedStep, filter: &str) -> Result<Value, Error> {
-    let mut filter = parse_filter(filter)?;
-    let mut found = Vec::new();
-    let visited = step.visit_frames(|view| {
-        // One frame past the limit is kept, to show that the limit was passed.
-        if found.len() <= MAX_FRAMES && filter.matches(view) {
-            found.push(Value::from(Serde(describe_frame(step, view))));
+/// Reads an argument such as `[["cwnd", [[0, 10], [5, 20]], "c"], …]`.
+fn timeline_rows(rows: &Value) -> Result<Vec<TimelineRow>, Error> {
+    let wrong_shape =
+        |_| invalid("write each row as a label and a series, as in [[\"Queue\", series(load, \"queue\")]]");
+    let mut read = Vec::new();
+    for row in rows.try_iter()? {
+        let label = row.get_item_by_index(0).map_err(wrong_shape)?.to_string();
+        let mut points = Vec::new();
+        for pair in row.get_item_by_index(1).and_then(|series| series.try_iter()).map_err(wrong_shape)? {
+            let part = |index| number(&pair.get_item_by_index(index).map_err(wrong_shape)?);
+            if let (Some(millis), Some(value)) = (part(0)?, part(1)?) {
+                points.push([millis, value]);
+            }
         }
-    });
-    visited.map_err(invalid)?;
-    if found.len() > MAX_FRAMES {
-        return Err(invalid(format!("over {MAX_FRAMES} frames match: narrow the filter")));
+        let drawn_as = row.get_item_by_index(2).map_err(wrong_shape)?;
+        let drawn_as = match drawn_as.as_str() {
+            Some("bars") => Shape::Stems,
+            Some(symbol) => Shape::Trace(symbol_for(symbol)),
+            None => Shape::Trace(symbol_for(&label)),
+        };
+        read.push(TimelineRow { label, drawn_as, points });
     }
-    Ok(found.into())
+    Ok(read)
 }
 
-fn describe_frame(step: &CapturedStep, view: AnnotatedFrame) -> serde_json::Value {
-    let summary = Summary::of(view);
-    let packet = decode(view.frame);
-    let tcp = view.annotations.tcp;
-    let layers: Vec<_> = frame_parts(view)
-        .into_iter()
-        .map(|layer| json!({ "name": layer.name, "bytes": layer.range.len() }))
-        .collect();
-    let as_char = |&byte: &u8| if matches!(byte, b' '..=b'~') { char::from(byte) } else { '·' };
-    let text: String = packet.bytes(packet.payload()).iter().take(TEXT_BYTES).map(as_char).collect();
-    json!({
-        "number": view.annotations.number,
-        "time_ms": step.time_of(view).as_millis(),
-        "sender": sender(view),
-        "protocol": summary.protocol,
-        "info": summary.info,
-        "text": text,
-        "bytes": view.frame.meta.wire_len,
-        "payload_bytes": packet.payload().len(),
-        "layers": layers,
-        "seq": tcp.map(|tcp| tcp.start),
-        "resent": tcp.map(|tcp| tcp.analysis_flags.contains(AnalysisFlags::RETRANSMISSION)),
-        "fragment_offset": packet.ip.and_then(|ip| ip.fragment).map(|fragment| fragment.offset_bytes),
-    })
-}
-
-/// What `values()` gives: every value of the field called `name` in the frames of `step`.
-fn field_values(step: &CapturedStep, name: &str) -> Result<Value, Error> {
-    let field = registry::find(name).map_err(invalid)?;
-    let mut wanted = FieldCollector::default();
-    let slot = wanted.add(field);
-    let mut found = Vec::new();
-    let visited = step.visit_frames(|view| {
-        wanted.collect(view);
-        for value in wanted.values(slot) {
-            found.push(match value {
-                &crate::fields::Value::Int(number) => Value::from(number),
-                other => Value::from(other.to_unescaped_string(field)),
-            });
-        }
-    });
-    visited.map_err(invalid)?;
-    Ok(found.into())
-}
-
-/// What `chart()` draws: the chart called `name` of the flow with the most bytes among the frames of `step` that pass
-/// `filter`. `None` if there is no such flow, or the chart has nothing to show for it.
-fn flow_chart(step: &CapturedStep, name: &str, filter: &str) -> Result<Option<Chart>, Error> {
-    let names: Vec<_> = FLOW_CHARTS.iter().map(|chart| chart.name).collect();
-    if !names.contains(&name) {
-        return Err(invalid(format!("`{name}` is not a chart: use one of {}", names.join(", "))));
-    }
-    let mut filter = parse_filter(filter)?;
-    let mut bytes_by_flow = BTreeMap::<FlowId, u64>::new();
-    let visited = step.visit_frames(|view| {
-        if let Some(flow) = view.annotations.flow
-            && filter.matches(view)
-        {
-            *bytes_by_flow.entry(flow.id).or_default() += u64::from(view.frame.meta.wire_len);
-        }
-    });
-    visited.map_err(invalid)?;
-    let Some((flow, _)) = bytes_by_flow.into_iter().max_by_key(|&(_, bytes)| bytes) else { return Ok(None) };
-
-    let store = &step.capture.store;
-    let charts =
-        WholeFlowCharts::read(store, &store.frames_of(flow, step.frames.clone())).map_err(invalid)?;
-    Ok(charts.into_charts().find(|(kind, _)| kind.name == name).map(|(_, chart)| chart))
-}
-
-/// What `explain()` draws. `other_capture` is as in [`FrameLayers`].
-fn frame_layers(stored: StoredFrame, other_capture: Option<String>) -> FrameLayers {
-    let frame = stored.annotations.number;
-    let layers = stored.with_view(frame_parts);
-    let bar = Bar {
-        label: format!("Frame {frame}"),
-        parts: layers.iter().map(|layer| Some(layer.range.len() as f64)).collect(),
-    };
-    let legend = layers.iter().map(|layer| layer.name.to_string()).collect();
-    let lay_out = move |width| {
-        let mut page = Page::new(width);
-        stored.with_view(|view| explain(&mut page, view));
-        page.into_lines()
-            .into_iter()
-            .map(|line| line.into_iter().map(StyledText::into_parts).collect())
-            .collect()
-    };
-    FrameLayers {
-        frame,
-        other_capture,
-        sizes: StackedBars { unit: Unit::Size, legend, bars: vec![bar] },
-        explain: Arc::new(lay_out),
-    }
+/// Jain's fairness index: 1 if all shares are equal, and 1/n if one of n has everything.
+fn jain_index(shares: Vec<Value>) -> Result<Value, Error> {
+    let shares: Option<Vec<f64>> = shares.iter().map(number).collect::<Result<_, _>>()?;
+    let Some(shares) = shares else { return Ok(Value::from(())) };
+    let sum: f64 = shares.iter().sum();
+    let sum_of_squares: f64 = shares.iter().map(|share| share * share).sum();
+    Ok(Value::from((sum_of_squares > 0.0).then(|| sum * sum / (shares.len() as f64 * sum_of_squares))))
 }

@@ -22,8 +22,8 @@ pub(crate) fn lesson_page(lesson: &Lesson, runs: &[AnalyzedRun]) -> anyhow::Resu
     Ok(Document { title: lesson.title.clone().into(), subtitle: None, lead, sections })
 }
 
-/// The page of a run that has no lesson: the report on the client's capture, with `checks` after its findings.
-pub(crate) fn run_page(outcome: &RunOutcome, checks: Section) -> anyhow::Result<Document> {
+/// The page of a run that has no lesson: the report on the client's capture, with `truth` after its findings.
+pub(crate) fn run_page(outcome: &RunOutcome, truth: Vec<Section>) -> anyhow::Result<Document> {
     let mut source = decrypted_source(outcome)?;
     let mut frames = StoreSink::for_charts(&source);
     let mut report = PageReportSink::new(None, Privacy::Strict);
@@ -31,6 +31,7 @@ pub(crate) fn run_page(outcome: &RunOutcome, checks: Section) -> anyhow::Result<
     let mut page = web_report::document(&report.into_report(), &frames.store(), None, Privacy::Strict)?;
     page.title = "Lab run, as the client captured it".into();
     // The findings are the report's first section.
-    page.sections.insert(page.sections.len().min(1), checks);
+    let after_findings = page.sections.len().min(1);
+    page.sections.splice(after_findings..after_findings, truth);
     Ok(page)
 }

@@ -1,49 +1,57 @@
-//! A run's captures after the ordinary analysis, which is told nothing of the link.
+//! A run's captures after the ordinary analysis, which is told nothing of the links.
 
 use std::ops::Range;
+
+use anyhow::Context;
 
 use super::NamedPlan;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::capture::{self, FileFormat, Source};
 use crate::fields::AnnotatedFrame;
 use crate::lab::link::LogEntry;
-use crate::lab::{Host, RunOutcome};
+use crate::lab::outcome::HostCapture;
+use crate::lab::path_log::PathLog;
+use crate::lab::topology::{InterfaceId, InterfaceName, NodeName, Topology};
+use crate::lab::{Action, Host, RunOutcome, StepResult, capture_file};
 use crate::pipeline::StoreSink;
 use crate::report::{Keep, Report, analyze_and_store};
 use crate::store::{self, Store};
 
-/// Where an Ethernet frame has its source address.
-const ETHERNET_SOURCE: Range<usize> = 6..12;
-
-/// One host's capture, to be read like any file.
-pub(crate) fn source(outcome: &RunOutcome, host: Host) -> anyhow::Result<Source> {
+/// One capture, to be read like any file.
+fn source(network: &Topology, interface: InterfaceId, capture: &HostCapture) -> anyhow::Result<Source> {
     let mut writer = capture::CaptureWriter::new(Vec::new(), FileFormat::PcapNg);
-    for frame in outcome.capture_at(host).frames() {
+    for frame in capture.frames() {
         writer.write(&frame)?;
     }
-    Ok(Source::from_bytes(&format!("{}.pcapng", host.name()), writer.finish()?.into())?)
+    Ok(Source::from_bytes(&capture_file(network, interface), writer.finish()?.into())?)
 }
 
 /// The client's capture with the run's TLS keys.
 pub(crate) fn decrypted_source(outcome: &RunOutcome) -> anyhow::Result<Source> {
-    let mut source = source(outcome, Host::Client)?;
+    let (interface, capture) = outcome.captures().next().context("the run has no capture")?;
+    let mut source = source(&outcome.truth.network, interface, capture)?;
     source.add_tls_secrets(outcome.key_log.as_bytes());
     Ok(source)
 }
 
-/// What the analysis made of one host's capture.
+/// What the analysis made of one capture.
 pub(crate) struct AnalyzedCapture {
-    pub host: Host,
+    pub interface: InterfaceId,
+    pub name: InterfaceName,
     /// It lists every flow and transaction.
     pub report: Report,
     pub store: Store,
 }
 
 impl AnalyzedCapture {
-    fn new(host: Host, mut source: Source) -> anyhow::Result<AnalyzedCapture> {
+    fn new(
+        network: &Topology,
+        interface: InterfaceId,
+        mut source: Source,
+    ) -> anyhow::Result<AnalyzedCapture> {
         let frames = StoreSink::whole_frames(&source);
         let (report, store) = analyze_and_store(&mut source, Keep::All, frames)?;
-        Ok(AnalyzedCapture { host, report, store })
+        Ok(AnalyzedCapture { interface, name: network.interface(interface).name.clone(), report, store })
     }
 }
 
@@ -51,65 +59,147 @@ impl AnalyzedCapture {
 pub(crate) struct AnalyzedRun {
     pub script: NamedPlan,
     pub outcome: RunOutcome,
-    pub client: AnalyzedCapture,
-    pub server: AnalyzedCapture,
+    /// The client's is the first, and the server's the second.
+    captures: Vec<AnalyzedCapture>,
     /// The client's capture read with the TLS keys, if the run made any.
     decrypted: Option<AnalyzedCapture>,
+    /// The path of each host but the server. The client's is the first.
+    pub(super) paths: Vec<PathLog>,
 }
 
 impl AnalyzedRun {
     /// Analyzes the captures in `outcome`.
     pub(crate) fn new(script: NamedPlan, outcome: RunOutcome) -> anyhow::Result<AnalyzedRun> {
-        let client = AnalyzedCapture::new(Host::Client, source(&outcome, Host::Client)?)?;
-        let server = AnalyzedCapture::new(Host::Server, source(&outcome, Host::Server)?)?;
+        let network = &outcome.truth.network;
+        let mut captures = Vec::new();
+        for (interface, capture) in outcome.captures() {
+            captures.push(AnalyzedCapture::new(network, interface, source(network, interface, capture)?)?);
+        }
         let decrypted = if outcome.key_log.is_empty() {
             None
         } else {
-            Some(AnalyzedCapture::new(Host::Client, decrypted_source(&outcome)?)?)
+            Some(AnalyzedCapture::new(network, captures[0].interface, decrypted_source(&outcome)?)?)
         };
-        Ok(AnalyzedRun { script, outcome, client, server, decrypted })
+        let paths = network.clients().map(|host| PathLog::new(&outcome, host)).collect();
+        Ok(AnalyzedRun { script, outcome, captures, decrypted, paths })
+    }
+
+    pub(crate) fn client(&self) -> &AnalyzedCapture {
+        &self.captures[0]
+    }
+
+    pub(crate) fn server(&self) -> &AnalyzedCapture {
+        &self.captures[1]
     }
 
     /// The client's capture with any TLS in it decrypted.
     pub(crate) fn decrypted(&self) -> &AnalyzedCapture {
-        self.decrypted.as_ref().unwrap_or(&self.client)
+        self.decrypted.as_ref().unwrap_or(self.client())
+    }
+
+    pub(super) fn captures(&self) -> &[AnalyzedCapture] {
+        &self.captures
+    }
+
+    /// The capture at `host`, which must be one of the network's.
+    pub(super) fn capture_at(&self, host: &NodeName) -> &AnalyzedCapture {
+        self.captures.iter().find(|capture| capture.name.node == *host).unwrap_or(self.client())
+    }
+
+    /// The path of `host`. That of any other node is taken to be the client's.
+    pub(super) fn path_of(&self, host: &NodeName) -> &PathLog {
+        self.paths.iter().find(|path| path.host == *host).unwrap_or(&self.paths[0])
+    }
+
+    /// Each step as the host that took it captured it.
+    pub(super) fn steps(&self) -> impl Iterator<Item = CapturedStep<'_>> {
+        (0..self.script.plan.steps.len()).map(|index| CapturedStep::at_own_host(self, index))
     }
 }
 
-/// One step of a run, as one host captured it.
+/// One step of a run, as one interface captured it.
 pub(super) struct CapturedStep<'a> {
     pub run: &'a AnalyzedRun,
     pub capture: &'a AnalyzedCapture,
-    /// The numbers of the frames that were captured while it ran.
+    /// The path of the host that took it.
+    pub path: &'a PathLog,
+    /// Its place in the plan, or `None` for the stand-in that is the whole run.
+    index: Option<usize>,
+    /// The numbers of the frames that were captured while it ran, which are also those of any step beside it.
     pub frames: Range<u32>,
     /// The time of its first frame.
     pub start: Timestamp,
     /// When it ran.
-    times: Range<Timestamp>,
+    pub times: Range<Timestamp>,
 }
 
 impl<'a> CapturedStep<'a> {
     /// The step at `index` of `run`, in `capture`, which is one of that run's.
     pub(crate) fn new(run: &'a AnalyzedRun, index: usize, capture: &'a AnalyzedCapture) -> CapturedStep<'a> {
-        let store = &capture.store;
         let times = run.outcome.truth.steps.get(index).map(|step| step.start..step.end).unwrap_or_default();
+        let path = run.path_of(&run.script.plan.steps[index].host);
+        CapturedStep { index: Some(index), ..CapturedStep::during(run, capture, path, times) }
+    }
+
+    /// The step at `index` of `run`, in the capture of the host that took it.
+    pub(crate) fn at_own_host(run: &'a AnalyzedRun, index: usize) -> CapturedStep<'a> {
+        CapturedStep::new(run, index, run.capture_at(&run.script.plan.steps[index].host))
+    }
+
+    /// The whole of `run` as if it were one step, in the capture of the host that has `path`.
+    pub(crate) fn whole_run(run: &'a AnalyzedRun, path: &'a PathLog) -> CapturedStep<'a> {
+        CapturedStep::during(run, run.capture_at(&path.host), path, Timestamp(i64::MIN)..Timestamp(i64::MAX))
+    }
+
+    fn during(
+        run: &'a AnalyzedRun,
+        capture: &'a AnalyzedCapture,
+        path: &'a PathLog,
+        times: Range<Timestamp>,
+    ) -> CapturedStep<'a> {
+        let store = &capture.store;
         let inside = store.select(store.frames(), |entry| times.contains(&entry.time));
         let frames = match (inside.first(), inside.last()) {
             (Some(first), Some(last)) => first.0..last.0 + 1,
             _ => 0..0,
         };
         let first_entry = inside.first().and_then(|&first| store.entry(first));
-        let start = first_entry.map_or(times.start, |entry| entry.time);
-        CapturedStep { run, capture, frames, start, times }
+        let start = first_entry.map_or(times.start.max(run.outcome.truth.start), |entry| entry.time);
+        CapturedStep { run, capture, path, index: None, frames, start, times }
+    }
+
+    /// The same step in another of its run's captures.
+    pub(crate) fn seen_in(&self, capture: &'a AnalyzedCapture) -> CapturedStep<'a> {
+        CapturedStep {
+            index: self.index,
+            ..CapturedStep::during(self.run, capture, self.path, self.times.clone())
+        }
+    }
+
+    /// Its name, if its run is a lab's.
+    pub(crate) fn name(&self) -> Option<&'a str> {
+        self.run.script.step_names.get(self.index?).map(String::as_str)
+    }
+
+    pub(crate) fn action(&self) -> Option<&'a Action> {
+        Some(&self.run.script.plan.steps.get(self.index?)?.action)
+    }
+
+    pub(crate) fn result(&self) -> Option<&'a StepResult> {
+        Some(&self.run.outcome.truth.steps.get(self.index?)?.result)
+    }
+
+    pub(crate) fn network(&self) -> &'a Topology {
+        &self.run.outcome.truth.network
     }
 
     pub(crate) fn visit_frames(&self, visit: impl FnMut(AnnotatedFrame)) -> Result<(), store::Error> {
         self.capture.store.visit_range(self.frames.clone(), visit)
     }
 
-    /// The link's log of the frames that entered it while the step ran.
+    /// The frames that set out on its host's path while the step ran, with their fates.
     pub(crate) fn link_log(&self) -> impl Iterator<Item = &LogEntry> {
-        self.run.outcome.log.iter().filter(|entry| self.times.contains(&entry.time))
+        self.path.entries.iter().filter(|entry| self.times.contains(&entry.time))
     }
 
     /// The time from the step's first frame to the frame in `view`.
@@ -117,23 +207,28 @@ impl<'a> CapturedStep<'a> {
         view.frame.meta.time.unwrap_or_default() - self.start
     }
 
+    /// The milliseconds from the start of the run to `time`. Steps that run at once share this clock.
+    pub(crate) fn run_millis(&self, time: Timestamp) -> f64 {
+        (time - self.run.outcome.truth.start).as_millis()
+    }
+
+    /// The side from which a frame of the capture came.
+    pub(crate) fn sender(&self, view: AnnotatedFrame) -> Host {
+        self.network().direction_of(view.frame.data, self.capture.interface).sender()
+    }
+
     /// Names the step's capture. `None` if it is the one that the UI shows beside a lesson, which is the client's
     /// capture in the first of `runs`.
     pub(crate) fn other_capture(&self, runs: &[AnalyzedRun]) -> Option<String> {
         let is_first_run = runs.first().is_some_and(|first| std::ptr::eq(first, self.run));
-        let host = self.capture.host;
-        if is_first_run && host == Host::Client {
-            return None;
+        let name = &self.capture.name;
+        let run = &self.run.script.name;
+        if is_first_run && name.node.is_client() {
+            None
+        } else if name.node.is_client() || name.node.is_server() {
+            Some(format!("the {name}'s capture of run {run}"))
+        } else {
+            Some(format!("the capture at {name} of run {run}"))
         }
-        Some(format!("the {}'s capture of run {}", host.name(), self.run.script.name))
-    }
-}
-
-/// The host that sent a frame. Its Ethernet source tells, whatever it carries.
-pub(super) fn sender(view: AnnotatedFrame) -> Host {
-    if view.frame.data.get(ETHERNET_SOURCE) == Some(&Host::Client.mac()) {
-        Host::Client
-    } else {
-        Host::Server
     }
 }

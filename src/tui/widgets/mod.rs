@@ -12,7 +12,7 @@ pub(crate) use cursor::Cursor;
 pub(crate) use grid::{Grid, GridRows, Sort};
 pub(crate) use ladder::LadderLayout;
 pub(crate) use narrow::{LinkedLine, narrow_lines};
-pub(crate) use plot::{Plot, hue_style};
+pub(crate) use plot::{Plot, draw_legend};
 use ratatui::layout::Rect;
 pub(crate) use waterfall::{phase_style, waterfall_lines};
 pub(crate) use zoom::Zoom;

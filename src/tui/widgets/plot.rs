@@ -16,10 +16,10 @@ use unicode_width::UnicodeWidthStr;
 use crate::base::amount::Unit;
 use crate::base::units::TimeDelta;
 use crate::render::text::diagram::canvas::{Canvas, Scale, block_bar};
-use crate::render::text::diagram::ticks;
+use crate::render::text::diagram::{short_legend, ticks};
 use crate::tui::keys::Action;
-use crate::tui::screen::{Cut, Screen, cells, span};
-use crate::tui::theme::{ACCENT, AMBER, BAD, BOLD, DIM, GOOD, VIOLET};
+use crate::tui::screen::{Cut, Screen, cells, span, width};
+use crate::tui::theme::{ACCENT, AMBER, BAD, BOLD, DIM, GOOD, PLAIN, VIOLET};
 use crate::view::{Hue, Viewport};
 
 /// The width of the labels of values. It is the same for every chart, so that stacked ones share their time axis.
@@ -28,7 +28,7 @@ const LABEL_COLUMNS: u16 = 11;
 const TIME_LABEL_COLUMNS: u16 = 10;
 
 /// The UI's style for a hue of a chart.
-pub(crate) fn hue_style(hue: Hue) -> Style {
+fn hue_style(hue: Hue) -> Style {
     match hue {
         Hue::Blue | Hue::Teal => ACCENT,
         Hue::Orange => AMBER,
@@ -172,5 +172,20 @@ impl Plot {
 
     fn screen_x(&self, time: TimeDelta) -> u16 {
         self.area.x + self.scale.column(time.as_millis())
+    }
+}
+
+/// Draws the legend at the right of `row`, if all of it fits.
+pub(crate) fn draw_legend(screen: &mut Screen, mut row: Rect, viewport: &Viewport) {
+    let entries = short_legend(viewport);
+    if entries.is_empty() {
+        return;
+    }
+    let mut legend = vec![span(PLAIN, " ")];
+    for (hue, text) in entries {
+        legend.push(span(hue.map_or(DIM, hue_style), text));
+    }
+    if width(&legend) <= row.width {
+        screen.write_right(&mut row, &legend);
     }
 }

@@ -1,5 +1,7 @@
 //! One series of a chart: its points, how they are drawn, and how a long one is thinned.
 
+use std::borrow::Cow;
+
 use crate::base::units::{FrameNo, TimeDelta};
 
 /// The columns of x that a thinned series keeps: somewhat more than a page's chart is wide in pixels.
@@ -55,6 +57,9 @@ pub(crate) enum Shape {
     Pluses,
     /// Events that must stand out. A terminal draws each as this character.
     Marks(char),
+    /// Steps that end at the last point, and may cross others. A terminal draws them with this character, so that they
+    /// can be told apart without colour.
+    Trace(char),
     /// Each point's `y` is a number of bytes, and the chart shows their sum in each step of time as bits a second.
     Rate,
 }
@@ -91,7 +96,7 @@ pub(crate) struct Series {
     /// Its name in a legend.
     pub label: String,
     /// Its name in a legend that has only part of a line. If that is empty, such a legend leaves the series out.
-    pub short_label: &'static str,
+    pub short_label: Cow<'static, str>,
     pub hue: Hue,
     pub shape: Shape,
     /// Whether the y axis must hold its points. If not, those that fall outside the axis are not drawn.
@@ -110,7 +115,7 @@ impl Series {
     pub(crate) fn new(label: impl Into<String>, hue: Hue, shape: Shape) -> Series {
         Series {
             label: label.into(),
-            short_label: "",
+            short_label: "".into(),
             hue,
             shape,
             sets_scale: true,
@@ -121,8 +126,8 @@ impl Series {
         }
     }
 
-    pub(crate) fn with_short_label(self, short_label: &'static str) -> Series {
-        Series { short_label, ..self }
+    pub(crate) fn with_short_label(self, short_label: impl Into<Cow<'static, str>>) -> Series {
+        Series { short_label: short_label.into(), ..self }
     }
 
     pub(crate) fn points(&self) -> &[Point] {

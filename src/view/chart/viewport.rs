@@ -80,7 +80,8 @@ impl<'a> Viewport<'a> {
             Shape::Rate | Shape::Limit => 0,
             Shape::Steps | Shape::Line => 1,
             Shape::Stems | Shape::Ranges | Shape::Dots | Shape::Pluses => 2,
-            Shape::Marks(_) => 3,
+            Shape::Trace(_) => 3,
+            Shape::Marks(_) => 4,
         });
         layers
     }

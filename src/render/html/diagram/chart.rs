@@ -81,7 +81,7 @@ pub(crate) fn draw(chart: &Chart) -> anyhow::Result<Markup> {
 fn layer_legend(layer: &ChartLayer) -> Markup {
     let series = layer.series;
     let symbol = match series.shape {
-        Shape::Line | Shape::Steps | Shape::Limit => '━',
+        Shape::Line | Shape::Steps | Shape::Limit | Shape::Trace(_) => '━',
         Shape::Stems | Shape::Ranges | Shape::Rate => '▮',
         Shape::Dots | Shape::Pluses => '●',
         Shape::Marks(_) => '○',
@@ -156,6 +156,10 @@ impl Painter<'_, '_> {
                 self.path(corners.collect(), color.stroke_width(1))
             }
             Shape::Steps | Shape::Limit => self.steps(points, color),
+            Shape::Trace(_) => {
+                let end_x = points.last().map_or(0.0, |last| last.x);
+                self.path(self.staircase(points, end_x), color.stroke_width(2))
+            }
             Shape::Rate => self.area(points, color),
             Shape::Stems => self.stems(points, color),
             Shape::Ranges => self.ranges(points, color),

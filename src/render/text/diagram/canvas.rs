@@ -128,6 +128,7 @@ impl Canvas {
             Shape::Dots | Shape::Ranges => self.ranges(points, hue),
             Shape::Pluses => self.symbols(points, Glyph { symbol: '+', hue, is_mark: false }),
             Shape::Marks(symbol) => self.symbols(points, Glyph { symbol, hue, is_mark: true }),
+            Shape::Trace(symbol) => self.trace(points, Glyph { symbol, hue, is_mark: false }),
             Shape::Rate => self.blocks(layer, viewport),
         }
     }
@@ -200,6 +201,17 @@ impl Canvas {
                 self.put(self.scale.column(point.x), row, glyph);
             }
         }
+    }
+
+    /// Gives each point a character, and repeats it in the columns up to the next point.
+    fn trace(&mut self, points: &[Point], glyph: Glyph) {
+        for [point, next] in points.array_windows() {
+            let Some(row) = self.scale.row(point.y) else { continue };
+            for column in self.scale.column(point.x)..self.scale.column(next.x) {
+                self.put(column, row, glyph);
+            }
+        }
+        self.symbols(points, glyph);
     }
 
     /// Draws a rate as a bar of block characters in each column.

@@ -27,7 +27,7 @@ pub(crate) fn draw(page: &mut Page, chart: &Chart) {
 pub(crate) fn short_legend(viewport: &Viewport) -> Vec<(Option<Hue>, String)> {
     let mut entries = Vec::new();
     for layer in viewport.layers.iter().filter(|layer| !layer.series.short_label.is_empty()) {
-        let label = layer.series.short_label;
+        let label = &layer.series.short_label;
         let hue = Some(layer.series.hue);
         entries.push(match layer.series.shape {
             _ if layer.is_far_above => (hue, format!("{label} is far above ")),
@@ -35,7 +35,7 @@ pub(crate) fn short_legend(viewport: &Viewport) -> Vec<(Option<Hue>, String)> {
             Shape::Stems | Shape::Ranges => (hue, format!("⡇{label} ")),
             Shape::Dots => (hue, format!("• {label} ")),
             Shape::Pluses => (hue, format!("+ {label} ")),
-            Shape::Marks(symbol) => (hue, format!("{symbol} {label} ")),
+            Shape::Marks(symbol) | Shape::Trace(symbol) => (hue, format!("{symbol} {label} ")),
             Shape::Rate => (None, format!("{label} per {} ", Unit::Time.show(Some(viewport.rate_step_ms)))),
         });
     }

@@ -34,15 +34,19 @@ pub(crate) fn draw(page: &mut Page, ladder: &Ladder) {
         if lane > LANE_FOR_ROLES_ONLY { ladder.headings() } else { Ladder::ROLES.map(str::to_owned) };
     let rest = lane.saturating_sub(client.width()).max(server.width() + 1);
     page.line([styled(DIM, format!("{margin_headings}{client}{server:>rest$}"))]);
-    for rung in &ladder.rungs {
+    for (number, rung) in (1..).zip(&ladder.rungs) {
         match rung {
             Rung::Arrow(arrow) => {
                 let place = margin(&frame_text(arrow), &time_text(arrow));
                 page.line([place.into(), styled(arrow_style(arrow), arrow_text(arrow, lane))]);
             }
             Rung::Omitted(frames) => {
-                let more = counted(*frames as u64, "more frame");
-                page.line([styled(DIM, format!("{}┊ and {more}", margin("", "")))]);
+                let text = if number == ladder.rungs.len() {
+                    format!("and {}", counted(*frames as u64, "more frame"))
+                } else {
+                    format!("{} not shown", counted(*frames as u64, "frame"))
+                };
+                page.line([styled(DIM, format!("{}┊ {text}", margin("", "")))]);
             }
         }
     }
@@ -77,9 +81,12 @@ fn arrow_text(arrow: &Arrow, lane: usize) -> String {
         (false, true) => "│   ✗",
     };
     let room = lane.saturating_sub(TAIL_COLUMNS + head.width());
-    let label = arrow.label_with_remarks();
-    // At least one column of the shaft shows.
-    let label = shorten(&printable(&label), room.saturating_sub(1)).into_owned();
+    // At least one column of the shaft shows. Where the text is too long, the label gives way before the remarks.
+    let text_room = room.saturating_sub(1);
+    let remarks: String = arrow.remarks().iter().map(|remark| format!(", {remark}")).collect();
+    let label_room = text_room.saturating_sub(remarks.width()).max(text_room / 2);
+    let label = format!("{}{remarks}", shorten(&printable(&arrow.label), label_room));
+    let label = shorten(&label, text_room).into_owned();
     let shaft = "─".repeat(room.saturating_sub(label.width()));
     if arrow.from_client {
         format!("├─ {label} {shaft}{head}")

@@ -1,60 +1,54 @@
-//! Works out each true figure of a run, and reads its estimate from the report on each capture.
+//! Holds true figures against the estimates of the captures at both ends of one host's path.
 
+use std::collections::HashSet;
 use std::net::SocketAddr;
 
-use super::{Check, Estimate, dropped_tcp_segments, tcp_counts};
+use super::{Check, Estimate};
 use crate::base::amount::Unit;
-use crate::base::units::TimeDelta;
-use crate::lab::echo::EchoTransport;
-use crate::lab::link::{self, LinkDirection};
-use crate::lab::outcome::BulkResult;
-use crate::lab::plan::TlsVersion;
-use crate::lab::{Host, RunOutcome, StepResult};
+use crate::lab::path_log::PathLog;
+use crate::lab::{Host, StepResult};
 use crate::metrics::flow::{FlowRecord, TransportProtocol};
-use crate::report::Report;
+use crate::teach::lesson::run::{AnalyzedCapture, AnalyzedRun, CapturedStep};
 
-const BOTH_HOSTS: [Host; 2] = [Host::Client, Host::Server];
+pub(super) const BOTH_SIDES: [Host; 2] = [Host::Client, Host::Server];
 /// A rough estimate agrees if it is within one part in this many of the truth.
-const ROUGH_PARTS: f64 = 10.0;
-/// What the kernels and the capture add to a round trip, besides the link's own delays.
-const HOST_DELAY: TimeDelta = TimeDelta::millis(1);
-/// A SYN is longer than an ACK by its options, which take at most this many bytes (RFC 9293, section 3.1).
-const MAX_TCP_OPTION_BYTES: u64 = 40;
+pub(super) const ROUGH_PARTS: f64 = 10.0;
 
-/// Checks every figure of a run whose truth is known. `reports` are the client's and the server's, and must list
-/// every flow and transaction.
-pub(crate) fn compare(outcome: &RunOutcome, reports: [&Report; 2]) -> Vec<Check> {
-    let mut checker = Checker { outcome, reports, checks: Vec::new() };
-    checker.check_tcp();
+/// Checks every figure of a run whose truth is known.
+pub(in crate::teach::lesson) fn compare(run: &AnalyzedRun) -> Vec<Check> {
     // A step that failed left frames but no results, so the programs' totals would not match the captures.
-    if !results(outcome).any(|result| matches!(result, StepResult::Failed(_))) {
-        checker.check_fetches();
-        checker.check_lookups();
-        checker.check_transfers();
-        checker.check_udp_echoes();
+    let has_failure = run.outcome.truth.steps.iter().any(|step| matches!(step.result, StepResult::Failed(_)));
+    let mut checks = Vec::new();
+    for path in &run.paths {
+        let mut checker = Checker::new(run, path);
+        checker.check_tcp();
+        if !has_failure {
+            checker.check_steps();
+        }
+        checks.extend(checker.checks);
     }
-    checker.checks
+    checks
 }
 
 /// A true figure, and how near to it an estimate must be.
-struct Expected {
-    figure: &'static str,
-    unit: Unit,
+pub(super) struct Expected {
+    pub figure: &'static str,
+    pub unit: Unit,
     /// Who knows the truth: the link, or one of the programs.
-    known_by: &'static str,
-    truth: f64,
-    tolerance: f64,
+    pub known_by: &'static str,
+    pub truth: f64,
+    pub tolerance: f64,
 }
 
 impl Expected {
     /// A count that an estimate must equal.
-    fn exactly(figure: &'static str, known_by: &'static str, truth: u64) -> Expected {
+    pub(super) fn exactly(figure: &'static str, known_by: &'static str, truth: u64) -> Expected {
         Expected { figure, unit: Unit::Count, known_by, truth: truth as f64, tolerance: 0.0 }
     }
 
     /// A count that an estimate may miss by a tenth, or by one, since nothing may follow the last loss to show it.
     /// A count of zero or one must be exact, as the estimate would otherwise be wrong about whether anything happened.
-    fn roughly(figure: &'static str, known_by: &'static str, truth: u64) -> Expected {
+    pub(super) fn roughly(figure: &'static str, known_by: &'static str, truth: u64) -> Expected {
         let tolerance = if truth <= 1 { 0.0 } else { (truth as f64 / ROUGH_PARTS).max(1.0) };
         Expected { tolerance, ..Expected::exactly(figure, known_by, truth) }
     }
@@ -65,220 +59,92 @@ impl Expected {
 }
 
 /// The sum of `values`, which is unknown if any of them is.
-fn sum(values: impl Iterator<Item = Option<u64>>) -> Option<f64> {
+pub(super) fn sum(values: impl Iterator<Item = Option<u64>>) -> Option<f64> {
     Some(values.sum::<Option<u64>>()? as f64)
 }
 
-fn flows(report: &Report, protocol: TransportProtocol) -> impl Iterator<Item = &FlowRecord> {
-    report.flows.iter().map(Box::as_ref).filter(move |flow| flow.protocol == protocol)
+/// The capture at one end of the path.
+pub(super) struct PathEnd<'a> {
+    pub capture: &'a AnalyzedCapture,
+    /// The host's sockets as this end sees them, if its capture has other hosts' flows too.
+    own_sockets: Option<HashSet<SocketAddr>>,
 }
 
-fn results(outcome: &RunOutcome) -> impl Iterator<Item = &StepResult> {
-    outcome.truth.steps.iter().map(|step| &step.result)
-}
-
-/// The least time that the link took to deliver a TCP frame in one direction.
-fn least_tcp_delay(outcome: &RunOutcome, direction: LinkDirection) -> Option<TimeDelta> {
-    let one_way = outcome.log.iter().filter(|entry| entry.direction == direction);
-    let tcp = one_way.filter(|entry| entry.packet.protocol == link::LoggedProtocol::Tcp);
-    tcp.filter_map(|entry| Some(entry.arrival()? - entry.time)).min()
-}
-
-/// How far the least measured round trip may be from the sum of the least delays. The quickest frames of the two
-/// directions need not be a pair: a SYN is longer than an ACK, and each frame meets its own jitter.
-fn rtt_tolerance(outcome: &RunOutcome) -> TimeDelta {
-    let mut tolerance = HOST_DELAY;
-    for direction in LinkDirection::BOTH {
-        let path = outcome.truth.link.path(direction);
-        tolerance +=
-            path.jitter.0 * 2 + path.rate.time_for(MAX_TCP_OPTION_BYTES) + outcome.truth.health.late_max;
-        if path.reorder.0 > 0.0 {
-            tolerance += path.reorder_delay.0;
-        }
+impl<'a> PathEnd<'a> {
+    pub(super) fn is_shared(&self) -> bool {
+        self.own_sockets.is_some()
     }
-    tolerance
+
+    /// The flows of `protocol` that are the host's.
+    pub(super) fn flows(&self, protocol: TransportProtocol) -> impl Iterator<Item = &'a FlowRecord> {
+        let is_own = |flow: &FlowRecord| {
+            let ends = [flow.client.address(), flow.server.address()];
+            self.own_sockets.as_ref().is_none_or(|own| ends.iter().any(|end| own.contains(end)))
+        };
+        let flows = self.capture.report.flows.iter().map(Box::as_ref);
+        flows.filter(move |flow| flow.protocol == protocol && is_own(flow))
+    }
 }
 
-/// Collects the checks of one run.
-struct Checker<'a> {
-    outcome: &'a RunOutcome,
-    /// The client's, then the server's.
-    reports: [&'a Report; 2],
+/// Collects the checks of one host's traffic.
+pub(super) struct Checker<'a> {
+    pub run: &'a AnalyzedRun,
+    pub path: &'a PathLog,
+    /// The host's, then the server's.
+    ends: [PathEnd<'a>; 2],
     checks: Vec<Check>,
 }
 
 impl<'a> Checker<'a> {
-    fn report(&self, host: Host) -> &'a Report {
-        self.reports[host as usize]
+    fn new(run: &'a AnalyzedRun, path: &'a PathLog) -> Checker<'a> {
+        let flows = path.totals.flows.iter();
+        let own_sockets =
+            (run.paths.len() > 1).then(|| flows.map(|flow| path.seen_by_server(flow.client)).collect());
+        let ends = [
+            PathEnd { capture: run.capture_at(&path.host), own_sockets: None },
+            PathEnd { capture: run.server(), own_sockets },
+        ];
+        Checker { run, path, ends, checks: Vec::new() }
     }
 
-    /// Adds a check of what `estimate` reads from the report of each of `hosts`.
-    fn check(&mut self, expected: Expected, hosts: &[Host], estimate: impl Fn(&Report) -> Option<f64>) {
+    pub(super) fn end(&self, side: Host) -> &PathEnd<'a> {
+        &self.ends[side as usize]
+    }
+
+    /// The steps that the host took.
+    pub(super) fn steps(&self) -> Vec<CapturedStep<'a>> {
+        self.run.steps().filter(|step| step.path.host == self.path.host).collect()
+    }
+
+    /// Adds a check of what `estimate` reads from the capture on each of `sides`.
+    pub(super) fn check(
+        &mut self,
+        expected: Expected,
+        sides: &[Host],
+        estimate: impl Fn(&PathEnd<'a>) -> Option<f64>,
+    ) {
         let mut estimates = Vec::new();
-        for &host in hosts {
-            let measured = estimate(self.report(host));
-            estimates.push(Estimate { host, measured, agrees: expected.agrees_with(measured) });
+        for &side in sides {
+            let measured = estimate(self.end(side));
+            estimates.push(Estimate { side, measured, agrees: expected.agrees_with(measured) });
         }
         let Expected { figure, unit, known_by, truth, .. } = expected;
-        self.checks.push(Check { figure, unit, truth, known_by, estimates });
+        let host = self.path.host.clone();
+        self.checks.push(Check { figure, host, step: None, unit, truth, known_by, estimates });
     }
 
-    /// Checks the round trip, the losses and the retransmissions, if TCP crossed the link both ways.
-    fn check_tcp(&mut self) {
-        let [Some(up), Some(down)] =
-            LinkDirection::BOTH.map(|direction| least_tcp_delay(self.outcome, direction))
-        else {
-            return;
-        };
-        let rtt = Expected {
-            figure: "Least TCP round trip",
-            unit: Unit::Time,
-            known_by: "link",
-            truth: (up + down).as_millis(),
-            tolerance: rtt_tolerance(self.outcome).as_millis(),
-        };
-        self.check(rtt, &BOTH_HOSTS, |report| report.capture.rtt.min.map(TimeDelta::as_millis));
-
-        let lost = Expected::roughly("TCP data segments lost", "link", dropped_tcp_segments(self.outcome));
-        self.check(lost, &BOTH_HOSTS, |report| Some(report.capture.counts.lost_segments as f64));
-
-        self.check_retransmissions(Host::Client, LinkDirection::Up, "Segments that the client resent");
-        self.check_retransmissions(Host::Server, LinkDirection::Down, "Segments that the server resent");
-    }
-
-    /// Checks what `sender` retransmitted against its own capture, unless both say none.
-    fn check_retransmissions(&mut self, sender: Host, direction: LinkDirection, figure: &'static str) {
-        let estimate = |report: &Report| {
-            let directions = flows(report, TransportProtocol::Tcp).flat_map(FlowRecord::directions);
-            let own = directions.filter(|(_, from, _)| sender.has_address(from.ip));
-            sum(own.map(|(sent, ..)| sent.retransmissions))
-        };
-        let truth = tcp_counts(self.outcome, direction).map(|counts| counts.retransmissions).sum();
-        if truth > 0 || estimate(self.report(sender)) > Some(0.0) {
-            self.check(Expected::roughly(figure, "link", truth), &[sender], estimate);
+    /// Adds a check that is about one step, from the capture on `side`.
+    pub(super) fn check_step(
+        &mut self,
+        step: &CapturedStep,
+        expected: Expected,
+        side: Host,
+        measured: Option<f64>,
+    ) {
+        self.check(expected, &[side], |_| measured);
+        if let Some(check) = self.checks.last_mut() {
+            check.step = step.name().map(str::to_owned);
         }
-    }
-
-    /// Checks the bodies of plain HTTP fetches, and the TLS versions of the others.
-    fn check_fetches(&mut self) {
-        let mut body_sizes = Vec::new();
-        let mut tls_versions = Vec::new();
-        for result in results(self.outcome) {
-            let StepResult::Fetch(fetched) = result else { continue };
-            match fetched.tls {
-                None => body_sizes.extend(fetched.responses.iter().map(|response| response.body_bytes)),
-                Some((version, _)) => {
-                    tls_versions.push(if version == TlsVersion::V1_2 { "1.2" } else { "1.3" })
-                }
-            }
-        }
-        if !body_sizes.is_empty() {
-            let expected = Expected::exactly("HTTP body bytes", "client", body_sizes.iter().sum());
-            self.check(expected, &BOTH_HOSTS, |report| {
-                sum(report.http.iter().map(|exchange| exchange.body_bytes))
-            });
-        }
-        if !tls_versions.is_empty() {
-            let expected =
-                Expected::exactly("TLS handshakes, by version", "client", tls_versions.len() as u64);
-            self.check(expected, &BOTH_HOSTS, |report| {
-                // Handshakes are paired with fetches in order, and count only if their versions match.
-                let pairs = report.tls.iter().zip(&tls_versions);
-                let matching =
-                    pairs.filter(|(handshake, version)| handshake.version.as_deref() == Some(version));
-                Some(matching.count() as f64)
-            });
-        }
-    }
-
-    fn check_lookups(&mut self) {
-        let lookups: Vec<_> = results(self.outcome)
-            .filter_map(|result| match result {
-                StepResult::Lookup(lookup) => Some(lookup),
-                StepResult::Fetch(fetched) => fetched.lookup.as_ref(),
-                _ => None,
-            })
-            .collect();
-        if lookups.is_empty() {
-            return;
-        }
-        let records = lookups.iter().map(|lookup| lookup.answers.len() as u64).sum();
-        self.check(Expected::exactly("DNS records received", "client", records), &[Host::Client], |report| {
-            sum(report.dns.iter().map(|lookup| Some(lookup.answers.len() as u64)))
-        });
-        // Asking again over TCP, after a truncated answer, is a repeat too.
-        let repeats =
-            lookups.iter().map(|lookup| u64::from(lookup.retries) + u64::from(lookup.over_tcp)).sum();
-        self.check(Expected::exactly("DNS queries repeated", "client", repeats), &[Host::Client], |report| {
-            sum(report.dns.iter().map(|lookup| Some(lookup.retries.into())))
-        });
-    }
-
-    /// Checks each datagram and each bulk transfer.
-    fn check_transfers(&mut self) {
-        // A datagram that the link repeated is in the capture twice, and the server reports it once.
-        let link_duplicated = self.outcome.truth.totals.up.duplicated > 0;
-        for result in results(self.outcome) {
-            match result {
-                &StepResult::Datagram { client, size, arrived } if !link_duplicated => {
-                    self.check_datagram(client, if arrived { size } else { 0 });
-                }
-                StepResult::Bulk(bulk) => self.check_goodput(bulk),
-                _ => {}
-            }
-        }
-    }
-
-    fn check_datagram(&mut self, client: SocketAddr, arrived_bytes: u64) {
-        let expected = Expected::exactly("Datagram bytes that arrived", "server", arrived_bytes);
-        self.check(expected, &[Host::Server], |report| {
-            let own = flows(report, TransportProtocol::Udp).filter(|flow| flow.client.address() == client);
-            sum(own.map(|flow| Some(flow.client_to_server.volume.payload_bytes)))
-        });
-    }
-
-    /// Checks the goodput of a bulk transfer against the capture at its receiver.
-    fn check_goodput(&mut self, bulk: &BulkResult) {
-        let Some(truth) = bulk.goodput_bps else { return };
-        let is_own = |flow: &&FlowRecord| flow.client.address() == bulk.client;
-        let at_client = flows(self.report(Host::Client), TransportProtocol::Tcp).find(is_own);
-        let is_upload = at_client.is_some_and(|flow| flow.client_to_server.unique_bytes > 0);
-        let receiver = if is_upload { Host::Server } else { Host::Client };
-        let tolerance = truth / ROUGH_PARTS;
-        let expected =
-            Expected { figure: "Goodput", unit: Unit::Rate, known_by: "receiver", truth, tolerance };
-        self.check(expected, &[receiver], |report| {
-            let flow = flows(report, TransportProtocol::Tcp).find(is_own)?;
-            Some(flow.main_direction().goodput_bps? as f64)
-        });
-    }
-
-    /// Checks the replies to all echo steps over UDP together.
-    fn check_udp_echoes(&mut self) {
-        let mut sockets = Vec::new();
-        let mut replies = 0;
-        for result in results(self.outcome) {
-            let StepResult::Echo(echoed) = result else { continue };
-            for run in echoed.runs.iter().filter(|run| run.transport == EchoTransport::Udp) {
-                let summary = run.summary();
-                replies += summary.delivered + summary.duplicated;
-                if let Some(socket) = run.client {
-                    sockets.push(socket);
-                }
-            }
-        }
-        if sockets.is_empty() {
-            return;
-        }
-        self.check(
-            Expected::roughly("UDP replies in all steps", "client", replies),
-            &[Host::Client],
-            |report| {
-                let own = flows(report, TransportProtocol::Udp)
-                    .filter(|flow| sockets.contains(&flow.client.address()));
-                sum(own.map(|flow| Some(flow.server_to_client.volume.data_segments)))
-            },
-        );
     }
 }
 

@@ -1,22 +1,30 @@
 //! Truth beside estimate: what the link and the programs know, against what each capture alone shows.
 
 mod checker;
+mod steps;
+mod tcp;
 
 use serde_json::{Value, json};
 
-pub(crate) use self::checker::compare;
+pub(super) use self::checker::compare;
+use super::AnalyzedRun;
 use crate::base::amount::Unit;
 use crate::base::text::{count, counted};
+use crate::lab::Host;
 use crate::lab::link::{LinkDirection, LoggedProtocol, PathTotals};
-use crate::lab::{Host, RunOutcome};
-use crate::report::Report;
+use crate::lab::path_log::PathLog;
+use crate::lab::topology::NodeName;
 use crate::view::{Block, Cell, Heading, Section, Table, Tone};
 
 /// One figure whose true value is known, with what the captures make of it.
 #[derive(Clone, Debug)]
-pub(crate) struct Check {
+pub(super) struct Check {
     /// What is measured. It is the check's `name` in JSON.
     figure: &'static str,
+    /// The host whose traffic it is about.
+    host: NodeName,
+    /// The step that it is about, if it is about one that has a name.
+    step: Option<String>,
     unit: Unit,
     truth: f64,
     /// Who knows the truth: the link, or one of the programs.
@@ -28,8 +36,8 @@ pub(crate) struct Check {
 /// What one capture makes of a figure.
 #[derive(Clone, Copy, Debug)]
 struct Estimate {
-    /// The host whose capture it is from.
-    host: Host,
+    /// The side whose capture it is from.
+    side: Host,
     /// `None` if the analysis says that it cannot tell.
     measured: Option<f64>,
     /// Whether it is near enough to the truth.
@@ -45,7 +53,9 @@ impl Check {
             json!({
                 "name": self.figure,
                 "run": run,
-                "capture": estimate.host,
+                "host": self.host,
+                "step": self.step,
+                "capture": if estimate.side == Host::Server { NodeName::server() } else { self.host.clone() },
                 "unit": self.unit,
                 "truth": number(self.truth),
                 "measured": estimate.measured.map(number),
@@ -55,9 +65,16 @@ impl Check {
         self.estimates.iter().map(entry).collect()
     }
 
-    fn row(&self) -> Vec<Cell> {
+    /// Its row of a table that has all of `checks`. It names its host or its step only if that is needed.
+    fn row(&self, checks: &[Check]) -> Vec<Cell> {
+        let has_namesake = checks.iter().filter(|other| other.figure == self.figure).count() > 1;
+        let label = match &self.step {
+            Some(step) if has_namesake => format!("{}: {step}", self.figure),
+            _ if checks.iter().all(|check| check.host.is_client()) => self.figure.to_owned(),
+            _ => format!("{}: {}", self.figure, self.host),
+        };
         vec![
-            self.figure.into(),
+            label.into(),
             self.unit.show(Some(self.truth)).into(),
             self.known_by.into(),
             self.estimate_cell(Host::Client),
@@ -65,9 +82,9 @@ impl Check {
         ]
     }
 
-    /// The estimate from the capture at `host` with a tick or a cross, or a blank if there is none.
-    fn estimate_cell(&self, host: Host) -> Cell {
-        let Some(estimate) = self.estimates.iter().find(|estimate| estimate.host == host) else {
+    /// The estimate from the capture on `side` with a tick or a cross, or a blank if there is none.
+    fn estimate_cell(&self, side: Host) -> Cell {
+        let Some(estimate) = self.estimates.iter().find(|estimate| estimate.side == side) else {
             return Cell::default();
         };
         let (sign, tone) = if estimate.agrees { ('✓', Tone::Good) } else { ('✗', Tone::Bad) };
@@ -75,9 +92,8 @@ impl Check {
     }
 }
 
-/// The section on one run's checks: its losses in a sentence, and a table. `client` is the report on the client's
-/// capture.
-pub(crate) fn section(outcome: &RunOutcome, client: &Report, checks: &[Check]) -> Section {
+/// The section on one run's checks: its losses in a sentence, and a table.
+pub(super) fn section(run: &AnalyzedRun, checks: &[Check]) -> Section {
     let headings = [
         Heading::shrinking(""),
         Heading::right("Truth"),
@@ -85,37 +101,67 @@ pub(crate) fn section(outcome: &RunOutcome, client: &Report, checks: &[Check]) -
         Heading::right("Client capture"),
         Heading::right("Server capture"),
     ];
-    let table = Table::new(headings, checks.iter().map(Check::row));
-    let blocks = vec![Block::paragraph(losses_sentence(outcome, client)), Block::Table(table)];
+    let mut blocks = vec![Block::paragraph(losses_sentence(run))];
+    if !checks.is_empty() {
+        blocks.push(Block::Table(Table::new(headings, checks.iter().map(|check| check.row(checks)))));
+    }
     Section::new("Truth beside estimate", blocks).loose()
 }
 
-fn losses_sentence(outcome: &RunOutcome, client: &Report) -> String {
-    let truth = &outcome.truth;
-    let dropped_frames = truth.totals.up.frames_dropped + truth.totals.down.frames_dropped;
-    let dropped_segments = dropped_tcp_segments(outcome);
-    let mut dropped = counted(dropped_segments, "TCP data segment");
-    if dropped_frames > dropped_segments {
-        dropped += &format!(" and {}", counted(dropped_frames - dropped_segments, "other frame"));
-    }
-    let retransmitted = match (truth.client_retransmissions, truth.server_retransmissions) {
-        (Some(by_client), Some(by_server)) => count(by_client + by_server),
-        _ => "an unknown number".to_owned(),
+/// The sum of `count` over both directions of every host's flows of `protocol`.
+fn total(run: &AnalyzedRun, protocol: LoggedProtocol, count: fn(&PathTotals) -> u64) -> u64 {
+    let of_path =
+        |path| LinkDirection::BOTH.into_iter().flat_map(move |way| flow_counts(path, protocol, way));
+    run.paths.iter().flat_map(of_path).map(count).sum()
+}
+
+fn losses_sentence(run: &AnalyzedRun) -> String {
+    let truth = &run.outcome.truth;
+    let of_all_frames = |count: fn(&PathTotals) -> u64| -> u64 {
+        run.paths.iter().map(|path| count(&path.totals.up) + count(&path.totals.down)).sum()
     };
-    let lost = count(client.capture.counts.lost_segments);
-    format!(
-        "The link dropped {dropped}, the kernels resent {retransmitted}, and the client's capture shows {lost} lost."
-    )
+    let segments = total(run, LoggedProtocol::Tcp, |counts| counts.dropped);
+    let datagrams = total(run, LoggedProtocol::Udp, |counts| counts.dropped);
+    let others = of_all_frames(|counts| counts.frames_dropped).saturating_sub(segments + datagrams);
+    let kinds = [(segments, "TCP data segment"), (datagrams, "UDP datagram"), (others, "other frame")];
+    let dropped: Vec<_> = kinds
+        .into_iter()
+        .filter(|&(number, _)| number > 0)
+        .map(|(number, noun)| counted(number, noun))
+        .collect();
+
+    let actor = if truth.network.is_routed() { "network" } else { "link" };
+    let dropped = if dropped.is_empty() { "nothing".to_owned() } else { dropped.join(" and ") };
+    let mut sentence = format!("The {actor} dropped {dropped}");
+    let corrupted = of_all_frames(|counts| counts.frames_corrupted);
+    if corrupted > 0 {
+        sentence += &format!(", and corrupted {}", counted(corrupted, "frame"));
+    }
+    sentence.push('.');
+
+    let has_tcp = total(run, LoggedProtocol::Tcp, |counts| counts.frames) > 0;
+    if has_tcp && run.paths.len() == 1 {
+        let retransmitted = match (truth.client_retransmissions, truth.server_retransmissions) {
+            (Some(by_client), Some(by_server)) => count(by_client + by_server),
+            _ => "an unknown number".to_owned(),
+        };
+        let lost = count(run.client().report.capture.counts.lost_segments);
+        sentence += &format!(
+            " Of TCP's segments the kernels resent {retransmitted}, and the client's capture shows {lost} lost."
+        );
+    }
+    if datagrams > 0 && truth.exit_code.is_some() {
+        sentence += " UDP does not number its datagrams, so a capture alone cannot show their loss.";
+    }
+    sentence
 }
 
-/// The link's counts for one direction of each TCP flow.
-fn tcp_counts(outcome: &RunOutcome, direction: LinkDirection) -> impl Iterator<Item = PathTotals> {
-    let flows = outcome.truth.totals.flows.iter().filter(|flow| flow.protocol == LoggedProtocol::Tcp);
-    flows.map(move |flow| if direction == LinkDirection::Up { flow.up } else { flow.down })
-}
-
-/// How many TCP segments with data the link dropped, both ways together.
-fn dropped_tcp_segments(outcome: &RunOutcome) -> u64 {
-    let counts = LinkDirection::BOTH.into_iter().flat_map(|direction| tcp_counts(outcome, direction));
-    counts.map(|counts| counts.dropped).sum()
+/// The counts for one direction of each flow of `protocol` on `path`.
+fn flow_counts(
+    path: &PathLog,
+    protocol: LoggedProtocol,
+    direction: LinkDirection,
+) -> impl Iterator<Item = &PathTotals> {
+    let flows = path.totals.flows.iter().filter(move |flow| flow.protocol == protocol);
+    flows.map(move |flow| flow.path(direction))
 }

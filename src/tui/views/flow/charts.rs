@@ -10,13 +10,12 @@ use super::{CHART_PANE, LoadedFlow};
 use crate::base::text::rate;
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::flow::Side;
-use crate::render::text::diagram::short_legend;
 use crate::trace::TracedFrame;
 use crate::trace::charts::FLOW_CHARTS;
 use crate::tui::keys::{Action, Motion};
-use crate::tui::screen::{Cut, Screen, span, width};
-use crate::tui::theme::{self, BOLD, DIM, PLAIN};
-use crate::tui::widgets::{Plot, Zoom, hue_style};
+use crate::tui::screen::{Cut, Screen, span};
+use crate::tui::theme::{self, BOLD, DIM};
+use crate::tui::widgets::{Plot, Zoom, draw_legend};
 use crate::view::{Point, Viewport};
 
 /// The rows that each chart under the first needs. The first gets twice as many.
@@ -219,21 +218,6 @@ fn why_empty(flow: &LoadedFlow, chart: usize, sender: Side) -> &'static str {
         "This side sent no data; d shows the other."
     } else {
         kind.why_empty
-    }
-}
-
-/// Draws the legend at the right of `row`, if all of it fits.
-fn draw_legend(screen: &mut Screen, mut row: Rect, viewport: &Viewport) {
-    let entries = short_legend(viewport);
-    if entries.is_empty() {
-        return;
-    }
-    let mut legend = vec![span(PLAIN, " ")];
-    for (hue, text) in entries {
-        legend.push(span(hue.map_or(DIM, hue_style), text));
-    }
-    if width(&legend) <= row.width {
-        screen.write_right(&mut row, &legend);
     }
 }
 

@@ -1,6 +1,8 @@
 //! The lab's system calls that have no safe wrapper.
 #![allow(unsafe_code)]
 
+pub(super) mod seccomp;
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;

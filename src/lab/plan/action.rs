@@ -1,16 +1,11 @@
-//! What to run: a link, two hosts, and steps that the client takes in turn.
-//!
-//! The names of these fields and variants are the keys of plans and lab files, which are a released format.
+//! The things that a step can have a host do, each with its settings.
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{Link, LinkDirection};
-use super::quantity::{Count, Rate, Size, Time};
-use super::settings::{HostConfig, HostSettings, LinkSettings};
-use super::{Error, echo};
+use crate::lab::echo;
+use crate::lab::link::LinkDirection;
+use crate::lab::quantity::{Count, Rate, Size, Time};
 
-/// Keeps a lab, and the lesson written about it, to a size that can be run and read.
-const MAX_STEPS: usize = 100;
 /// What is left of the largest IPv4 packet after the IP and UDP headers.
 const MAX_DATAGRAM_BYTES: u64 = 65_535 - 20 - 8;
 const DEFAULT_HOST_NAME: &str = "www.lab.test";
@@ -20,45 +15,25 @@ const MAX_NAME_LEN: usize = 253;
 
 /// A pause, or a server's time to think: up to a minute.
 pub(crate) type Wait = Time<0, 60_000>;
+/// The payload of one datagram, which may be sent in fragments.
+pub(crate) type DatagramSize = Size<0, MAX_DATAGRAM_BYTES>;
 /// The size of an HTTP body or a bulk transfer: up to 1 GB.
 pub(crate) type TransferSize = Size<0, 1_000_000_000>;
 
-/// One run of the lab network.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Plan {
-    pub link: LinkSettings,
-    pub hosts: HostSettings,
-    /// Bytes of each frame that the captures keep; all by default.
-    pub snap_len: Option<Size<64, 65_535>>,
-    /// Steps that are unfinished after this long fail, and the run ends with what it has.
-    pub time_limit: Time<100, 600_000>,
-    pub steps: Vec<PlanStep>,
-}
-
-impl Default for Plan {
-    fn default() -> Self {
-        Plan {
-            link: LinkSettings::default(),
-            hosts: HostSettings::default(),
-            snap_len: None,
-            time_limit: Time::millis(60_000),
-            steps: Vec::new(),
-        }
-    }
-}
-
-/// One thing that the built-in client does.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum PlanStep {
+/// One thing that a host does with the built-in clients.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Action {
     Fetch(Fetch),
     Lookup(Lookup),
     /// The TCP and UDP echo experiment. Over UDP alone, it probes an idle link's round trip.
     Echo(echo::Settings),
     /// One UDP datagram to the discard port, in fragments if it is larger than the MTU allows.
-    Datagram(Size<0, MAX_DATAGRAM_BYTES>),
+    Datagram(DatagramSize),
     Bulk(Bulk),
+    Ping(Ping),
+    Traceroute(Traceroute),
+    /// Asks the neighbour for an IPv4 address. A host that takes this step has none before it.
+    Dhcp(Dhcp),
     /// A time in which nothing is sent.
     Pause(Wait),
 }
@@ -204,83 +179,49 @@ impl Default for Bulk {
     }
 }
 
-impl Plan {
-    /// Parses a plan in TOML. The error for a mistake quotes its line.
-    pub(crate) fn from_toml(text: &str) -> Result<Plan, Error> {
-        toml::from_str(text).map_err(|error| Error::Settings(error.to_string().trim_end().to_owned()))
-    }
+/// ICMP echo requests to the server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Ping {
+    /// At most as many as ICMP's sequence number tells apart.
+    pub count: Count<1, 65_535>,
+    pub interval: Time<1, 10_000>,
+    /// The data of each request.
+    pub size: DatagramSize,
+    /// How long to wait for the last replies, beyond the path's round trip.
+    pub wait: Time<10, 60_000>,
+}
 
-    /// Parses a plan in JSON, which may start with a byte order mark.
-    pub(crate) fn from_json(text: &str) -> Result<Plan, Error> {
-        let text = text.trim_start_matches('\u{feff}');
-        serde_json::from_str(text).map_err(|error| Error::Settings(error.to_string()))
-    }
-
-    /// Checks the plan as a whole, and returns the link and hosts that it would run on, with defaults filled in.
-    pub(crate) fn resolve(&self) -> Result<(Link, HostConfig), Error> {
-        self.check_bounds()?;
-        self.check_steps()?;
-        let link = self.link.resolve()?;
-        let hosts = self.hosts.resolve(&link)?;
-        Ok((link, hosts))
-    }
-
-    /// Values are held to their bounds as they are parsed, so a plan built in code is printed and parsed again.
-    fn check_bounds(&self) -> Result<(), Error> {
-        let json = serde_json::to_string(self).map_err(|error| Error::Settings(error.to_string()))?;
-        Plan::from_json(&json)?;
-        Ok(())
-    }
-
-    fn check_steps(&self) -> Result<(), Error> {
-        if self.steps.len() > MAX_STEPS {
-            return Err(Error::Settings(format!("a lab has at most {MAX_STEPS} steps: split this one")));
-        }
-        for (number, step) in (1..).zip(&self.steps) {
-            if let PlanStep::Bulk(Bulk { size: None, time: None, .. }) = step {
-                return Err(Error::Settings(format!(
-                    "the bulk transfer in step {number} has no end: give it size = \"2MB\" or time = \"3s\""
-                )));
-            }
-        }
-        Ok(())
+impl Default for Ping {
+    fn default() -> Self {
+        Ping { count: Count(10), interval: Time::millis(100), size: Size(56), wait: Time::millis(1000) }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// UDP probes to the server with a rising TTL, each of which draws an ICMP error from one node of the path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Traceroute {
+    /// How many times to try each TTL before going on without an answer.
+    pub tries: Count<1, 10>,
+}
 
-    #[test]
-    fn a_mistake_is_shown_in_its_line_with_the_remedy() {
-        for (text, expected) in [
-            ("[link]\nloss = '1%'\ndelay = 20", ["line 3", "write 20ms"]),
-            ("[link.up]\ndealy = '2ms'", ["line 2", "`delay`"]),
-            ("[[steps]]\nfetch.size = '9 parsecs'", ["line 2", "as in 9kB"]),
-            ("[[steps]]\nlookup.name = 'example.com'", ["line 2", "try www.lab.test"]),
-        ] {
-            let message = Plan::from_toml(text).unwrap_err().to_string();
-            assert!(expected.iter().all(|part| message.contains(part)), "{message}");
-        }
+impl Default for Traceroute {
+    fn default() -> Self {
+        Traceroute { tries: Count(3) }
     }
+}
 
-    #[test]
-    fn a_file_saved_on_windows_reads_the_same() {
-        let plain = "[link]\ndelay = \"5ms\"\n";
-        let saved = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
-        assert_eq!(Plan::from_toml(&saved).unwrap(), Plan::from_toml(plain).unwrap());
-    }
+/// The four messages in which a host leases an address.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Dhcp {
+    /// How many times to send each request before the step fails.
+    pub tries: Count<1, 10>,
+}
 
-    #[test]
-    fn a_plan_built_in_code_is_held_to_the_same_bounds() {
-        let mut plan = Plan::default();
-        plan.link.rate = Some(Rate(0));
-        assert!(plan.resolve().unwrap_err().to_string().contains("from 8kbit to 1gbit"));
-    }
-
-    #[test]
-    fn a_label_may_be_as_long_as_dns_allows() {
-        let is_name = |len| HostName::try_from(format!("{}.test", "a".repeat(len))).is_ok();
-        assert_eq!([0, 63, 64].map(is_name), [false, true, false]);
+impl Default for Dhcp {
+    fn default() -> Self {
+        Dhcp { tries: Count(4) }
     }
 }
