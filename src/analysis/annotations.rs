@@ -20,6 +20,8 @@ pub(crate) struct Annotations {
     pub since_previous: TimeDelta,
     /// The original, if this frame is a second capture of the same packet.
     pub copy_of: Option<FrameNo>,
+    /// Whether the capture flags it as a CRC error. It then belongs to no flow.
+    pub is_damaged: bool,
     pub flow: Option<FlowAnnotations>,
     pub tcp: Option<TcpAnnotations>,
     /// The IP datagram that this fragment completes.

@@ -63,6 +63,7 @@ impl Analysis {
         let bytes = u64::from(frame.meta.wire_len);
         // No host acted on a damaged frame, and nothing in it can be trusted, so to its flow it is a lost one.
         if frame.meta.has_crc_error() {
+            self.annotations.is_damaged = true;
             self.totals.protocols.add(TopProtocol::Header(packet.innermost_protocol()), 1, bytes);
             return;
         }

@@ -5,7 +5,7 @@ use anyhow::bail;
 use super::applications;
 use super::host::SmoltcpHost;
 use crate::base::units::{TimeDelta, Timestamp};
-use crate::lab::link::{LinkDirection, LinkEmulator, LogEntry};
+use crate::lab::link::{Lane, LinkDirection, LogEntry, merge_logs};
 use crate::lab::outcome::HostCapture;
 use crate::lab::{Host, Plan};
 
@@ -31,15 +31,17 @@ pub(crate) fn simulate(plan: &Plan) -> anyhow::Result<Simulated> {
         let Some(next) = simulation.next_event() else { break };
         simulation.now = next.max(simulation.now + PROCESSING_TIME);
     }
-    let Simulation { now, client, server, link } = simulation;
-    Ok(Simulated { client: client.capture, server: server.capture, log: link.finish(now).log })
+    let Simulation { now, client, server, lanes } = simulation;
+    let [up, down] = lanes.map(|lane| lane.finish(now).log);
+    Ok(Simulated { client: client.capture, server: server.capture, log: merge_logs(up, down) })
 }
 
 struct Simulation {
     now: Timestamp,
     client: SmoltcpHost,
     server: SmoltcpHost,
-    link: LinkEmulator,
+    /// Indexed by direction.
+    lanes: [Lane; 2],
 }
 
 impl Simulation {
@@ -50,31 +52,32 @@ impl Simulation {
         };
         let applications = applications::for_step(&step.action)?;
         let settings = network.main_settings();
-        let mut link = LinkEmulator::new(settings, usize::MAX);
-        for change in &settings.schedule {
-            link.change(START_TIME, change);
-        }
+        let lanes = LinkDirection::BOTH.map(|direction| {
+            let mut lane = Lane::new(settings, direction, usize::MAX);
+            settings.schedule.iter().for_each(|change| lane.change(START_TIME, change));
+            lane
+        });
         Ok(Simulation {
             now: START_TIME,
             client: SmoltcpHost::new(Host::Client, plan, applications.client, START_TIME)?,
             server: SmoltcpHost::new(Host::Server, plan, applications.server, START_TIME)?,
-            link,
+            lanes,
         })
     }
 
     fn next_event(&mut self) -> Option<Timestamp> {
         let of_hosts = [self.client.poll_at(self.now), self.server.poll_at(self.now)];
-        let of_link = [self.link.next_arrival(), self.link.next_decision()];
+        let of_link = self.lanes.iter().flat_map(|lane| [lane.next_arrival(), lane.next_decision()]);
         of_hosts.into_iter().chain(of_link).flatten().min()
     }
 
     /// Hands the earliest frame in flight to its receiver, if it is due.
     fn deliver_one(&mut self) {
-        for direction in LinkDirection::BOTH {
-            self.link.advance(direction, self.now);
-        }
-        let Some(frame) = self.link.take_arrived(self.now) else { return };
-        let receiver = match frame.direction {
+        self.lanes.iter_mut().for_each(|lane| lane.advance(self.now));
+        let in_use = self.lanes.iter_mut().filter(|lane| lane.next_arrival().is_some());
+        let Some(lane) = in_use.min_by_key(|lane| lane.next_arrival()) else { return };
+        let Some(frame) = lane.take_arrived(self.now) else { return };
+        let receiver = match lane.direction() {
             LinkDirection::Up => &mut self.server,
             LinkDirection::Down => &mut self.client,
         };
@@ -87,7 +90,7 @@ impl Simulation {
         for frame in sender.poll(self.now) {
             self.now = self.now + PROCESSING_TIME;
             sender.capture_frame(self.now, &frame);
-            self.link.offer(direction, self.now, frame);
+            self.lanes[direction as usize].offer(self.now, frame);
         }
     }
 }

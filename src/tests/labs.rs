@@ -5,13 +5,13 @@ use std::path::Path;
 use crate::lab::{HostSettings, LabRecording, LinkSettings};
 use crate::teach::lesson::builtin::LABS;
 
-/// Recordings are built into the binary, so they must stay small.
-const MAX_RECORDING_LEN: usize = 500_000;
+/// Recordings are built into the binary, so together they must stay small.
+const MAX_RECORDED_BYTES: usize = 2_000_000;
 
 #[test]
 fn every_recording_is_small_and_was_made_with_its_labs_settings() {
+    assert!(LABS.iter().map(|built_in| built_in.recording.len()).sum::<usize>() < MAX_RECORDED_BYTES);
     for built_in in LABS {
-        assert!(built_in.recording.len() < MAX_RECORDING_LEN, "{}", built_in.name);
         let recording = LabRecording::unpack(built_in.recording).unwrap();
         let plans = built_in.lab().unwrap().plans(&LinkSettings::default(), &HostSettings::default());
         for (index, script) in plans.iter().enumerate() {

@@ -21,15 +21,6 @@ steps = [{ name = "get", fetch = { size = 1200 } }]
 "#;
 
 impl UserFolder {
-    /// A folder in which labs run live. It gives `None`, and the test is skipped, if the system allows none.
-    fn with_lab_network() -> Option<UserFolder> {
-        let folder = UserFolder::new();
-        if is_lab_refused(&folder.shell("./wirelab lab exec -- true")) {
-            return None;
-        }
-        Some(folder)
-    }
-
     fn run_lab(&self, args: &str) -> Output {
         self.shell(&format!("./wirelab lab run {args}"))
     }
@@ -57,7 +48,9 @@ fn built_in_labs() -> Vec<String> {
     let listing = stdout_of(&["lab", "list"], b"");
     let rows = listing.lines().take_while(|line| !line.is_empty());
     let names: Vec<_> = rows.map(|row| row.split_whitespace().next().unwrap().to_owned()).collect();
-    assert_eq!(names, ["encapsulation", "segmentation", "tcp-vs-udp", "dns", "http-vs-https", "measure"]);
+    let expected =
+        "encapsulation segmentation tcp-vs-udp dns http-vs-https measure congestion bufferbloat routing";
+    assert_eq!(names, words(expected));
     names
 }
 
@@ -74,6 +67,9 @@ fn assert_lesson_holds(report: &Value) {
         "dns" => assert_dns(steps),
         "http-vs-https" => assert_http_vs_https(steps),
         "measure" => assert_measure(steps),
+        "congestion" => assert_congestion(steps),
+        "bufferbloat" => assert_bufferbloat(steps),
+        "routing" => assert_routing(steps),
         other => panic!("no test of {other}"),
     }
 }
@@ -123,6 +119,71 @@ fn assert_measure(steps: &Value) {
     assert!((3e6..9.7e6).contains(&number(&steps["load"]["flow"]["server_to_client"]["goodput_bps"])));
     assert!(number(&steps["load"]["probes"]["truth"]["queueing_ms"]) > 5.0);
     assert!(number(&steps["lossy"]["truth"]["down"]["dropped"]) > 0.0);
+}
+
+fn assert_congestion(steps: &Value) {
+    let kernel = &steps["alone"]["kernel"];
+    let cuts =
+        |cause: &'static str| items(&kernel["reductions"]).iter().filter(move |cut| cut["cause"] == cause);
+    assert_eq!(kernel["congestion"], "reno");
+    // Reno halves its window, which may have grown since it was last read.
+    let is_halving =
+        |cut: &&Value| (0.45..0.6).contains(&(number(&cut["ssthresh"]) / number(&cut["cwnd_before"])));
+    assert!(cuts("loss").filter(is_halving).count() >= 2, "{kernel:#}");
+    assert!(
+        cuts("timeout").any(|cut| number(&cut["time_ms"]) > 2000.0 && number(&cut["cwnd"]) <= 2.0),
+        "{kernel:#}"
+    );
+
+    let mut shared_bps = 0.0;
+    for algorithm in
+        ["reno", "cubic", "bbr"].into_iter().filter(|&name| name != "bbr" || steps[name]["skipped"].is_null())
+    {
+        assert_eq!(steps[algorithm]["kernel"]["congestion"], algorithm);
+        shared_bps += number(&steps[algorithm]["shared_goodput_bps"]);
+    }
+    assert!((4e6..6.3e6).contains(&shared_bps), "{shared_bps}");
+    assert!(number(&steps["near"]["shared_goodput_bps"]) > number(&steps["far"]["shared_goodput_bps"]));
+}
+
+fn assert_bufferbloat(steps: &Value) {
+    let ping_ms = |queue: &str| number(&steps[format!("{queue}_ping")]["rtt_ms"]["p50"]);
+    let count = |queue: &str, what: &str| number(&steps[queue]["truth"]["down"][what]);
+    for queue in ["short", "codel", "ecn"] {
+        assert!(ping_ms("deep") > 3.0 * ping_ms(queue), "{queue}");
+    }
+    assert!(number(&steps["short"]["goodput_bps"]) < number(&steps["deep"]["goodput_bps"]));
+    assert!(count("codel", "aqm_dropped") > 0.0 && count("codel", "frames_marked") == 0.0);
+    assert!(count("ecn", "frames_marked") > 0.0 && count("ecn", "dropped") == 0.0);
+    assert!(items(&steps["ecn"]["kernel"]["reductions"]).iter().any(|cut| cut["cause"] == "ecn"));
+}
+
+fn assert_routing(steps: &Value) {
+    assert_eq!(values_of(&steps["lease"], "address router"), json!(["192.168.1.2", "192.168.1.1"]));
+    let nodes: Vec<_> =
+        items(&steps["trace"]["hops"]).iter().map(|hop| hop["node"].as_str().unwrap()).collect();
+    assert_eq!(nodes, ["home", "isp", "core", "server"]);
+    let web = items(&steps["get"]["nat"]).iter().find(|row| row["remote"] == "192.0.2.2:80").unwrap();
+    let port = &steps["get"]["flow"]["client"]["port"];
+    assert_eq!(
+        values_of(web, "inside outside"),
+        json!([format!("192.168.1.2:{port}"), format!("198.51.100.17:{port}")])
+    );
+    assert_eq!(values_of(&steps["upload"]["kernel"], "path_mtu mss"), json!([1400, 1348]));
+}
+
+#[test]
+fn the_routing_lab_shows_one_packet_at_each_hop() {
+    let text = unwrapped(UserFolder::new().run_lab("routing --recorded"));
+    assert_contains(
+        &text,
+        &[
+            "TTL * 64 63 62 61",
+            "Source IP * 192.168.1.2 198.51.100.17 198.51.100.17 198.51.100.17",
+            "Dest. IP 192.0.2.2 192.0.2.2 192.0.2.2 192.0.2.2",
+            "dropped by a router",
+        ],
+    );
 }
 
 #[test]
@@ -193,6 +254,8 @@ fn a_lessons_text_follows_the_flags() {
         ("segmentation --drop up:udp:2 --delay 2ms", "never reached the server's program"),
         ("segmentation --drop down:data:2 --delay 2ms", "starts at sequence number 1,449"),
         ("tcp-vs-udp --loss 0%", "no message was caught behind a lost one"),
+        ("routing --ipv6", "Hop limit * 64 63 62 61"),
+        ("routing --mtu 1500 --arp=false", "there was nothing to discover"),
         ("dns --sweep delay=1ms,2ms", "delay 2ms"),
     ] {
         assert_contains(&unwrapped(folder.run_lab(args)), &[expected]);

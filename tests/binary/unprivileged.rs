@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tempfile::TempDir;
 
-use crate::run::WIRELAB;
+use crate::run::{WIRELAB, assert_succeeded, is_lab_refused};
 
 /// The user and group that a test becomes if it is run as root.
 const NOBODY: u32 = 65534;
@@ -29,12 +29,33 @@ impl UserFolder {
         UserFolder(folder)
     }
 
+    /// A folder in which labs run live. It gives `None`, and the test is skipped, if the system allows none.
+    pub(crate) fn with_lab_network() -> Option<UserFolder> {
+        let folder = UserFolder::new();
+        if is_lab_refused(&folder.shell("./wirelab lab exec -- true")) {
+            return None;
+        }
+        Some(folder)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         self.0.path()
     }
 
     pub(crate) fn write(&self, name: &str, text: &str) {
         fs::write(self.path().join(name), text).unwrap();
+    }
+
+    pub(crate) fn read_json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&fs::read(self.path().join(name)).unwrap()).unwrap()
+    }
+
+    /// What a shell script prints. It must succeed.
+    #[track_caller]
+    pub(crate) fn stdout_of(&self, script: &str) -> String {
+        let output = self.shell(script);
+        assert_succeeded(&output);
+        String::from_utf8(output.stdout).unwrap()
     }
 
     /// Runs a shell script in the folder, where the binary is `./wirelab`.

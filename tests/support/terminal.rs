@@ -80,6 +80,14 @@ impl PseudoTerminal {
         self.wait_for_screen(|screen| screen.contents().contains(text))
     }
 
+    /// Waits until one row of the screen has both `label` and `text`.
+    #[track_caller]
+    pub(crate) fn shows_beside(&mut self, label: &str, text: &str) -> &mut PseudoTerminal {
+        self.wait_for_screen(|screen| {
+            screen.rows(0, u16::MAX).any(|row| row.contains(label) && row.contains(text))
+        })
+    }
+
     /// Waits until the screen shows `text` and has stopped changing, and gives its rows.
     #[track_caller]
     pub(crate) fn screen_with(&mut self, text: &str) -> String {

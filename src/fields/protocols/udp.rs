@@ -38,12 +38,14 @@ pub(crate) fn walk(out: &mut FieldWriter, annotations: Option<&Annotations>, ip:
     let datagram = out.data;
     let mut out = out.read_subtree(&UDP, 0..layout::LEN, format_args!("UDP{}", ports_suffix(datagram)));
     out.read_fixed(HEADER);
-    if let Some(flow) = annotations.and_then(|annotations| annotations.flow)
-        && let Some(ip) = ip
+    let flow = annotations.and_then(|annotations| annotations.flow);
+    if let Some(ip) = ip
+        && (flow.is_some() || annotations.is_some_and(|annotations| annotations.is_damaged))
+        && out.wants_field(&STATUS)
     {
-        if out.wants_field(&STATUS) {
-            out.add_derived(&STATUS, checksum_status(checksum::transport(ip, datagram)));
-        }
+        out.add_derived(&STATUS, checksum_status(checksum::transport(ip, datagram)));
+    }
+    if let Some(flow) = flow {
         out.add_derived(&STREAM, flow.stream);
         out.add_derived(&RELATIVE, flow.since_first);
         out.add_derived(&DELTA, flow.since_previous);

@@ -1,14 +1,14 @@
 //! A link of the lab network, as a pure function of frames, time and seed.
 //!
-//! This file describes a link. `emulator` runs one: for each direction, `path` decides each frame's fate with the help
-//! of `impairment` and `queue`. `log` records those fates, and `totals` adds them up. Nothing here touches the network,
-//! so simulations can use it too.
+//! This file describes a link, and a `lane` runs one direction of it. There `path` decides each frame's fate, with the
+//! help of `impairment` and `queue`. `log` records those fates, and `totals` adds them up. Nothing here touches the
+//! network, so simulations can use it too.
 
 mod change;
 mod csv_file;
 mod drop_rule;
-mod emulator;
 mod impairment;
+mod lane;
 mod log;
 mod offload;
 mod packet;
@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::change::LinkChange;
 pub(crate) use self::csv_file::{read_csv, write_csv};
 pub(crate) use self::drop_rule::{DropRule, FrameKind};
-pub(crate) use self::emulator::{LinkEmulator, LinkRecord, LossWatcher, MAX_LOGGED_FRAMES};
+pub(crate) use self::lane::{Lane, LaneRecord, LossWatcher, MAX_LOGGED_FRAMES, merge_logs};
 pub(crate) use self::log::{Delivery, Fate, LogEntry};
 pub(crate) use self::offload::finish_offload;
 pub(crate) use self::packet::{LoggedPacket, LoggedProtocol};

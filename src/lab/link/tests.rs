@@ -39,19 +39,19 @@ pub(super) struct Crossed {
 /// Sends `frames`, each at its time, up a link whose settings are given in TOML.
 pub(super) fn cross(settings: &str, frames: impl IntoIterator<Item = (Timestamp, Vec<u8>)>) -> Crossed {
     let link = toml::from_str::<LinkSettings>(settings).unwrap().resolve().unwrap();
-    let mut emulator = LinkEmulator::new(&link, usize::MAX);
+    let mut lane = Lane::new(&link, LinkDirection::Up, usize::MAX);
     for change in &link.schedule {
-        emulator.change(at(0), change);
+        lane.change(at(0), change);
     }
     let mut frames: Vec<_> = frames.into_iter().collect();
     frames.sort_by_key(|&(time, _)| time);
     for (time, frame) in frames {
-        emulator.offer(LinkDirection::Up, time, frame);
+        lane.offer(time, frame);
     }
     let end = at(3_600_000);
-    emulator.advance(LinkDirection::Up, end);
-    let arrived = std::iter::from_fn(|| emulator.take_arrived(end)).map(|frame| frame.bytes).collect();
-    let LinkRecord { log, queues: [queue, _], .. } = emulator.finish(end);
+    lane.advance(end);
+    let arrived = std::iter::from_fn(|| lane.take_arrived(end)).map(|frame| frame.bytes).collect();
+    let LaneRecord { log, queue, .. } = lane.finish(end);
     Crossed { log, arrived, queue }
 }
 

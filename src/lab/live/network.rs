@@ -112,7 +112,7 @@ impl Network {
 
     /// Whether `interface` leaves segmentation and checksums to its network card. Routers never do.
     pub(crate) fn has_offload(&self, interface: InterfaceId, hosts: &HostConfig) -> bool {
-        hosts.offload && self.topology.interface(interface).name.leads_to.is_none()
+        hosts.offload && !self.topology.interface(interface).is_routers()
     }
 
     /// Makes `interface`, joins it to the wire, and gives it its addresses and routes.
@@ -180,7 +180,7 @@ impl Network {
         }
         if !hosts.arp {
             interface::add_neighbour(&device, peer.address(version).addr(), peer.mac)?;
-        } else if version == IpVersion::V6 && own.name.leads_to.is_some() {
+        } else if version == IpVersion::V6 && own.is_routers() {
             // A router looks for the neighbour of a packet that it forwards from a link-local address.
             let [.., last] = own.ipv6.addr().segments();
             let link_local = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, last);

@@ -49,7 +49,7 @@ impl Reporter {
     /// Reports each message in a frame that the link loses.
     pub(super) fn loss_watcher(&self) -> LossWatcher {
         let reporter = self.clone();
-        Box::new(move |direction, frame| {
+        Arc::new(move |direction, frame| {
             let (transport, ports, payload) =
                 match SlicedPacket::from_ethernet(frame).map(|packet| packet.transport) {
                     Ok(Some(TransportSlice::Tcp(tcp))) => {

@@ -165,6 +165,8 @@ pub(crate) fn serve_job(channel: RawFd) -> io::Result<()> {
         }
         Ok(ForkResult::Child) => {
             prctl::set_pdeathsig(Signal::SIGKILL)?;
+            // The first write to a huge page can take tens of milliseconds, for which the relay would stand still.
+            prctl::set_thp_disable(true)?;
             let events = EventSender(Arc::new(Mutex::new(Some(channel.try_clone()?))));
             let caller = Caller { commands: listen(requests), events: events.clone() };
             let reply = run::run(&job.plan, &job.task, caller);

@@ -1,7 +1,7 @@
 //! One run, inside the lab's process: builds the network, captures while the steps are taken, and collects the truth.
 
 use std::collections::BTreeMap;
-use std::thread;
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -16,14 +16,14 @@ use super::sockets::SocketRegistry;
 use super::steps::IDLE_AFTER_LAST_ACK;
 use super::testbed::Testbed;
 use super::tls::TlsIdentity;
-use super::{command, dhcp, failed, join, play, refused};
+use super::{command, dhcp, failed, play, refused};
 use crate::base::units::Timestamp;
 use crate::capture::LiveSettings;
-use crate::lab::link::{LinkDirection, LinkRecord, LinkTotals};
+use crate::lab::link::{LaneRecord, LinkDirection, LinkTotals, LogEntry, merge_logs};
 use crate::lab::outcome::{LinkQueue, StepOutcome, TruthSeries};
 use crate::lab::path_log::flag_corrupted_frames;
 use crate::lab::play::TIME_LIMIT;
-use crate::lab::topology::{LinkName, NodeName, Topology};
+use crate::lab::topology::{CLIENTS_LINK, LinkName, NodeName, Topology};
 use crate::lab::{Commands, Error, Plan, RunOutcome, Task, Truth};
 
 /// Captures are held in memory, so all of a run's together keep no more than this.
@@ -63,9 +63,9 @@ pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome
     let topology = &testbed.network.topology;
     let reporter = play::Reporter::new(&caller);
     if matches!(task, Task::Play) {
-        relay.watch_losses(topology.main_link, reporter.loss_watcher());
+        relay.watch_losses(&reporter.loss_watcher());
     }
-    let relay_thread = thread::spawn(|| relay.run(&testbed.relay));
+    let relay = relay.start(&testbed.relay);
 
     let traffic = match task {
         Task::StepsOnly => take_steps(testbed, plan, None)?,
@@ -85,7 +85,8 @@ pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome
     let server_retransmissions = testbed.network.server().retransmissions();
     recorders.iter().for_each(Recorder::stop);
     let readings = sampler.finish();
-    let (records, mut health) = join(relay_thread, "relay frames")?;
+    let (records, mut health) = relay.finish()?;
+    let (logs, queues) = logs_and_queues(topology, records);
     let mut captures = Vec::new();
     for recorder in recorders {
         let finished = recorder.finish()?;
@@ -95,11 +96,10 @@ pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome
 
     let mut network = topology.clone();
     network.links[topology.main_link].settings.schedule.extend(testbed.relay.changes_by_hand());
-    let totals = LinkTotals::of(&records[topology.main_link].log);
+    let totals = LinkTotals::of(&logs[topology.main_link]);
     let mut notices = readings.notices;
     if let Some(loopback) = traffic.loopback {
-        notices
-            .extend(loopback.finish(&testbed.network, &records[topology.path(&NodeName::client())[0]].log)?);
+        notices.extend(loopback.finish(&testbed.network, &logs[CLIENTS_LINK])?);
     }
     let truth = Truth {
         link: network.main_settings().clone(),
@@ -112,13 +112,12 @@ pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome
         exit_code: traffic.exit_code,
         health,
         start: traffic.start,
-        other_totals: other_totals(topology, &records),
-        series: TruthSeries { flows: readings.senders, queues: queues(topology, &records) },
+        other_totals: other_totals(topology, &logs),
+        series: TruthSeries { flows: readings.senders, queues },
         network,
         nat: readings.nat,
         notices,
     };
-    let logs = records.into_iter().map(|record| record.log.into()).collect();
     let mut outcome = RunOutcome { truth, captures, logs, key_log: testbed.tls.key_log() };
     flag_corrupted_frames(&mut outcome);
     Ok(outcome)
@@ -163,22 +162,28 @@ fn take_steps(testbed: &'static Testbed, plan: &Plan, commands: Option<&Commands
     Ok(Traffic { start, steps, exit_code: exit_code?, loopback })
 }
 
-fn other_totals(topology: &Topology, records: &[LinkRecord]) -> BTreeMap<LinkName, LinkTotals> {
+fn other_totals(topology: &Topology, logs: &[Arc<[LogEntry]>]) -> BTreeMap<LinkName, LinkTotals> {
     let mut totals = BTreeMap::new();
-    for (index, (link, record)) in topology.links.iter().zip(records).enumerate() {
+    for (index, (link, log)) in topology.links.iter().zip(logs).enumerate() {
         if index != topology.main_link {
-            totals.insert(link.name.clone(), LinkTotals::of(&record.log));
+            totals.insert(link.name.clone(), LinkTotals::of(log));
         }
     }
     totals
 }
 
-fn queues(topology: &Topology, records: &[LinkRecord]) -> Vec<LinkQueue> {
+/// The log of each link, and the queue of each of its directions.
+fn logs_and_queues(
+    topology: &Topology,
+    records: Vec<[LaneRecord; 2]>,
+) -> (Vec<Arc<[LogEntry]>>, Vec<LinkQueue>) {
+    let mut logs = Vec::new();
     let mut queues = Vec::new();
-    for (link, record) in topology.links.iter().zip(records) {
-        for (direction, frames) in LinkDirection::BOTH.into_iter().zip(record.queues.clone()) {
+    for (link, [up, down]) in topology.links.iter().zip(records) {
+        logs.push(merge_logs(up.log, down.log).into());
+        for (direction, frames) in LinkDirection::BOTH.into_iter().zip([up.queue, down.queue]) {
             queues.push(LinkQueue { link: link.name.clone(), direction, frames });
         }
     }
-    queues
+    (logs, queues)
 }

@@ -70,6 +70,11 @@ impl Interface {
         }
     }
 
+    /// Whether it is a router's, and not a host's.
+    pub(crate) fn is_routers(&self) -> bool {
+        self.name.leads_to.is_some()
+    }
+
     pub(crate) fn has_address(&self, address: IpAddr) -> bool {
         address == self.ipv4.addr() || address == self.ipv6.addr()
     }

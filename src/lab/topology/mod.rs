@@ -32,6 +32,9 @@ const ETHERNET_SOURCE: Range<usize> = 6..12;
 /// A link's place in [`Topology::links`].
 pub(crate) type LinkIndex = usize;
 
+/// The link that the client is on.
+pub(crate) const CLIENTS_LINK: LinkIndex = 0;
+
 /// An interface, by its link and the way that it sends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct InterfaceId {

@@ -24,8 +24,17 @@ macro_rules! labs {
 }
 
 /// Every built-in lab, in the order in which they build on each other.
-pub(crate) const LABS: &[BuiltInLab] =
-    labs!("encapsulation", "segmentation", "tcp-vs-udp", "dns", "http-vs-https", "measure");
+pub(crate) const LABS: &[BuiltInLab] = labs!(
+    "encapsulation",
+    "segmentation",
+    "tcp-vs-udp",
+    "dns",
+    "http-vs-https",
+    "measure",
+    "congestion",
+    "bufferbloat",
+    "routing"
+);
 
 /// The built-in lab with this name, in any case of letters.
 pub(crate) fn find(name: &str) -> Option<&'static BuiltInLab> {

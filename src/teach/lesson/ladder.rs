@@ -95,15 +95,14 @@ pub(super) fn ladder_of_mishaps(
         }
         shown.extend(around(index));
     }
-    // The log has headers, and nothing else.
-    draw(step, std::slice::from_ref(step.run), &crossings, &shown, |_| None)
+    draw(step, std::slice::from_ref(step.run), &crossings, &shown, headers_label)
 }
 
 /// The log that tells the fates of the frames in the capture of `step`, and the settings that go with it.
 fn log_at_capture<'a>(step: &CapturedStep<'a>) -> (&'a [LogEntry], &'a Link) {
     let name = &step.capture.name;
     let link = step.capture.interface.link;
-    if name.leads_to.is_some() {
+    if step.network().interface(step.capture.interface).is_routers() {
         return (&step.run.outcome.logs[link], &step.network().links[link].settings);
     }
     let path = if name.node.is_server() { step.path } else { step.run.path_of(&name.node) };
@@ -176,7 +175,7 @@ fn draw(
     runs: &[AnalyzedRun],
     crossings: &[Crossing],
     shown: &BTreeSet<usize>,
-    label: fn(AnnotatedFrame) -> Option<String>,
+    label: fn(AnnotatedFrame, &Crossing) -> Option<String>,
 ) -> Result<Ladder, store::Error> {
     let (log, _) = log_at_capture(step);
     let syns = log.iter().filter(|entry| entry.packet.is(FrameKind::Syn) && entry.time < step.times.end);
@@ -191,7 +190,7 @@ fn draw(
         next = index + 1;
         let crossing = &crossings[index];
         let captured = match crossing.frame {
-            Some(frame) => step.capture.store.get(frame)?.with_view(label),
+            Some(frame) => step.capture.store.get(frame)?.with_view(|view| label(view, crossing)),
             None => None,
         };
         let logged = || crossing.entry.map(|entry| logged_label(&entry.packet, &first_sequence_numbers));
@@ -244,8 +243,18 @@ fn arrow(crossing: &Crossing, label: String) -> Arrow {
 }
 
 /// The label of a captured frame. A damaged one has none, since the analysis passed it by.
-fn captured_label(view: AnnotatedFrame) -> Option<String> {
-    (!view.frame.meta.has_crc_error()).then(|| label(view))
+fn captured_label(view: AnnotatedFrame, _: &Crossing) -> Option<String> {
+    (!view.annotations.is_damaged).then(|| label(view))
+}
+
+/// The label of a TCP segment, which shows how its sender reacted. One that has remarks needs the room for those.
+fn headers_label(view: AnnotatedFrame, crossing: &Crossing) -> Option<String> {
+    match &decode(view.frame).transport {
+        Some(Transport::Tcp(tcp)) if crossing.remarks().is_empty() => {
+            Some(segment_label(tcp, view.annotations))
+        }
+        _ => None,
+    }
 }
 
 /// A frame's protocol and what it says.

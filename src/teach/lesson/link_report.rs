@@ -52,7 +52,7 @@ impl LoggedFlow<'_> {
             Some((protocol, client, server)) => {
                 format!("{} {client} ↔ {server}", protocol.name().to_uppercase())
             }
-            None => format!("ICMP, ARP and others of {}", self.path.host),
+            None => format!("Other frames of {}, such as ICMP", self.path.host),
         }
     }
 
@@ -148,22 +148,23 @@ fn flow_table(flows: &[LoggedFlow]) -> Table {
     let occurs =
         |column: &Column| flows.iter().flat_map(|flow| &flow.counts).any(|counts| (column.count)(counts) > 0);
     let columns: Vec<_> = COLUMNS.iter().filter(|column| column.is_always_shown || occurs(column)).collect();
-    let mut headings = vec![Heading::shrinking("Flow"), Heading::left("To")];
+    let mut headings = vec![Heading::shrinking("From"), Heading::shrinking("To")];
     headings.extend(columns.iter().map(|column| Heading::right(column.title)));
 
     let mut rows = Vec::new();
     for flow in flows {
         for (direction, counts) in LinkDirection::BOTH.into_iter().zip(&flow.counts) {
-            // A flow's name is split over its two rows, which keeps the table within 80 columns.
-            let (name, receiver) = match (flow.key, direction) {
-                (Some((protocol, client, _)), LinkDirection::Up) => {
-                    (format!("{} {client}", protocol.name().to_uppercase()), "server")
+            let (protocol, mut ends) = match flow.key {
+                Some((protocol, client, server)) => {
+                    (protocol.name().to_uppercase(), [client, server].map(|end| end.to_string()))
                 }
-                (Some((_, _, server)), LinkDirection::Down) => (format!("  ↔ {server}"), "client"),
-                (None, LinkDirection::Up) => ("ICMP, ARP and others".to_owned(), "server"),
-                (None, LinkDirection::Down) => (String::new(), "client"),
+                None => ("Other".to_owned(), [flow.path.host.to_string(), "server".to_owned()]),
             };
-            let mut row = vec![Cell::from(name), Cell::from(receiver)];
+            if direction == LinkDirection::Down {
+                ends.reverse();
+            }
+            let [from, to] = ends;
+            let mut row = vec![Cell::from(format!("{protocol} {from}")), Cell::from(to)];
             for (index, column) in columns.iter().enumerate() {
                 let number = (column.count)(counts);
                 row.push(Cell::text(count(number)).with_tone_if(index > 0 && number > 0, Tone::Warning));

@@ -7,6 +7,7 @@ use crate::lab::Truth;
 use crate::lab::link::{Aqm, Link, LinkDirection, LinkPath};
 use crate::lab::quantity::Probability;
 use crate::lab::settings::value_name;
+use crate::lab::topology::CLIENTS_LINK;
 
 /// Describes a run in lines that each follow its name. Two hosts and their link take one line, and a network with
 /// routers takes another for each link.
@@ -56,7 +57,7 @@ fn host_phrases(run: &AnalyzedRun) -> Vec<String> {
     if let Some(size) = hosts.receive_buffer {
         phrases.push(format!("receive buffer {size}"));
     }
-    if network.links.first().is_some_and(|clients_link| clients_link.settings.up.mtu != hosts.client_mtu) {
+    if network.links[CLIENTS_LINK].settings.up.mtu != hosts.client_mtu {
         phrases.push(format!("host MTU {}", hosts.client_mtu.0));
     }
     phrases

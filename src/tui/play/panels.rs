@@ -52,7 +52,8 @@ pub(super) fn draw_round_trips(screen: &mut Screen, area: Rect, history: &Histor
         }
     }
     let shortest = udp.points().iter().map(|point| point.y).reduce(f64::min).unwrap_or_default();
-    let chart = Chart::new(Unit::Time, Unit::Time, vec![tcp, udp, lost]);
+    // The first series is drawn over the others.
+    let chart = Chart::new(Unit::Time, Unit::Time, vec![udp, lost, tcp]);
     draw_chart(screen, area, ["Round trip of each message", ""], history, &chart, shortest * LEAST_SCALE);
 }
 

@@ -95,7 +95,7 @@ pub(crate) fn walk(out: &mut FieldWriter, layer: &Layer, annotations: Option<&An
     walk_window(out, tcp, analysis);
     out.read(&CHECKSUM, layout::CHECKSUM);
     if let Some(ip) = ip
-        && analysis.is_some()
+        && (analysis.is_some() || annotations.is_some_and(|annotations| annotations.is_damaged))
         && out.wants_field(&STATUS)
     {
         out.add_derived(&STATUS, checksum_status(checksum::transport(ip, segment)));
