@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::RunOutcome;
 use super::link::{Delivery, Fate, Link, LinkDirection, LinkTotals, LogEntry, LoggedPacket, LoggedProtocol};
 use super::outcome::HostCapture;
-use super::topology::{InterfaceId, NodeName, Topology};
+use super::topology::{InterfaceId, NodeName, SERVER_IPV4, SERVER_IPV6, Topology};
 use crate::capture::Frame;
 
 /// What identifies an IP packet on every link of its path and in every capture. Routers change none of it, not even by
@@ -22,6 +22,8 @@ struct PacketKey {
     server_side: SocketAddr,
     /// Only for IPv6, since a NAT changes that of IPv4.
     client_side: Option<SocketAddr>,
+    /// Only for IPv6, since a router may fragment IPv4. It tells a segment from a shorter retransmission.
+    frame_len: Option<u32>,
     ip_id: Option<u32>,
     seq: u32,
     ack: u32,
@@ -31,8 +33,9 @@ impl PacketKey {
     fn new(direction: LinkDirection, packet: &LoggedPacket) -> PacketKey {
         let (client_side, server_side) = packet.sides(direction);
         let &LoggedPacket { protocol, ip_id, seq, ack, .. } = packet;
+        let frame_len = client_side.is_ipv6().then_some(packet.len);
         let client_side = client_side.is_ipv6().then_some(client_side);
-        PacketKey { direction, protocol, server_side, client_side, ip_id, seq, ack }
+        PacketKey { direction, protocol, server_side, client_side, frame_len, ip_id, seq, ack }
     }
 
     fn of(entry: &LogEntry) -> PacketKey {
@@ -83,7 +86,10 @@ pub(crate) fn rows_of_frames(
     let mut received = ExpectedFrames::received(log, interface.sends.reversed());
     let row_of = |frame: Frame| {
         let direction = network.direction_of(frame.data, interface);
-        let key = PacketKey::new(direction, &LoggedPacket::read(frame.data));
+        let key = PacketKey::new(
+            direction,
+            &LoggedPacket { len: frame.meta.wire_len, ..LoggedPacket::read(frame.data) },
+        );
         if direction == interface.sends { sent.take(key) } else { received.take(key) }
     };
     capture.frames().map(row_of).collect()
@@ -204,6 +210,10 @@ impl Journey {
             (_, fate) => fate,
         };
         self.last_hop = hop;
+        // A copy that an earlier link made is still under way.
+        if let (Fate::Delivered(last), Fate::Delivered(whole)) = (&mut self.last_hop.fate, self.whole.fate) {
+            last.duplicated = whole.duplicated;
+        }
     }
 }
 
@@ -279,6 +289,12 @@ fn follow_down(logs: &[&Arc<[LogEntry]>], aliases_by_link: &[Aliases]) -> Vec<Lo
         // What has no ports may have been for another host, and then is not lost.
         let is_for_another = |entry: &LogEntry| entry.client_side().port() == 0;
         for stranger in cross_router(&mut journeys, log, LinkDirection::Down, is_for_another) {
+            // Past the first link, a whole packet from the server that continues no journey is one more copy.
+            let source = stranger.packet.source;
+            let is_from_server = source.ip() == SERVER_IPV4 || source.ip() == SERVER_IPV6;
+            if is_from_server && !stranger.packet.is_later_fragment() && index + 1 < logs.len() {
+                continue;
+            }
             // Everything on the host's own link is for the host.
             let at_host = if index == 0 { Some(stranger.client_side()) } else { aliases.resolve(&stranger) };
             let Some(at_host) = at_host else { continue };

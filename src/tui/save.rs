@@ -13,7 +13,7 @@ use crate::base::text::counted;
 use crate::capture::CaptureFile;
 
 /// The path that was typed, with `~/` read as the shell would.
-pub(crate) fn expand_home(typed: &str) -> PathBuf {
+pub(super) fn expand_home(typed: &str) -> PathBuf {
     match (typed.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => typed.into(),

@@ -110,7 +110,7 @@ fn a_router_refuses_a_datagram_that_is_too_big_and_the_sender_learns_the_mtu() {
     };
     assert_eq!([0, 1].map(|step| &run.result(step, "datagram")["arrived"]), [false, true]);
     assert_eq!(run.fields("client", "icmp", "icmp.mtu"), ["1300"]);
-    assert_contains(&run.report, &["The network dropped 1 UDP datagram.", "dropped by a router"]);
+    assert_contains(&run.report, &["The network dropped 1 UDP frame.", "dropped by a router"]);
 }
 
 #[test]
@@ -153,6 +153,22 @@ fn a_schedule_changes_the_link_during_the_run() {
     let Some(run) = Run::of(plan, "") else { return };
     let [Some(first), Some(_), Some(slow), None] = run.pings(0)[..] else { panic!("{:?}", run.pings(0)) };
     assert!((20.0..200.0).contains(&first) && slow >= 200.0, "{first} {slow}");
+}
+
+#[test]
+fn a_ping_that_waits_long_in_a_queue_is_late_and_not_lost() {
+    // Each request takes 80 ms to send, so the last waits for over half a second.
+    let plan = "link.rate = '100kbit'\nsteps = [{ ping = { count = 8, interval = '1ms', size = 958, wait = '200ms' } }]";
+    let Some(run) = Run::of(plan, "") else { return };
+    assert!(run.pings(0).iter().all(Option::is_some), "{:?}", run.pings(0));
+}
+
+#[test]
+fn a_fragment_is_shown_as_one_and_only_with_its_own_datagram() {
+    let plan = "link.drop = ['up:udp:2', 'up:udp:4']\nsteps = [{ datagram = 3000 }, { datagram = 77 }]";
+    let Some(run) = Run::of(plan, "") else { return };
+    assert_contains(&run.report, &["UDP fragment Len=1480, dropped", "The link dropped 2 UDP frames."]);
+    assert_eq!(run.report.matches("fragment Len=").count(), 2);
 }
 
 #[test]

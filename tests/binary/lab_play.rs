@@ -47,7 +47,7 @@ fn keys_change_the_link_and_a_typed_line_survives_only_over_tcp() {
     // A folder that cannot be made costs nothing: another can be named.
     terminal.press("q").shows("Keep the captures in: wirelab-play");
     terminal.press(CTRL_U).press("wirelab/inside").press(ENTER).shows("cannot write in the folder");
-    terminal.press(CTRL_U).press("kept").press(ENTER).shows("wirelab kept/client.pcapng");
+    terminal.press(CTRL_U).press("kept").press(ENTER).shows("Kept the captures in kept.");
     assert!(terminal.wait_for_exit().success());
 
     let at_server = folder.path().join("kept/server.pcapng");
@@ -70,8 +70,12 @@ fn leaving_without_the_captures_writes_nothing_and_out_asks_nothing() {
     assert!(terminal.wait_for_exit().success());
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 
-    let mut terminal = play(&folder, "--out kept --delay 7ms");
-    terminal.shows("delay 7.00 ms").press("q").shows("Kept the captures in kept");
+    let mut terminal = play(&folder, "--out kept --up delay=7ms --schedule 300ms:reorder=3%");
+    terminal
+        .shows("delay ↑7.00 ms ↓20.0 ms")
+        .shows("reorder 3%")
+        .press("q")
+        .shows("Kept the captures in kept");
     assert!(terminal.wait_for_exit().success());
     assert!(folder.path().join("kept/link.csv").exists());
 }

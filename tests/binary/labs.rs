@@ -255,7 +255,9 @@ fn a_lessons_text_follows_the_flags() {
         ("segmentation --drop down:data:2 --delay 2ms", "starts at sequence number 1,449"),
         ("tcp-vs-udp --loss 0%", "no message was caught behind a lost one"),
         ("routing --ipv6", "Hop limit * 64 63 62 61"),
-        ("routing --mtu 1500 --arp=false", "there was nothing to discover"),
+        ("routing --ipv6", "Len=1428, dropped by a router"),
+        ("routing --duplicate 30%", "Least TCP round trip 30."),
+        ("routing --mtu 1500 --arp=false", "fitted the whole path from the start"),
         ("dns --sweep delay=1ms,2ms", "delay 2ms"),
     ] {
         assert_contains(&unwrapped(folder.run_lab(args)), &[expected]);

@@ -69,7 +69,7 @@ pub(super) fn run(flags: &RunFlags) -> anyhow::Result<()> {
         let path = printable(&path);
         writeln!(
             io::stdout(),
-            "Kept the captures in {path}. To look at the client's: wirelab {path}/client.pcapng"
+            "Kept the captures in {path}. Open its client.pcapng with wirelab to look at them."
         )?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use super::LinkDirection;
+use super::{Link, LinkDirection};
 use crate::lab::quantity::Time;
 use crate::lab::settings::PathSettings;
 
@@ -17,6 +17,8 @@ const EXAMPLES: &str =
 pub(crate) struct LinkChange {
     /// Counted from the start of the run, for up to an hour.
     pub at: Time<0, 3_600_000>,
+    /// When the settings go back to what they were, if they do. A resolved link has a change of its own for that.
+    pub until: Option<Time<0, 3_600_000>>,
     /// `None` changes both directions.
     pub direction: Option<LinkDirection>,
     pub settings: PathSettings,
@@ -28,7 +30,32 @@ impl LinkChange {
     }
 }
 
-/// Parses `TIME:SETTINGS` or `TIME:DIRECTION:SETTINGS`.
+impl Link {
+    /// Puts the schedule in order of time, with two changes in place of each that holds for a range: one at each end.
+    pub(in crate::lab) fn spell_out_schedule(&mut self) {
+        self.schedule.sort_by_key(|change| change.at);
+        let mut index = 0;
+        while let Some(change) = self.schedule.get_mut(index) {
+            let until = change.until.take();
+            let change = change.clone();
+            for direction in LinkDirection::BOTH.into_iter().filter(|&way| change.applies_to(way)) {
+                let Some(at) = until else { break };
+                let mut before = self.path(direction).clone();
+                for earlier in self.schedule[..index].iter().filter(|earlier| earlier.applies_to(direction)) {
+                    earlier.settings.apply_to(&mut before);
+                }
+                let settings = change.settings.as_on(&before);
+                // It goes before any change that begins as this one ends.
+                let place = self.schedule.partition_point(|other| other.at < at);
+                self.schedule
+                    .insert(place, LinkChange { at, until: None, direction: Some(direction), settings });
+            }
+            index += 1;
+        }
+    }
+}
+
+/// Parses `TIME:SETTINGS` or `TIME:DIRECTION:SETTINGS`. `TIME` may be a range, such as `2s-3s`.
 impl FromStr for LinkChange {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
@@ -46,13 +73,23 @@ impl FromStr for LinkChange {
         if settings.mtu.is_some() || settings.aqm.is_some() || settings.ecn.is_some() {
             return Err("mtu, aqm and ecn cannot change during a run: set them for all of it".to_owned());
         }
-        Ok(LinkChange { at: at.parse()?, direction, settings })
+        let (at, until) = match at.split_once('-') {
+            Some((from, until)) if !from.is_empty() => (from.parse()?, Some(until.parse()?)),
+            _ => (at.parse()?, None),
+        };
+        if until.is_some_and(|until| until <= at) {
+            return Err("a range of time must end after it begins, as 2s-3s does".to_owned());
+        }
+        Ok(LinkChange { at, until, direction, settings })
     }
 }
 
 impl fmt::Display for LinkChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:", self.at)?;
+        match self.until {
+            Some(until) => write!(f, "{}-{until}:", self.at)?,
+            None => write!(f, "{}:", self.at)?,
+        }
         if let Some(direction) = self.direction {
             write!(f, "{direction}:")?;
         }

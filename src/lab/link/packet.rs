@@ -155,6 +155,11 @@ impl LoggedPacket {
         }
     }
 
+    /// Whether it is TCP or UDP without the header, which only a packet's first fragment has.
+    pub(crate) fn is_later_fragment(&self) -> bool {
+        matches!(self.protocol, LoggedProtocol::Tcp | LoggedProtocol::Udp) && self.source.port() == 0
+    }
+
     pub(crate) fn is_ip(&self) -> bool {
         !self.destination.ip().is_unspecified()
     }

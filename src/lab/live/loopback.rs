@@ -91,14 +91,22 @@ pub(super) struct LoopbackWatch {
 
 impl LoopbackWatch {
     pub(super) fn start(network: &Network) -> Result<LoopbackWatch, Error> {
-        let settings = LiveSettings { snap_len: SNAP_LEN, ..LiveSettings::new("lo") };
+        let settings = LiveSettings {
+            snap_len: SNAP_LEN,
+            buffer_bytes: MAX_CAPTURE_BYTES as u32,
+            ..LiveSettings::new("lo")
+        };
         let recorder = Recorder::start(network.node(&NodeName::client()), settings, MAX_CAPTURE_BYTES)?;
         Ok(LoopbackWatch { recorder, unreachable_at_start: None })
     }
 
-    /// Ends the watch, and returns what the user should be told. `log` is that of the client's link.
-    pub(super) fn finish(self, network: &Network, log: &[LogEntry]) -> Result<Vec<String>, Error> {
+    /// Asks the watch to end, which takes a moment.
+    pub(super) fn stop(&self) {
         self.recorder.stop();
+    }
+
+    /// Waits for a watch that has been asked to end, and returns what the user should be told. `log` is that of the client's link.
+    pub(super) fn finish(self, network: &Network, log: &[LogEntry]) -> Result<Vec<String>, Error> {
         let sent_up =
             || log.iter().filter(|entry| entry.direction == LinkDirection::Up).map(|entry| &entry.packet);
         let mut notices = Vec::new();

@@ -40,11 +40,14 @@ pub(super) fn ping(client: &Client, settings: &Ping) -> io::Result<PingResult> {
     let start = Timestamp::now();
     let count = settings.count.0 as usize;
     let due = |number: usize| settings.interval.0 * number as i64;
-    let give_up_at = due(count - 1) + client.path.round_trip() + settings.wait.0;
+    // A queue can hold replies for far longer than an idle round trip, so the wait follows the slowest so far.
+    let mut slowest_rtt = client.path.round_trip();
+    let mut last_activity = due(count - 1);
     let mut messages = Vec::<EchoMessage>::new();
     let mut answered = 0;
     while answered < count {
         let now = Timestamp::now() - start;
+        let give_up_at = last_activity + slowest_rtt + settings.wait.0;
         let is_sending = messages.len() < count;
         let next_event = if is_sending { due(messages.len()) } else { give_up_at };
         if now >= next_event {
@@ -63,22 +66,31 @@ pub(super) fn ping(client: &Client, settings: &Ping) -> io::Result<PingResult> {
         if ppoll(&mut [PollFd::new(socket.as_fd(), PollFlags::POLLIN)], Some(wait.into()), None) == Ok(1) {
             let mut header = [0; HEADER_LEN];
             socket.read_exact(&mut header)?;
-            answered += usize::from(record_reply(&mut messages, header, Timestamp::now() - start));
+            let time = Timestamp::now() - start;
+            if let Some(rtt) = record_reply(&mut messages, header, time) {
+                answered += 1;
+                slowest_rtt = slowest_rtt.max(rtt);
+                last_activity = last_activity.max(time);
+            }
         }
     }
     Ok(PingResult { start, messages })
 }
 
-/// Notes the reply that has `header`, and returns whether it is the first to its request.
-fn record_reply(messages: &mut [EchoMessage], header: [u8; HEADER_LEN], time: TimeDelta) -> bool {
+/// Notes the reply that has `header`, and returns its round trip if it is the first to its request.
+fn record_reply(
+    messages: &mut [EchoMessage],
+    header: [u8; HEADER_LEN],
+    time: TimeDelta,
+) -> Option<TimeDelta> {
     let [.., high, low] = header;
     let index = usize::from(u16::from_be_bytes([high, low])).wrapping_sub(1);
-    let Some(message) = messages.get_mut(index) else { return false };
+    let message = messages.get_mut(index)?;
     if message.replied.is_some() {
         message.duplicates += 1;
-        return false;
+        return None;
     }
     message.replied = Some(time);
     message.reached_server = Some(true);
-    true
+    message.rtt()
 }

@@ -95,8 +95,12 @@ pub(super) fn run(
     while testbed.time_left().is_ok() {
         match commands.recv_timeout((next_due - Timestamp::now()).to_duration()) {
             Ok(PlayCommand::Change(settings)) => {
-                let change =
-                    LinkChange { at: Time(Timestamp::now() - reporter.start), direction: None, settings };
+                let change = LinkChange {
+                    at: Time(Timestamp::now() - reporter.start),
+                    until: None,
+                    direction: None,
+                    settings,
+                };
                 testbed.relay.change_by_hand(testbed.network.topology.main_link, reporter.start, change);
             }
             Ok(PlayCommand::Say(line)) => typed_lines.push_back(line),

@@ -84,6 +84,7 @@ pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome
     let client_retransmissions = testbed.network.node(&NodeName::client()).retransmissions();
     let server_retransmissions = testbed.network.server().retransmissions();
     recorders.iter().for_each(Recorder::stop);
+    traffic.loopback.iter().for_each(LoopbackWatch::stop);
     let readings = sampler.finish();
     let (records, mut health) = relay.finish()?;
     let (logs, queues) = logs_and_queues(topology, records);

@@ -188,7 +188,7 @@ pub(crate) struct Ping {
     pub interval: Time<1, 10_000>,
     /// The data of each request.
     pub size: DatagramSize,
-    /// How long to wait for the last replies, beyond the path's round trip.
+    /// How long to wait for the last replies, beyond the slowest round trip so far.
     pub wait: Time<10, 60_000>,
 }
 

@@ -87,6 +87,16 @@ impl Plan {
         Ok(())
     }
 
+    /// Whether the step at `index` needs an address that its host leases only later in the same chain of steps.
+    fn comes_before_its_address(&self, index: usize) -> bool {
+        let step = &self.steps[index];
+        let needs_ipv4 =
+            !matches!(step.action, Action::Pause(_) | Action::Dhcp(_)) && self.hosts.ipv6 != Some(true);
+        let mut rest_of_chain = self.steps[index + 1..].iter().take_while(|later| later.start.is_none());
+        needs_ipv4
+            && rest_of_chain.any(|later| later.host == step.host && matches!(later.action, Action::Dhcp(_)))
+    }
+
     fn check_steps(&self, network: &Topology) -> Result<(), Error> {
         if self.steps.len() > MAX_STEPS {
             return Err(Error::Settings(format!("a lab has at most {MAX_STEPS} steps: split this one")));
@@ -104,6 +114,11 @@ impl Plan {
                 && self.dhcp_clients().filter(|&other| other == host).count() > 1
             {
                 return Err(Error::Settings(format!("{host} has more than one dhcp step: keep the first")));
+            }
+            if self.comes_before_its_address(number - 1) {
+                return Err(Error::Settings(format!(
+                    "{host} has no address yet in step {number}: put its dhcp step first"
+                )));
             }
             if step.start.is_some_and(|start| start.0 >= self.time_limit.0) {
                 return Err(Error::Settings(format!(
@@ -147,6 +162,7 @@ mod tests {
             ("{ host = 'server', ping = {} }", "choose client"),
             ("{ start = '2min', ping = {} }", "raise time_limit"),
             ("{ dhcp = {} }, { dhcp = {} }", "more than one dhcp"),
+            ("{ ping = {} }, { dhcp = {} }", "client has no address yet in step 1"),
         ] {
             let resolved = Plan::from_toml(&format!("steps = [{step}]")).and_then(|plan| plan.resolve());
             assert!(resolved.unwrap_err().to_string().contains(expected), "{step}");

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::link::DEFAULT_MTU;
+use super::path::DEFAULT_MTU;
 use super::{Mtu, optional_settings};
 use crate::lab::Error;
 use crate::lab::quantity::Size;

@@ -1,14 +1,12 @@
 //! The settings of the link, for both directions or for one, and its presets.
 
-use std::fmt;
-
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::optional_settings;
-use crate::base::units::TimeDelta;
+use super::path::check_jitter;
 use crate::lab::Error;
-use crate::lab::link::{Aqm, DropRule, Link, LinkChange, LinkDirection, LinkPath};
+use crate::lab::link::{Aqm, DropRule, Link, LinkChange, LinkDirection};
 use crate::lab::quantity::{Count, Probability, Rate, Size, Time};
 
 /// A one-way delay, or a variation of one: up to two seconds.
@@ -20,21 +18,10 @@ pub(crate) type Burst = Count<1, 1000>;
 /// The number of frames that may wait to be sent.
 pub(crate) type QueueLength = Count<1, MAX_QUEUE_FRAMES>;
 
-const MAX_QUEUE_FRAMES: u32 = 100_000;
-/// A short link's default queue is no smaller than this, or TCP's ordinary bursts would overflow it.
-const MIN_DEFAULT_QUEUE_FRAMES: u32 = 100;
-/// A managed queue is kept short by its drops, and its limit is only a last resort. These are Linux's defaults, and the
-/// second is also that of RFC 8290, section 5.2.3.
-const CODEL_QUEUE_FRAMES: u32 = 1000;
-const FQ_CODEL_QUEUE_FRAMES: u32 = 10_240;
+pub(super) const MAX_QUEUE_FRAMES: u32 = 100_000;
 /// Far more changes than a lab needs, and few enough to list in its report.
 const MAX_SCHEDULED_CHANGES: usize = 1000;
 
-// The flags' help repeats these defaults.
-const DEFAULT_DELAY: Delay = Time::millis(10);
-const DEFAULT_REORDER_DELAY: Delay = Time::millis(5);
-const DEFAULT_RATE: Rate = Rate(100_000_000);
-pub(super) const DEFAULT_MTU: Mtu = Size(1500);
 const DEFAULT_SEED: u32 = 1;
 
 /// Declares `PathSettings` with the `shared` fields, and `LinkSettings` with those and the `link` fields.
@@ -109,7 +96,7 @@ link_and_path_settings! {
         /// Drop chosen frames, such as up:dns:1,down:data:5 (kinds: frame, data, syn, fin, ack, udp, dns)
         #[arg(value_name = "DIRECTION:KIND:N", value_delimiter = ',')]
         drop: Vec<DropRule>,
-        /// Change the link during the run, as in 2s:rate=1mbit or 3s:down:loss=5%; repeat it for each change
+        /// Change the link during the run, as in 2s:rate=1mbit or 3s-4s:down:loss=5%; repeat it for each change
         #[arg(value_name = "TIME:SETTINGS")]
         schedule: Vec<LinkChange>,
         /// Lose, reorder, duplicate and corrupt only frames that carry data, never handshakes or ACKs
@@ -147,83 +134,6 @@ impl Preset {
         };
         text.parse().map_err(Error::Settings)
     }
-}
-
-impl PathSettings {
-    fn delay_or_default(&self) -> Delay {
-        self.delay.unwrap_or(DEFAULT_DELAY)
-    }
-
-    /// Fills in the defaults, for a link whose two delays add up to `round_trip`.
-    fn resolve(&self, round_trip: TimeDelta) -> LinkPath {
-        let rate = self.rate.unwrap_or(DEFAULT_RATE);
-        let mtu = self.mtu.unwrap_or(DEFAULT_MTU);
-        let ecn = self.ecn.unwrap_or(false);
-        // A drop-tail queue never marks, so asking for ECN alone gets one that does.
-        let aqm = self.aqm.unwrap_or(if ecn { Aqm::Codel } else { Aqm::Droptail });
-        let mut path = LinkPath {
-            delay: DEFAULT_DELAY,
-            jitter: Time::millis(0),
-            loss: Probability(0.0),
-            burst: Count(1),
-            reorder: Probability(0.0),
-            reorder_delay: DEFAULT_REORDER_DELAY,
-            duplicate: Probability(0.0),
-            corrupt: Probability(0.0),
-            rate,
-            queue: default_queue(aqm, rate.bytes_in(round_trip), mtu),
-            aqm,
-            ecn,
-            mtu,
-        };
-        self.apply_to(&mut path);
-        path
-    }
-
-    /// Gives `path` each of these settings that is set, and that can change during a run.
-    pub(crate) fn apply_to(&self, path: &mut LinkPath) {
-        path.delay = self.delay.unwrap_or(path.delay);
-        path.jitter = self.jitter.unwrap_or(path.jitter);
-        path.loss = self.loss.unwrap_or(path.loss);
-        path.burst = self.burst.unwrap_or(path.burst);
-        path.reorder = self.reorder.unwrap_or(path.reorder);
-        path.reorder_delay = self.reorder_delay.unwrap_or(path.reorder_delay);
-        path.duplicate = self.duplicate.unwrap_or(path.duplicate);
-        path.corrupt = self.corrupt.unwrap_or(path.corrupt);
-        path.rate = self.rate.unwrap_or(path.rate);
-        path.queue = self.queue.unwrap_or(path.queue);
-    }
-}
-
-/// Writes those that are set, as they are parsed: `loss=2%,rate=1mbit`.
-impl fmt::Display for PathSettings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&super::format_pairs(self))
-    }
-}
-
-/// One bandwidth-delay product of full frames, which keeps the link busy after TCP halves its window.
-fn default_queue(aqm: Aqm, bandwidth_delay_bytes: u64, mtu: Mtu) -> QueueLength {
-    let least = match aqm {
-        Aqm::Droptail => MIN_DEFAULT_QUEUE_FRAMES,
-        Aqm::Codel => CODEL_QUEUE_FRAMES,
-        Aqm::FqCodel => FQ_CODEL_QUEUE_FRAMES,
-    };
-    let frames = bandwidth_delay_bytes.checked_div(mtu.0).unwrap_or(0);
-    Count(frames.clamp(least.into(), MAX_QUEUE_FRAMES.into()) as u32)
-}
-
-/// Checks that the jitter never exceeds the delay, at the start or after any change.
-fn check_jitter(link: &Link) -> Result<(), Error> {
-    for LinkPath { delay, jitter, .. } in LinkDirection::BOTH.into_iter().flat_map(|way| link.stages(way)) {
-        if jitter > delay {
-            return Err(Error::Settings(format!(
-                "a jitter of {jitter} on a delay of {delay} would deliver frames before they are sent: \
-                 raise the delay or lower the jitter"
-            )));
-        }
-    }
-    Ok(())
 }
 
 impl LinkSettings {
@@ -281,13 +191,12 @@ impl LinkSettings {
         let up = self.over_preset(LinkDirection::Up)?;
         let down = self.over_preset(LinkDirection::Down)?;
         let round_trip = up.delay_or_default().0 + down.delay_or_default().0;
-        let mut schedule = self.schedule.clone().unwrap_or_default();
+        let schedule = self.schedule.clone().unwrap_or_default();
         if schedule.len() > MAX_SCHEDULED_CHANGES {
             let why = format!("a schedule has at most {MAX_SCHEDULED_CHANGES} changes: make fewer");
             return Err(Error::Settings(why));
         }
-        schedule.sort_by_key(|change| change.at);
-        let link = Link {
+        let mut link = Link {
             up: up.resolve(round_trip),
             down: down.resolve(round_trip),
             drop: self.drop.clone().unwrap_or_default(),
@@ -295,6 +204,7 @@ impl LinkSettings {
             seed: self.seed.map_or(DEFAULT_SEED, |seed| seed.0),
             schedule,
         };
+        link.spell_out_schedule();
         check_jitter(&link)?;
         Ok(link)
     }
@@ -303,6 +213,7 @@ impl LinkSettings {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::units::TimeDelta;
 
     fn from_file(toml: &str) -> LinkSettings {
         toml::from_str(toml).unwrap()
@@ -354,6 +265,16 @@ mod tests {
         assert!(from_file("jitter = '5ms'\nschedule = ['1s:delay=2ms']").resolve().is_err());
         assert!("1s:mtu=1000".parse::<LinkChange>().unwrap_err().contains("cannot change"));
         assert!("rate=1mbit".parse::<LinkChange>().unwrap_err().contains("2s:rate=1mbit"));
+    }
+
+    #[test]
+    fn a_change_for_a_range_of_time_gives_back_what_each_direction_had() {
+        let file = from_file("up.loss = '1%'\nschedule = ['1s-2s:loss=100%', '2s-3s:down:loss=5%']");
+        let changes: Vec<_> = file.resolve().unwrap().schedule.iter().map(LinkChange::to_string).collect();
+        let expected =
+            ["1s:loss=100%", "2s:down:loss=0%", "2s:up:loss=1%", "2s:down:loss=5%", "3s:down:loss=0%"];
+        assert_eq!(changes, expected);
+        assert!("2s-1s:loss=1%".parse::<LinkChange>().unwrap_err().contains("must end after"));
     }
 
     #[test]

@@ -6,6 +6,7 @@
 
 mod hosts;
 mod link;
+mod path;
 
 use clap::ValueEnum;
 

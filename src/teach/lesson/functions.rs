@@ -4,14 +4,14 @@
 
 use std::sync::Arc;
 
-use minijinja::value::{Kwargs, Serde};
+use minijinja::value::{Kwargs, Serde, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, Value};
 use parking_lot::Mutex;
 
 use super::frame_queries::{MAX_FRAMES, field_values, flow_chart, frame_layers, frames, parse_filter};
 use super::ladder::ladder;
 use super::run::CapturedStep;
-use super::series::{TimelineRow, series_named, symbol_for, timeline};
+use super::series::{TimelineRow, is_symbol, series_named, symbol_for, timeline};
 use super::{AnalyzedRun, markdown};
 use crate::base::amount::Unit;
 use crate::base::units::FrameNo;
@@ -174,22 +174,34 @@ fn labelled_lists(lists: &Value) -> Result<Vec<Bar>, Error> {
 /// Reads an argument such as `[["cwnd", [[0, 10], [5, 20]], "c"], …]`.
 fn timeline_rows(rows: &Value) -> Result<Vec<TimelineRow>, Error> {
     let wrong_shape =
-        |_| invalid("write each row as a label and a series, as in [[\"Queue\", series(load, \"queue\")]]");
+        || invalid("write each row as a label and a series, as in [[\"Queue\", series(load, \"queue\")]]");
+    let items = |list: &Value| match list.kind() {
+        ValueKind::Seq | ValueKind::Iterable => Ok(list.try_iter()?.collect::<Vec<_>>()),
+        _ => Err(wrong_shape()),
+    };
     let mut read = Vec::new();
-    for row in rows.try_iter()? {
-        let label = row.get_item_by_index(0).map_err(wrong_shape)?.to_string();
+    for row in items(rows)? {
+        let row = items(&row)?;
+        let ([label, series] | [label, series, _]) = &row[..] else { return Err(wrong_shape()) };
+        let label = label.to_string();
         let mut points = Vec::new();
-        for pair in row.get_item_by_index(1).and_then(|series| series.try_iter()).map_err(wrong_shape)? {
-            let part = |index| number(&pair.get_item_by_index(index).map_err(wrong_shape)?);
-            if let (Some(millis), Some(value)) = (part(0)?, part(1)?) {
+        for pair in items(series)? {
+            let [millis, value] = &items(&pair)?[..] else { return Err(wrong_shape()) };
+            if let (Some(millis), Some(value)) = (number(millis)?, number(value)?) {
                 points.push([millis, value]);
             }
         }
-        let drawn_as = row.get_item_by_index(2).map_err(wrong_shape)?;
-        let drawn_as = match drawn_as.as_str() {
+        let drawn_as = match row.get(2).map(Value::to_string).as_deref() {
+            None => Shape::Trace(symbol_for(&label, &read)),
             Some("bars") => Shape::Stems,
-            Some(symbol) => Shape::Trace(symbol_for(symbol)),
-            None => Shape::Trace(symbol_for(&label)),
+            Some(text) => match text.parse() {
+                Ok(symbol) if is_symbol(symbol) => Shape::Trace(symbol),
+                _ => {
+                    return Err(invalid(format!(
+                        "`{text}` is no way to draw a series: write \"bars\", or one letter"
+                    )));
+                }
+            },
         };
         read.push(TimelineRow { label, drawn_as, points });
     }

@@ -247,11 +247,15 @@ fn captured_label(view: AnnotatedFrame, _: &Crossing) -> Option<String> {
     (!view.annotations.is_damaged).then(|| label(view))
 }
 
-/// The label of a TCP segment, which shows how its sender reacted. One that has remarks needs the room for those.
+/// The label of ICMP, or of a TCP segment, which shows how its sender reacted. A segment that has remarks needs the room
+/// for those.
 fn headers_label(view: AnnotatedFrame, crossing: &Crossing) -> Option<String> {
     match &decode(view.frame).transport {
         Some(Transport::Tcp(tcp)) if crossing.remarks().is_empty() => {
             Some(segment_label(tcp, view.annotations))
+        }
+        _ if crossing.entry.is_some_and(|entry| entry.packet.protocol == LoggedProtocol::Icmp) => {
+            captured_label(view, crossing)
         }
         _ => None,
     }
@@ -307,7 +311,7 @@ fn segment_label(tcp: &Tcp, annotations: &Annotations) -> String {
 /// and destination.
 fn logged_label(packet: &LoggedPacket, first_sequence_numbers: &HashMap<[SocketAddr; 2], u32>) -> String {
     let mut words = vec![packet.protocol.name().to_uppercase()];
-    if packet.protocol == LoggedProtocol::Tcp {
+    if packet.protocol == LoggedProtocol::Tcp && !packet.is_later_fragment() {
         let flags = Flags::from_bits_truncate(packet.tcp_flags.into());
         words.push(format!("[{flags}]"));
         if let Some(first) = first_sequence_numbers.get(&[packet.source, packet.destination]) {
@@ -318,6 +322,9 @@ fn logged_label(packet: &LoggedPacket, first_sequence_numbers: &HashMap<[SocketA
         {
             words.push(format!("Ack={}", packet.ack.wrapping_sub(*first)));
         }
+    }
+    if packet.is_later_fragment() {
+        words.push("fragment".to_owned());
     }
     if packet.is(FrameKind::Data) || packet.is(FrameKind::Udp) {
         words.push(format!("Len={}", packet.payload_len));

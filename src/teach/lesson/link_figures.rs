@@ -48,6 +48,7 @@ pub(super) fn of_hops(step: &CapturedStep) -> Vec<Value> {
             "mac": interface.mac.map(|byte| format!("{byte:02x}")).join(":"),
             "ipv4": interface.ipv4.addr(),
             "ipv6": step.run.outcome.truth.hosts.ipv6.then(|| interface.ipv6.addr()),
+            "mtu": interface.mtu.0,
             "subnet": interface.ipv4.trunc(),
         })
     };

@@ -1,6 +1,7 @@
 //! The truth of a run that has no lesson: what the network did to each flow, and what each TCP sender's kernel did.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::net::SocketAddr;
 
 use super::checks;
@@ -18,7 +19,7 @@ use crate::view::{Block, Cell, Diagram, Heading, Section, Shape, Table, Tone};
 
 /// The most flows that the table lists. It makes up [`LEAST_LISTED_FLOWS`] with flows that nothing happened to.
 const LISTED_FLOWS: usize = 10;
-const LEAST_LISTED_FLOWS: usize = 3;
+const LEAST_LISTED_FLOWS: usize = 5;
 const FLOWS_WITH_LADDERS: usize = 2;
 const LADDER_ROWS: usize = 14;
 /// The senders that share the chart, each with its letter.
@@ -63,12 +64,21 @@ impl LoggedFlow<'_> {
         self.counts.iter().map(of_direction).sum()
     }
 
-    fn has(&self, entry: &LogEntry) -> bool {
-        let Some((protocol, client, server)) = self.key else { return !is_transport(entry) };
-        let (client_side, server_side) = entry.packet.sides(entry.direction);
-        let is_later_fragment = client_side.port() == 0;
-        entry.packet.protocol == protocol
-            && (is_later_fragment || (client_side, server_side) == (client, server))
+    /// A test of whether an entry of its path's log is one of its frames.
+    fn membership(&self) -> impl Fn(&LogEntry) -> bool {
+        let has_ports = move |entry: &LogEntry| {
+            let (client, server) = entry.packet.sides(entry.direction);
+            self.key == Some((entry.packet.protocol, client, server))
+        };
+        // A later fragment has no ports, but the identification of the first.
+        let datagram = |entry: &LogEntry| (entry.direction, entry.packet.protocol, entry.packet.ip_id);
+        let datagrams: HashSet<_> =
+            self.path.entries.iter().filter(|entry| has_ports(entry)).map(datagram).collect();
+        move |entry| match self.key {
+            None => !is_transport(entry),
+            Some(_) if entry.packet.is_later_fragment() => datagrams.contains(&datagram(entry)),
+            Some(_) => has_ports(entry),
+        }
     }
 }
 
@@ -121,13 +131,14 @@ fn link_section(run: &AnalyzedRun) -> Result<Option<Section>, store::Error> {
     let mut blocks = vec![Block::Table(flow_table(listed))];
     if listed.iter().flat_map(|flow| &flow.counts).any(|counts| counts.frames_corrupted > 0) {
         blocks.push(Block::aside(
-            "A corrupted frame is captured, but fails its checksum, so no program gets it.",
+            "A corrupted frame is captured, but fails its checksum. The kernel discards it, unless its sender turned \
+             UDP's checksum off.",
         ));
     }
     for flow in listed.iter().filter(|flow| flow.mishaps() > 0).take(FLOWS_WITH_LADDERS) {
         let step = CapturedStep::whole_run(run, flow.path);
         blocks.push(Block::heading(flow.name(), "around the first frames that were hit"));
-        blocks.push(Diagram::Ladder(ladder_of_mishaps(&step, |entry| flow.has(entry), LADDER_ROWS)?).into());
+        blocks.push(Diagram::Ladder(ladder_of_mishaps(&step, flow.membership(), LADDER_ROWS)?).into());
     }
 
     let title =

@@ -130,6 +130,7 @@ pub(super) fn of_kernel(step: &CapturedStep) -> Value {
         "retransmissions": socket.map(|socket| socket.retransmissions),
         "first_cwnd": cwnds().next(),
         "max_cwnd": cwnds().max(),
+        "receive_window_limited_ms": socket.map(|socket| socket.receive_window_limited.as_millis()),
         "reductions": sender.map(|sender| reductions(sender).into_iter().map(describe).collect::<Vec<_>>()),
     })
 }

@@ -18,9 +18,10 @@ const NAMES: &str = "cwnd, ssthresh, smoothed_rtt, in_flight, goodput, queue or 
 /// Goodput is averaged over this time. It spans several round trips, since a receiver reads nothing while it waits for
 /// a retransmission.
 const GOODPUT_STEP: TimeDelta = TimeDelta::millis(400);
-/// A queue is read this often, or as much less often as it takes to stay within the points.
+/// A queue is read this often.
 const QUEUE_STEP: TimeDelta = TimeDelta::millis(5);
-const MAX_QUEUE_POINTS: i64 = 4000;
+/// In a long step those times grow, to keep a series within this many points.
+const MAX_POINTS: i64 = 4000;
 
 /// The series called `name` of `step`. It is empty if the step has no such thing.
 pub(super) fn series_named(step: &CapturedStep, name: &str) -> Result<Points, String> {
@@ -91,10 +92,11 @@ fn goodput(step: &CapturedStep) -> Points {
         return Points::new();
     };
     let mut points = Points::new();
-    while from + GOODPUT_STEP <= end {
-        let until = from + GOODPUT_STEP;
+    let interval = GOODPUT_STEP.max((end - from) / MAX_POINTS);
+    while from + interval <= end {
+        let until = from + interval;
         let bytes = bytes_read_by(&bulk.progress, until).saturating_sub(bytes_read_by(&bulk.progress, from));
-        let rate = GOODPUT_STEP.bits_per_sec(bytes).unwrap_or_default();
+        let rate = interval.bits_per_sec(bytes).unwrap_or_default();
         points.extend([[step.run_millis(from), rate], [step.run_millis(until), rate]]);
         from = until;
     }
@@ -113,7 +115,7 @@ fn queue(step: &CapturedStep) -> Points {
         return Points::new();
     };
     // A length holds until the next, and a bar is drawn only where there is a point.
-    let interval = QUEUE_STEP.max((step.times.end - step.times.start) / MAX_QUEUE_POINTS);
+    let interval = QUEUE_STEP.max((step.times.end - step.times.start) / MAX_POINTS);
     let mut points = Points::new();
     let mut time = step.times.start;
     while time < step.times.end {
@@ -147,9 +149,16 @@ pub(super) struct TimelineRow {
     pub points: Points,
 }
 
-/// The character with which a terminal draws the series called `label`: its first, if that is plain and one cell wide.
-pub(super) fn symbol_for(label: &str) -> char {
-    label.chars().next().filter(|&symbol| symbol.is_ascii_graphic() || "•·─".contains(symbol)).unwrap_or('•')
+/// Whether a terminal can draw a series with `symbol`, which must be plain and one cell wide.
+pub(super) fn is_symbol(symbol: char) -> bool {
+    symbol.is_ascii_graphic() || "•·─".contains(symbol)
+}
+
+/// The first character of `label` that can draw it, and that none of the `earlier` rows is drawn with.
+pub(super) fn symbol_for(label: &str, earlier: &[TimelineRow]) -> char {
+    let is_free =
+        |&symbol: &char| is_symbol(symbol) && earlier.iter().all(|row| row.drawn_as != Shape::Trace(symbol));
+    label.chars().chain('a'..='z').find(is_free).unwrap_or('•')
 }
 
 /// A chart of `rows` against time, on one scale. `None` if they have no points.

@@ -38,7 +38,7 @@ fn host_phrases(run: &AnalyzedRun) -> Vec<String> {
     if algorithms.is_empty() {
         algorithms.push(value_name(&hosts.congestion));
     }
-    let mut phrases = vec![format!("TCP {}", algorithms.join(" and "))];
+    let mut phrases = vec![format!("TCP {}", algorithms.join("/"))];
     let unusual = [
         (hosts.ipv6, "IPv6"),
         (hosts.nagle, "Nagle"),

@@ -35,26 +35,29 @@ impl Knob {
         }
     }
 
-    /// Its name and its value on `path`.
-    pub(super) fn describe(self, path: &LinkPath) -> String {
-        match self {
-            Knob::Delay => format!("delay {}", duration(path.delay.0)),
-            Knob::Loss => format!("loss {}", path.loss),
-            Knob::Reorder => format!("reorder {}", path.reorder),
-            Knob::Rate => format!("rate {}", rate(path.rate.0 as f64)),
-        }
+    /// Its name and its value on a link with these directions. Where they differ, it gives both.
+    pub(super) fn describe(self, paths: &[LinkPath; 2]) -> String {
+        let [(name, up), (_, down)] = paths.each_ref().map(|path| match self {
+            Knob::Delay => ("delay", duration(path.delay.0)),
+            Knob::Loss => ("loss", path.loss.to_string()),
+            Knob::Reorder => ("reorder", path.reorder.to_string()),
+            Knob::Rate => ("rate", rate(path.rate.0 as f64)),
+        });
+        if up == down { format!("{name} {down}") } else { format!("{name} ↑{up} ↓{down}") }
     }
 
-    /// The change that moves it to its next stop, or `None` if it is at the last.
-    pub(super) fn turn(self, path: &LinkPath, turn: Turn) -> Option<PathSettings> {
+    /// The change that moves both directions to the next stop of the downward one, or `None` if that is at the last.
+    pub(super) fn turn(self, [up, path]: &[LinkPath; 2], turn: Turn) -> Option<PathSettings> {
         let shares = [0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0].map(Probability);
         let mut change = PathSettings::default();
         match self {
             Knob::Delay => {
                 let stops = [0, 5, 10, 20, 50, 100, 200, 500].map(|millis| Time(TimeDelta::millis(millis)));
                 // Jitter can never be more than the delay.
-                change.delay =
-                    Some(next_stop(&stops, path.delay, turn).filter(|&delay| delay >= path.jitter)?);
+                change.delay = Some(
+                    next_stop(&stops, path.delay, turn)
+                        .filter(|&delay| delay >= path.jitter.max(up.jitter))?,
+                );
             }
             Knob::Loss => change.loss = Some(next_stop(&shares, path.loss, turn)?),
             // If every frame were held back, none would be overtaken.

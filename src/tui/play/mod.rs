@@ -15,6 +15,7 @@ mod history;
 mod knobs;
 mod panels;
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind};
@@ -28,11 +29,12 @@ use self::history::History;
 use self::knobs::{Knob, Turn};
 use super::app::is_ctrl_c;
 use super::chrome;
+use super::save::expand_home;
 use super::screen::{Cut, Screen, cells, span};
 use super::terminal::{self, Interactive};
 use super::theme::{self, BAD, BOLD, DIM, INVERSE, PLAIN, STRONG, WARN};
 use crate::base::text::{acts_on_terminal, duration};
-use crate::lab::link::{Link, LinkPath};
+use crate::lab::link::{Link, LinkChange, LinkDirection, LinkPath};
 use crate::lab::play::{MAX_LINE_BYTES, MESSAGE_INTERVAL, PlayCommand, PlayLab};
 
 /// In a smaller window there is only a request for a larger one.
@@ -57,7 +59,8 @@ pub(crate) struct KeepOffer<'a> {
 pub(crate) fn run(lab: &mut dyn PlayLab, link: &Link, offer: Option<KeepOffer>) -> anyhow::Result<()> {
     let mut play = Play {
         lab,
-        path: link.down.clone(),
+        paths: [link.up.clone(), link.down.clone()],
+        schedule: link.schedule.clone().into(),
         history: History::default(),
         selected: 0,
         is_downloading: false,
@@ -83,8 +86,10 @@ enum Mode {
 /// The state of the screen.
 struct Play<'a, 'b> {
     lab: &'a mut dyn PlayLab,
-    /// The settings of the link's downward direction. A knob sets both directions alike.
-    path: LinkPath,
+    /// The link's settings at present, indexed by direction.
+    paths: [LinkPath; 2],
+    /// The changes of `--schedule` that are still to come.
+    schedule: VecDeque<LinkChange>,
     history: History,
     /// The index of the knob that the arrow keys turn.
     selected: usize,
@@ -126,8 +131,8 @@ impl Play<'_, '_> {
     }
 
     fn turn(&mut self, turn: Turn) {
-        if let Some(change) = Knob::ALL[self.selected].turn(&self.path, turn) {
-            change.apply_to(&mut self.path);
+        if let Some(change) = Knob::ALL[self.selected].turn(&self.paths, turn) {
+            self.paths.iter_mut().for_each(|path| change.apply_to(path));
             self.lab.send(PlayCommand::Change(change));
         }
     }
@@ -157,7 +162,7 @@ impl Play<'_, '_> {
             }
             (Mode::Leaving { folder, refusal }, KeyCode::Enter) => {
                 let chosen =
-                    self.offer.as_mut().map(|offer| (offer.choose)(Path::new(folder.value().trim())));
+                    self.offer.as_mut().map(|offer| (offer.choose)(&expand_home(folder.value().trim())));
                 match chosen {
                     Some(Err(error)) => *refusal = Some(format!("{error:#}")),
                     _ => self.mode = Mode::Done,
@@ -188,8 +193,8 @@ impl Play<'_, '_> {
             let style = if index == self.selected { INVERSE } else { PLAIN };
             line.extend([
                 span(STRONG, format!("{} ", knob.key())),
-                span(style, knob.describe(&self.path)),
-                span(PLAIN, "   "),
+                span(style, knob.describe(&self.paths)),
+                span(PLAIN, "  "),
             ]);
         }
         screen.line(row, &line);
@@ -255,6 +260,11 @@ impl Interactive for Play<'_, '_> {
     fn draw(&mut self, buffer: &mut Buffer) -> Option<Position> {
         while let Some(event) = self.lab.next_event() {
             self.history.add(event);
+        }
+        while let Some(change) = self.schedule.pop_front_if(|change| change.at.0 <= self.history.now) {
+            for direction in LinkDirection::BOTH.into_iter().filter(|&way| change.applies_to(way)) {
+                change.settings.apply_to(&mut self.paths[direction as usize]);
+            }
         }
         if self.lab.has_ended() && matches!(self.mode, Mode::Playing | Mode::Typing(_)) {
             self.leave();

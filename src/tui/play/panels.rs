@@ -62,7 +62,7 @@ pub(super) fn tallies(history: &History) -> [Line; 2] {
     let tcp = history.tally(Tcp);
     let mut tcp_line = vec![
         span(ACCENT.patch(BOLD), "TCP "),
-        span(PLAIN, format!("{} back in order, {} lost and resent", count(tcp.echoed), count(tcp.hit))),
+        span(PLAIN, format!("{} back in order, {} hit by a loss", count(tcp.echoed), count(tcp.hit))),
     ];
     let owed = history.owed_by_tcp();
     if let Some(oldest) = owed.first().filter(|oldest| oldest.trip(Tcp).is_lost()) {

@@ -15,7 +15,7 @@ use hdrhistogram::Histogram;
 
 pub(crate) use self::control::RelayControl;
 use self::port::Port;
-use self::worker::{WiredLane, Worker};
+use self::worker::{WiredLane, WorkDone, Worker};
 use super::network::Network;
 use super::{failed, join};
 use crate::base::units::{TimeDelta, Timestamp};
@@ -87,14 +87,14 @@ impl Relay {
 
     /// Relays until `control` says to stop.
     pub(super) fn start(self, control: &'static RelayControl) -> RunningRelay {
-        let start = |mut worker: Worker| thread::spawn(move || worker.run(control).map(|()| worker));
+        let start = |worker: Worker| thread::spawn(move || worker.run(control));
         RunningRelay { threads: self.workers.into_iter().map(start).collect(), link_count: self.link_count }
     }
 }
 
 /// The relay's threads.
 pub(super) struct RunningRelay {
-    threads: Vec<JoinHandle<anyhow::Result<Worker>>>,
+    threads: Vec<JoinHandle<anyhow::Result<WorkDone>>>,
     link_count: usize,
 }
 
@@ -106,15 +106,12 @@ impl RunningRelay {
         let mut health = Health::default();
         let mut lateness_nanos = Histogram::<u64>::new(LATENESS_FIGURES).map_err(failed("time the relay"))?;
         for thread in self.threads {
-            let worker = join(thread, "relay frames")?;
-            lateness_nanos.add(&worker.lateness_nanos).map_err(failed("time the relay"))?;
-            health.relay_dropped += worker.failed_sends;
-            for WiredLane { link, lane, mut from, .. } in worker.lanes {
-                health.relay_dropped += from.dropped().map_err(failed("relay frames"))?;
-                let direction = lane.direction();
-                let record = lane.finish(Timestamp::now());
+            let done = join(thread, "relay frames")?;
+            lateness_nanos.add(&done.lateness_nanos).map_err(failed("time the relay"))?;
+            health.relay_dropped += done.dropped;
+            for (InterfaceId { link, sends }, record) in done.records {
                 health.unlogged += record.unlogged;
-                records[link][direction as usize] = record;
+                records[link][sends as usize] = record;
             }
         }
         let lateness = |quantile| TimeDelta(lateness_nanos.value_at_quantile(quantile) as i64);

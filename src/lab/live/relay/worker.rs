@@ -12,8 +12,8 @@ use super::control::{RelayControl, TimedChange};
 use super::forwarding::RouterDeliveries;
 use super::port::Port;
 use crate::base::units::{TimeDelta, Timestamp};
-use crate::lab::link::{Lane, LinkDirection};
-use crate::lab::topology::LinkIndex;
+use crate::lab::link::{Lane, LaneRecord, LinkDirection};
+use crate::lab::topology::{InterfaceId, LinkIndex};
 
 /// Frames read from one side before those that are due get their turn to be sent.
 const FRAMES_PER_READ: usize = 16;
@@ -68,9 +68,18 @@ pub(super) struct Worker {
     pub deliveries: RouterDeliveries,
 }
 
+/// What a [`Worker`] ends with.
+pub(super) struct WorkDone {
+    /// The record of each lane, by the interface that sends into it.
+    pub records: Vec<(InterfaceId, LaneRecord)>,
+    pub lateness_nanos: Histogram<u64>,
+    /// Frames that the worker itself lost.
+    pub dropped: u64,
+}
+
 impl Worker {
     /// Relays until told to stop.
-    pub(super) fn run(&mut self, control: &RelayControl) -> anyhow::Result<()> {
+    pub(super) fn run(mut self, control: &RelayControl) -> anyhow::Result<WorkDone> {
         // By default the kernel may wake a thread 50 µs late. This asks for 1 ns.
         nix::sys::prctl::set_timerslack(1)?;
         let mut known_changes = 0;
@@ -88,7 +97,14 @@ impl Worker {
                 self.sleep()?;
             }
         }
-        Ok(())
+        let end = Timestamp::now();
+        let mut done =
+            WorkDone { records: Vec::new(), lateness_nanos: self.lateness_nanos, dropped: self.failed_sends };
+        for WiredLane { link, lane, mut from, .. } in self.lanes {
+            done.dropped += from.dropped()?;
+            done.records.push((InterfaceId { link, sends: lane.direction() }, lane.finish(end)));
+        }
+        Ok(done)
     }
 
     /// Reads a few frames from each port. Returns how many in all, and whether more may wait.

@@ -123,21 +123,27 @@ fn losses_sentence(run: &AnalyzedRun) -> String {
     let segments = total(run, LoggedProtocol::Tcp, |counts| counts.dropped);
     let datagrams = total(run, LoggedProtocol::Udp, |counts| counts.dropped);
     let others = of_all_frames(|counts| counts.frames_dropped).saturating_sub(segments + datagrams);
-    let kinds = [(segments, "TCP data segment"), (datagrams, "UDP datagram"), (others, "other frame")];
-    let dropped: Vec<_> = kinds
-        .into_iter()
-        .filter(|&(number, _)| number > 0)
-        .map(|(number, noun)| counted(number, noun))
-        .collect();
+    let has_fragments =
+        run.paths.iter().flat_map(|path| path.entries.iter()).any(|entry| entry.packet.is_later_fragment());
+    let udp_noun = if has_fragments { "UDP frame" } else { "UDP datagram" };
+    let mut dropped = Vec::new();
+    for (number, noun) in [(segments, "TCP data segment"), (datagrams, udp_noun), (others, "other frame")] {
+        if number > 0 {
+            dropped.push(counted(number, noun));
+        }
+    }
+    let dropped = match &dropped[..] {
+        [] => "nothing".to_owned(),
+        [only] => only.clone(),
+        [first @ .., last] => format!("{} and {last}", first.join(", ")),
+    };
 
     let actor = if truth.network.is_routed() { "network" } else { "link" };
-    let dropped = if dropped.is_empty() { "nothing".to_owned() } else { dropped.join(" and ") };
-    let mut sentence = format!("The {actor} dropped {dropped}");
+    let mut sentence = format!("The {actor} dropped {dropped}.");
     let corrupted = of_all_frames(|counts| counts.frames_corrupted);
     if corrupted > 0 {
-        sentence += &format!(", and corrupted {}", counted(corrupted, "frame"));
+        sentence += &format!(" It corrupted {}.", counted(corrupted, "frame"));
     }
-    sentence.push('.');
 
     let has_tcp = total(run, LoggedProtocol::Tcp, |counts| counts.frames) > 0;
     if has_tcp && run.paths.len() == 1 {

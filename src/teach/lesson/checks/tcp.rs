@@ -16,9 +16,10 @@ pub(super) const HOST_DELAY: TimeDelta = TimeDelta::millis(1);
 const MAX_TCP_OPTION_BYTES: u64 = 40;
 
 impl Checker<'_> {
-    /// Checks the round trip, the losses and the retransmissions, if TCP crossed the path both ways.
+    /// Checks the round trip, the losses and the retransmissions, if a TCP connection was made.
     pub(super) fn check_tcp(&mut self) {
-        let [Some(up), Some(down)] = LinkDirection::BOTH.map(|direction| self.least_tcp_delay(direction))
+        let least_delays = LinkDirection::BOTH.map(|direction| self.least_tcp_delay(direction));
+        let ([Some(up), Some(down)], Some(handshake_queueing)) = (least_delays, self.handshake_queueing())
         else {
             return;
         };
@@ -27,7 +28,7 @@ impl Checker<'_> {
             unit: Unit::Time,
             known_by: "link",
             truth: (up + down).as_millis(),
-            tolerance: self.rtt_tolerance().as_millis(),
+            tolerance: (self.rtt_tolerance() + handshake_queueing).as_millis(),
         };
         self.check(rtt, &BOTH_SIDES, |end| least_rtt(end).map(TimeDelta::as_millis));
 
@@ -61,6 +62,20 @@ impl Checker<'_> {
         let one_way = self.path.entries.iter().filter(|entry| entry.direction == direction);
         let tcp = one_way.filter(|entry| entry.packet.protocol == LoggedProtocol::Tcp);
         tcp.filter_map(|entry| Some(entry.arrival()? - entry.time)).min()
+    }
+
+    /// The least that a SYN waited in queues, and a SYN-ACK. A capture may have no quicker round trip than that, since
+    /// the last frames of a flow are not acknowledged. It is `None` if no connection was made.
+    fn handshake_queueing(&self) -> Option<TimeDelta> {
+        let least = |direction| {
+            let syns = self
+                .path
+                .entries
+                .iter()
+                .filter(|entry| entry.direction == direction && entry.packet.is(FrameKind::Syn));
+            syns.filter_map(|entry| Some(entry.delivery()?.queued)).min()
+        };
+        Some(least(LinkDirection::Up)? + least(LinkDirection::Down)?)
     }
 
     /// How far the least measured round trip may be from the sum of the least delays. The quickest frames of the two
