@@ -27,6 +27,10 @@ const MAX_CHUNK_BYTES: u64 = 1 << 16;
 const PACING_INTERVAL: TimeDelta = TimeDelta::millis(10);
 /// The receiver's progress is sampled at most this often.
 const PROGRESS_INTERVAL: TimeDelta = TimeDelta::millis(10);
+/// On a path faster than this, a receiver that has read all there is pauses before it reads again. Otherwise the relay
+/// would have to wake it for every segment, and would fall behind.
+const FAST_RATE: Rate = Rate(200_000_000);
+const FAST_READ_PAUSE: Duration = Duration::from_micros(500);
 
 /// In a timed transfer, the socket holds no more unsent data than the connection carries in this time. Without such a
 /// limit, megabytes would still be waiting when the time is up.
@@ -99,7 +103,11 @@ fn unsent_limit(link_rate: Rate, sent: u64, elapsed: Duration) -> u64 {
 }
 
 /// Reads to the end of the stream. The progress returned always includes the first read and the last.
-fn receive(testbed: &Testbed, bulk: &Bulk, mut stream: &TcpStream) -> io::Result<ReadProgress> {
+fn receive(client: &Client, bulk: &Bulk, mut stream: &TcpStream) -> io::Result<ReadProgress> {
+    let testbed = client.testbed;
+    // A small, fixed buffer would fill during a pause.
+    let may_pause =
+        client.path.path(bulk.direction).rate > FAST_RATE && testbed.hosts.receive_buffer.is_none();
     let mut pacer = Pacer::new(bulk.read_rate);
     let mut buffer = pacer.buffer();
     let mut progress = ReadProgress::new();
@@ -119,6 +127,9 @@ fn receive(testbed: &Testbed, bulk: &Bulk, mut stream: &TcpStream) -> io::Result
             unsampled = Some((now, received));
         }
         pacer.wait(testbed, received)?;
+        if may_pause && len < buffer.len() {
+            thread::sleep(FAST_READ_PAUSE);
+        }
     }
     if let Some(last_read) = unsampled {
         progress.push(last_read);
@@ -134,7 +145,7 @@ fn run_end(client: &Client, bulk: &Bulk, host: Host, connection: TrackedStream) 
         send(client, bulk, &connection.stream)?;
         Ok(ReadProgress::new())
     } else {
-        receive(client.testbed, bulk, &connection.stream)
+        receive(client, bulk, &connection.stream)
     }
 }
 

@@ -47,6 +47,7 @@ impl Relay {
                 lateness_nanos: Histogram::new(LATENESS_FIGURES).map_err(io::Error::other)?,
                 failed_sends: 0,
                 deliveries: Default::default(),
+                last_host_delivery: Timestamp::default(),
             });
         }
         let worker_count = workers.len();

@@ -20,8 +20,9 @@ const FRAMES_PER_READ: usize = 16;
 /// The longest that the relay sleeps, and so how soon it sees that it should stop.
 const LONGEST_SLEEP: TimeDelta = TimeDelta::millis(10);
 /// An idle core takes up to about this long to wake, so a sleep ends this much early and spins for the rest. A sleep
-/// of under twice this never spins, or a fast link would take a whole core.
+/// of under twice this spins only if no host has had a frame for [`QUIET_TIME`], or a fast link would take a whole core.
 const WAKE_UP_TIME: TimeDelta = TimeDelta::micros(150);
+const QUIET_TIME: TimeDelta = TimeDelta::millis(2);
 
 /// One direction of a link, with the ports at its ends.
 pub(super) struct WiredLane {
@@ -66,6 +67,7 @@ pub(super) struct Worker {
     pub lateness_nanos: Histogram<u64>,
     pub failed_sends: u64,
     pub deliveries: RouterDeliveries,
+    pub last_host_delivery: Timestamp,
 }
 
 /// What a [`Worker`] ends with.
@@ -134,6 +136,8 @@ impl Worker {
                 now = Timestamp::now();
                 if wired.is_to_router {
                     self.deliveries.add(start..=now, frame.arrival);
+                } else {
+                    self.last_host_delivery = now;
                 }
                 count += 1;
             }
@@ -171,7 +175,9 @@ impl Worker {
             [next_arrival, self.next_decision()].into_iter().flatten().fold(now + LONGEST_SLEEP, Ord::min);
         let wait = (wake_at - now).at_least_zero();
         let ends_with_delivery = next_arrival == Some(wake_at);
-        let spin = if ends_with_delivery && wait > WAKE_UP_TIME * 2 { WAKE_UP_TIME } else { TimeDelta::ZERO };
+        let is_quiet = now - self.last_host_delivery > QUIET_TIME;
+        let may_spin = ends_with_delivery && (is_quiet || wait > WAKE_UP_TIME * 2);
+        let spin = if may_spin { WAKE_UP_TIME.min(wait) } else { TimeDelta::ZERO };
         let end = Instant::now() + wait.to_duration();
 
         let mut ports: Vec<_> =
