@@ -187,10 +187,9 @@ fn find_flow<'a>(
 fn of_flow(step: &CapturedStep, protocol: TransportProtocol, client: Option<SocketAddr>) -> Value {
     let protocol_name = protocol.to_string();
     let is_of_flow = |LogEntry { packet, .. }: &LogEntry| {
-        // Only a datagram's first fragment has ports.
-        let is_later_fragment = packet.source.port() == 0;
         let has_socket = client == Some(packet.source) || client == Some(packet.destination);
-        packet.protocol.name().eq_ignore_ascii_case(&protocol_name) && (has_socket || is_later_fragment)
+        packet.protocol.name().eq_ignore_ascii_case(&protocol_name)
+            && (has_socket || packet.is_later_fragment())
     };
     json!({
         "client_port": client.map(|client| client.port()),
