@@ -4,6 +4,7 @@
 use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use super::dns;
 use super::failed;
 use super::network::Network;
 use super::recorder::Recorder;
@@ -22,7 +23,6 @@ const UDP_UNCONNECTED: &str = "07";
 /// Enough of each frame for its headers, and of the traffic to show how it began.
 const SNAP_LEN: u32 = 128;
 const MAX_CAPTURE_BYTES: usize = 1 << 20;
-const DNS_PORT: u16 = 53;
 
 /// A socket that waits for clients.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,14 +121,14 @@ impl LoopbackWatch {
                 && sent_up().any(|packet| (packet.protocol, packet.destination.port()) == port)
         };
         let is_still_unreachable =
-            !at_server.iter().any(|listener| listener.is_reachable() && listener.address.port() != DNS_PORT);
+            !at_server.iter().any(|listener| listener.is_reachable() && listener.address.port() != dns::PORT);
         let from_start = self.unreachable_at_start.filter(|_| is_still_unreachable);
         let unreachable = at_server.iter().copied().find(is_sought).or(from_start);
         notices.extend(unreachable.as_ref().map(Listener::explain_unreachable));
 
         // Programs also use loopback for their own parts, so that alone is no mistake.
         let to_itself = self.recorder.finish()?.frames;
-        let has_used_network = sent_up().any(|packet| ![0, DNS_PORT].contains(&packet.destination.port()));
+        let has_used_network = sent_up().any(|packet| ![0, dns::PORT].contains(&packet.destination.port()));
         let mistaken = if has_used_network {
             let is_served = |target: &SocketAddr| {
                 at_server.iter().any(|listener| listener.address.port() == target.port())
