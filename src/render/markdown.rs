@@ -5,7 +5,7 @@
 use super::page::Page;
 use crate::base::text::{duration, printable};
 use crate::view::{
-    Block, Cell, Document, Figure, FindingCard, Fit, Inline, Prose, Section, Table, Value, frame_list,
+    Block, Cell, Document, Figure, FindingCard, Fit, Inline, Prose, Section, Table, frame_list,
 };
 
 /// The columns that a chart or a ladder may take in its code fence.
@@ -45,6 +45,8 @@ fn block(block: &Block) -> String {
         Block::Paragraph(_, text) | Block::Notice(_, text) => paragraph(text),
         Block::Finding(card) => finding(card),
         Block::List(items) => bullets(items.iter().map(paragraph)),
+        Block::Numbered { first, items } => numbered(*first, items),
+        Block::Code(code) => fenced(code),
         Block::Quote(quoted) => quote(&blocks(quoted)),
         Block::Figures(labelled) => figures(labelled),
         Block::Table(rows) => table(rows),
@@ -96,14 +98,29 @@ fn inlines(text: &Prose) -> String {
                 // A backslash does not escape a backtick inside a code span.
                 markdown += &format!("`{}`", printable(code).replace('`', "\\x60"));
             }
-            Inline::Strong(words) if !words.trim().is_empty() => {
-                markdown += &format!("**{}**", escape(words.trim()))
+            Inline::Strong(words) if !words.trim().is_empty() => markdown += &emphasised("**", words),
+            Inline::Emphasis(words) if !words.trim().is_empty() => markdown += &emphasised("*", words),
+            Inline::Strong(spaces) | Inline::Emphasis(spaces) => markdown += &escape(spaces),
+            Inline::Code(_) => {}
+            Inline::Link { text, url } => {
+                let url = printable(url)
+                    .replace('<', "%3C")
+                    .replace('>', "%3E")
+                    .replace('\\', "%5C")
+                    .replace('|', "%7C");
+                markdown += &format!("[{}](<{url}>)", escape(text));
             }
-            Inline::Code(_) | Inline::Strong(_) => {}
-            Inline::Frame(frame) => markdown += &frame.to_string(),
+            Inline::Frame(link) => markdown += &link.frame.to_string(),
         }
     }
     markdown
+}
+
+/// `words` between two of `delimiter`. A space at either end goes outside, where it does not undo the emphasis.
+fn emphasised(delimiter: &str, words: &str) -> String {
+    let before = if words.starts_with(' ') { " " } else { "" };
+    let after = if words.ends_with(' ') { " " } else { "" };
+    format!("{before}{delimiter}{}{delimiter}{after}", escape(words.trim()))
 }
 
 /// Makes `text` one line in which nothing is markup.
@@ -131,6 +148,12 @@ fn escape(text: &str) -> String {
 
 fn bullets(items: impl Iterator<Item = String>) -> String {
     let lines: Vec<String> = items.map(|item| format!("- {item}")).collect();
+    lines.join("\n")
+}
+
+fn numbered(first: u64, items: &[Prose]) -> String {
+    let lines: Vec<String> =
+        (first..).zip(items).map(|(number, item)| format!("{number}. {}", paragraph(item))).collect();
     lines.join("\n")
 }
 
@@ -172,15 +195,8 @@ fn figures(figures: &[Figure]) -> String {
     let with_values = figures.iter().filter(|figure| !figure.value.to_string().is_empty());
     bullets(
         with_values
-            .map(|figure| format!("**{}:** {}", escape(&figure.label), inlines(&prose_of(&figure.value)))),
+            .map(|figure| format!("**{}:** {}", escape(&figure.label), inlines(&figure.value.to_prose()))),
     )
-}
-
-fn prose_of(cell: &Cell) -> Prose {
-    match &cell.value {
-        Value::Prose(prose) => prose.clone(),
-        _ => cell.to_string().into(),
-    }
 }
 
 fn table(table: &Table) -> String {
@@ -204,7 +220,7 @@ fn table(table: &Table) -> String {
 
 /// Draws a cell. A bar would end it even inside a code span, so there it is written by its number.
 fn table_cell(cell: &Cell) -> String {
-    let mut prose = prose_of(cell);
+    let mut prose = cell.to_prose();
     for inline in &mut prose.0 {
         if let Inline::Code(code) = inline {
             *code = code.replace('|', "\\x7c");

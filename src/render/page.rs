@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::{printable, shorten};
-use crate::view::Tone;
+use crate::view::{FrameLink, Tone};
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -19,7 +19,7 @@ pub(crate) const BAD: Style = AnsiColor::Red.on_default();
 pub(crate) const ACCENT: Style = AnsiColor::Cyan.on_default();
 
 /// The spaces before each column of a table.
-const GUTTER: usize = 2;
+pub(crate) const GUTTER: usize = 2;
 /// Text is never wrapped or cut to fewer columns than this, even if it then overflows the page.
 pub(crate) const NARROWEST: usize = 10;
 
@@ -40,9 +40,24 @@ pub(crate) fn style_of(tone: Tone) -> Style {
 pub(crate) struct StyledText {
     text: String,
     style: Style,
+    link: Option<FrameLink>,
 }
 
 impl StyledText {
+    /// Makes it a link, which only the UI can follow.
+    pub(crate) fn linked_to(self, link: FrameLink) -> StyledText {
+        StyledText { link: Some(link), ..self }
+    }
+
+    pub(crate) fn link(&self) -> Option<FrameLink> {
+        self.link
+    }
+
+    /// The columns that it takes.
+    pub(crate) fn width(&self) -> usize {
+        self.text.width()
+    }
+
     /// Its style and its text.
     pub(crate) fn into_parts(self) -> (Style, String) {
         (self.style, self.text)
@@ -57,7 +72,7 @@ impl<T: Display> From<T> for StyledText {
 
 /// `text` made printable, in `style`.
 pub(crate) fn styled(style: Style, text: impl Display) -> StyledText {
-    StyledText { text: printable(&text.to_string()).into_owned(), style }
+    StyledText { text: printable(&text.to_string()).into_owned(), style, link: None }
 }
 
 /// The heading of a column on a page, and how the column is laid out.
@@ -88,7 +103,7 @@ impl<'a> PageColumn<'a> {
         let style = if text.is_empty() { PLAIN } else { cell.style };
         [
             " ".repeat(GUTTER + padding_before).into(),
-            StyledText { text, style },
+            StyledText { text, style, link: cell.link },
             " ".repeat(padding - padding_before).into(),
         ]
     }
@@ -123,7 +138,7 @@ impl Page {
     pub(crate) fn into_text(self) -> String {
         let mut all = String::new();
         for line in self.lines {
-            for StyledText { text, style } in line {
+            for StyledText { text, style, .. } in line {
                 let _ = write!(all, "{style}{text}{style:#}");
             }
             all.push('\n');

@@ -14,7 +14,7 @@ use super::support::browsing::browsing;
 use crate::base::units::FrameNo;
 use crate::capture::Source;
 use crate::tui::{Choice, Opened, Section, Start};
-use crate::view::{Block, Document, Inline, Prose};
+use crate::view::{Block, Document, Prose};
 
 const TINY: Size = Size::new(32, 8);
 const SMALL: Size = Size::new(80, 24);
@@ -52,8 +52,7 @@ fn open_browsing() -> HeadlessUi {
 fn open_lesson() -> anyhow::Result<Opened> {
     let mut opening = Prose::from("The handshake is frames ");
     for (frame, after) in [(3, ", "), (4, " and "), (5, ", and takes 40 ms.")] {
-        opening.0.push(Inline::Frame(FrameNo(frame)));
-        opening = opening.text(after);
+        opening = opening.frame(FrameNo(frame).into()).text(after);
     }
     let mut lead = vec![Block::paragraph(opening), Block::Gap];
     lead.extend(vec![Block::paragraph("Read on."); 9]);

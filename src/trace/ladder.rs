@@ -42,7 +42,7 @@ impl FlowTrace {
             client: self.endpoints[self.client].to_string(),
             server: self.endpoints[!self.client].to_string(),
             rungs,
-            other_capture: None,
+            capture: Default::default(),
         }
     }
 

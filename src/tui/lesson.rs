@@ -4,8 +4,10 @@ use ratatui::layout::Rect;
 
 use super::keys::{Action, Motion};
 use super::screen::{Cut, Screen, cells, span};
-use super::theme::DIM;
-use super::widgets::{Cursor, LinkedLine, narrow_lines};
+use super::theme::{self, DIM, STRONG};
+use super::widgets::Cursor;
+use crate::render::page::{Page, StyledText};
+use crate::render::text;
 use crate::view::Document;
 
 /// The pane number by which the mouse wheel finds the lesson.
@@ -13,8 +15,8 @@ pub(crate) const PANE: usize = usize::MAX;
 /// The view keeps at least this width when the lesson is beside it.
 const VIEW_COLUMNS: u16 = 80;
 /// Beside the view, the lesson takes a third of the window, within these widths at which text is easy to read.
-const NARROWEST: u16 = 36;
-const WIDEST: u16 = 72;
+const NARROWEST: u16 = 80;
+const WIDEST: u16 = 100;
 /// The lesson's heading and its footer.
 const RULE_ROWS: usize = 2;
 
@@ -24,7 +26,7 @@ pub(crate) struct LessonPane {
     pub is_shown: bool,
     scroll: Cursor,
     /// The lesson as last laid out.
-    lines: Vec<LinkedLine>,
+    lines: Vec<Vec<StyledText>>,
     /// The width that `lines` were laid out for.
     columns: Option<u16>,
 }
@@ -54,8 +56,16 @@ impl LessonPane {
         screen.fill(footer, DIM, '─');
         let more = if shown.end < self.lines.len() { "J more" } else { "end" };
         screen.write_right(&mut footer, &[span(DIM, format!(" {more} · K back · L hide ─"))]);
-        for (row, line) in area.padded().rows().zip(&self.lines[shown]) {
-            line.draw(screen, row);
+        for (mut row, line) in area.padded().rows().zip(&self.lines[shown]) {
+            for run in line {
+                let (style, text) = run.clone().into_parts();
+                let style = if run.link().is_some() { STRONG.underlined() } else { theme::of_page(style) };
+                let drawn = screen.write_left(&mut row, &[span(style, text)]);
+                if let Some(link) = run.link().filter(|link| link.capture.run == 0 && link.capture.place == 0)
+                {
+                    screen.on_click(drawn, Action::Frame(link.frame));
+                }
+            }
         }
     }
 
@@ -77,7 +87,10 @@ impl LessonPane {
 
     fn lay_out(&mut self, columns: u16) {
         if self.columns != Some(columns) {
-            self.lines = narrow_lines(&self.lesson, columns);
+            let mut page = Page::new(columns.into());
+            text::blocks(&mut page, &self.lesson.lead);
+            text::sections(&mut page, &self.lesson.sections);
+            self.lines = page.into_lines();
             self.columns = Some(columns);
         }
     }

@@ -189,6 +189,14 @@ impl Cell {
         }
     }
 
+    /// The cell's text, with any markup that it has.
+    pub(crate) fn to_prose(&self) -> Prose {
+        match &self.value {
+            Value::Prose(prose) => prose.clone(),
+            _ => self.to_string().into(),
+        }
+    }
+
     /// What the cell sorts by among the others of its column.
     pub(crate) fn sort_key(&self) -> SortKey {
         /// Shares are compared to nine decimals.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::Style;
 
-use super::{Bar, Block, Chart, FlightMap, Ladder, Share, StackedBars, Waterfall};
+use super::{Bar, Block, CaptureId, Chart, FlightMap, Ladder, Share, StackedBars, Waterfall};
 use crate::base::units::FrameNo;
 
 /// A drawing. Every renderer draws every kind.
@@ -42,8 +42,8 @@ pub(crate) type StyledLine = Vec<(Style, String)>;
 #[derive(Clone)]
 pub(crate) struct FrameLayers {
     pub frame: FrameNo,
-    /// Names the capture that the frame is in, if that is not the one that its document is about.
-    pub other_capture: Option<String>,
+    /// The capture that the frame is in.
+    pub capture: CaptureId,
     /// One bar, with a part for the bytes of each layer.
     pub sizes: StackedBars,
     /// Gives what `wirelab explain` prints for the frame in a terminal of the given width.

@@ -90,6 +90,15 @@ pub(crate) enum Block {
     Finding(FindingCard),
     /// Items with bullets.
     List(Vec<Prose>),
+    /// Items with numbers.
+    Numbered {
+        /// The number of the first.
+        first: u64,
+        /// The items, in order.
+        items: Vec<Prose>,
+    },
+    /// Lines that keep their shape, such as commands or their output.
+    Code(String),
     /// Blocks that are set apart from those around them, such as the answer under a question.
     Quote(Vec<Block>),
     /// Values that each have a label.

@@ -1,5 +1,6 @@
 //! A ladder diagram: frames as arrows between a client and a server, with time running down.
 
+use super::CaptureId;
 use crate::base::text::duration;
 use crate::base::units::{FrameNo, TimeDelta};
 
@@ -11,9 +12,8 @@ pub(crate) struct Ladder {
     /// What to say of the server besides its role. It may be empty.
     pub server: String,
     pub rungs: Vec<Rung>,
-    /// Names the capture that its frames are in, if that is not the one that its document is about. The UI then
-    /// makes no links of their numbers.
-    pub other_capture: Option<String>,
+    /// The capture that its frames are in.
+    pub capture: CaptureId,
 }
 
 impl Ladder {
@@ -62,13 +62,6 @@ impl Arrow {
             Some(pause) if self.verdicts.is_empty() => vec![format!("{} later", duration(pause))],
             _ => self.verdicts.iter().map(|&verdict| verdict.to_owned()).collect(),
         }
-    }
-
-    /// The label followed by the remarks, for a ladder that has no room beside its arrows.
-    pub(crate) fn label_with_remarks(&self) -> String {
-        let mut parts = self.remarks();
-        parts.insert(0, self.label.clone());
-        parts.join(", ")
     }
 }
 

@@ -9,6 +9,7 @@ mod chart;
 mod column;
 mod diagram;
 mod document;
+mod frame_link;
 mod ladder;
 mod prose;
 mod table;
@@ -20,6 +21,7 @@ pub(crate) use self::chart::{Chart, ChartLayer, Hue, Point, Series, Shape, Viewp
 pub(crate) use self::column::{Column, ColumnDef, Row, Tabulated};
 pub(crate) use self::diagram::{Diagram, FrameLayers};
 pub(crate) use self::document::{Block, Document, Figure, FindingCard, Section, Spacing};
+pub(crate) use self::frame_link::{CaptureId, FrameLink};
 pub(crate) use self::ladder::{Arrow, ArrowKind, Ladder, Rung};
 pub(crate) use self::prose::{Inline, Prose};
 pub(crate) use self::table::{Fit, Heading, Table};

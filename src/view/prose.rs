@@ -1,8 +1,8 @@
-//! Running text with parts marked as code or as strong.
+//! Running text with parts marked as code, as emphasis or as links.
 
 use std::fmt::{self, Display};
 
-use crate::base::units::FrameNo;
+use super::FrameLink;
 
 /// One stretch of [`Prose`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,8 +13,24 @@ pub(crate) enum Inline {
     Code(String),
     /// Words that should stand out.
     Strong(String),
+    /// Words that are stressed, but less.
+    Emphasis(String),
+    /// Words that lead to a web page or a mail address, which a lab's author gave.
+    Link { text: String, url: String },
     /// The number of a frame, which the UI makes a link to it.
-    Frame(FrameNo),
+    Frame(FrameLink),
+}
+
+impl Display for Inline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Inline::Text(text) | Inline::Strong(text) | Inline::Emphasis(text) => f.write_str(text),
+            Inline::Code(code) => write!(f, "`{code}`"),
+            Inline::Link { text, url } if text == url => f.write_str(url),
+            Inline::Link { text, url } => write!(f, "{text} ({url})"),
+            Inline::Frame(link) => link.frame.fmt(f),
+        }
+    }
 }
 
 /// Running text. `Display` gives it as plain text, with code between backticks.
@@ -54,6 +70,12 @@ impl Prose {
         self.0.push(Inline::Strong(words.to_string()));
         self
     }
+
+    /// Appends the number of a frame.
+    pub(crate) fn frame(mut self, link: FrameLink) -> Prose {
+        self.0.push(Inline::Frame(link));
+        self
+    }
 }
 
 impl From<String> for Prose {
@@ -70,14 +92,7 @@ impl From<&str> for Prose {
 
 impl Display for Prose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for inline in &self.0 {
-            match inline {
-                Inline::Text(text) | Inline::Strong(text) => f.write_str(text)?,
-                Inline::Code(code) => write!(f, "`{code}`")?,
-                Inline::Frame(frame) => frame.fmt(f)?,
-            }
-        }
-        Ok(())
+        self.0.iter().try_for_each(|inline| inline.fmt(f))
     }
 }
 

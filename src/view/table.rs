@@ -76,12 +76,19 @@ pub(crate) struct Table {
     pub headings: Vec<Heading>,
     /// The rows, from the top.
     pub rows: Vec<Vec<Cell>>,
+    /// Whether a terminal that lacks room wraps the text, where it would otherwise cut it.
+    pub is_wrapped: bool,
 }
 
 impl Table {
     /// A table of the given cells.
     pub(crate) fn new(headings: impl Into<Vec<Heading>>, rows: impl IntoIterator<Item = Vec<Cell>>) -> Table {
-        Table { headings: headings.into(), rows: rows.into_iter().collect() }
+        Table { headings: headings.into(), rows: rows.into_iter().collect(), is_wrapped: false }
+    }
+
+    /// Has a terminal show all of the text, on more lines if need be.
+    pub(crate) fn wrapped(self) -> Table {
+        Table { is_wrapped: true, ..self }
     }
 
     /// A table of `records` in those of their `columns` that people read.

@@ -94,6 +94,14 @@ pub(crate) fn choices() -> Vec<Choice> {
     choices
 }
 
+/// The built-in lab with this name, or else the lab file at this path.
+pub(super) fn read_lab(name_or_path: &Path) -> anyhow::Result<(Lab, Option<&'static BuiltInLab>)> {
+    match name_or_path.to_str().and_then(builtin::find) {
+        Some(built_in) => Ok((built_in.lab()?, Some(built_in))),
+        None => Ok((read_lab_file(name_or_path)?, None)),
+    }
+}
+
 fn read_lab_file(path: &Path) -> anyhow::Result<Lab> {
     let name = path.to_string_lossy();
     let mut text = String::new();
@@ -190,11 +198,7 @@ impl RunArgs {
 
     /// Reads the lab and lays the flags over it. Whatever can be refused is checked here, before any traffic runs.
     fn prepare(&self) -> anyhow::Result<PreparedLab> {
-        let built_in = self.lab.to_str().and_then(builtin::find);
-        let lab = match built_in {
-            Some(built_in) => built_in.lab()?,
-            None => read_lab_file(&self.lab)?,
-        };
+        let (lab, built_in) = read_lab(&self.lab)?;
         let mut plans = lab.plans(&self.flags.link, &self.flags.hosts);
         if let Some(sweep) = &self.sweep
             && let Some(first) = plans.first()

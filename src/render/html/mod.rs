@@ -102,6 +102,12 @@ fn block(block: &Block, document: &Document) -> anyhow::Result<Markup> {
         Block::Notice(tone, text) => card(*tone, html! { p { (prose(text)) } }),
         Block::Finding(found) => finding(found, document),
         Block::List(items) => html! { ul { @for item in items { li { (prose(item)) } } } },
+        Block::Numbered { first, items } => {
+            html! { ol start=(first) { @for item in items { li { (prose(item)) } } } }
+        }
+        Block::Code(code) => {
+            html! { pre { @for line in code.lines() { (clipped(&line.replace('\t', "    "), LONGEST_PROSE)) "\n" } } }
+        }
         Block::Quote(quoted) => html! { blockquote { (blocks(quoted, document)?) } },
         Block::Figures(figures) => tiles(figures, document),
         Block::Table(rows) => table(rows, document),
@@ -132,7 +138,9 @@ fn prose(prose: &Prose) -> Markup {
                 Inline::Text(text) => (clipped(text, LONGEST_PROSE)),
                 Inline::Code(text) => code { (clipped(text, LONGEST_PROSE)) },
                 Inline::Strong(text) => b { (clipped(text, LONGEST_PROSE)) },
-                Inline::Frame(frame) => (frame.0),
+                Inline::Emphasis(text) => i { (clipped(text, LONGEST_PROSE)) },
+                Inline::Link { text, url } => a href=(url) rel="noreferrer" { (clipped(text, LONGEST_PROSE)) },
+                Inline::Frame(link) => (link.frame.0),
             }
         }
     }

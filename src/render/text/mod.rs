@@ -1,6 +1,8 @@
 //! Draws a document on a [`Page`], for a terminal.
 
 pub(crate) mod diagram;
+mod prose;
+mod wrapped_table;
 
 use unicode_width::UnicodeWidthStr;
 
@@ -48,12 +50,15 @@ pub(crate) fn block(page: &mut Page, block: &Block) {
     match block {
         Block::Heading { title, note } => heading(page, title, note),
         Block::Paragraph(tone, text) | Block::Notice(tone, text) => {
-            page.paragraph(INDENT, style_of(*tone), &text.to_string());
+            prose::draw(page, &" ".repeat(INDENT), style_of(*tone), text);
         }
         Block::Finding(card) => finding(page, card),
         Block::List(items) => list(page, items),
+        Block::Numbered { first, items } => numbered(page, *first, items),
+        Block::Code(lines) => code(page, lines),
         Block::Quote(quoted) => quote(page, quoted),
         Block::Figures(labelled) => figures(page, labelled),
+        Block::Table(rows) if rows.is_wrapped => wrapped_table::draw(page, rows),
         Block::Table(rows) => table(page, rows),
         Block::Diagram(drawing) => diagram::draw(page, drawing),
         Block::Sparkline { values, max_bars, caption } => {
@@ -94,11 +99,23 @@ fn finding(page: &mut Page, card: &FindingCard) {
 }
 
 fn list(page: &mut Page, items: &[Prose]) {
-    let options = wrapping(page.width).initial_indent("  • ").subsequent_indent("    ");
     for item in items {
-        for line in textwrap::wrap(&printable(&item.to_string()), &options) {
-            page.line([line.into()]);
-        }
+        prose::draw(page, "  • ", PLAIN, item);
+    }
+}
+
+fn numbered(page: &mut Page, first: u64, items: &[Prose]) {
+    let last = first + items.len().saturating_sub(1) as u64;
+    let digits = last.to_string().len();
+    for (number, item) in (first..).zip(items) {
+        prose::draw(page, &format!("  {number:>digits$}. "), PLAIN, item);
+    }
+}
+
+/// Draws each line whole, so that a command can be copied.
+fn code(page: &mut Page, lines: &str) {
+    for line in lines.lines() {
+        page.line([" ".repeat(2 * INDENT).into(), styled(ACCENT, line.replace('\t', "    "))]);
     }
 }
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::ladder::ladder;
-use super::{
-    AnalyzedRun, Lab, Lesson, LessonMode, Sweep, checks, figures, link_figures, markdown, settings, template,
-};
+use super::markdown::parse_prose as prose;
+use super::{AnalyzedRun, Lab, Lesson, LessonMode, Sweep, checks, figures, link_figures, settings, template};
 use crate::lab::{Error, StepResult};
 use crate::store;
 use crate::view::{Block, Diagram, Document, Prose, Section, Tone};
@@ -28,12 +27,6 @@ const FAILED_STEP_ROWS: usize = 12;
 
 fn section(title: &str, blocks: Vec<Block>) -> Section {
     Section::new(title, blocks).loose()
-}
-
-/// A paragraph or list item of a lab file, which may be wrapped over several lines there.
-fn prose(text: &str) -> Prose {
-    let words: Vec<_> = text.split_whitespace().collect();
-    markdown::link_frames(Prose::with_backticks(&words.join(" ")))
 }
 
 /// What is known before the lab has run. Every lesson starts with these sections.

@@ -19,7 +19,7 @@ use crate::render::page::{Page, StyledText};
 use crate::store::StoredFrame;
 use crate::tcp::AnalysisFlags;
 use crate::trace::charts::{FLOW_CHARTS, WholeFlowCharts};
-use crate::view::{Bar, Chart, FrameLayers, StackedBars};
+use crate::view::{Bar, CaptureId, Chart, FrameLayers, StackedBars};
 
 /// Bounds the memory that a lab file can ask for. The built-in labs stay far below it.
 pub(super) const MAX_FRAMES: usize = 20_000;
@@ -129,8 +129,8 @@ pub(super) fn flow_chart(step: &CapturedStep, name: &str, filter: &str) -> Resul
     Ok(charts.into_charts().find(|(kind, _)| kind.name == name).map(|(_, chart)| chart))
 }
 
-/// What `explain()` draws. `other_capture` is as in [`FrameLayers`].
-pub(super) fn frame_layers(stored: StoredFrame, other_capture: Option<String>) -> FrameLayers {
+/// What `explain()` draws.
+pub(super) fn frame_layers(stored: StoredFrame, capture: CaptureId) -> FrameLayers {
     let frame = stored.annotations.number;
     let layers = stored.with_view(frame_parts);
     let bar = Bar {
@@ -148,7 +148,7 @@ pub(super) fn frame_layers(stored: StoredFrame, other_capture: Option<String>) -
     };
     FrameLayers {
         frame,
-        other_capture,
+        capture,
         sizes: StackedBars { unit: Unit::Size, legend, bars: vec![bar] },
         explain: Arc::new(lay_out),
     }

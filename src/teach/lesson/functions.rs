@@ -15,11 +15,11 @@ use super::series::{TimelineRow, is_symbol, series_named, symbol_for, timeline};
 use super::{AnalyzedRun, markdown};
 use crate::base::amount::Unit;
 use crate::base::units::FrameNo;
-use crate::view::{Bar, Chart, Diagram, Shape};
+use crate::view::{Bar, Chart, Diagram, FrameLink, Shape};
 
 /// Functions that are newer than version 1 of the lab file. A step may have one of these names, and then hides the
 /// function.
-pub(super) const NOT_RESERVED: [&str; 4] = ["chart", "series", "timeline", "jain"];
+pub(super) const NOT_RESERVED: [&str; 5] = ["chart", "frame", "series", "timeline", "jain"];
 
 /// Bounds the memory that a lab file can ask for. The built-in labs stay far below it.
 const MAX_DIAGRAMS: usize = 200;
@@ -61,7 +61,12 @@ pub(super) fn add_to(env: &mut Environment, shared: &Arc<TemplateContext>) {
     env.add_function("explain", move |step: &Value, frame: u32, options: Kwargs| {
         let step = context.step(step, &options)?;
         let stored = step.capture.store.get(FrameNo(frame)).map_err(invalid)?;
-        context.add_diagram(Diagram::Layers(frame_layers(stored, step.other_capture(&context.runs))))
+        context.add_diagram(Diagram::Layers(frame_layers(stored, step.capture_id(&context.runs))))
+    });
+    let context = shared.clone();
+    env.add_function("frame", move |step: &Value, frame: u32, options: Kwargs| {
+        let capture = context.step(step, &options)?.capture_id(&context.runs);
+        Ok::<_, Error>(markdown::frame_placeholder(FrameLink { capture, frame: FrameNo(frame) }))
     });
     let context = shared.clone();
     env.add_function("plot", move |unit: &str, lists: &Value| {

@@ -216,7 +216,7 @@ fn draw(
         client: detail(Host::Client),
         server: detail(Host::Server),
         rungs,
-        other_capture: step.other_capture(runs),
+        capture: step.capture_id(runs),
     })
 }
 

@@ -16,6 +16,7 @@ use crate::lab::{Action, Host, RunOutcome, StepResult, capture_file};
 use crate::pipeline::StoreSink;
 use crate::report::{Keep, Report, analyze_and_store};
 use crate::store::{self, Store};
+use crate::view::CaptureId;
 
 /// One capture, to be read like any file.
 fn source(network: &Topology, interface: InterfaceId, capture: &HostCapture) -> anyhow::Result<Source> {
@@ -217,18 +218,11 @@ impl<'a> CapturedStep<'a> {
         self.network().direction_of(view.frame.data, self.capture.interface).sender()
     }
 
-    /// Names the step's capture. `None` if it is the one that the UI shows beside a lesson, which is the client's
-    /// capture in the first of `runs`.
-    pub(crate) fn other_capture(&self, runs: &[AnalyzedRun]) -> Option<String> {
-        let is_first_run = runs.first().is_some_and(|first| std::ptr::eq(first, self.run));
-        let name = &self.capture.name;
-        let run = &self.run.script.name;
-        if is_first_run && name.node.is_client() {
-            None
-        } else if name.node.is_client() || name.node.is_server() {
-            Some(format!("the {name}'s capture of run {run}"))
-        } else {
-            Some(format!("the capture at {name} of run {run}"))
-        }
+    /// Which of the captures of `runs`, which are all of its lab's, it is in.
+    pub(crate) fn capture_id(&self, runs: &[AnalyzedRun]) -> CaptureId {
+        let run = runs.iter().position(|run| std::ptr::eq(run, self.run)).unwrap_or(0);
+        let place = self.run.captures.iter().position(|capture| std::ptr::eq(capture, self.capture));
+        // The one capture that is not in the list is the client's with the keys.
+        CaptureId { run, place: place.unwrap_or(0), has_keys: place.is_none() }
     }
 }

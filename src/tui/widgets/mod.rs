@@ -3,7 +3,6 @@
 mod cursor;
 mod grid;
 mod ladder;
-mod narrow;
 mod plot;
 mod waterfall;
 mod zoom;
@@ -11,7 +10,6 @@ mod zoom;
 pub(crate) use cursor::Cursor;
 pub(crate) use grid::{Grid, GridRows, Sort};
 pub(crate) use ladder::LadderLayout;
-pub(crate) use narrow::{LinkedLine, narrow_lines};
 pub(crate) use plot::{Plot, draw_legend};
 use ratatui::layout::Rect;
 pub(crate) use waterfall::{phase_style, waterfall_lines};

@@ -4,8 +4,8 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::{counted, printable, shorten};
-use crate::render::page::{ACCENT, BAD, DIM, PLAIN, Page, styled};
-use crate::view::{Arrow, Ladder, Rung};
+use crate::render::page::{ACCENT, BAD, DIM, PLAIN, Page, StyledText, styled};
+use crate::view::{Arrow, FrameLink, Ladder, Rung};
 
 /// The least columns for a frame's number and for its time, which stand before the lane.
 const FRAME_COLUMNS: usize = 5;
@@ -37,8 +37,14 @@ pub(crate) fn draw(page: &mut Page, ladder: &Ladder) {
     for (number, rung) in (1..).zip(&ladder.rungs) {
         match rung {
             Rung::Arrow(arrow) => {
-                let place = margin(&frame_text(arrow), &time_text(arrow));
-                page.line([place.into(), styled(arrow_style(arrow), arrow_text(arrow, lane))]);
+                let mut frame = StyledText::from(frame_text(arrow));
+                if let Some(number) = arrow.frame {
+                    frame = frame.linked_to(FrameLink { capture: ladder.capture, frame: number });
+                }
+                let padding = format!("  {}", " ".repeat(frame_columns - frame.width()));
+                let time = format!(" {:>time_columns$}  ", time_text(arrow));
+                let arrow = styled(arrow_style(arrow), arrow_text(arrow, lane));
+                page.line([padding.into(), frame, time.into(), arrow]);
             }
             Rung::Omitted(frames) => {
                 let text = if number == ladder.rungs.len() {

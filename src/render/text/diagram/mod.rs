@@ -11,7 +11,7 @@ use anstyle::{AnsiColor, Style};
 pub(crate) use self::chart::short_legend;
 pub(crate) use self::ticks::ticks;
 use crate::render::page::{ACCENT, BAD, DIM, GOOD, Page, WARN, styled};
-use crate::view::{Diagram, Hue};
+use crate::view::{Diagram, FrameLink, Hue};
 
 /// Draws a diagram to fit the width of `page`.
 pub(crate) fn draw(page: &mut Page, diagram: &Diagram) {
@@ -24,8 +24,14 @@ pub(crate) fn draw(page: &mut Page, diagram: &Diagram) {
         Diagram::Shares(shares) => bars::shares(page, shares),
         Diagram::Flights(map) => bars::flights(page, map),
         Diagram::Layers(frame) => {
-            for line in (frame.explain)(page.width) {
-                page.line(line.into_iter().map(|(style, text)| styled(style, text)));
+            let link = FrameLink { capture: frame.capture, frame: frame.frame };
+            for (index, line) in (frame.explain)(page.width).into_iter().enumerate() {
+                let mut runs: Vec<_> = line.into_iter().map(|(style, text)| styled(style, text)).collect();
+                // The first words name the frame.
+                if let (0, Some(first)) = (index, runs.first_mut()) {
+                    *first = first.clone().linked_to(link);
+                }
+                page.line(runs);
             }
         }
     }
