@@ -4,9 +4,9 @@ use std::io::{self, BufWriter, Stdout, Write};
 use std::path::PathBuf;
 
 use anyhow::anyhow;
-use clap::Args;
+use clap::{ArgGroup, Args};
 
-use super::html::HtmlFile;
+use super::html::Publication;
 use super::input::{InputArgs, print_warnings};
 use super::terminal::{self, Progress};
 use crate::base::units::{FlowId, Timestamp};
@@ -22,10 +22,12 @@ use crate::{render, trace, web_report};
 
 /// Report what a capture holds, what went wrong, and why it was slow
 #[derive(Args, Default)]
+#[command(group(ArgGroup::new("published").args(["html", "figures"]).multiple(true)))]
 #[command(after_help = "Examples:
   wirelab analyze slow.pcap              findings, flows, DNS, HTTP and TLS
   wirelab analyze slow.pcap --flow 3     one flow in detail, with its charts and ladder
   wirelab analyze slow.pcap --html slow.html     also a page with charts, for a ticket
+  wirelab analyze slow.pcap --figures post       also Markdown and SVG files, for a blog
   wirelab analyze ring_*.pcap --json     a rotated set as one capture, as JSON
   wirelab analyze web.pcap --table http --format csv > http.csv
   wirelab analyze -i eth0 --duration 30s")]
@@ -54,12 +56,16 @@ pub(crate) struct AnalyzeArgs {
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
 
-    /// Replace that page if it exists
-    #[arg(long, requires = "html")]
+    /// Also write the report into this folder as Markdown, with each chart and diagram as an SVG file
+    #[arg(long, value_name = "DIR")]
+    pub figures: Option<PathBuf>,
+
+    /// Replace that page or those files if they exist
+    #[arg(long, requires = "published")]
     pub force: bool,
 
-    /// Let that page show query values, ids and e-mail addresses in URLs, as the text report does
-    #[arg(long, requires = "html")]
+    /// Let that page or those files show query values, ids and e-mail addresses in URLs, as the text report does
+    #[arg(long, requires = "published")]
     pub show_urls: bool,
 
     #[command(flatten)]
@@ -68,10 +74,10 @@ pub(crate) struct AnalyzeArgs {
 
 pub(crate) fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
     let inputs = args.input.paths_read(&args.files);
-    let html = HtmlFile::check(args.html.as_deref(), args.force, inputs)?;
+    let publication = Publication::check(args.html, args.figures.as_deref(), args.force, inputs)?;
     let source = args.input.open(&args.files)?;
     let page_privacy = if args.show_urls { Privacy::Ordinary } else { Privacy::Strict };
-    let command = Analyze { source, only_flow: args.flow.map(FlowId), html, page_privacy };
+    let command = Analyze { source, only_flow: args.flow.map(FlowId), publication, page_privacy };
     match args.table {
         Some(table) => command.print_table(table, args.format),
         None if args.json => command.print_json(),
@@ -92,14 +98,14 @@ struct Analyze {
     source: Source,
     /// The flow that `--flow` names.
     only_flow: Option<FlowId>,
-    html: Option<HtmlFile>,
+    publication: Publication,
     page_privacy: Privacy,
 }
 
 impl Analyze {
     fn print_text(self) -> anyhow::Result<()> {
         let frames = match self.only_flow {
-            Some(flow) if self.html.is_none() => Some(StoreSink::for_flow(&self.source, flow)),
+            Some(flow) if self.publication.is_empty() => Some(StoreSink::for_flow(&self.source, flow)),
             _ => self.frames_for_page(),
         };
         let store = frames.as_ref().map(StoreSink::store);
@@ -143,7 +149,7 @@ impl Analyze {
             writer: TableWriter::begin(table, format, capture_name, BufWriter::new(io::stdout()))?,
             only_flow: self.only_flow,
             is_live: self.source.info().is_live,
-            outlasts_reader: self.html.is_some(),
+            outlasts_reader: !self.publication.is_empty(),
         };
         let frames = self.frames_for_page();
         let report = self.read(0, &mut rows, frames)?;
@@ -151,13 +157,13 @@ impl Analyze {
         Ok(rows.writer.flush()?)
     }
 
-    /// The sink for the frames that the page's diagrams need, if a page was asked for.
+    /// The sink for the frames that diagrams need, if a page or pictures were asked for.
     fn frames_for_page(&self) -> Option<StoreSink> {
-        self.html.is_some().then(|| StoreSink::for_charts(&self.source))
+        (!self.publication.is_empty()).then(|| StoreSink::for_charts(&self.source))
     }
 
-    /// Reads the capture, passing its records to `sink` and its frames to `frames`, and writes the page if one was
-    /// asked for. Returns a report with up to `rows` rows in each table.
+    /// Reads the capture, passing its records to `sink` and its frames to `frames`, and writes the page and
+    /// the pictures that were asked for. Returns a report with up to `rows` rows in each table.
     fn read(
         mut self,
         rows: usize,
@@ -174,7 +180,7 @@ impl Analyze {
             .records_to(&mut report)
             .with_progress(|info| progress.update(info));
         match &mut frames {
-            Some(frames) if self.html.is_some() => {
+            Some(frames) if !self.publication.is_empty() => {
                 pipeline.frames_to(frames).records_to(&mut page_report).run()?
             }
             Some(frames) => pipeline.frames_to(frames).run()?,
@@ -190,11 +196,13 @@ impl Analyze {
             let counts = report.capture.counts;
             return Err(no_such_flow(flow, counts.tcp_flows + counts.udp_flows));
         }
-        if let (Some(file), Some(frames)) = (self.html, frames) {
+        if !self.publication.is_empty()
+            && let Some(frames) = frames
+        {
             let page_report = page_report.into_report();
             let document =
                 web_report::document(&page_report, &frames.store(), self.only_flow, self.page_privacy)?;
-            file.write(&render::html::document(&document)?)?;
+            self.publication.write(&document)?;
         }
         Ok(report)
     }
@@ -209,7 +217,7 @@ struct TableSink {
     writer: TableWriter<BufWriter<Stdout>>,
     only_flow: Option<FlowId>,
     is_live: bool,
-    /// Go on when the table's reader has gone, as `head` does, because a page is still wanted.
+    /// Go on when the table's reader has gone, as `head` does, because a page or pictures are still wanted.
     outlasts_reader: bool,
 }
 

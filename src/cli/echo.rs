@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, bail};
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::html::HtmlFile;
+use super::html::Publication;
 use super::signals::catch_first_interrupt;
 use super::{UsageError, print_labelled, terminal};
 use crate::lab::echo::{self, DEFAULT_PORT, EchoRun, Observer, RunProgress, Server, Settings, report};
@@ -56,6 +56,7 @@ struct ServeArgs {
 /// Send the same messages over TCP and UDP, and compare what comes back
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
+#[command(group(ArgGroup::new("published").args(["html", "figures"]).multiple(true)))]
 struct ClientArgs {
     /// Where `wirelab echo serve` runs: a name or address, with or without :PORT
     host: String,
@@ -73,8 +74,11 @@ struct ClientArgs {
     /// Also write the figures and a chart as one self-contained web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Replace that page if it exists
-    #[arg(long, requires = "html")]
+    /// Also write the report into this folder as Markdown, with its chart as an SVG file
+    #[arg(long, value_name = "DIR")]
+    figures: Option<PathBuf>,
+    /// Replace that page or those files if they exist
+    #[arg(long, requires = "published")]
     force: bool,
 }
 
@@ -174,7 +178,7 @@ impl ClientArgs {
 
     fn run(self) -> anyhow::Result<()> {
         let server = self.resolve_server()?;
-        let html_file = HtmlFile::check(self.html.as_deref(), self.force, Vec::new())?;
+        let publication = Publication::check(self.html, self.figures.as_deref(), self.force, Vec::new())?;
         let chart = ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg}")?);
         let observer = TerminalObserver { chart, interrupted: catch_first_interrupt()? };
         let runs = echo::run(server, &self.settings, &observer);
@@ -182,8 +186,8 @@ impl ClientArgs {
 
         let document = report::document(server, &self.settings, &runs);
         let sent_any = runs.iter().any(|run| !run.messages.is_empty());
-        if sent_any && let Some(file) = html_file {
-            file.write(&render::html::document(&document)?)?;
+        if sent_any {
+            publication.write(&document)?;
         }
         let got_any_reply =
             runs.iter().flat_map(|run| &run.messages).any(|message| message.replied.is_some());

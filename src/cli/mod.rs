@@ -9,6 +9,7 @@ mod embed;
 mod explain;
 mod export;
 mod fields;
+mod figures;
 mod follow;
 mod html;
 pub(crate) mod input;

@@ -3,6 +3,7 @@
 //! A view's text may come from a packet, so every character that Markdown would act on is escaped.
 
 use super::page::Page;
+use super::svg::{Gallery, Picture};
 use crate::base::text::{duration, printable};
 use crate::view::{
     Block, Cell, Document, Figure, FindingCard, Fit, Inline, Prose, Section, Table, frame_list,
@@ -13,15 +14,23 @@ const DIAGRAM_WIDTH: usize = 100;
 /// These start emphasis, code, links, HTML, entities, formulas or table cells, or end a heading.
 const MARKUP_CHARACTERS: &str = "\\`*[]<>#|~&$";
 
-/// Draws a whole document.
+/// A document as Markdown that links a picture of each diagram.
+pub(crate) struct Illustrated {
+    pub markdown: String,
+    /// The files that must lie beside the Markdown.
+    pub pictures: Vec<Picture>,
+}
+
+/// Draws a whole document, with its diagrams as they appear in a terminal.
 pub(crate) fn document(document: &Document) -> String {
-    let mut parts = vec![format!("# {}", inlines(&document.title))];
-    if let Some(subtitle) = &document.subtitle {
-        parts.push(paragraph(subtitle));
-    }
-    parts.push(blocks(&document.lead));
-    parts.extend(document.sections.iter().map(section));
-    separated(parts) + "\n"
+    Writer::default().document(document)
+}
+
+/// Draws a whole document, with its diagrams as pictures.
+pub(crate) fn illustrated(document: &Document) -> Illustrated {
+    let mut writer = Writer { gallery: Some(Gallery::new(document)) };
+    let markdown = writer.document(document);
+    Illustrated { markdown, pictures: writer.gallery.map(|gallery| gallery.pictures).unwrap_or_default() }
 }
 
 /// Puts an empty line between each two parts, leaving out those that are empty.
@@ -30,34 +39,67 @@ fn separated(parts: impl IntoIterator<Item = String>) -> String {
     parts.join("\n\n")
 }
 
-fn section(section: &Section) -> String {
-    separated([heading("##", &section.title, &section.note), blocks(&section.blocks)])
+/// Draws the parts of a document in order.
+#[derive(Default)]
+struct Writer {
+    /// Takes the diagrams, if they are to be pictures.
+    gallery: Option<Gallery>,
 }
 
-fn blocks(blocks: &[Block]) -> String {
-    separated(blocks.iter().map(block))
-}
+impl Writer {
+    fn document(&mut self, document: &Document) -> String {
+        let mut parts = vec![format!("# {}", inlines(&document.title))];
+        if let Some(subtitle) = &document.subtitle {
+            parts.push(paragraph(subtitle));
+        }
+        parts.push(self.blocks(&document.lead));
+        parts.extend(document.sections.iter().map(|section| self.section(section)));
+        separated(parts) + "\n"
+    }
 
-/// Draws one block, with no line ending after it.
-fn block(block: &Block) -> String {
-    match block {
-        Block::Heading { title, note } => heading("###", title, note),
-        Block::Paragraph(_, text) | Block::Notice(_, text) => paragraph(text),
-        Block::Finding(card) => finding(card),
-        Block::List(items) => bullets(items.iter().map(paragraph)),
-        Block::Numbered { first, items } => numbered(*first, items),
-        Block::Code(code) => fenced(code),
-        Block::Quote(quoted) => quote(&blocks(quoted)),
-        Block::Figures(labelled) => figures(labelled),
-        Block::Table(rows) => table(rows),
-        Block::Gap => String::new(),
-        // Markdown has no pictures of its own, so the rest appear as they do in a terminal.
-        diagram => {
-            let mut page = Page::new(DIAGRAM_WIDTH);
-            super::text::block(&mut page, diagram);
-            fenced(&page.into_plain_text())
+    fn section(&mut self, section: &Section) -> String {
+        if let Some(gallery) = &mut self.gallery {
+            gallery.on_section(section);
+        }
+        separated([heading("##", &section.title, &section.note), self.blocks(&section.blocks)])
+    }
+
+    fn blocks(&mut self, blocks: &[Block]) -> String {
+        separated(blocks.iter().map(|block| self.block(block)))
+    }
+
+    /// Draws one block, with no line ending after it.
+    fn block(&mut self, block: &Block) -> String {
+        match block {
+            Block::Heading { title, note } => {
+                if let Some(gallery) = &mut self.gallery {
+                    gallery.on_heading(title, note);
+                }
+                heading("###", title, note)
+            }
+            Block::Paragraph(_, text) | Block::Notice(_, text) => paragraph(text),
+            Block::Finding(card) => finding(card),
+            Block::List(items) => bullets(items.iter().map(paragraph)),
+            Block::Numbered { first, items } => numbered(*first, items),
+            Block::Code(code) => fenced(code),
+            Block::Quote(quoted) => quote(&self.blocks(quoted)),
+            Block::Figures(labelled) => figures(labelled),
+            Block::Table(rows) => table(rows),
+            Block::Gap => String::new(),
+            Block::Diagram(diagram) if let Some(gallery) = &mut self.gallery => {
+                gallery.add(diagram).map(image).unwrap_or_default()
+            }
+            Block::Diagram(_) | Block::Sparkline { .. } => {
+                let mut page = Page::new(DIAGRAM_WIDTH);
+                super::text::block(&mut page, block);
+                fenced(&page.into_plain_text())
+            }
         }
     }
+}
+
+fn image(picture: &Picture) -> String {
+    format!("![{}]({})", escape(&picture.alt_text), picture.file_name)
 }
 
 /// Draws a heading after its `marker`, with its note as a paragraph under it. An empty title gives nothing.
@@ -234,6 +276,10 @@ mod tests {
     use super::*;
     use crate::base::units::{FrameNo, TimeDelta};
     use crate::view::{Heading, Tone};
+
+    fn block(block: &Block) -> String {
+        Writer::default().block(block)
+    }
 
     #[test]
     fn text_from_packets_stays_text() {

@@ -6,6 +6,7 @@
 pub(crate) mod charts;
 mod frame;
 mod ladder;
+pub(crate) mod layers;
 mod section;
 mod segments;
 

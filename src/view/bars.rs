@@ -1,9 +1,10 @@
-//! Diagrams made of horizontal bars: stacked figures, shares of a whole, and flights of segments.
+//! Diagrams made of horizontal bars: stacked figures, cuts, shares of a whole, and flights of segments.
 
 use std::ops::Range;
 
-use super::Hue;
+use super::{Hue, LayerName};
 use crate::base::amount::Unit;
+use crate::base::text::{count, counted};
 use crate::base::units::{FrameNo, TimeDelta};
 
 /// A labelled bar made of parts.
@@ -21,8 +22,8 @@ impl Bar {
     }
 
     /// The largest total among `bars`. It is above zero, so it is safe to divide by.
-    pub(crate) fn largest_total(bars: &[Bar]) -> f64 {
-        bars.iter().filter_map(Bar::total).fold(f64::MIN_POSITIVE, f64::max)
+    pub(crate) fn largest_total<'a>(bars: impl IntoIterator<Item = &'a Bar>) -> f64 {
+        bars.into_iter().filter_map(Bar::total).fold(f64::MIN_POSITIVE, f64::max)
     }
 }
 
@@ -33,6 +34,55 @@ pub(crate) struct StackedBars {
     /// The name of each bar's first part, second part and so on.
     pub legend: Vec<String>,
     pub bars: Vec<Bar>,
+}
+
+/// Ways in which bytes were cut up, on one scale.
+#[derive(Clone, Debug)]
+pub(crate) struct Cuts {
+    /// Empty if the heading above the diagram says enough.
+    pub title: String,
+    pub rows: Vec<CutRow>,
+}
+
+/// One way in which bytes were cut up.
+#[derive(Clone, Debug)]
+pub(crate) struct CutRow {
+    /// Its parts are sizes in bytes.
+    pub bar: Bar,
+    /// The layer that each part is, if they are those of a frame. Otherwise it is empty.
+    pub layers: Vec<LayerName>,
+}
+
+impl CutRow {
+    /// The sizes and their total, as in "3 pieces: 2 × 1,448 + 104 = 3,000 bytes" or "IPv4 20 + UDP 8 = 28 bytes".
+    pub(crate) fn sum(&self) -> String {
+        /// A sum of more terms is not spelled out.
+        const MAX_TERMS: usize = 8;
+        let parts = &self.bar.parts;
+        let number = |size: Option<f64>| Unit::Count.show(size);
+        let total = if parts.contains(&None) {
+            "an unknown number of bytes".to_owned()
+        } else {
+            counted(self.bar.total().unwrap_or(0.0).round() as u64, "byte")
+        };
+        if !self.layers.is_empty() {
+            let term = |(layer, &size): (&LayerName, _)| format!("{} {}", layer.name, number(size));
+            let terms: Vec<_> = self.layers.iter().zip(parts).map(term).collect();
+            return format!("{} = {total}", terms.join(" + "));
+        }
+
+        let pieces = counted(parts.len() as u64, "piece");
+        let term = |equal: &[Option<f64>]| match equal.len() {
+            1 => number(equal[0]),
+            times => format!("{} × {}", count(times as u64), number(equal[0])),
+        };
+        let terms: Vec<_> = parts.chunk_by(|a, b| a == b).take(MAX_TERMS + 1).map(term).collect();
+        if parts.len() > 1 && terms.len() <= MAX_TERMS {
+            format!("{pieces}: {} = {total}", terms.join(" + "))
+        } else {
+            format!("{pieces}, {total}")
+        }
+    }
 }
 
 /// One of the shares into which a whole is divided. They are drawn end to end, each in a row of its own.

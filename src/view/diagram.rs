@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::Style;
 
-use super::{Bar, Block, CaptureId, Chart, FlightMap, Ladder, Share, StackedBars, Waterfall};
+use super::{Block, CaptureId, Chart, Cuts, FlightMap, FrameAnatomy, Ladder, Share, StackedBars, Waterfall};
 use crate::base::units::FrameNo;
 
 /// A drawing. Every renderer draws every kind.
@@ -15,8 +15,7 @@ pub(crate) enum Diagram {
     Ladder(Ladder),
     Waterfall(Waterfall),
     Bars(StackedBars),
-    /// Ways in which the same bytes were cut up. The parts of each bar are sizes in bytes.
-    Cuts(Vec<Bar>),
+    Cuts(Cuts),
     /// The shares into which a whole is divided.
     Shares(Vec<Share>),
     Flights(FlightMap),
@@ -44,8 +43,7 @@ pub(crate) struct FrameLayers {
     pub frame: FrameNo,
     /// The capture that the frame is in.
     pub capture: CaptureId,
-    /// One bar, with a part for the bytes of each layer.
-    pub sizes: StackedBars,
+    pub anatomy: FrameAnatomy,
     /// Gives what `wirelab explain` prints for the frame in a terminal of the given width.
     pub explain: Arc<dyn Fn(usize) -> Vec<StyledLine> + Send + Sync>,
 }

@@ -35,7 +35,7 @@ pub(crate) fn page_with_urls_of(capture: &TestCapture) -> String {
 }
 
 /// A slow HTTP exchange with markup in its URI and reason phrase, and the password `hunter2` in two places.
-fn exchange_with_markup() -> TestCapture {
+pub(crate) fn exchange_with_markup() -> TestCapture {
     let request = format!("GET http://ann:hunter2@a.test/{MARKUP} HTTP/1.1\r\nCookie: id=hunter2\r\n\r\n");
     let mut tcp = TcpBuilder::established();
     tcp.send(Client, request).wait_ms(900.0);
@@ -45,7 +45,7 @@ fn exchange_with_markup() -> TestCapture {
 }
 
 /// A slow request for a URL that is full of personal data, over HTTP/1.1 and then over HTTP/2.
-fn exchanges_with_personal_data() -> [TestCapture; 2] {
+pub(crate) fn exchanges_with_personal_data() -> [TestCapture; 2] {
     let path = "/users/alice%40example.com/cards/4111111111111112?q=rash, itchy&authkey=hunter2&page=7";
     let mut http1 = TcpBuilder::established();
     http1.send(Client, format!("GET {path} HTTP/1.1\r\nReferer: http://a.test{path}\r\n\r\n")).wait_ms(900.0);
@@ -172,8 +172,10 @@ fn a_long_flows_charts_are_thinned_and_keep_its_one_retransmission() {
     let page = page_of(&tcp.capture.snapped(64));
     assert!(page.len() < 400_000, "{} bytes", page.len());
     assert_contains(&page, &["Resent (1)", "seq 17770001", "frames not shown", "These are the first"]);
-    let is_retransmission_mark = |line: &&str| line.starts_with("<circle") && line.contains("r=\"4\"");
-    assert_eq!(page.lines().filter(is_retransmission_mark).count(), 1);
+    // A red cross of two strokes in the chart, and its sample in the legend.
+    let crosses =
+        page.lines().filter(|line| line.starts_with("<path") && line.contains("stroke=\"#cf222e\""));
+    assert_eq!(crosses.map(|line| line.matches('M').count()).collect::<Vec<_>>(), [2, 2]);
 }
 
 #[test]
@@ -203,7 +205,10 @@ fn an_echo_run_charts_both_protocols() {
     let server = EchoServer::start(&[]);
     let address = server.address.to_string();
     let page = run_with_html(&["echo", "run", &address, "-c", "10", "-i", "1ms"], b"").page;
-    assert_contains(&page, &[&format!("Echo to {address}"), "Delivered", "<circle", "</i>TCP", "</i>UDP"]);
+    assert_contains(
+        &page,
+        &[&format!("Echo to {address}"), "Delivered", "<circle", ">TCP</text>", ">UDP</text>"],
+    );
 }
 
 /// The page's document once Chromium has loaded it, or `None` if Chromium is not installed.

@@ -33,6 +33,7 @@ mod library;
 mod limits;
 mod live_capture;
 mod outcomes;
+mod pictures;
 mod probes;
 mod reaching;
 mod same_figures;

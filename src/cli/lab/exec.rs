@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 
 use super::flags::{RunFlags, TEXT_REPORT, check_ui, save_html, save_text_report};
 use super::to_cli_error;
-use crate::cli::html::HtmlFile;
+use crate::cli::html::Publication;
 use crate::cli::signals::catch_first_interrupt;
 use crate::cli::{UsageError, print_labelled, terminal};
 use crate::lab::{self, Commands, Plan, RunFolder, RunOutcome, StepResult, Task, Truth};
@@ -68,10 +68,10 @@ fn run_and_report(mut plan: Plan, task: Task, flags: &RunFlags, ui: bool) -> any
         Some(path) => Some(RunFolder::prepare(path, &network, flags.force, &[TEXT_REPORT])?),
         None => None,
     };
-    let html_files = flags.html_files(&[])?;
+    let publication = flags.html_files(&[])?;
 
     let outcome = lab::run(&plan, task).map_err(to_cli_error)?;
-    let FinishedRun { outcome, report, truth } = finish(plan, outcome, folder.as_ref(), &html_files)?;
+    let FinishedRun { outcome, report, truth } = finish(plan, outcome, folder.as_ref(), &publication)?;
     if ui {
         let source = lesson::decrypted_source(&outcome)?;
         tui::run(Start::Open(Box::new(Opened { source, lesson: Some(truth) })))?;
@@ -102,12 +102,12 @@ pub(super) struct FinishedRun {
     truth: Document,
 }
 
-/// Analyzes a run, and saves it and its reports in `folder` and `html_files`.
+/// Analyzes a run, and saves it and its reports in `folder` and `publication`.
 pub(super) fn finish(
     plan: Plan,
     outcome: RunOutcome,
     folder: Option<&RunFolder>,
-    html_files: &[HtmlFile],
+    publication: &Publication,
 ) -> anyhow::Result<FinishedRun> {
     if let Some(folder) = folder {
         folder.save(&plan, &outcome)?;
@@ -115,7 +115,7 @@ pub(super) fn finish(
     let run = AnalyzedRun::new(NamedPlan::bare(plan), outcome)?;
     let sections = lesson::run_sections(&run)?;
     let outcome = run.outcome;
-    save_html(html_files, || lesson::run_page(&outcome, sections.clone()))?;
+    save_html(publication, || lesson::run_page(&outcome, sections.clone()))?;
     let mut report = summary_at_client(&outcome)?;
     report.sections.extend(sections.clone());
     if let Some(folder) = folder {

@@ -6,7 +6,7 @@ use std::path::{self, PathBuf};
 use clap::{ArgGroup, Args};
 
 use crate::cli::UsageError;
-use crate::cli::html::HtmlFile;
+use crate::cli::html::Publication;
 use crate::lab::{HostSettings, LinkSettings, RunFolder};
 use crate::render::{self, page::Page};
 use crate::view::Document;
@@ -20,7 +20,7 @@ const TEXT_REPORT_COLUMNS: usize = 100;
 
 /// The flags of every command that runs a plan.
 #[derive(Args, Default)]
-#[command(group(ArgGroup::new("written").args(["out", "html"]).multiple(true)))]
+#[command(group(ArgGroup::new("written").args(["out", "html", "figures"]).multiple(true)))]
 pub(crate) struct RunFlags {
     /// Keep the captures, the links' logs, the truth, the TLS keys and the report in this folder
     #[arg(long, value_name = "DIR")]
@@ -28,6 +28,9 @@ pub(crate) struct RunFlags {
     /// Also write the report as one self-contained web page, with charts
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    /// Also write the report into this folder as Markdown, with each chart and diagram as an SVG file
+    #[arg(long, value_name = "DIR")]
+    pub figures: Option<PathBuf>,
     /// Replace an earlier run's files
     #[arg(long, requires = "written")]
     pub force: bool,
@@ -43,20 +46,15 @@ impl RunFlags {
         self.link != LinkSettings::default() || self.hosts != HostSettings::default()
     }
 
-    /// Checks the places where the web page is to go: into the folder of `--out`, and where `--html` says.
+    /// Checks the folder of `--figures`, and the places where the web page is to go: into the folder of `--out`, and
+    /// where `--html` says.
     ///
-    /// The folder must have been made by now. `inputs` are files being read, which are never replaced.
-    pub(crate) fn html_files(&self, inputs: &[PathBuf]) -> anyhow::Result<Vec<HtmlFile>> {
+    /// The folder of `--out` must have been made by now. `inputs` are files being read, which are never replaced.
+    pub(crate) fn html_files(&self, inputs: &[PathBuf]) -> anyhow::Result<Publication> {
         let in_folder = self.out.as_ref().map(|folder| folder.join(HTML_REPORT));
         let mut paths: Vec<_> = [in_folder, self.html.clone()].into_iter().flatten().collect();
         paths.dedup_by_key(|path| path::absolute(path).ok());
-        let mut files = Vec::new();
-        for path in &paths {
-            if let Some(file) = HtmlFile::check(Some(path), self.force, inputs.to_vec())? {
-                files.push(file);
-            }
-        }
-        Ok(files)
+        Publication::check(paths, self.figures.as_deref(), self.force, inputs.to_vec())
     }
 }
 
@@ -75,17 +73,14 @@ pub(crate) fn save_text_report(folder: &RunFolder, document: &Document) -> anyho
     folder.write(TEXT_REPORT, |out| out.write_all(page.into_plain_text().as_bytes()))
 }
 
-/// Writes a web page to each of `files`. Its document is costly, so `build` is called only if there is a file.
+/// Writes the web page and the pictures that `publication` asks for. Their document is costly, so `build` is called
+/// only if it asks for any.
 pub(crate) fn save_html(
-    files: &[HtmlFile],
+    publication: &Publication,
     build: impl FnOnce() -> anyhow::Result<Document>,
 ) -> anyhow::Result<()> {
-    if files.is_empty() {
+    if publication.is_empty() {
         return Ok(());
     }
-    let html = render::html::document(&build()?)?;
-    for file in files {
-        file.write(&html)?;
-    }
-    Ok(())
+    publication.write(&build()?)
 }

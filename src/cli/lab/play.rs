@@ -41,7 +41,7 @@ pub(super) fn run(flags: &RunFlags) -> anyhow::Result<()> {
     let (network, _) = plan.resolve().map_err(to_cli_error)?;
     let prepare = |path: &Path| RunFolder::prepare(path, &network, flags.force, &[TEXT_REPORT]);
     let mut folder = flags.out.as_deref().map(prepare).transpose()?;
-    let html_files = flags.html_files(&[])?;
+    let publication = flags.html_files(&[])?;
 
     let mut lab = RunningLab::start(&plan, Task::Play).map_err(to_cli_error)?;
     // A refusal ends the lab before its first event, and should not come after a flash of the screen.
@@ -55,14 +55,14 @@ pub(super) fn run(flags: &RunFlags) -> anyhow::Result<()> {
     };
     let offer = (!is_settled).then(|| KeepOffer { suggested: unused_folder(), choose: &mut choose });
     play::run(&mut lab, network.main_settings(), offer)?;
-    if folder.is_none() && html_files.is_empty() && !lab.has_ended() {
+    if folder.is_none() && publication.is_empty() && !lab.has_ended() {
         // Nothing is to be kept, and the lab ends with this process.
         return Ok(());
     }
 
     lab.send(PlayCommand::Stop);
     let outcome = lab.finish().map_err(to_cli_error)?;
-    let finished = finish(plan, outcome, folder.as_ref(), &html_files)?;
+    let finished = finish(plan, outcome, folder.as_ref(), &publication)?;
     print_warnings(&finished.outcome.truth);
     if let Some(folder) = &folder {
         let path = folder.path().to_string_lossy();

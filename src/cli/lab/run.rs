@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use super::flags::{JSON_REPORT, RunFlags, TEXT_REPORT, check_ui, save_html, save_text_report};
 use super::list::no_such_lab;
 use super::to_cli_error;
-use crate::cli::html::HtmlFile;
+use crate::cli::html::Publication;
 use crate::cli::{UsageError, terminal};
 use crate::lab::{self, LabRecording, RunFolder, RunOutcome, Task};
 use crate::render;
@@ -65,7 +65,7 @@ struct PreparedLab {
     plans: Vec<NamedPlan>,
     /// One for each plan if `--out` was given, and otherwise none.
     folders: Vec<RunFolder>,
-    html_files: Vec<HtmlFile>,
+    html_files: Publication,
 }
 
 /// The outcome of each of a lab's runs.

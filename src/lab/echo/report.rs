@@ -99,7 +99,12 @@ fn rtt_chart(runs: &[EchoRun]) -> Chart {
         unanswered.thin();
         series.extend([answered, unanswered]);
     }
-    Chart { caption: CHART_CAPTION.to_owned(), ..Chart::new(Unit::Time, Unit::Time, series) }
+    Chart {
+        caption: CHART_CAPTION.to_owned(),
+        x_title: "When the message was sent".to_owned(),
+        y_title: "Round-trip time".to_owned(),
+        ..Chart::new(Unit::Time, Unit::Time, series)
+    }
 }
 
 /// The report for people: what was sent, what went wrong, the figures, and a chart of the round trips.

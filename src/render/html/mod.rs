@@ -1,7 +1,6 @@
 //! Draws a document as one self-contained web page, which loads nothing and runs nothing.
 //!
-//! maud escapes all text, and plotters escapes what goes into its SVG. Long text is cut, so a page's size does not
-//! follow its capture's.
+//! maud escapes all text. Long text is cut, so a page's size does not follow its capture's.
 
 pub(crate) mod diagram;
 
@@ -45,7 +44,7 @@ pub(crate) fn name(text: impl ToString) -> String {
     clipped(&text.to_string(), LONGEST_NAME)
 }
 
-/// Draws a whole document. It fails only if a chart cannot be drawn.
+/// Draws a whole document.
 pub(crate) fn document(document: &Document) -> anyhow::Result<String> {
     let title = name(&document.title);
     let page = html! {
@@ -56,16 +55,16 @@ pub(crate) fn document(document: &Document) -> anyhow::Result<String> {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · wirelab" }
-                style { (PreEscaped(include_str!("page.css"))) (PreEscaped(diagram::style_sheet())) }
+                style { (PreEscaped(diagram::style_sheet())) (PreEscaped(include_str!("page.css"))) }
             }
             body {
                 header {
                     h1 { (title) }
                     @if let Some(subtitle) = &document.subtitle { p { strong { (name(subtitle)) } } }
-                    (blocks(&document.lead, document)?)
+                    (blocks(&document.lead, document))
                     (contents(&document.sections))
                 }
-                main { @for one in &document.sections { (section(one, document)?) } }
+                main { @for one in &document.sections { (section(one, document)) } }
                 footer { "Made by wirelab " (env!("CARGO_PKG_VERSION")) "." }
             }
         }
@@ -81,22 +80,22 @@ fn contents(sections: &[Section]) -> Markup {
     }
 }
 
-fn section(section: &Section, document: &Document) -> anyhow::Result<Markup> {
-    Ok(html! {
+fn section(section: &Section, document: &Document) -> Markup {
+    html! {
         section id=(section.anchor) {
             h2 { (name(&section.title)) " " small { (clipped(&section.note, LONGEST_NOTE)) } }
-            (blocks(&section.blocks, document)?)
+            (blocks(&section.blocks, document))
         }
-    })
+    }
 }
 
 /// Draws blocks. `document` tells which flows have a section to link to.
-pub(crate) fn blocks(blocks: &[Block], document: &Document) -> anyhow::Result<Markup> {
-    Ok(html! { @for one in blocks { (block(one, document)?) } })
+pub(crate) fn blocks(blocks: &[Block], document: &Document) -> Markup {
+    html! { @for one in blocks { (block(one, document)) } }
 }
 
-fn block(block: &Block, document: &Document) -> anyhow::Result<Markup> {
-    Ok(match block {
+fn block(block: &Block, document: &Document) -> Markup {
+    match block {
         Block::Heading { title, note } => html! { h3 { (name(title)) small { (name(note)) } } },
         Block::Paragraph(tone, text) => html! { p class=[class_of(*tone)] { (prose(text)) } },
         Block::Notice(tone, text) => card(*tone, html! { p { (prose(text)) } }),
@@ -108,15 +107,15 @@ fn block(block: &Block, document: &Document) -> anyhow::Result<Markup> {
         Block::Code(code) => {
             html! { pre { @for line in code.lines() { (clipped(&line.replace('\t', "    "), LONGEST_PROSE)) "\n" } } }
         }
-        Block::Quote(quoted) => html! { blockquote { (blocks(quoted, document)?) } },
+        Block::Quote(quoted) => html! { blockquote { (blocks(quoted, document)) } },
         Block::Figures(figures) => tiles(figures, document),
         Block::Table(rows) => table(rows, document),
-        Block::Diagram(drawing) => diagram::draw(drawing)?,
+        Block::Diagram(drawing) => diagram::draw(drawing),
         Block::Sparkline { values, max_bars, caption } => html! {
             p { span.sparkline { (sparkline(values, SPARKLINE_BARS.min(*max_bars))) } small { (name(caption)) } }
         },
         Block::Gap => html! {},
-    })
+    }
 }
 
 /// The CSS class that gives a tone its colour.

@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::functions::invalid;
 use super::run::CapturedStep;
-use crate::base::amount::Unit;
 use crate::base::units::FlowId;
 use crate::decode::decode;
 use crate::fields::filter::Filter;
@@ -19,7 +18,8 @@ use crate::render::page::{Page, StyledText};
 use crate::store::StoredFrame;
 use crate::tcp::AnalysisFlags;
 use crate::trace::charts::{FLOW_CHARTS, WholeFlowCharts};
-use crate::view::{Bar, CaptureId, Chart, FrameLayers, StackedBars};
+use crate::trace::layers::{anatomy, role_of};
+use crate::view::{CaptureId, Chart, FrameLayers};
 
 /// Bounds the memory that a lab file can ask for. The built-in labs stay far below it.
 pub(super) const MAX_FRAMES: usize = 20_000;
@@ -53,7 +53,7 @@ fn describe_frame(step: &CapturedStep, view: AnnotatedFrame) -> serde_json::Valu
     let tcp = view.annotations.tcp;
     let layers: Vec<_> = frame_parts(view)
         .into_iter()
-        .map(|layer| json!({ "name": layer.name, "bytes": layer.range.len() }))
+        .map(|layer| json!({ "name": layer.name, "bytes": layer.range.len(), "role": role_of(layer.layer).name() }))
         .collect();
     let as_char = |&byte: &u8| if matches!(byte, b' '..=b'~') { char::from(byte) } else { '·' };
     let text: String = packet.bytes(packet.payload()).iter().take(TEXT_BYTES).map(as_char).collect();
@@ -132,12 +132,7 @@ pub(super) fn flow_chart(step: &CapturedStep, name: &str, filter: &str) -> Resul
 /// What `explain()` draws.
 pub(super) fn frame_layers(stored: StoredFrame, capture: CaptureId) -> FrameLayers {
     let frame = stored.annotations.number;
-    let layers = stored.with_view(frame_parts);
-    let bar = Bar {
-        label: format!("Frame {frame}"),
-        parts: layers.iter().map(|layer| Some(layer.range.len() as f64)).collect(),
-    };
-    let legend = layers.iter().map(|layer| layer.name.to_string()).collect();
+    let anatomy = stored.with_view(anatomy);
     let lay_out = move |width| {
         let mut page = Page::new(width);
         stored.with_view(|view| explain(&mut page, view));
@@ -146,10 +141,5 @@ pub(super) fn frame_layers(stored: StoredFrame, capture: CaptureId) -> FrameLaye
             .map(|line| line.into_iter().map(StyledText::into_parts).collect())
             .collect()
     };
-    FrameLayers {
-        frame,
-        capture,
-        sizes: StackedBars { unit: Unit::Size, legend, bars: vec![bar] },
-        explain: Arc::new(lay_out),
-    }
+    FrameLayers { frame, capture, anatomy, explain: Arc::new(lay_out) }
 }

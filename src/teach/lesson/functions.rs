@@ -15,7 +15,7 @@ use super::series::{TimelineRow, is_symbol, series_named, symbol_for, timeline};
 use super::{AnalyzedRun, markdown};
 use crate::base::amount::Unit;
 use crate::base::units::FrameNo;
-use crate::view::{Bar, Chart, Diagram, FrameLink, Shape};
+use crate::view::{Bar, Chart, CutRow, Cuts, Diagram, FrameLink, LayerName, LayerRole, Shape};
 
 /// Functions that are newer than version 1 of the lab file. A step may have one of these names, and then hides the
 /// function.
@@ -69,22 +69,27 @@ pub(super) fn add_to(env: &mut Environment, shared: &Arc<TemplateContext>) {
         Ok::<_, Error>(markdown::frame_placeholder(FrameLink { capture, frame: FrameNo(frame) }))
     });
     let context = shared.clone();
-    env.add_function("plot", move |unit: &str, lists: &Value| {
+    env.add_function("plot", move |unit: &str, lists: &Value, options: Kwargs| {
         let unit = Unit::named(unit).map_err(invalid)?;
-        context.add_diagram(Diagram::Chart(Chart::of_lists(unit, &labelled_lists(lists)?)))
+        let chart = Chart::of_lists(unit, &labelled_lists(lists)?);
+        context.add_diagram(Diagram::Chart(with_titles(chart, &options)?))
     });
     let context = shared.clone();
-    env.add_function("cuts", move |lists: &Value| context.add_diagram(Diagram::Cuts(labelled_lists(lists)?)));
+    env.add_function("cuts", move |rows: &Value, options: Kwargs| {
+        let title = options.get::<Option<String>>("title")?.unwrap_or_default();
+        options.assert_all_used()?;
+        context.add_diagram(Diagram::Cuts(Cuts { title, rows: cut_rows(rows)? }))
+    });
     let context = shared.clone();
     env.add_function("series", move |step: &Value, name: &str, options: Kwargs| {
         let points = series_named(&context.step(step, &options)?, name).map_err(invalid)?;
         Ok(Value::from(Serde(points)))
     });
     let context = shared.clone();
-    env.add_function("timeline", move |unit: &str, rows: &Value, caption: Option<&str>| {
+    env.add_function("timeline", move |unit: &str, rows: &Value, caption: Option<&str>, options: Kwargs| {
         let unit = Unit::named(unit).map_err(invalid)?;
         match timeline(unit, timeline_rows(rows)?, caption.unwrap_or_default()) {
-            Some(chart) => context.add_diagram(Diagram::Chart(chart)),
+            Some(chart) => context.add_diagram(Diagram::Chart(with_titles(chart, &options)?)),
             None => Ok(Value::from("")),
         }
     });
@@ -163,17 +168,68 @@ pub(super) fn number(value: &Value) -> Result<Option<f64>, Error> {
     }
 }
 
-/// Reads an argument such as `[["TCP", [1, 2]], ["UDP", [3, none]]]`.
-fn labelled_lists(lists: &Value) -> Result<Vec<Bar>, Error> {
+/// Gives `chart` the titles that the options `title`, `x` and `y` name. Any other option is an error.
+fn with_titles(mut chart: Chart, options: &Kwargs) -> Result<Chart, Error> {
+    for (option, title) in [("title", &mut chart.title), ("x", &mut chart.x_title), ("y", &mut chart.y_title)]
+    {
+        if let Some(given) = options.get::<Option<String>>(option)? {
+            *title = given;
+        }
+    }
+    options.assert_all_used()?;
+    Ok(chart)
+}
+
+/// The label and the items of each row of an argument such as `[["TCP", [1, 2]], ["UDP", [3, none]]]`.
+fn labelled_items(lists: &Value) -> Result<Vec<(String, Vec<Value>)>, Error> {
     let wrong_shape = |_| invalid("write each row as a label and a list, as in [[\"TCP\", [1, 2, 3]]]");
-    let mut bars = Vec::new();
+    let mut rows = Vec::new();
     for pair in lists.try_iter()? {
         let label = pair.get_item_by_index(0).map_err(wrong_shape)?;
-        let values = pair.get_item_by_index(1).map_err(wrong_shape)?;
-        let parts = values.try_iter().map_err(wrong_shape)?.map(|value| number(&value));
-        bars.push(Bar { label: label.to_string(), parts: parts.collect::<Result<_, _>>()? });
+        let items = pair.get_item_by_index(1).map_err(wrong_shape)?;
+        rows.push((label.to_string(), items.try_iter().map_err(wrong_shape)?.collect()));
+    }
+    Ok(rows)
+}
+
+/// Reads rows whose items are numbers.
+fn labelled_lists(lists: &Value) -> Result<Vec<Bar>, Error> {
+    let mut bars = Vec::new();
+    for (label, items) in labelled_items(lists)? {
+        bars.push(Bar { label, parts: items.iter().map(number).collect::<Result<_, _>>()? });
     }
     Ok(bars)
+}
+
+/// Reads rows whose items are either all sizes, or all layers as `frames()` gives them.
+fn cut_rows(lists: &Value) -> Result<Vec<CutRow>, Error> {
+    let mut rows = Vec::new();
+    for (label, items) in labelled_items(lists)? {
+        let are_layers = items.iter().any(|item| item.kind() == ValueKind::Map);
+        let mut row = CutRow { bar: Bar { label, parts: Vec::new() }, layers: Vec::new() };
+        for item in &items {
+            if are_layers {
+                row.layers.push(layer_name(item)?);
+                row.bar.parts.push(number(&item.get_attr("bytes")?)?);
+            } else {
+                row.bar.parts.push(number(item)?);
+            }
+        }
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+fn layer_name(layer: &Value) -> Result<LayerName, Error> {
+    let text_of = |key| layer.get_attr(key).ok()?.as_str().map(str::to_owned);
+    let role = LayerRole::ALL.into_iter().find(|role| text_of("role").as_deref() == Some(role.name()));
+    match (text_of("name"), role) {
+        (Some(name), Some(role)) => Ok(LayerName { name, role }),
+        _ => Err(invalid(
+            "give a row either sizes or a frame's `layers`, each of which has a `name`, its `bytes` and a `role`: link, \
+             network, transport or payload",
+        )),
+    }
 }
 
 /// Reads an argument such as `[["cwnd", [[0, 10], [5, 20]], "c"], …]`.

@@ -163,7 +163,11 @@ pub(super) fn symbol_for(label: &str, earlier: &[TimelineRow]) -> char {
 
 /// A chart of `rows` against time, on one scale. `None` if they have no points.
 pub(super) fn timeline(unit: Unit, rows: Vec<TimelineRow>, caption: &str) -> Option<Chart> {
-    let mut chart = Chart { caption: caption.to_owned(), ..Chart::new(Unit::Time, unit, Vec::new()) };
+    let mut chart = Chart {
+        caption: caption.to_owned(),
+        x_title: "Time since the run began".to_owned(),
+        ..Chart::new(Unit::Time, unit, Vec::new())
+    };
     let mut hues = (0..).map(Hue::nth);
     for TimelineRow { label, drawn_as, mut points } in rows {
         // Bars are the background to the other series.

@@ -1,6 +1,6 @@
 //! The chart of the bytes that one side had in flight, under the other side's receive window.
 
-use super::FlowChart;
+use super::{FLOW_TIME, FlowChart};
 use crate::base::amount::Unit;
 use crate::base::text::bytes;
 use crate::flow::Side;
@@ -45,6 +45,8 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     Chart {
         title: format!("Bytes in flight from the {}", trace.role(sender)),
         caption: CAPTION.to_owned(),
+        x_title: FLOW_TIME.to_owned(),
+        y_title: "Bytes in flight".to_owned(),
         ..Chart::new(Unit::Time, Unit::Size, vec![in_flight, window])
     }
 }

@@ -19,6 +19,9 @@ use crate::view::Chart;
 pub(crate) const FLOW_CHARTS: &[FlowChart] =
     &[sequence::CHART, round_trip::CHART, throughput::CHART, in_flight::CHART];
 
+/// The title of the x axis that a flow's charts share.
+const FLOW_TIME: &str = "Time since the flow began";
+
 /// A kind of chart over a flow's time.
 pub(crate) struct FlowChart {
     /// Its name in lab files, which is a released format.

@@ -1,6 +1,6 @@
 //! The chart of the round trip of the whole path, as each ACK measures it.
 
-use super::FlowChart;
+use super::{FLOW_TIME, FlowChart};
 use crate::base::amount::Unit;
 use crate::base::text::duration;
 use crate::base::units::TimeDelta;
@@ -33,6 +33,8 @@ fn build(trace: &FlowTrace, _sender: Side) -> Chart {
     Chart {
         title: "Round-trip time".to_owned(),
         caption: CAPTION.to_owned(),
+        x_title: FLOW_TIME.to_owned(),
+        y_title: "Round-trip time".to_owned(),
         ..Chart::new(Unit::Time, Unit::Time, vec![samples])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::FlowChart;
+use super::{FLOW_TIME, FlowChart};
 use crate::base::amount::Unit;
 use crate::flow::Side;
 use crate::tcp::AnalysisFlags;
@@ -62,6 +62,8 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     Chart {
         title: format!("Time and sequence: data from the {}", trace.role(sender)),
         caption: CAPTION.to_owned(),
+        x_title: FLOW_TIME.to_owned(),
+        y_title: "Position in the stream".to_owned(),
         y_from_zero: false,
         ..Chart::new(
             Unit::Time,

@@ -1,6 +1,6 @@
 //! Charts of throughput: the payload of one side of a flow, or any timeline of bytes.
 
-use super::FlowChart;
+use super::{FLOW_TIME, FlowChart};
 use crate::base::amount::Unit;
 use crate::base::units::TimeDelta;
 use crate::flow::Side;
@@ -20,6 +20,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     describe: TracedFrame::label,
 };
 
+const Y_TITLE: &str = "Throughput";
 /// Steps are not made longer once a chart has so few, as it would no longer show a shape.
 const FEWEST_STEPS: i64 = 10;
 
@@ -31,6 +32,8 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     }
     Chart {
         title: format!("Throughput from the {}", trace.role(sender)),
+        x_title: FLOW_TIME.to_owned(),
+        y_title: Y_TITLE.to_owned(),
         ..Chart::new(Unit::Time, Unit::Rate, vec![payload])
     }
 }
@@ -45,6 +48,8 @@ pub(crate) fn of_timeline(label: &str, timeline: &Timeline, rtt: Option<TimeDelt
     }
     let bins = timeline.bins.len() as i64;
     Chart {
+        x_title: "Time since the capture began".to_owned(),
+        y_title: Y_TITLE.to_owned(),
         x_end: Some((timeline.step * bins).as_millis()),
         rate_step_ms: Some(rate_step(timeline.step, bins, rtt).as_millis()),
         ..Chart::new(Unit::Time, Unit::Rate, vec![series])

@@ -17,6 +17,17 @@ use crate::base::amount::Unit;
 /// A chart that ends before this x has no width to draw in, and is drawn from 0 to 1.
 const LEAST_X_END: f64 = 1e-9;
 
+/// The title of an axis of which only the unit is known.
+pub(crate) fn default_axis_title(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Time => "Time",
+        Unit::Size => "Bytes",
+        Unit::Rate => "Rate",
+        Unit::Percent => "Share",
+        Unit::Count => "Count",
+    }
+}
+
 /// Several series on one pair of axes.
 #[derive(Clone, Debug)]
 pub(crate) struct Chart {
@@ -26,6 +37,9 @@ pub(crate) struct Chart {
     pub caption: String,
     pub x_unit: Unit,
     pub y_unit: Unit,
+    /// What each axis measures. The labels of its marks give the unit.
+    pub x_title: String,
+    pub y_title: String,
     /// Whether the y axis includes zero. If not, it just holds the visible points.
     pub y_from_zero: bool,
     /// Where the x axis ends, so that charts above one another can share it. `None` ends it at the last point.
@@ -37,13 +51,15 @@ pub(crate) struct Chart {
 }
 
 impl Chart {
-    /// A chart without title or caption, whose axes start at zero.
+    /// A chart without title or caption, whose axes start at zero and are named after their units.
     pub(crate) fn new(x_unit: Unit, y_unit: Unit, series: Vec<Series>) -> Chart {
         Chart {
             title: String::new(),
             caption: String::new(),
             x_unit,
             y_unit,
+            x_title: default_axis_title(x_unit).to_owned(),
+            y_title: default_axis_title(y_unit).to_owned(),
             y_from_zero: true,
             x_end: None,
             rate_step_ms: None,
@@ -54,6 +70,7 @@ impl Chart {
     /// A chart of lists of values on one scale, against their numbers from 1. An unknown value is marked as lost.
     pub(crate) fn of_lists(unit: Unit, lists: &[Bar]) -> Chart {
         let mut chart = Chart::new(Unit::Count, unit, Vec::new());
+        chart.x_title = "Number, in order".to_owned();
         for (index, Bar { label, parts }) in lists.iter().enumerate() {
             let mut known = Series::new(label, Hue::nth(index), Shape::Line);
             let mut lost = Series::new(format!("{label}: lost"), Hue::nth(index), Shape::Marks('✗'))

@@ -114,10 +114,18 @@ fn rates(points: &[Point], x: &Range<f64>, step_ms: f64) -> Vec<Point> {
         let step = ((point.x - x.start) / step_ms) as usize;
         bytes[step.min(steps - 1)] += point.y;
     }
-    let step_secs = step_ms / 1e3;
+    let mut lengths_ms = vec![step_ms; steps];
+    // The range may end within the last step. A whole step's time would understate its rate, and its own may be too
+    // short to average over, so it shares the rate of the step before.
+    let last_ms = (x.end - x.start) - (steps - 1) as f64 * step_ms;
+    if steps > 1 && last_ms < step_ms * (1.0 - ROUNDING) {
+        let both = bytes[steps - 2] + bytes[steps - 1];
+        bytes[steps - 2..].fill(both);
+        lengths_ms[steps - 2..].fill(step_ms + last_ms);
+    }
     let rate =
-        |(step, bytes): (usize, f64)| Point::new(x.start + step as f64 * step_ms, bytes * 8.0 / step_secs);
-    bytes.into_iter().enumerate().map(rate).collect()
+        |step: usize| Point::new(x.start + step as f64 * step_ms, bytes[step] * 8e3 / lengths_ms[step]);
+    (0..steps).map(rate).collect()
 }
 
 /// The range that holds every layer that sets the scale, limits aside.
@@ -182,5 +190,15 @@ mod tests {
         let chart = Chart::new(Unit::Time, Unit::Rate, vec![bytes]);
         let viewport = Viewport::new(&chart, chart.x_range(), 2);
         assert_eq!(*viewport.layers[0].points, [Point::new(0.0, 2000.0), Point::new(500.0, 800.0)]);
+    }
+
+    #[test]
+    fn a_steady_rate_does_not_dip_where_the_axis_ends_within_a_step() {
+        let points: Vec<_> = (0..250).map(|millis| (f64::from(millis) + 0.5, 1.0)).collect();
+        let mut chart = Chart::new(Unit::Time, Unit::Rate, vec![series(Shape::Rate, &points)]);
+        chart.rate_step_ms = Some(100.0);
+        let viewport = Viewport::new(&chart, 0.0..250.0, 1);
+        let rates: Vec<_> = viewport.layers[0].points.iter().map(|point| point.y).collect();
+        assert_eq!(rates, [8000.0; 3]);
     }
 }

@@ -1,12 +1,15 @@
 //! Diagrams of horizontal bars, in characters.
 
+use anstyle::AnsiColor;
 use unicode_width::UnicodeWidthStr;
 
 use super::style_of;
 use crate::base::text::{duration, percent, printable, shorten};
 use crate::render::page::PageColumn::{Left, Right, Shrinking};
 use crate::render::page::{ACCENT, BOLD, DIM, Page, StyledText, WARN, styled};
-use crate::view::{Bar, FlightMap, Hue, SegmentKind, Share, StackedBars, Waterfall};
+use crate::view::{
+    Bar, Cuts, FlightMap, Hue, LayerName, LayerRole, SegmentKind, Share, StackedBars, Waterfall,
+};
 
 /// The patterns of a stacked bar's parts, which tell them apart without colour.
 const FILLS: [&str; 5] = ["█", "░", "▓", "▒", "#"];
@@ -89,9 +92,9 @@ fn fill(index: usize, columns: usize) -> StyledText {
 }
 
 /// The bars' labels, cut to a third of the page and padded to one width, with a margin on each side.
-fn padded_labels(page: &Page, bars: &[Bar]) -> Vec<String> {
+fn padded_labels<'a>(page: &Page, bars: impl IntoIterator<Item = &'a Bar>) -> Vec<String> {
     let labels: Vec<_> =
-        bars.iter().map(|bar| shorten(&printable(&bar.label), page.width / 3).into_owned()).collect();
+        bars.into_iter().map(|bar| shorten(&printable(&bar.label), page.width / 3).into_owned()).collect();
     let width = widest(&labels);
     labels.iter().map(|label| format!("  {label}{}  ", " ".repeat(width - label.width()))).collect()
 }
@@ -148,25 +151,56 @@ fn stacked_legend(page: &mut Page, names: &[String]) {
     page.line(line);
 }
 
-/// Draws each bar as a ruler with a mark at every cut, after the number of its parts.
-pub(crate) fn cuts(page: &mut Page, bars: &[Bar]) {
+/// Draws each bar as a ruler with a mark at every cut, after the number of its parts. Layers are named under it.
+pub(crate) fn cuts(page: &mut Page, Cuts { title, rows }: &Cuts) {
     /// The columns for the number of parts, and for the ruler's last mark.
     const MARGIN: usize = 8;
-    let labels = padded_labels(page, bars);
+    if !title.is_empty() {
+        page.paragraph(2, BOLD, title);
+    }
+    let bars = || rows.iter().map(|row| &row.bar);
+    let labels = padded_labels(page, bars());
     let mut columns = page.width.saturating_sub(widest(&labels) + MARGIN).min(LONGEST_CUT_BAR);
-    let longest = Bar::largest_total(bars);
+    let longest = Bar::largest_total(bars());
 
     // Narrow parts get a whole number of columns, or rounding would make equal ones look unequal.
-    let largest_part = bars.iter().flat_map(|bar| &bar.parts).flatten().copied().fold(0.0, f64::max);
+    let largest_part = bars().flat_map(|bar| &bar.parts).flatten().copied().fold(0.0, f64::max);
     let parts_across = longest / largest_part;
     if let columns_per_part @ 1.0..4.0 = columns as f64 / parts_across {
         columns = (columns_per_part.floor() * parts_across).round() as usize;
     }
 
-    for (bar, label) in bars.iter().zip(labels) {
-        let ruler = ruler(bar, &part_ends(bar, longest, columns));
-        page.line([format!("{label}{:>4}  ", bar.parts.len()).into(), styled(ACCENT, ruler)]);
+    for (row, label) in rows.iter().zip(labels) {
+        let ends = part_ends(&row.bar, longest, columns);
+        let ruler = ruler(&row.bar, &ends);
+        let lead = format!("{label}{:>4}  ", row.bar.parts.len());
+        let indent = lead.width();
+        if row.layers.is_empty() {
+            page.line([lead.into(), styled(ACCENT, ruler)]);
+        } else {
+            page.line([lead.into()].into_iter().chain(in_layer_colours(&ruler, &ends, &row.layers)));
+            page.paragraph(indent, DIM, &row.sum());
+        }
     }
+}
+
+/// Divides `ruler` at `ends`, and gives each stretch the colour that `wirelab explain` gives its layer.
+fn in_layer_colours(ruler: &str, ends: &[usize], layers: &[LayerName]) -> Vec<StyledText> {
+    let mut rest = ruler.chars();
+    let mut taken = 0;
+    let mut stretches = Vec::new();
+    for (layer, &end) in layers.iter().zip(ends) {
+        let colour = match layer.role {
+            LayerRole::Link => AnsiColor::Magenta,
+            LayerRole::Network => AnsiColor::Blue,
+            LayerRole::Transport => AnsiColor::Green,
+            LayerRole::Payload => AnsiColor::Yellow,
+        };
+        let stretch: String = rest.by_ref().take((end + 1).saturating_sub(taken)).collect();
+        stretches.push(styled(colour.on_default(), stretch));
+        taken = end + 1;
+    }
+    stretches
 }
 
 /// A line with a mark at each of `ends`, and between two marks the size of that part if it fits.
@@ -191,7 +225,7 @@ mod tests {
     use super::super::drawn;
     use super::*;
     use crate::base::amount::Unit;
-    use crate::view::{Chart, Diagram};
+    use crate::view::{Chart, CutRow, Diagram};
 
     fn bar(label: &str, parts: &[f64]) -> Bar {
         Bar { label: label.to_owned(), parts: parts.iter().copied().map(Some).collect() }
@@ -201,11 +235,16 @@ mod tests {
         Diagram::Bars(StackedBars { unit, legend: Vec::new(), bars: bars.to_vec() })
     }
 
+    fn cuts(bars: &[Bar]) -> Diagram {
+        let rows = bars.iter().map(|bar| CutRow { bar: bar.clone(), layers: Vec::new() });
+        Diagram::Cuts(Cuts { title: String::new(), rows: rows.collect() })
+    }
+
     #[test]
     fn bars_and_cuts_are_to_scale() {
         let bars = vec![bar("a", &[10.0, 30.0]), bar("b", &[20.0])];
         assert_eq!(drawn(17, stacked(Unit::Count, &bars)), "  a  40  ██░░░░░░\n  b  20  ████\n");
-        assert_eq!(drawn(25, Diagram::Cuts(bars)), "  a     2  ├10┼───30───┤\n  b     1  ├─20──┤\n");
+        assert_eq!(drawn(25, cuts(&bars)), "  a     2  ├10┼───30───┤\n  b     1  ├─20──┤\n");
     }
 
     #[test]
@@ -213,11 +252,8 @@ mod tests {
         let bars =
             [bar("a", &[0.0, -1.0, f64::MAX, f64::MAX, f64::NAN, 1.0]), bar("", &[]), bar("b", &[0.0])];
         for width in [0, 5, 40] {
-            let diagrams = [
-                stacked(Unit::Time, &bars),
-                Diagram::Cuts(bars.to_vec()),
-                Diagram::Chart(Chart::of_lists(Unit::Rate, &bars)),
-            ];
+            let diagrams =
+                [stacked(Unit::Time, &bars), cuts(&bars), Diagram::Chart(Chart::of_lists(Unit::Rate, &bars))];
             for diagram in diagrams {
                 assert!(drawn(width, diagram).lines().count() >= bars.len());
             }

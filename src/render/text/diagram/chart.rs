@@ -18,6 +18,9 @@ const PANEL_ROWS: u16 = 5;
 
 /// Draws a chart of numbered values as a panel for each series, and any other within one pair of axes.
 pub(crate) fn draw(page: &mut Page, chart: &Chart) {
+    if !chart.title.is_empty() {
+        page.paragraph(2, BOLD, &chart.title);
+    }
     // Lines through numbered values cross all the time, and without colour could not be told apart on one canvas.
     if chart.x_unit == Unit::Count { draw_panels(page, chart) } else { draw_canvas(page, chart) }
 }
@@ -52,9 +55,6 @@ fn draw_canvas(page: &mut Page, chart: &Chart) {
     chart.rate_step_ms = chart.rate_step_ms.map(|step| step * (column_width / step).ceil());
     let viewport = Viewport::new(&chart, x, columns);
     let canvas = Canvas::draw(&viewport, columns as u16, CANVAS_ROWS);
-    if !chart.title.is_empty() {
-        page.paragraph(2, BOLD, &chart.title);
-    }
 
     let y_ticks = ticks(chart.y_unit, &viewport.y, CANVAS_ROWS / 2);
     for row in 0..CANVAS_ROWS {
