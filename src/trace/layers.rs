@@ -71,12 +71,12 @@ impl Dissected {
         let next_layer = next_part.filter(|part| is_protocol(part));
 
         let mut fields = Vec::new();
-        for node in self.drawn_fields(index) {
+        for (node, bytes) in self.drawn_fields(index) {
             let named = next_layer.filter(|_| self.names_next_layer(node, role));
             fields.push(LayerField {
                 text: node.text.clone(),
                 meaning: node.field.meaning,
-                bytes: node.range.clone(),
+                bytes,
                 next_layer: named.map(|part| part.name.to_string()),
             });
         }
@@ -98,11 +98,13 @@ impl Dissected {
         }
     }
 
-    /// The fields of the layer at `index` that hold bytes, without their parts. TCP's options are each a field.
-    fn drawn_fields(&self, index: usize) -> Vec<&DetailNode> {
+    /// The fields of the layer at `index` that hold bytes, each with those bytes. Their parts are left out, but
+    /// each of TCP's options is a field.
+    fn drawn_fields(&self, index: usize) -> Vec<(&DetailNode, Range<usize>)> {
         let layer = &self.tree.nodes[index];
         let mut fields = Vec::new();
         let mut is_in_options = false;
+        let mut last_end = layer.range.start;
         for node in self.tree.descendants(index) {
             if node.depth == 1 {
                 is_in_options = node.field.name == "tcp.options";
@@ -115,7 +117,10 @@ impl Dissected {
                 && !node.range.is_empty()
                 && !is_raw_number
             {
-                fields.push(node);
+                // The tree gives some options only the bytes of their value, which follow their kind and length.
+                let start = if is_in_options { last_end.min(node.range.start) } else { node.range.start };
+                fields.push((node, start..node.range.end));
+                last_end = node.range.end;
             }
         }
         fields
@@ -131,14 +136,17 @@ impl Dissected {
         }
     }
 
-    /// How many bytes a layer has, and where they come from if not from the frame itself.
+    /// How many bytes a layer has and where they are, as in "20 bytes, at 14–33".
     fn size(&self, layer: &DetailNode) -> String {
+        if layer.range.is_empty() {
+            return String::new();
+        }
         let size = counted(layer.range.len() as u64, "byte");
+        let place = format!("{size}, at {}–{}", layer.range.start, layer.range.end - 1);
         match self.tree.buffers[layer.buffer].name {
-            _ if layer.range.is_empty() => String::new(),
-            _ if layer.buffer == FRAME_BUFFER => size,
-            DATAGRAM_BUFFER => format!("{size} reassembled, counted from their first"),
-            origin => format!("{size} {}, counted from their first", origin.to_lowercase()),
+            _ if layer.buffer == FRAME_BUFFER => place,
+            DATAGRAM_BUFFER => format!("{place} of the reassembled bytes"),
+            origin => format!("{place} of the {} bytes", origin.to_lowercase()),
         }
     }
 }

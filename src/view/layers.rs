@@ -67,7 +67,7 @@ pub(crate) struct LayerBox {
     /// What the protocol is for, in a sentence.
     pub meaning: &'static str,
     pub role: LayerRole,
-    /// How many bytes it has, and where they come from if not from the frame itself. It may be empty.
+    /// How many bytes it has, and where they are. It may be empty.
     pub size: String,
     /// Its bytes in the frame, if it is a header that holds all of `fields`.
     pub header: Option<Range<usize>>,

@@ -194,6 +194,35 @@ fn layers_are_to_scale_in_their_own_colours_with_their_fields() {
 }
 
 #[test]
+fn every_byte_of_a_header_belongs_to_a_box() {
+    let figures = lesson_figures("{{ explain(get, 1) }}{{ explain(get, 3) }}");
+    assert_contains(&shown_text(figures.picture("frame-1")), &["|(continued)|Sender IP: 192.0.2.1|"]);
+
+    // The SYN's first option fills its row, as the sequence number does: its kind and length are part of it.
+    let syn = figures.picture("frame-3");
+    let centre_of = |text: &str| {
+        Regex::new(&format!(r#"x="([0-9.]+)"[^<]*>{text}"#)).unwrap().captures(syn).unwrap()[1].to_owned()
+    };
+    assert_eq!(centre_of("Maximum segment size: 1460"), centre_of("Sequence number"));
+}
+
+#[test]
+fn a_plan_has_pictures_of_its_report() {
+    let folder = tempfile::tempdir().unwrap();
+    let [plan, post] = ["plan.toml", "post"].map(|name| folder.path().join(name));
+    fs::write(&plan, "steps = [{ fetch = { size = 20000 } }]").unwrap();
+    let output =
+        run_wirelab(&["lab", "plan", plan.to_str().unwrap(), "--figures", post.to_str().unwrap()], b"");
+    if is_lab_refused(&output) {
+        return;
+    }
+    assert_succeeded(&output);
+    let files = files_in(&post);
+    assert_contains(&files["report.md"], &["# Lab run", "-flow-0-ladder.svg)"]);
+    files.iter().filter(|(name, _)| name.ends_with(".svg")).for_each(|(_, svg)| assert_stands_alone(svg));
+}
+
+#[test]
 fn the_page_draws_layers_as_the_picture_does() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("page.html");

@@ -11,6 +11,8 @@ use crate::view::{CutRow, Cuts, Hue, LayerRole};
 
 /// Narrower pieces could not be told apart, so neighbours among them share a box.
 const NARROWEST_PIECE: f64 = 3.0;
+/// The colour of pieces that are no layers, which no layer has.
+const PLAIN_HUE: Hue = Hue::Teal;
 const ROW_GAP: f64 = 10.0;
 const PLAIN_HEIGHT: f64 = 22.0;
 /// Room for a layer's name above its size.
@@ -56,10 +58,10 @@ pub(super) fn rows_over_axis(canvas: &mut Canvas, rows: &[CutRow], axis_title: &
         }
     }
     if rows.iter().any(|row| row.layers.is_empty()) {
-        entries.push((Sample::Box(Paint::Solid(Hue::Blue.into())), "One piece"));
+        entries.push((Sample::Box(Paint::Solid(PLAIN_HUE.into())), "One piece"));
     }
     if has_merged_pieces {
-        entries.push((Sample::Box(Paint::Edged(Hue::Blue.into())), "Several pieces, too small to draw"));
+        entries.push((Sample::Box(Paint::Edged(PLAIN_HUE.into())), "Several pieces, too small to draw"));
     }
     legend(canvas, entries);
 }
@@ -111,7 +113,7 @@ fn boxes(canvas: &mut Canvas, row: &CutRow, scale: &Scale) -> bool {
         if run.len() == 1 {
             one_box(canvas, row, first, area);
         } else {
-            canvas.rectangle(area, Paint::Edged(Hue::Blue.into()));
+            canvas.rectangle(area, Paint::Edged(PLAIN_HUE.into()));
             canvas.text_within(area, Font::SMALL, &counted(run.len() as u64, "piece"));
             has_merged_pieces = true;
         }
@@ -124,7 +126,7 @@ fn one_box(canvas: &mut Canvas, row: &CutRow, piece: &Piece, area: Area) {
     let font = Font::SMALL.colored(Color::PAPER);
     let size = Unit::Count.show(Some(piece.size));
     let Some(layer) = row.layers.get(piece.index) else {
-        canvas.rectangle(area, Paint::Solid(Hue::Blue.into()));
+        canvas.rectangle(area, Paint::Solid(PLAIN_HUE.into()));
         canvas.text_within(area, font, &size);
         return;
     };

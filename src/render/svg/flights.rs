@@ -90,12 +90,14 @@ fn pixels_per_byte(map: &FlightMap, width: f64) -> f64 {
         let bytes: u64 = flight.segments.iter().map(len_of).sum();
         (width - flight.segments.len() as f64 * BOX_GAP) / bytes as f64
     });
-    let full_segment = f64::from(map.full_segment_len);
+    let largest =
+        map.flights.iter().flat_map(|flight| &flight.segments).map(len_of).max().unwrap_or(1) as f64;
+    // Where no segment is full, as on loopback, a scale for full ones would leave only slivers.
+    let full_segment = f64::from(map.full_segment_len).min(largest);
     let scale =
         fitting.fold(WIDEST_FULL_SEGMENT / full_segment, f64::min).max(NARROWEST_FULL_SEGMENT / full_segment);
     // A frame from segmentation offload holds many segments, and must still fit a line.
-    let largest = map.flights.iter().flat_map(|flight| &flight.segments).map(len_of).max();
-    scale.min(width / largest.unwrap_or(1) as f64)
+    scale.min(width / largest)
 }
 
 /// Adds the boxes of `flight` from `left`, on as many lines as they take.

@@ -207,6 +207,13 @@ fn grid(canvas: &mut Canvas, layer: &LayerBox, header: &Range<usize>, inside: Ar
     for cell in &cells {
         let areas: Vec<_> = cell.pieces().iter().map(area_of).collect();
         canvas.polygon(&outline(&areas), Paint::Edged(color));
+        // A field of a row's length or less that runs over the end of a row leaves two pieces that do not touch.
+        if cell.bytes.len() <= BYTES_PER_ROW {
+            for piece in cell.pieces().iter().filter(|&piece| *piece != cell.labelled_piece()) {
+                let remark = if piece.start == cell.bytes.start { "(goes on below)" } else { "(continued)" };
+                canvas.text_within(area_of(piece), Font::NOTE, remark);
+            }
+        }
         let area = area_of(&cell.labelled_piece());
         let lines = cell.lines(byte_width);
         canvas.lines(
