@@ -15,6 +15,7 @@ pub(crate) mod plan;
 pub(crate) mod play;
 pub(crate) mod quantity;
 mod recording;
+mod refusal;
 pub(crate) mod settings;
 pub(crate) mod topology;
 
@@ -37,7 +38,8 @@ pub(crate) enum Error {
     /// A mistake in the plan.
     #[error("{0}")]
     Settings(String),
-    /// This system allows no lab network, so a caller may fall back to a recording.
+    /// This system allows no lab network, so a caller may fall back to a recording. The remedy is a sentence, and any
+    /// lines after that are to be typed.
     #[error("no lab network here: {cause}\n{remedy}")]
     Refused { cause: String, remedy: String },
     /// Anything else, such as a thread or a command that could not be started.
@@ -86,7 +88,7 @@ mod unsupported {
             plan.resolve()?;
             Err(Error::Refused {
                 cause: "it is built from Linux's network namespaces".to_owned(),
-                remedy: "For a live run, use Linux; a virtual machine will do.".to_owned(),
+                remedy: super::refusal::remedy("make namespaces"),
             })
         }
 

@@ -1,4 +1,4 @@
-//! Reads runs back from the files that `--out` saved, in a folder or a gzipped tar of one.
+//! Reads runs back from the files that `--out` saved, in a folder or a compressed tar of one.
 
 use std::collections::HashMap;
 use std::fs;
@@ -6,15 +6,18 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use flate2::read::GzDecoder;
 use serde::Deserialize;
 
 use super::folder::{KEY_LOG, TRUTH, TRUTH_VERSION, capture_file, log_file};
 use super::link::{self, Link, LogEntry};
 use super::outcome::HostCapture;
+use super::settings::HostConfig;
 use super::topology::Topology;
 use super::{Plan, PlanStep, RunOutcome, Truth};
 use crate::capture::Source;
+
+/// A lab's folder has a run in itself, in a subfolder, and in the subfolders of a thing to try.
+const MAX_DEPTH: usize = 2;
 
 /// The saved runs of one lab, which stand in for live ones.
 pub(crate) enum LabRecording {
@@ -31,11 +34,31 @@ struct TruthHeader {
     steps_taken: Vec<PlanStep>,
 }
 
+/// The keys of truth.json that say what was run.
+#[derive(Deserialize)]
+struct TruthSettings {
+    steps_taken: Vec<PlanStep>,
+    network: Topology,
+    hosts: HostConfig,
+}
+
+/// Adds `subfolder` of `root` to `found`, and the folders in it.
+fn list_subfolders(root: &Path, subfolder: PathBuf, found: &mut Vec<PathBuf>) {
+    if subfolder.iter().count() < MAX_DEPTH {
+        for entry in fs::read_dir(root.join(&subfolder)).into_iter().flatten().flatten() {
+            if entry.path().is_dir() {
+                list_subfolders(root, subfolder.join(entry.file_name()), found);
+            }
+        }
+    }
+    found.push(subfolder);
+}
+
 impl LabRecording {
-    /// Unpacks a gzipped tar of a run's folder into memory.
+    /// Unpacks a tar of a run's folder, compressed with zstd, into memory.
     pub(crate) fn unpack(archive: &[u8]) -> io::Result<LabRecording> {
         let mut files = HashMap::new();
-        for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
+        for entry in tar::Archive::new(zstd::Decoder::with_buffer(archive)?).entries()? {
             let mut entry = entry?;
             // tar writes paths such as ./link.csv.
             let path: PathBuf = entry.path()?.iter().filter(|component| *component != ".").collect();
@@ -44,6 +67,35 @@ impl LabRecording {
             files.insert(path, bytes);
         }
         Ok(LabRecording::Archive(files))
+    }
+
+    /// The subfolder of a run with the very steps and settings of each of `plans`. `None` if any plan has no such run.
+    pub(crate) fn find<'a>(&self, plans: impl Iterator<Item = &'a Plan>) -> Option<Vec<PathBuf>> {
+        let mut subfolders = Vec::new();
+        match self {
+            LabRecording::Folder(root) => list_subfolders(root, PathBuf::new(), &mut subfolders),
+            LabRecording::Archive(files) => {
+                let truths = files.keys().filter(|path| path.ends_with(TRUTH));
+                subfolders.extend(truths.filter_map(|path| Some(path.parent()?.to_owned())));
+            }
+        }
+        // The lab's own runs come first, so that a thing to try is compared with the runs that its lesson showed.
+        subfolders.sort_by_key(|path| (path.to_string_lossy().starts_with("try"), path.clone()));
+        let read_settings = |subfolder: PathBuf| {
+            let settings: TruthSettings =
+                serde_json::from_slice(&self.read(&subfolder.join(TRUTH)).ok()?).ok()?;
+            Some((subfolder, settings))
+        };
+        let saved: Vec<_> = subfolders.into_iter().filter_map(read_settings).collect();
+
+        let subfolder_of = |plan: &Plan| {
+            let (network, hosts) = plan.resolve().ok()?;
+            let is_same = |run: &TruthSettings| {
+                run.steps_taken == plan.steps && run.network == network && run.hosts == hosts
+            };
+            saved.iter().find(|(_, run)| is_same(run)).map(|(subfolder, _)| subfolder.clone())
+        };
+        plans.map(subfolder_of).collect()
     }
 
     /// Reads the run that was saved in `subfolder`, which must have taken the steps of `plan`.

@@ -13,8 +13,8 @@ use super::support::TestCapture;
 use super::support::browsing::browsing;
 use crate::base::units::FrameNo;
 use crate::capture::Source;
-use crate::tui::{Choice, Opened, Section, Start};
-use crate::view::{Block, Document, Prose};
+use crate::tui::{Choice, LessonBook, Opened, Section, Start};
+use crate::view::{self, Block, CaptureId, Document, FrameLink, Prose};
 
 const TINY: Size = Size::new(32, 8);
 const SMALL: Size = Size::new(80, 24);
@@ -54,10 +54,25 @@ fn open_lesson() -> anyhow::Result<Opened> {
     for (frame, after) in [(3, ", "), (4, " and "), (5, ", and takes 40 ms.")] {
         opening = opening.frame(FrameNo(frame).into()).text(after);
     }
-    let mut lead = vec![Block::paragraph(opening), Block::Gap];
-    lead.extend(vec![Block::paragraph("Read on."); 9]);
-    lead.push(Block::paragraph("The end."));
-    let lesson = Document { title: "Three steps".into(), subtitle: None, lead, sections: Vec::new() };
+    let elsewhere = FrameLink { capture: CaptureId { place: 1, ..CaptureId::default() }, frame: FrameNo(2) };
+    let sections = vec![
+        view::Section::new(
+            "Opening",
+            [vec![Block::paragraph(opening)], vec![Block::paragraph("Read on."); 50]].concat(),
+        ),
+        view::Section::new("Last", vec![Block::paragraph(Prose::from("The end is frame ").frame(elsewhere))]),
+    ];
+    let open =
+        |id: CaptureId| Ok(if id.place == 0 { browsing().source() } else { browsing().slice(0..2).source() });
+    let lesson = LessonBook {
+        document: Document { title: "Three steps".into(), sections, ..Document::default() },
+        captures: vec![CaptureId::default(), elsewhere.capture],
+        open: Box::new(open),
+        choices: vec![
+            ('1', Choice::new("again", "", open_lesson)),
+            ('2', Choice::new("fail", "", || anyhow::bail!("it is broken"))),
+        ],
+    };
     Ok(Opened { source: browsing().source(), lesson: Some(lesson) })
 }
 
@@ -186,11 +201,27 @@ fn the_mouse_switches_views_selects_sorts_and_scrolls() {
 fn the_start_screen_opens_a_lesson_whose_frame_numbers_are_links() {
     let mut ui = start_screen(SMALL);
     ui.press("j\n").shows("it is broken");
-    ui.press("k\n").lacks("The end.");
-    ui.click("4 and 5").press("L").shows("Frame 4:").lacks("Three steps");
-    ui.press("L").click("40 ms").lacks("Frame 40");
-    ui.press("JJ").shows("The end.");
+    ui.press("k\n").lacks("The end").lacks("Packets");
+    ui.click("4 and 5").shows("Frame 4:").lacks("Three steps");
+    ui.press("\x1b").click("40 ms").shows("Three steps");
+    ui.press("\t\t\t\n").shows("Frame 5:");
     ui.press("H").shows("How TCP starts");
+}
+
+#[test]
+fn a_link_opens_the_capture_that_its_frame_is_in() {
+    let mut ui = HeadlessUi::open(open_lesson().unwrap(), SMALL);
+    ui.press_in_one_burst("l\t\nk").shows("2 packets").shows("Frame 1:");
+    ui.press("c").shows("59 packets");
+    ui.press("L").shows("The end");
+}
+
+#[test]
+fn a_digit_runs_a_thing_to_try_only_at_the_end_of_the_lesson() {
+    let mut ui = HeadlessUi::open(open_lesson().unwrap(), SMALL);
+    ui.press("2").shows("Overview").lacks("it is broken");
+    ui.press("L   ").shows("The end").press("2").shows("it is broken");
+    ui.press("1").shows("The handshake").lacks("The end");
 }
 
 #[test]

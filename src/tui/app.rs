@@ -71,7 +71,8 @@ impl App {
 
     /// Draws the whole screen. Returns the place for the terminal's cursor, while a line is being typed.
     pub(crate) fn draw(&mut self, buffer: &mut Buffer) -> Option<Position> {
-        if let Some(opened) = self.start_screen.as_mut().and_then(StartScreen::take_opened) {
+        let from_start_screen = self.start_screen.as_mut().and_then(StartScreen::take_opened);
+        if let Some(opened) = from_start_screen.or_else(|| self.session.as_mut()?.take_opened()) {
             self.session = Some(Session::new(opened));
         }
         let area = buffer.area;

@@ -122,7 +122,7 @@ pub(crate) fn status(
 }
 
 /// One entry of the key bar.
-fn key_hint(key: &str, label: &str) -> Line {
+pub(crate) fn key_hint(key: &str, label: &str) -> Line {
     vec![span(STRONG, format!(" {key}")), span(DIM, format!(" {label} "))]
 }
 

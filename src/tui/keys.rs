@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode::{self, Char};
 use crossterm::event::{KeyEvent, KeyModifiers};
 
-use crate::base::units::FrameNo;
+use crate::view::FrameLink;
 
 /// A move of a cursor, or of text that scrolls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,8 +96,10 @@ pub(crate) enum Action {
     Pause,
     /// Stop capturing or reading.
     Stop,
-    /// Show or hide the lesson.
+    /// Let the lesson fill the screen, or give the screen back.
     Lesson,
+    /// Open another of the lesson's captures.
+    NextCapture(Way),
     ScrollLesson(Motion),
     /// Close the capture, and return to the start screen.
     Home,
@@ -108,7 +110,7 @@ pub(crate) enum Action {
     /// A click on an item: the pane's number, and the item's index in that pane.
     Pick(usize, usize),
     /// A click on a link to a frame.
-    Frame(FrameNo),
+    Frame(FrameLink),
 }
 
 /// One row of the help: some related keys.
@@ -181,6 +183,7 @@ pub(crate) const BINDINGS: &[BindingGroup] = &[
         bind("L J K", "show a lesson, scroll it", &[
             (Char('L'), Lesson), (Char('J'), ScrollLesson(Motion::WheelDown)), (Char('K'), ScrollLesson(Motion::WheelUp)),
         ]),
+        bind("c C", "its next capture, previous", &[(Char('c'), NextCapture(Forward)), (Char('C'), NextCapture(Backward))]),
         bind("H", "back to any start screen", &[(Char('H'), Home)]),
         bind("^L ^Z", "redraw, suspend", &[]),
         bind("? q", "this help, quit", &[(Char('?'), Help), (KeyCode::F(1), Help), (Char('q'), Quit)]),

@@ -33,13 +33,22 @@ pub(crate) use app::App;
 pub(crate) use terminal::run;
 
 use crate::capture::Source;
-use crate::view::Document;
+use crate::view::{CaptureId, Document};
 
 /// A capture to show, with the lesson that goes with it, if any.
 pub(crate) struct Opened {
     pub source: Source,
-    /// What to show beside the packets.
-    pub lesson: Option<Document>,
+    pub lesson: Option<LessonBook>,
+}
+
+/// A lesson, and all that can be opened from it.
+pub(crate) struct LessonBook {
+    pub document: Document,
+    /// Every capture that goes with it. The first is the one that it opens with.
+    pub captures: Vec<CaptureId>,
+    pub open: Box<dyn Fn(CaptureId) -> anyhow::Result<Source> + Send>,
+    /// What its last section offers, each with its key. That must be a key that asks for some action.
+    pub choices: Vec<(char, Choice)>,
 }
 
 impl From<Source> for Opened {

@@ -75,6 +75,7 @@ pub(crate) fn of_page(style: anstyle::Style) -> Style {
             None if effects.contains(Effects::DIMMED) => DIM,
             None => PLAIN,
         };
+    let coloured = if effects.contains(Effects::ITALIC) { coloured.italic() } else { coloured };
     if effects.contains(Effects::BOLD) { coloured.patch(BOLD) } else { coloured }
 }
 

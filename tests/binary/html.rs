@@ -196,7 +196,7 @@ fn a_lab_writes_its_page_into_its_folder_too() {
     let folder = tempfile::tempdir().unwrap();
     let args = ["lab", "run", "tcp-vs-udp", "--recorded", "--out", folder.path().to_str().unwrap()];
     let page = run_with_html(&args, b"").page;
-    assert_contains(&page, &["Truth beside estimate", "UDP: lost", "Recorded, not live", "Ladder"]);
+    assert_contains(&page, &["Self-check: ✓", "UDP: lost", "Recorded, not live", "Ladder"]);
     assert_eq!(fs::read_to_string(folder.path().join("report.html")).unwrap(), page);
 }
 

@@ -164,7 +164,7 @@ fn the_ui_opens_on_the_run_with_the_truth_beside_it() {
     assert_failed(&lab_exec(&words("--ui -- true")), 2, "needs a terminal");
     let script = "exec \"$0\" lab exec --ui --drop up:udp:2 -- \"$0\" echo run 192.0.2.2 --protocol udp -c 3 --wait 100ms --json";
     let mut terminal = PseudoTerminal::run(script, &[WIRELAB]);
-    terminal.shows("1 Packets").shows("Dropped 1");
+    terminal.shows("Held back").press("\t\r").shows("1 Packets").shows("Frame 1:");
     assert!(terminal.press("q").wait_for_exit().success());
 }
 

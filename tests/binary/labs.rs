@@ -43,11 +43,11 @@ fn unwrapped(output: Output) -> String {
     with_single_spaces(&successful_stdout(output))
 }
 
-/// The first word of each row of `wirelab lab list`.
+/// The name in each row of `wirelab lab list`.
 fn built_in_labs() -> Vec<String> {
     let listing = stdout_of(&["lab", "list"], b"");
     let rows = listing.lines().take_while(|line| !line.is_empty());
-    let names: Vec<_> = rows.map(|row| row.split_whitespace().next().unwrap().to_owned()).collect();
+    let names: Vec<_> = rows.map(|row| row.split_whitespace().nth(1).unwrap().to_owned()).collect();
     let expected =
         "encapsulation segmentation tcp-vs-udp dns http-vs-https measure congestion bufferbloat routing";
     assert_eq!(names, words(expected));
@@ -256,7 +256,7 @@ fn a_lessons_text_follows_the_flags() {
         ("tcp-vs-udp --loss 0%", "no message was caught behind a lost one"),
         ("routing --ipv6", "Hop limit * 64 63 62 61"),
         ("routing --ipv6", "Len=1428, dropped by a router"),
-        ("routing --duplicate 30%", "Least TCP round trip 30."),
+        ("routing --duplicate 30% --checks", "Least TCP round trip 30."),
         ("routing --mtu 1500 --arp=false", "fitted the whole path from the start"),
         ("dns --sweep delay=1ms,2ms", "delay 2ms"),
     ] {

@@ -4,11 +4,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 
 use super::flags::{RunFlags, TEXT_REPORT, check_ui, save_html, save_text_report};
-use super::to_cli_error;
+use super::{in_ui, to_cli_error};
 use crate::cli::html::Publication;
 use crate::cli::signals::catch_first_interrupt;
 use crate::cli::{UsageError, print_labelled, terminal};
@@ -16,7 +17,7 @@ use crate::lab::{self, Commands, Plan, RunFolder, RunOutcome, StepResult, Task, 
 use crate::render;
 use crate::report::{self, Keep};
 use crate::teach::lesson::{self, AnalyzedRun, NamedPlan};
-use crate::tui::{self, Opened, Start};
+use crate::tui::{self, Start};
 use crate::view::Document;
 
 /// Runs the user's own programs on the lab network, with the plan in `plan_file` if there is one. It fails, after the
@@ -71,10 +72,10 @@ fn run_and_report(mut plan: Plan, task: Task, flags: &RunFlags, ui: bool) -> any
     let publication = flags.html_files(&[])?;
 
     let outcome = lab::run(&plan, task).map_err(to_cli_error)?;
-    let FinishedRun { outcome, report, truth } = finish(plan, outcome, folder.as_ref(), &publication)?;
+    let FinishedRun { run, report, truth } = finish(plan, outcome, folder.as_ref(), &publication)?;
+    let run_truth = run.outcome.truth.clone();
     if ui {
-        let source = lesson::decrypted_source(&outcome)?;
-        tui::run(Start::Open(Box::new(Opened { source, lesson: Some(truth) })))?;
+        tui::run(Start::Open(Box::new(in_ui::open_runs(truth, Arc::from([run]), Vec::new())?)))?;
     } else {
         let mut page = terminal::page();
         // An empty line sets the report apart from whatever the user's command printed.
@@ -83,8 +84,8 @@ fn run_and_report(mut plan: Plan, task: Task, flags: &RunFlags, ui: bool) -> any
         terminal::print(page)?;
     }
     // Last, where the report cannot scroll them out of sight.
-    print_warnings(&outcome.truth);
-    Ok(outcome.truth)
+    print_warnings(&run_truth);
+    Ok(run_truth)
 }
 
 pub(super) fn print_warnings(truth: &Truth) {
@@ -95,7 +96,7 @@ pub(super) fn print_warnings(truth: &Truth) {
 
 /// A run without a lesson, with the documents about it.
 pub(super) struct FinishedRun {
-    pub outcome: RunOutcome,
+    pub run: AnalyzedRun,
     /// The summary of the client's capture, and then the truth.
     report: Document,
     /// The truth alone.
@@ -114,15 +115,15 @@ pub(super) fn finish(
     }
     let run = AnalyzedRun::new(NamedPlan::bare(plan), outcome)?;
     let sections = lesson::run_sections(&run)?;
-    let outcome = run.outcome;
-    save_html(publication, || lesson::run_page(&outcome, sections.clone()))?;
-    let mut report = summary_at_client(&outcome)?;
+    let outcome = &run.outcome;
+    save_html(publication, || lesson::run_page(outcome, sections.clone()))?;
+    let mut report = summary_at_client(outcome)?;
     report.sections.extend(sections.clone());
     if let Some(folder) = folder {
         save_text_report(folder, &report)?;
     }
     let truth = Document { title: "The truth of this run".into(), sections, ..Document::default() };
-    Ok(FinishedRun { outcome, report, truth })
+    Ok(FinishedRun { run, report, truth })
 }
 
 /// What `wirelab analyze` would print for the client's capture, given the TLS keys.

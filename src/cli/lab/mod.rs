@@ -2,9 +2,13 @@
 
 mod exec;
 mod flags;
+mod in_ui;
+mod lab_file;
 mod list;
 mod play;
 mod run;
+mod runner;
+mod walk;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -12,7 +16,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use self::flags::RunFlags;
-pub(super) use self::run::choices;
+pub(super) use self::in_ui::choices;
 use super::UsageError;
 use crate::lab::{self, Commands};
 

@@ -63,7 +63,7 @@ pub(super) fn run(flags: &RunFlags) -> anyhow::Result<()> {
     lab.send(PlayCommand::Stop);
     let outcome = lab.finish().map_err(to_cli_error)?;
     let finished = finish(plan, outcome, folder.as_ref(), &publication)?;
-    print_warnings(&finished.outcome.truth);
+    print_warnings(&finished.run.outcome.truth);
     if let Some(folder) = &folder {
         let path = folder.path().to_string_lossy();
         let path = printable(&path);

@@ -48,8 +48,6 @@ mod traceroute;
 mod zone;
 
 use std::fmt::Display;
-use std::fs;
-use std::path::Path;
 use std::thread::JoinHandle;
 
 pub(crate) use self::process::{RunningLab, serve_job};
@@ -64,7 +62,7 @@ fn failed<E: Display>(action: &str) -> impl Fn(E) -> Error {
 fn refused<E: Display>(action: &str) -> impl Fn(E) -> Error {
     move |error| Error::Refused {
         cause: format!("cannot {action}: {error}"),
-        remedy: format!("For a live run, {}", remedy_for_refusal()),
+        remedy: super::refusal::remedy(action),
     }
 }
 
@@ -72,19 +70,4 @@ fn refused<E: Display>(action: &str) -> impl Fn(E) -> Error {
 fn join<T, E: Display>(thread: JoinHandle<Result<T, E>>, action: &str) -> Result<T, Error> {
     let result = thread.join().map_err(|_| failed(action)("its thread panicked"))?;
     result.map_err(failed(action))
-}
-
-/// What the user can do about a refusal on this system.
-fn remedy_for_refusal() -> &'static str {
-    let sysctl_is = |name: &str, value: &str| {
-        fs::read_to_string(Path::new("/proc/sys").join(name)).is_ok_and(|found| found.trim() == value)
-    };
-    if sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1") {
-        "allow user namespaces: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
-    } else if sysctl_is("kernel/unprivileged_userns_clone", "0") {
-        "allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1"
-    } else {
-        "use a Linux host or virtual machine that allows user, network and PID namespaces (see `sysctl user`) \
-         and has the veth module. Containers usually forbid them"
-    }
 }

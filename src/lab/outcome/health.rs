@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::text::{counted, duration};
 use crate::base::units::TimeDelta;
 
+const REMEDY: &str = "close other programs, or lower the rate";
+
 /// How faithfully the machine carried out the link's schedule.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Health {
@@ -26,20 +28,25 @@ impl Health {
     /// The most that `late_p99` may be without a warning. An idle machine stays under 0.3 ms.
     const TOLERATED_LATENESS: TimeDelta = TimeDelta::millis(1);
 
-    /// What a report must say before its figures are trusted.
-    pub(super) fn warnings(&self) -> Vec<String> {
-        let remedy = "lower the rate, or run it on a less busy machine";
+    /// Says that the relay ran late, if it often did.
+    pub(super) fn lateness(&self) -> Option<String> {
+        (self.late_p99 > Self::TOLERATED_LATENESS).then(|| {
+            format!(
+                "this computer was busy, and delivered 1 frame in 100 at least {} late, and one {} late: {REMEDY}",
+                duration(self.late_p99),
+                duration(self.late_max)
+            )
+        })
+    }
+
+    /// Says which frames are missing through no doing of the link.
+    pub(super) fn faults(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self.late_p99 > Self::TOLERATED_LATENESS {
-            let p99 = duration(self.late_p99);
-            let max = duration(self.late_max);
-            warnings.push(format!(
-                "the relay added to delays by running late ({p99} at p99, {max} at worst): {remedy}"
-            ));
-        }
         if self.relay_dropped > 0 {
             let frames = counted(self.relay_dropped, "frame");
-            warnings.push(format!("the relay itself lost {frames}, beyond the link's losses: {remedy}"));
+            warnings.push(format!(
+                "this computer could not keep up, and lost {frames} that the link did not drop: {REMEDY}"
+            ));
         }
         if self.capture_dropped > 0 {
             let frames = counted(self.capture_dropped, "frame");

@@ -86,7 +86,12 @@ pub(crate) struct Truth {
 impl Truth {
     /// What a report must say before its figures are trusted.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.health.warnings();
+        self.health.lateness().into_iter().chain(self.faults()).collect()
+    }
+
+    /// The warnings but for the one about lateness, which matters only to some figures.
+    pub(crate) fn faults(&self) -> Vec<String> {
+        let mut warnings = self.health.faults();
         for (number, step) in (1..).zip(&self.steps) {
             if let StepResult::Skipped(why) = &step.result {
                 warnings.push(format!("step {number} was skipped, since {why}"));

@@ -69,28 +69,37 @@ pub(super) fn draw(page: &mut Page, table: &Table) {
 
     if table.headings.iter().any(|heading| !heading.title.is_empty()) {
         let title = |column: &Column| (Prose::from(&*table.headings[column.index].title), DIM);
-        draw_row(page, &columns, title);
+        draw_row(page, &columns, Rest::OnFoot, title);
     }
     for row in &table.rows {
-        draw_row(page, &columns, |column| match row.get(column.index) {
+        draw_row(page, &columns, Rest::AtTop, |column| match row.get(column.index) {
             Some(cell) => (cell.to_prose(), style_of(cell.tone)),
             None => Default::default(),
         });
     }
 }
 
+/// Where a cell stands in a row that has more lines than it needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Rest {
+    AtTop,
+    /// A heading stays next to its column.
+    OnFoot,
+}
+
 /// Draws what `content` gives for each column, on as many lines as the longest needs.
-fn draw_row(page: &mut Page, columns: &[Column], content: impl Fn(&Column) -> (Prose, Style)) {
+fn draw_row(page: &mut Page, columns: &[Column], rest: Rest, content: impl Fn(&Column) -> (Prose, Style)) {
     let mut cells = Vec::new();
     for column in columns {
         let (text, style) = content(column);
         cells.push(prose::wrap(&text, style, column.width).into_iter());
     }
     let height = cells.iter().map(ExactSizeIterator::len).max().unwrap_or(0);
-    for _ in 0..height {
+    for lines_left in (1..=height).rev() {
         let mut line = Vec::new();
         for (column, lines) in columns.iter().zip(&mut cells) {
-            let runs = lines.next().unwrap_or_default();
+            let is_due = rest == Rest::AtTop || lines.len() == lines_left;
+            let runs = if is_due { lines.next().unwrap_or_default() } else { Vec::new() };
             let padding = column.width.saturating_sub(runs.iter().map(StyledText::width).sum());
             let padding_before = if column.is_right_aligned { padding } else { 0 };
             line.push(" ".repeat(GUTTER + padding_before).into());
@@ -119,7 +128,7 @@ mod tests {
         assert_eq!(drawn(30), "  Job             Bytes in all\n  Reach the host         1,448\n");
         assert_eq!(
             drawn(23),
-            "  Job             Bytes\n                     in\n                    all\n  Reach the host  1,448\n"
+            "                  Bytes\n                     in\n  Job               all\n  Reach the host  1,448\n"
         );
         assert!(drawn(18).ends_with("  Reach the  1,448\n  host\n"), "{}", drawn(18));
         assert!(!drawn(0).is_empty());

@@ -1,18 +1,21 @@
-//! Puts a lesson together: the question, the set-up, the explanation, the checks and things to try.
+//! Puts a lesson together: the question, the set-up, the explanation, the self-check and things to try.
 
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::ladder::ladder;
-use super::markdown::parse_prose as prose;
-use super::{AnalyzedRun, Lab, Lesson, LessonMode, Sweep, checks, figures, link_figures, settings, template};
-use crate::lab::{Error, StepResult};
+use super::glossary::{Glossary, plain_text};
+use super::markdown::parse_prose;
+use super::predictions::PredictionResults;
+use super::things_to_try::USUAL;
+use super::{
+    AnalyzedRun, Experiment, Guess, Lab, Lesson, LessonMode, Prediction, WhyRecorded, checks, failures,
+    figures, lateness, link_figures, setup, template,
+};
+use crate::lab::Error;
 use crate::store;
-use crate::view::{Block, Diagram, Document, Prose, Section, Tone};
+use crate::view::{Block, Section, Tone};
 
-const LIVE_NOTE: &str =
-    "Live: real kernel traffic between private hosts, captured at both ends. Delays are one way.";
 /// The template for a sweep of a lab that has none of its own.
 const DEFAULT_SWEEP_TEMPLATE: &str = "\
 {% for name in points[0].steps %}
@@ -22,59 +25,125 @@ const DEFAULT_SWEEP_TEMPLATE: &str = "\
 | {{ setting }} {{ point.value }} | {{ point.steps[name].duration_ms }} |
 {% endfor %}
 {% endfor %}";
-/// The ladder of a failed step shows this many frames: enough for a handshake and its retries.
-const FAILED_STEP_ROWS: usize = 12;
 
-fn section(title: &str, blocks: Vec<Block>) -> Section {
-    Section::new(title, blocks).loose()
+/// What a lesson depends on besides its lab and its runs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LessonOptions {
+    /// `None` if the runs are live.
+    pub recorded: Option<WhyRecorded>,
+    /// The student's guess for each prediction, or no entries if the student was not asked.
+    pub guesses: Vec<Option<Guess>>,
+    /// Whether to show the self-check's tables even if all agrees.
+    pub shows_all_checks: bool,
 }
 
-/// What is known before the lab has run. Every lesson starts with these sections.
-pub(crate) fn introduction(lab: &Lab) -> Document {
-    let mut sections = vec![section("Question", vec![Block::paragraph(prose(&lab.file.question))])];
-    if let Some(predict) = &lab.file.predict {
-        sections.push(section("Predict", vec![Block::paragraph(prose(predict))]));
+/// What is known before a lab has run.
+pub(crate) struct Introduction {
+    /// The question, and what to know for the predictions, with the meanings of their terms and those of `predictions`.
+    pub section: Section,
+    pub predictions: Vec<Prediction>,
+    glossary: Glossary,
+}
+
+impl Introduction {
+    pub(crate) fn new(lab: &Lab, experiment: &Experiment) -> Result<Introduction, Error> {
+        let mut glossary = Glossary::new();
+        let predictions = lab.predictions(experiment)?;
+        let mut section = match experiment.thing_to_try {
+            Some(index) => {
+                // The lab's own lesson has explained its terms, and its set-up has always had these.
+                glossary.meet(&format!(
+                    "{} {} queue MTU TCP cubic frame",
+                    lab.file.question, lab.file.explanation
+                ));
+                let text = lab.file.things_to_try[index].prose();
+                Section::new(format!("Thing to try {}", index + 1), vec![Block::paragraph(text)])
+            }
+            None => Section::new("Question", vec![Block::paragraph(parse_prose(&lab.file.question))]),
+        };
+        section = section.loose();
+        let own_len = section.blocks.len();
+        // A student needs the words of the predictions before making them.
+        section.blocks.extend(predict_blocks(lab, experiment, &predictions));
+        let len_with_predictions = section.blocks.len();
+        glossary.explain(&mut section);
+        section.blocks.drain(own_len..len_with_predictions);
+        Ok(Introduction { section, predictions, glossary })
     }
-    Document { title: lab.title().into(), subtitle: None, lead: Vec::new(), sections }
+
+    /// What the student is told before the predictions, if anything.
+    pub(crate) fn lead_in(lab: &Lab, experiment: &Experiment) -> Option<Block> {
+        let text = lab.file.predict.as_ref().filter(|_| experiment.thing_to_try.is_none())?;
+        Some(Block::paragraph(parse_prose(text)))
+    }
+}
+
+fn predict_blocks(lab: &Lab, experiment: &Experiment, predictions: &[Prediction]) -> Vec<Block> {
+    let mut blocks = Vec::from_iter(Introduction::lead_in(lab, experiment));
+    for (number, prediction) in (1..).zip(predictions) {
+        blocks.push(Block::Gap);
+        blocks.extend(prediction.blocks(number));
+    }
+    if matches!(blocks.first(), Some(Block::Gap)) {
+        blocks.remove(0);
+    }
+    blocks
+}
+
+fn unreadable(error: store::Error) -> Error {
+    Error::Failed(error.to_string())
 }
 
 impl Lesson {
-    /// Makes the lesson of `lab` from its `runs`. If they are a recording, `recorded` is the notice that says why.
+    /// Makes the lesson of `experiment`, which is one of `lab`'s. `runs` has one for each of its plans.
     pub(crate) fn new(
         lab: &Lab,
+        experiment: &Experiment,
         runs: &Arc<[AnalyzedRun]>,
-        sweep: Option<&Sweep>,
-        recorded: Option<String>,
+        options: &LessonOptions,
     ) -> Result<Lesson, Error> {
-        let unreadable = |error: store::Error| Error::Failed(error.to_string());
-        let mode = if recorded.is_some() { LessonMode::Recorded } else { LessonMode::Live };
-        let results = results(runs, sweep).map_err(unreadable)?;
-        let warnings = warnings(runs);
-        let failures = failed_steps(runs).map_err(unreadable)?;
+        let Introduction { section: question, predictions, mut glossary } =
+            Introduction::new(lab, experiment)?;
+        let steps_by_run =
+            runs.iter().map(figures::of_run).collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
+        let results = results(experiment, &steps_by_run);
+        let failures = failures::failed_steps(runs).map_err(unreadable)?;
 
-        let mut sections = introduction(lab).sections;
-        sections.push(setup_section(runs, recorded, &warnings));
+        let mut answers = PredictionResults::default();
+        let mut body = Vec::new();
         if failures.is_empty() {
-            sections.extend(explanation(lab, runs, sweep.is_some(), &results)?);
+            body = explanation(lab, experiment, runs, &results)?;
+            answers = lab.prediction_results(&predictions, &options.guesses, &results, runs)?;
         } else {
-            sections.push(failure_section(&failures));
+            body.push(failures::section(&failures));
+        }
+        // One who has guessed wants the result at once. Any other reader should have to look for it.
+        let answers_at = if options.guesses.is_empty() { body.len() } else { 0 };
+        body.splice(answers_at..answers_at, answers.section);
+
+        let warnings = warnings(runs, steps_by_run, &body);
+        let self_check = checks::SelfCheck::of(runs);
+        let mut setup = setup::section(experiment, runs, options.recorded.as_ref());
+        setup
+            .blocks
+            .extend(warnings.iter().map(|warning| Block::Notice(Tone::Warning, warning.as_str().into())));
+        setup.blocks.extend(self_check.summary());
+        body.insert(0, setup);
+        body.extend(self_check.sections(runs, options.shows_all_checks));
+        for section in &mut body {
+            glossary.explain(section);
         }
 
-        let mut checks_json = Vec::new();
-        for run in runs.iter() {
-            let name = &run.script.name;
-            let checks = checks::compare(run);
-            checks_json.extend(checks.iter().flat_map(|check| check.to_json(name)));
-            let mut section = checks::section(run, &checks);
-            if runs.len() > 1 {
-                section.title += &format!(": run {name}");
-            }
-            sections.push(section);
+        let mut sections = vec![question];
+        let predict = predict_blocks(lab, experiment, &predictions);
+        if !predict.is_empty() {
+            sections.push(Section::new("Predict", predict));
         }
-        if !lab.file.things_to_try.is_empty() {
-            let items = lab.file.things_to_try.iter().map(|thing| prose(thing));
-            sections.push(section("Things to try", vec![Block::List(items.collect())]));
-        }
+        let introduction_len = sections.len();
+        sections.extend(body);
+        let closing = lab.closing_section(experiment);
+        let has_closing = closing.is_some();
+        sections.extend(closing);
         // An author's headings may repeat, or be those of the report that follows a lesson on its page.
         for (number, section) in (1..).zip(&mut sections) {
             section.anchor = format!("lesson-{number}");
@@ -83,146 +152,73 @@ impl Lesson {
         Ok(Lesson {
             name: lab.name.clone(),
             title: lab.title().to_owned(),
-            mode,
+            mode: if options.recorded.is_some() { LessonMode::Recorded } else { LessonMode::Live },
             sections,
+            introduction_len,
+            has_closing,
+            thing_to_try: experiment.thing_to_try,
             link: runs.first().map_or(Value::Null, |run| link_figures::of_link(&run.outcome.truth.link)),
             results,
-            checks: checks_json,
+            predictions: answers.json,
+            checks: self_check.to_json(runs),
             warnings,
             failures: failures.into_iter().map(|failure| failure.description).collect(),
         })
     }
 }
 
-/// The figures of every step under its name. For a sweep, each of its points has such a map.
-fn results(runs: &[AnalyzedRun], sweep: Option<&Sweep>) -> Result<Value, store::Error> {
-    let steps_by_run = runs.iter().map(figures::of_run).collect::<Result<Vec<_>, _>>()?;
-    let Some(sweep) = sweep else {
-        return Ok(steps_by_run.into_iter().flatten().collect::<Map<_, _>>().into());
+/// The figures of every step under its name. For a sweep, each of its points has such a map, and so do the usual runs
+/// that a thing to try is compared with.
+fn results(experiment: &Experiment, steps_by_run: &[Map<String, Value>]) -> Value {
+    let all_steps = |runs: &[Map<String, Value>]| {
+        Value::Object(runs.iter().flatten().map(|(name, figures)| (name.clone(), figures.clone())).collect())
     };
-    let mut points = Vec::new();
-    for (value, steps) in sweep.values.iter().zip(steps_by_run) {
-        points.push(json!({ "value": value, "steps": steps }));
+    let (own, usual) = steps_by_run.split_at(experiment.own_run_count.min(steps_by_run.len()));
+    let mut results = match &experiment.variation.sweep {
+        None => all_steps(own),
+        Some(sweep) => {
+            let point = |(value, steps)| json!({ "value": value, "steps": steps });
+            json!({ "setting": sweep.setting, "points": sweep.values.iter().zip(own).map(point).collect::<Vec<_>>() })
+        }
+    };
+    if !usual.is_empty() {
+        results[USUAL] = all_steps(usual);
     }
-    Ok(json!({ "setting": sweep.setting, "points": points }))
+    results
 }
 
-/// Each reason to doubt the figures of a run, as a sentence.
-fn warnings(runs: &[AnalyzedRun]) -> Vec<String> {
+/// Each reason to doubt the figures in `body`, as a sentence or a few.
+fn warnings(runs: &[AnalyzedRun], steps_by_run: Vec<Map<String, Value>>, body: &[Section]) -> Vec<String> {
     let mut sentences = Vec::new();
     for run in runs {
-        for warning in run.outcome.truth.warnings() {
+        for warning in run.outcome.truth.faults() {
             sentences.push(format!("In run {}, {warning}.", run.script.name));
         }
     }
+    let text = plain_text(body);
+    let mut with_steps = runs.iter().zip(steps_by_run);
+    sentences.extend(with_steps.find_map(|(run, steps)| lateness::warning(run, &steps.into(), &text)));
     sentences
 }
 
-/// Says whether the traffic was live, and what each run's link and hosts were.
-fn setup_section(runs: &[AnalyzedRun], recorded: Option<String>, warnings: &[String]) -> Section {
-    let notice = |text: &str| Block::Notice(Tone::Warning, Prose::with_backticks(text));
-    let origin = match recorded {
-        Some(why) => notice(&why),
-        None => Block::paragraph(LIVE_NOTE),
-    };
-    let mut items = Vec::new();
-    for run in runs {
-        let lines = settings::describe(run);
-        items.extend(lines.into_iter().map(|line| Prose::from(format!("Run {}{line}", run.script.name))));
-    }
-    let mut blocks = vec![origin, Block::List(items)];
-    blocks.extend(warnings.iter().map(|warning| notice(warning)));
-    section("The run", blocks)
-}
-
-/// Fills the lab's template for an ordinary run, or the one for a sweep.
+/// Fills the lab's template for an ordinary run or the one for a sweep, and the one of a thing to try.
 fn explanation(
     lab: &Lab,
+    experiment: &Experiment,
     runs: &Arc<[AnalyzedRun]>,
-    is_sweep: bool,
     results: &Value,
 ) -> Result<Vec<Section>, Error> {
-    let written = if is_sweep { lab.file.sweep.as_ref() } else { Some(&lab.file.explanation) };
-    let source = written.map_or(DEFAULT_SWEEP_TEMPLATE, |text| text.get_ref());
-    template::fill(source, results, runs)
-        .map_err(|error| lab.locate(written.unwrap_or(&lab.file.explanation), error))
-}
-
-/// A step that did not finish.
-struct FailedStep {
-    /// Names the step and the cause, in a phrase.
-    description: String,
-    /// The frames that it left.
-    ladder: Diagram,
-}
-
-fn failed_steps(runs: &[AnalyzedRun]) -> Result<Vec<FailedStep>, store::Error> {
-    let mut failures = Vec::new();
-    for run in runs {
-        for step in run.steps() {
-            let cause = match step.result() {
-                Some(StepResult::Failed(cause)) => Some(cause),
-                Some(StepResult::Echo(echoed)) => echoed.runs.iter().find_map(|run| run.error.as_ref()),
-                _ => None,
-            };
-            if let Some(cause) = cause {
-                let name = step.name().unwrap_or_default();
-                failures.push(FailedStep {
-                    description: format!("step {name} of run {} failed: {cause}", run.script.name),
-                    ladder: Diagram::Ladder(ladder(&step, runs, None, FAILED_STEP_ROWS)?),
-                });
-            }
-        }
+    let thing = experiment.thing_to_try.map(|index| &lab.file.things_to_try[index]);
+    let of_thing = thing.and_then(|thing| thing.explanation());
+    let mut sections = match (&experiment.variation.sweep, &lab.file.sweep, of_thing) {
+        (Some(_), Some(sweep), _) => lab.fill(sweep, results, runs)?,
+        (_, _, Some(_)) => Vec::new(),
+        (Some(_), None, None) => template::fill(DEFAULT_SWEEP_TEMPLATE, results, runs)
+            .map_err(|error| lab.locate(&lab.file.explanation, error))?,
+        (None, _, None) => lab.fill(&lab.file.explanation, results, runs)?,
+    };
+    if let Some(template) = of_thing {
+        sections.extend(lab.fill(template, results, runs)?);
     }
-    Ok(failures)
-}
-
-fn failure_section(failures: &[FailedStep]) -> Section {
-    let mut blocks = Vec::new();
-    for failure in failures {
-        blocks.push(Block::Notice(Tone::Warning, format!("The {}.", failure.description).into()));
-        blocks.push(failure.ladder.clone().into());
-    }
-    section("The lab did not finish", blocks)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use super::*;
-    use crate::lab::LabRecording;
-    use crate::render::page::Page;
-    use crate::render::{html, text};
-    use crate::teach::lesson::builtin;
-    use crate::trace::charts::FLOW_CHARTS;
-
-    /// The lesson that `explanation` makes of the recorded download in the lab `segmentation`, whose step is `page`.
-    fn lesson_of_a_download(explanation: &str) -> Result<Lesson, Error> {
-        let built_in = builtin::find("segmentation").unwrap();
-        let mut lab = built_in.lab().unwrap();
-        explanation.clone_into(lab.file.explanation.get_mut());
-        let script = lab.plans(&Default::default(), &Default::default()).remove(0);
-        let outcome =
-            LabRecording::unpack(built_in.recording).unwrap().outcome(Path::new(""), &script.plan).unwrap();
-        Lesson::new(&lab, &Arc::from([AnalyzedRun::new(script, outcome).unwrap()]), None, None)
-    }
-
-    #[test]
-    fn every_chart_of_a_flow_can_be_drawn_in_a_lesson() {
-        let calls = FLOW_CHARTS.iter().map(|chart| format!("{{{{ chart(page, '{}') }}}}", chart.name));
-        let document = lesson_of_a_download(&calls.collect::<String>()).unwrap().document();
-        let mut page = Page::new(80);
-        text::document(&mut page, &document);
-        let printed = page.into_plain_text();
-        assert_eq!(printed.matches("└┬").count(), FLOW_CHARTS.len(), "{printed}");
-        assert!(printed.lines().all(|line| line.chars().count() <= 80), "{printed}");
-        assert_eq!(html::document(&document).unwrap().matches("<figcaption>").count(), FLOW_CHARTS.len());
-    }
-
-    #[test]
-    fn a_wrong_chart_is_refused_with_the_names_that_lab_files_rely_on() {
-        let error = lesson_of_a_download("{{ chart(page, 'cwnd') }}").unwrap_err().to_string();
-        assert!(error.contains("use one of sequence, rtt, throughput, in_flight"), "{error}");
-    }
+    Ok(sections)
 }

@@ -1,15 +1,15 @@
-//! An echo experiment message by message: which were dropped, and which only waited behind those.
+//! An echo experiment message by message: which were dropped or held back, and which only waited behind those.
 
 use serde_json::{Value, json};
 
 use super::run::CapturedStep;
 use crate::base::units::TimeDelta;
 use crate::lab::echo::{self, EchoTransport};
-use crate::lab::link::{LinkDirection, LoggedPacket, LoggedProtocol};
+use crate::lab::link::{LinkDirection, LogEntry, LoggedPacket, LoggedProtocol};
 
-/// A dropped message that later ones over TCP must wait for.
+/// A dropped or held-back message that later ones over TCP must wait for.
 #[derive(Clone, Copy)]
-struct DroppedMessage {
+struct LateMessage {
     /// The message's number, from 1.
     number: usize,
     /// When its reply came at last.
@@ -20,9 +20,14 @@ struct DroppedMessage {
 pub(super) fn of_run(step: &CapturedStep, run: &echo::EchoRun, message_len: u64) -> Value {
     let is_tcp = run.transport == EchoTransport::Tcp;
     let dropped = if is_tcp {
-        dropped_over_tcp(step, run, message_len)
+        hit_over_tcp(step, run, message_len, |entry| entry.fate.is_loss())
     } else {
         run.messages.iter().map(|message| message.replied.is_none()).collect()
+    };
+    let held = if is_tcp {
+        hit_over_tcp(step, run, message_len, |entry| entry.delivery().is_some_and(|delivery| delivery.held))
+    } else {
+        Vec::new()
     };
     // A message has waited only if it took longer than jitter alone could make it.
     let link = &step.path.link;
@@ -30,23 +35,26 @@ pub(super) fn of_run(step: &CapturedStep, run: &echo::EchoRun, message_len: u64)
     let longest_unhindered_rtt = least_rtt + (link.up.jitter.0 + link.down.jitter.0) * 2;
     let first_sent = run.messages.first().map_or(TimeDelta::ZERO, |first| first.sent);
 
-    let mut latest_dropped: Option<DroppedMessage> = None;
+    let mut latest_hit: Option<LateMessage> = None;
     let mut messages = Vec::new();
     for (number, (message, is_dropped)) in (1..).zip(run.messages.iter().zip(dropped)) {
-        let can_wait = is_tcp && !is_dropped;
-        let held_it_up = |earlier: &DroppedMessage| earlier.replied > message.sent + longest_unhindered_rtt;
+        let is_held = held.get(number - 1).copied();
+        let is_hit = is_dropped || is_held == Some(true);
+        let can_wait = is_tcp && !is_hit;
+        let held_it_up = |earlier: &LateMessage| earlier.replied > message.sent + longest_unhindered_rtt;
         let waited_for =
-            latest_dropped.filter(|earlier| can_wait && held_it_up(earlier)).map(|earlier| earlier.number);
+            latest_hit.filter(|earlier| can_wait && held_it_up(earlier)).map(|earlier| earlier.number);
         messages.push(json!({
             "number": number,
             "sent_ms": (message.sent - first_sent).as_millis(),
             "replied_ms": message.replied.map(|replied| (replied - first_sent).as_millis()),
             "rtt_ms": message.rtt().map(TimeDelta::as_millis),
             "dropped": is_dropped,
+            "held": is_held,
             "waited_for": waited_for,
         }));
-        if is_dropped {
-            latest_dropped = message.replied.map(|replied| DroppedMessage { number, replied });
+        if is_hit {
+            latest_hit = message.replied.map(|replied| LateMessage { number, replied });
         }
     }
     let mut figures = json!(run.summary());
@@ -54,13 +62,18 @@ pub(super) fn of_run(step: &CapturedStep, run: &echo::EchoRun, message_len: u64)
     figures
 }
 
-/// For each message over TCP, whether the link dropped the first transmission of some of its bytes, either way.
-fn dropped_over_tcp(step: &CapturedStep, run: &echo::EchoRun, message_len: u64) -> Vec<bool> {
+/// For each message over TCP, whether `is_hit` holds for the first transmission of some of its bytes, either way.
+fn hit_over_tcp(
+    step: &CapturedStep,
+    run: &echo::EchoRun,
+    message_len: u64,
+    is_hit: fn(&LogEntry) -> bool,
+) -> Vec<bool> {
     let is_of_run = |packet: &LoggedPacket| {
         let has_socket = run.client == Some(packet.source) || run.client == Some(packet.destination);
         packet.protocol == LoggedProtocol::Tcp && has_socket
     };
-    let mut dropped = vec![false; run.messages.len()];
+    let mut hit = vec![false; run.messages.len()];
     for direction in LinkDirection::BOTH {
         let mut first_byte_seq = 0;
         let mut bytes_sent = 0;
@@ -77,12 +90,12 @@ fn dropped_over_tcp(step: &CapturedStep, run: &echo::EchoRun, message_len: u64) 
                 continue;
             }
             bytes_sent = new_bytes.end;
-            if entry.fate.is_loss() {
-                let end = (new_bytes.end.div_ceil(message_len) as usize).min(dropped.len());
+            if is_hit(entry) {
+                let end = (new_bytes.end.div_ceil(message_len) as usize).min(hit.len());
                 let start = ((new_bytes.start / message_len) as usize).min(end);
-                dropped[start..end].fill(true);
+                hit[start..end].fill(true);
             }
         }
     }
-    dropped
+    hit
 }

@@ -2,18 +2,23 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use toml::Spanned;
 
+use super::AnalyzedRun;
+use super::questions::QuestionEntry;
 use super::template::{self, TemplateError};
+use super::things_to_try::ThingToTry;
 use crate::fields::filter::SyntaxError;
 use crate::lab::plan::StepKeys;
 use crate::lab::quantity::{Count, Size, Time};
 use crate::lab::topology::NetworkSettings;
 use crate::lab::{Error, HostSettings, LinkSettings, Plan};
+use crate::view::{Prose, Section};
 
 /// The newest format that this release reads. It reads every earlier one too.
 const VERSION: u32 = 1;
@@ -40,12 +45,18 @@ pub(super) struct LabFile {
     pub question: String,
     /// What the student should guess before it runs.
     pub predict: Option<String>,
+    /// Guesses that the lesson takes, and sets its results beside.
+    #[serde(default)]
+    pub predictions: Vec<QuestionEntry>,
+    /// What `lab assign` asks a class, besides the worksheet of each capture.
+    #[serde(default)]
+    pub questions: Vec<QuestionEntry>,
     /// The template of the lesson.
     pub explanation: Spanned<String>,
     /// The template that replaces `explanation` under `--sweep`.
     pub sweep: Option<Spanned<String>>,
     #[serde(default, rename = "try")]
-    pub things_to_try: Vec<String>,
+    pub things_to_try: Vec<ThingToTry>,
     #[serde(default)]
     link: LinkSettings,
     #[serde(default)]
@@ -60,6 +71,9 @@ pub(super) struct LabFile {
 #[serde(deny_unknown_fields)]
 struct RunEntry {
     name: Spanned<String>,
+    /// Whether only the things to try that name it take it.
+    #[serde(default)]
+    optional: bool,
     #[serde(default)]
     link: LinkSettings,
     #[serde(default)]
@@ -131,6 +145,13 @@ fn parse_toml<T: DeserializeOwned>(name: &str, source: &str) -> Result<T, Error>
     })
 }
 
+/// Whether `word` is a small letter and then more of those, digits and `_`.
+pub(super) fn is_name(word: &str, max_len: usize) -> bool {
+    word.len() <= max_len
+        && word.starts_with(|c: char| c.is_ascii_lowercase())
+        && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'))
+}
+
 fn check_version(name: &str, source: &str) -> Result<(), Error> {
     let Some(version) = parse_toml::<VersionOnly>(name, source)?.version else {
         return Err(Error::Settings(format!("{name} has no version: start it with version = {VERSION}")));
@@ -152,6 +173,7 @@ impl Lab {
         lab.check_names_and_steps()?;
         lab.check_plans()?;
         lab.check_templates()?;
+        lab.check_things_to_try()?;
         Ok(lab)
     }
 
@@ -159,11 +181,28 @@ impl Lab {
         &self.file.title
     }
 
-    /// The plan of each run. The flags `link` and `hosts` override the lab's settings, but not what a run sets for
+    /// The plan of each ordinary run. The flags `link` and `hosts` override the lab's settings, but not what a run sets for
     /// itself, since that is the point of the run.
     pub(crate) fn plans(&self, link: &LinkSettings, hosts: &HostSettings) -> Vec<NamedPlan> {
-        let LabFile { link: own_link, hosts: own_hosts, network, .. } = self.file.clone();
-        let mut shared = Plan { link: own_link, hosts: own_hosts, network, ..Plan::default() };
+        self.plans_of(&[], link, hosts)
+    }
+
+    /// The plans of the runs with these names, in the file's order, or of the ordinary runs if there are no names.
+    pub(super) fn plans_of(
+        &self,
+        names: &[&str],
+        link: &LinkSettings,
+        hosts: &HostSettings,
+    ) -> Vec<NamedPlan> {
+        let is_wanted = |run: &&RunEntry| {
+            if names.is_empty() { !run.optional } else { names.contains(&run.name.get_ref().as_str()) }
+        };
+        let mut shared = Plan {
+            link: self.file.link.clone(),
+            hosts: self.file.hosts.clone(),
+            network: self.file.network.clone(),
+            ..Plan::default()
+        };
         shared.apply_flags(link, hosts);
         let script = |run: &RunEntry| {
             let mut network = run.network.clone().unwrap_or_else(|| shared.network.clone());
@@ -181,7 +220,41 @@ impl Lab {
                 },
             }
         };
-        self.runs().iter().map(script).collect()
+        self.runs().iter().filter(is_wanted).map(script).collect()
+    }
+
+    pub(super) fn has_run(&self, name: &str) -> bool {
+        self.runs().iter().any(|run| run.name.get_ref() == name)
+    }
+
+    /// Fills one of the file's templates from `figures`, and reads the Markdown that this gives.
+    pub(super) fn fill(
+        &self,
+        text: &Spanned<String>,
+        figures: &Value,
+        runs: &Arc<[AnalyzedRun]>,
+    ) -> Result<Vec<Section>, Error> {
+        template::fill(text.get_ref(), figures, runs).map_err(|error| self.locate(text, error))
+    }
+
+    /// Fills one of the file's templates that gives a sentence or a few.
+    pub(super) fn fill_prose(
+        &self,
+        text: &Spanned<String>,
+        figures: &Value,
+        runs: &Arc<[AnalyzedRun]>,
+    ) -> Result<Prose, Error> {
+        template::fill_prose(text.get_ref(), figures, runs).map_err(|error| self.locate(text, error))
+    }
+
+    /// Fills one of the file's templates that gives no Markdown, such as an answer.
+    pub(super) fn fill_text(
+        &self,
+        text: &Spanned<String>,
+        figures: &Value,
+        runs: &Arc<[AnalyzedRun]>,
+    ) -> Result<String, Error> {
+        template::fill_text(text.get_ref(), figures, runs).map_err(|error| self.locate(text, error))
     }
 
     /// Turns an error in `template`, which is one of the file's, into one that points at its line of the file.
@@ -202,7 +275,7 @@ impl Lab {
         self.file.runs.get_ref()
     }
 
-    fn error_at(&self, range: Range<usize>, message: &str) -> Error {
+    pub(super) fn error_at(&self, range: Range<usize>, message: &str) -> Error {
         error_at(&self.name, &self.source, range, message)
     }
 
@@ -211,6 +284,9 @@ impl Lab {
             return Err(
                 self.error_at(self.file.runs.span(), &format!("a lab has from 1 to {MAX_RUNS} [[runs]]"))
             );
+        }
+        if self.runs()[0].optional {
+            return Err(self.error_at(self.runs()[0].name.span(), "the first run cannot be optional"));
         }
         let mut run_names = HashSet::new();
         let mut step_names = HashSet::from_iter(template::reserved_words());
@@ -228,10 +304,7 @@ impl Lab {
     /// explanation, as a step's does.
     fn claim_name(&self, name: &Spanned<String>, taken: &mut HashSet<String>) -> Result<(), Error> {
         let word = name.get_ref();
-        let is_fit = word.len() <= MAX_NAME_LEN
-            && word.starts_with(|c: char| c.is_ascii_lowercase())
-            && word.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
-        if !is_fit {
+        if !is_name(word, MAX_NAME_LEN) {
             let message = "write a short name of small letters, digits and _, such as first_get";
             return Err(self.error_at(name.span(), message));
         }
@@ -243,7 +316,8 @@ impl Lab {
 
     /// Checks that the settings of each run go together.
     fn check_plans(&self) -> Result<(), Error> {
-        let plans = self.plans(&LinkSettings::default(), &HostSettings::default());
+        let names: Vec<_> = self.runs().iter().map(|run| run.name.get_ref().as_str()).collect();
+        let plans = self.plans_of(&names, &LinkSettings::default(), &HostSettings::default());
         for (run, script) in self.runs().iter().zip(plans) {
             if let Err(why) = script.plan.resolve() {
                 return Err(self.error_at(run.name.span(), &format!("in this run, {why}")));
@@ -254,16 +328,18 @@ impl Lab {
 
     /// Checks the syntax of the templates and their outermost names. The figures inside those are not known yet.
     fn check_templates(&self) -> Result<(), Error> {
-        let check = |text: &Spanned<String>, names: Value| {
-            template::check(text.get_ref(), &names).map_err(|error| self.locate(text, error))
-        };
-        let steps = self.runs().iter().flat_map(|run| &run.steps);
-        let step_names: Map<_, _> = steps.map(|step| (step.name.get_ref().clone(), Value::Null)).collect();
-        check(&self.file.explanation, step_names.into())?;
+        let plans = self.plans(&LinkSettings::default(), &HostSettings::default());
+        let step_names = template::names_of_steps(&plans);
+        self.check_template(&self.file.explanation, &step_names)?;
         if let Some(sweep) = &self.file.sweep {
-            check(sweep, json!({ "setting": null, "points": null }))?;
+            self.check_template(sweep, &json!({ "setting": null, "points": null }))?;
         }
-        Ok(())
+        self.check_predictions(&step_names)?;
+        self.check_class_questions(&template::names_of_steps(&plans[..1]))
+    }
+
+    pub(super) fn check_template(&self, text: &Spanned<String>, names: &Value) -> Result<(), Error> {
+        template::check(text.get_ref(), names).map_err(|error| self.locate(text, error))
     }
 }
 

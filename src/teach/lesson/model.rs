@@ -35,15 +35,23 @@ pub(crate) struct Lesson {
     pub name: String,
     pub title: String,
     pub mode: LessonMode,
-    /// What people read. The first are those of [`introduction`](super::introduction).
+    /// What people read.
     pub sections: Vec<Section>,
+    /// How many of the first `sections` were known before the run.
+    pub introduction_len: usize,
+    /// Whether the last of `sections` offers things to try or the next lab.
+    pub has_closing: bool,
+    /// The index of the thing to try that it is about.
+    pub thing_to_try: Option<usize>,
     /// The settings of the first run's link.
     pub(super) link: Value,
     /// Each step's figures under its name, or a sweep's `setting` and `points`.
     pub(super) results: Value,
+    /// Each prediction with its result.
+    pub(super) predictions: Vec<Value>,
     /// An object for each estimate that was checked against the truth.
     pub(super) checks: Vec<Value>,
-    /// Reasons to doubt the figures, such as a relay that ran late.
+    /// Reasons to doubt the figures, such as a busy machine.
     pub(super) warnings: Vec<String>,
     /// The steps that did not finish, in words. If there are any, the lesson has no explanation.
     pub failures: Vec<String>,
@@ -65,8 +73,10 @@ impl Lesson {
             "version": JSON_VERSION,
             "lab": self.name,
             "mode": self.mode,
+            "try": self.thing_to_try.map(|index| index + 1),
             "link": self.link,
             "results": self.results,
+            "predictions": self.predictions,
             "checks": self.checks,
             "warnings": self.warnings,
             "failures": self.failures,

@@ -20,11 +20,15 @@ use crate::view::CaptureId;
 
 /// One capture, to be read like any file.
 fn source(network: &Topology, interface: InterfaceId, capture: &HostCapture) -> anyhow::Result<Source> {
+    named_source(&capture_file(network, interface), capture)
+}
+
+fn named_source(name: &str, capture: &HostCapture) -> anyhow::Result<Source> {
     let mut writer = capture::CaptureWriter::new(Vec::new(), FileFormat::PcapNg);
     for frame in capture.frames() {
         writer.write(&frame)?;
     }
-    Ok(Source::from_bytes(&capture_file(network, interface), writer.finish()?.into())?)
+    Ok(Source::from_bytes(name, writer.finish()?.into())?)
 }
 
 /// The client's capture with the run's TLS keys.
@@ -83,6 +87,35 @@ impl AnalyzedRun {
         };
         let paths = network.clients().map(|host| PathLog::new(&outcome, host)).collect();
         Ok(AnalyzedRun { script, outcome, captures, decrypted, paths })
+    }
+
+    /// Each way to open one of its captures, if this is the run at index `run`. A run that made TLS keys has two for each.
+    pub(crate) fn capture_ids(&self, run: usize) -> Vec<CaptureId> {
+        let mut ids = Vec::new();
+        for place in 0..self.captures.len() {
+            if self.decrypted.is_some() {
+                ids.push(CaptureId { run, place, has_keys: true });
+            }
+            ids.push(CaptureId { run, place, has_keys: false });
+        }
+        ids
+    }
+
+    /// Opens one of its captures, under a name that says which it is.
+    pub(crate) fn open(&self, CaptureId { place, has_keys, .. }: CaptureId) -> anyhow::Result<Source> {
+        let (interface, capture) =
+            self.outcome.captures().nth(place).context("the run has no such capture")?;
+        let keys = match (self.decrypted.is_some(), has_keys) {
+            (false, _) => "",
+            (true, true) => ", with keys",
+            (true, false) => ", without keys",
+        };
+        let place = &self.outcome.truth.network.interface(interface).name;
+        let mut source = named_source(&format!("run {} at {place}{keys}", self.script.name), capture)?;
+        if has_keys {
+            source.add_tls_secrets(self.outcome.key_log.as_bytes());
+        }
+        Ok(source)
     }
 
     pub(crate) fn client(&self) -> &AnalyzedCapture {

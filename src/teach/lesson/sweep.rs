@@ -9,7 +9,7 @@ use crate::lab::{HostSettings, LinkSettings};
 const MAX_VALUES: usize = super::file::MAX_RUNS;
 
 /// The argument of `--sweep`, as in `loss=0%,1%,2%`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Sweep {
     pub setting: String,
     /// As the user wrote them.
@@ -19,7 +19,7 @@ pub(crate) struct Sweep {
 }
 
 /// One value of the swept setting, which belongs to either the link or the hosts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Override {
     link: LinkSettings,
     hosts: HostSettings,

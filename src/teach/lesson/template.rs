@@ -9,10 +9,13 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use serde_json::Map;
 
 use super::functions::{self, TemplateContext, number};
-use super::{AnalyzedRun, markdown};
+use super::{AnalyzedRun, NamedPlan, markdown};
 use crate::base::amount::Unit;
 use crate::base::text::{counted, plural};
-use crate::view::Section;
+use crate::view::{Diagram, Prose, Section};
+
+/// What a template writes for a figure that is `none`.
+pub(super) const UNKNOWN: &str = "unknown";
 
 /// The instructions that a template may run: about a second's work, and hundreds of times what a lesson needs.
 const FUEL: u64 = 5_000_000;
@@ -53,14 +56,56 @@ pub(super) fn fill(
     figures: &serde_json::Value,
     runs: &Arc<[AnalyzedRun]>,
 ) -> Result<Vec<Section>, TemplateError> {
-    check(source, figures)?;
-    let context = Arc::new(TemplateContext::new(runs.clone()));
-    let text = environment(&context)?.render_str(source, Serde(figures))?;
-    markdown::parse(&text, &context.take_diagrams()).map_err(|error| {
+    let (text, diagrams) = render(source, figures, runs)?;
+    markdown::parse(&text, &diagrams).map_err(|error| {
         // The error is about the filled text, so it points at the first byte of the same heading in the template.
         let range = source.find(&error.heading).map(|start| start..start + 1);
         TemplateError { range: range.unwrap_or_default(), message: error.message }
     })
+}
+
+/// Fills a template that gives a sentence or a few.
+pub(super) fn fill_prose(
+    source: &str,
+    figures: &serde_json::Value,
+    runs: &Arc<[AnalyzedRun]>,
+) -> Result<Prose, TemplateError> {
+    let (text, _) = render(source, figures, runs)?;
+    Ok(markdown::parse_prose(&text))
+}
+
+/// Fills a template that gives plain text.
+pub(super) fn fill_text(
+    source: &str,
+    figures: &serde_json::Value,
+    runs: &Arc<[AnalyzedRun]>,
+) -> Result<String, TemplateError> {
+    let (text, _) = render(source, figures, runs)?;
+    Ok(markdown::plain_text(&text).trim().to_owned())
+}
+
+/// The filled template, and the diagrams that its placeholders stand for.
+fn render(
+    source: &str,
+    figures: &serde_json::Value,
+    runs: &Arc<[AnalyzedRun]>,
+) -> Result<(String, Vec<Diagram>), TemplateError> {
+    check(source, figures)?;
+    let context = Arc::new(TemplateContext::new(runs.clone()));
+    let text = environment(&context)?.render_str(source, Serde(figures))?;
+    Ok((text, context.take_diagrams()))
+}
+
+/// Stands for the figures of `plans` before they have run: it has each step's name, and nothing under it.
+pub(super) fn names_of_steps(plans: &[NamedPlan]) -> serde_json::Value {
+    let names = plans.iter().flat_map(|plan| &plan.step_names);
+    names.map(|name| (name.clone(), serde_json::Value::Null)).collect::<Map<_, _>>().into()
+}
+
+/// Whether the template in `source` reads the variable called `name`.
+pub(super) fn uses(source: &str, name: &str) -> bool {
+    let Ok(env) = environment(&Arc::default()) else { return false };
+    env.template_from_str(source).is_ok_and(|template| template.undeclared_variables(false).contains(name))
 }
 
 /// Checks a template's syntax, and the names in every branch of it, taken or not, against `figures`.
@@ -103,7 +148,7 @@ fn environment(context: &Arc<TemplateContext>) -> Result<Environment<'static>, E
 /// What `{{ value }}` writes. A safe value, such as a diagram's placeholder, is not escaped.
 fn as_markdown(value: &Value) -> String {
     if value.is_none() {
-        "unknown".to_owned()
+        UNKNOWN.to_owned()
     } else if value.is_safe() {
         value.to_string()
     } else {

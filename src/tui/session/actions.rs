@@ -3,7 +3,7 @@
 use super::Session;
 use crate::base::units::FrameNo;
 use crate::tui::keys::{Action, Way};
-use crate::tui::lesson;
+use crate::tui::lesson::{self, Reply};
 use crate::tui::navigation::{PACKETS_TAB, StackedView};
 use crate::tui::prompt::PromptKind;
 use crate::tui::rows::Scope;
@@ -14,6 +14,13 @@ use crate::tui::views::{FlowPage, FlowView, Link, Packets, SegmentsView, View, t
 impl Session {
     pub(crate) fn on_action(&mut self, action: Action) {
         let had_notice = self.notice.take().is_some();
+        if let Some(lesson) = self.lesson.as_mut().filter(|lesson| lesson.fills_screen()) {
+            match lesson.on_action(action) {
+                Reply::Nothing => return,
+                Reply::Open(link) => return self.open_link(link),
+                Reply::PassOn => {}
+            }
+        }
         match action {
             Action::Back => self.back(had_notice),
             Action::Tab(tab) => self.navigation.select_tab(tab),
@@ -27,7 +34,8 @@ impl Session {
             }
             Action::ClearFilter => self.navigation.show_packet_list().set_scope(Scope::All, &self.capture),
             Action::GoTo => self.open_prompt(PromptKind::Frame, String::new()),
-            Action::Frame(frame) => self.go_to(frame),
+            Action::Frame(link) => self.open_link(link),
+            Action::NextCapture(way) => self.open_next_capture(way),
             Action::Save => {
                 if !self.warn_if_saving() {
                     self.navigation.show_packet_list();
@@ -50,7 +58,7 @@ impl Session {
             Action::Flow | Action::Stream | Action::Segments => self.open_flow(action),
             Action::Pause => self.capture.is_paused = !self.capture.is_paused && self.capture.is_running(),
             Action::Stop => self.capture.stop(),
-            Action::Lesson if let Some(lesson) = &mut self.lesson => lesson.is_shown = !lesson.is_shown,
+            Action::Lesson if let Some(lesson) = &mut self.lesson => lesson.resize(),
             Action::ScrollLesson(motion) if let Some(lesson) = &mut self.lesson => lesson.scroll(motion),
             Action::Lesson | Action::ScrollLesson(_) | Action::Pane(lesson::PANE) => {}
             _ => {
@@ -61,7 +69,7 @@ impl Session {
         }
     }
 
-    /// Undoes one thing: a running task, an opened view, a notice, the choice of tab, or else the packet list's state.
+    /// Undoes one thing: a running task, an opened view, a notice, a link from the lesson, the choice of tab, or else the packet list's state.
     fn back(&mut self, had_notice: bool) {
         if let Some(running) = &self.user_task {
             return running.task.cancel();
@@ -70,7 +78,9 @@ impl Session {
         if has_closed_view || had_notice {
             return;
         }
-        if self.navigation.tab() == PACKETS_TAB {
+        if let Some(lesson) = self.lesson.as_mut().filter(|lesson| lesson.was_left_by_link) {
+            lesson.fill_screen();
+        } else if self.navigation.tab() == PACKETS_TAB {
             self.navigation.packets.back(&self.capture);
         } else {
             self.navigation.select_tab(PACKETS_TAB);

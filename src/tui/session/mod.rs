@@ -3,11 +3,12 @@
 //! ```text
 //!  1 Packets  2 Overview  3 Findings …     tabs
 //!  web.pcap › dns         12 of 400 …      status, or the prompt
-//!  the view                                and the lesson, if there is one
+//!  the view                                and in a wide window the lesson, if there is one
 //!  / filter  f flow …       ? help         key bar
 //! ```
 
 mod actions;
+mod captures;
 mod dialog;
 
 use std::collections::HashMap;
@@ -18,17 +19,19 @@ use ratatui::style::Style;
 
 use self::dialog::Dialog;
 use super::capture::Capture;
-use super::keys::Action;
+use super::keys::{Action, Way};
 use super::lesson::LessonPane;
 use super::navigation::Navigation;
 use super::prompt::PromptKind;
 use super::rows::Scope;
 use super::screen::{Cut, Screen};
 use super::search::Needle;
+use super::task::error_message;
 use super::theme::{BAD, PLAIN, WARN};
 use super::user_task::{TaskOutcome, UserTask};
 use super::views::{self, Packets};
 use super::{Opened, chrome};
+use crate::base::units::FrameNo;
 
 /// How long closing waits for a cancelled save to leave a file that can be read.
 const SAVE_GRACE: Duration = Duration::from_secs(2);
@@ -46,6 +49,8 @@ pub(crate) struct Session {
     pub capture: Capture,
     navigation: Navigation,
     lesson: Option<LessonPane>,
+    /// The frame to go to once the capture has been read.
+    awaited_frame: Option<FrameNo>,
     /// While there is a dialog, it gets every key.
     dialog: Option<Dialog>,
     /// The lines that each kind of prompt has accepted, oldest first.
@@ -60,13 +65,18 @@ pub(crate) struct Session {
     finding_index: Option<usize>,
 }
 
+/// The views of a capture that has just been opened.
+fn first_views(capture: &Capture) -> Navigation {
+    Navigation::new(Packets::new(Scope::All, None, capture), views::views_after_packets())
+}
+
 impl Session {
     pub(crate) fn new(Opened { source, lesson }: Opened) -> Session {
         let capture = Capture::start(source);
-        let packets = Packets::new(Scope::All, None, &capture);
         Session {
+            navigation: first_views(&capture),
             capture,
-            navigation: Navigation::new(packets, views::views_after_packets()),
+            awaited_frame: None,
             lesson: lesson.map(LessonPane::new),
             dialog: None,
             prompt_history: HashMap::new(),
@@ -115,6 +125,17 @@ impl Session {
         }
     }
 
+    /// Takes what was chosen at the end of the lesson, once it has run. It takes this session's place.
+    pub(crate) fn take_opened(&mut self) -> Option<Opened> {
+        match self.lesson.as_mut()?.take_opened()? {
+            Ok(opened) => Some(opened),
+            Err(error) => {
+                self.notify(BAD, error_message(error));
+                None
+            }
+        }
+    }
+
     /// Catches up with the background, and draws. `has_start_screen` says whether there is one to go back to.
     pub(crate) fn draw(&mut self, screen: &mut Screen, mut area: Rect, has_start_screen: bool) {
         self.capture.refresh();
@@ -122,9 +143,22 @@ impl Session {
             self.notify_of_new_problem();
         }
         self.finish_user_task();
+        self.go_to_awaited_frame();
         screen.is_waiting |= !self.capture.status.is_done || self.user_task.is_some();
         if let Some(running) = &self.user_task {
             screen.show_progress(running.label(), running.task.share_done());
+        }
+
+        if let Some(lesson) = &mut self.lesson {
+            lesson.fit_to(area.width);
+            if lesson.fills_screen() {
+                lesson.draw_alone(screen, area);
+                area.cut_bottom(1);
+                if let Some(notice) = &self.notice {
+                    chrome::notice(screen, area, notice.style, &notice.text);
+                }
+                return;
+            }
         }
 
         let tabs_row = area.cut_top(1);
@@ -133,7 +167,7 @@ impl Session {
         chrome::tabs(screen, tabs_row, self.navigation.tab(), &self.capture);
         let mut view_area = area;
         if let Some(lesson) = &mut self.lesson {
-            lesson.draw(screen, &mut view_area);
+            lesson.draw_beside(screen, &mut view_area);
         }
         self.navigation.current().draw(screen, view_area, &self.capture);
         if let Some(notice) = &self.notice {
@@ -178,8 +212,11 @@ impl Session {
         if is_reading_file {
             keys.push((Action::Stop, "stop reading"));
         }
-        if self.lesson.as_ref().is_some_and(|lesson| !lesson.is_shown) {
+        if let Some(lesson) = &self.lesson {
             keys.push((Action::Lesson, "lesson"));
+            if lesson.book.captures.len() > 1 {
+                keys.push((Action::NextCapture(Way::Forward), "capture"));
+            }
         }
         keys.extend(self.navigation.current().keys());
         if capture.is_running() {
@@ -193,7 +230,11 @@ impl Session {
 
     /// Whether the view on the screen has the data that `action` works on.
     pub(crate) fn is_ready_for(&mut self, action: Action) -> bool {
-        self.navigation.current().is_ready_for(action)
+        if self.awaited_frame.is_some() {
+            return action == Action::Quit;
+        }
+        self.lesson.as_ref().is_some_and(LessonPane::fills_screen)
+            || self.navigation.current().is_ready_for(action)
     }
 
     /// Returns whether the session may close. During a save, the first request only warns, and the second is granted.

@@ -1,12 +1,14 @@
 //! Truth beside estimate: what the link and the programs know, against what each capture alone shows.
 
 mod checker;
+mod self_check;
 mod steps;
 mod tcp;
 
 use serde_json::{Value, json};
 
 pub(super) use self::checker::compare;
+pub(super) use self::self_check::SelfCheck;
 use super::AnalyzedRun;
 use crate::base::amount::Unit;
 use crate::base::text::{count, counted};
@@ -46,7 +48,7 @@ struct Estimate {
 
 impl Check {
     /// An entry of `checks[]` for each estimate. `run` is the name of the run that was checked.
-    pub(super) fn to_json(&self, run: &str) -> Vec<Value> {
+    fn to_json(&self, run: &str) -> Vec<Value> {
         let number =
             |value: f64| if self.unit == Unit::Time { json!(value) } else { json!(value.round() as u64) };
         let entry = |estimate: &Estimate| {
@@ -103,7 +105,8 @@ pub(super) fn section(run: &AnalyzedRun, checks: &[Check]) -> Section {
     ];
     let mut blocks = vec![Block::paragraph(losses_sentence(run))];
     if !checks.is_empty() {
-        blocks.push(Block::Table(Table::new(headings, checks.iter().map(|check| check.row(checks)))));
+        blocks
+            .push(Block::Table(Table::new(headings, checks.iter().map(|check| check.row(checks))).wrapped()));
     }
     Section::new("Truth beside estimate", blocks).loose()
 }

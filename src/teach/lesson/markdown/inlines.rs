@@ -65,7 +65,7 @@ impl<'a> InlineReader<'a> {
             Event::Code(code) if self.link().is_some() => self.text += &code,
             Event::Code(code) => {
                 self.end_text();
-                self.prose.0.push(Inline::Code(without_links(&code)));
+                self.prose.0.push(Inline::Code(plain_text(&code)));
             }
             Event::Text(text) => self.text += &text,
             Event::InlineHtml(html) => self.text += &html.replace('\n', " "),
@@ -82,7 +82,7 @@ impl<'a> InlineReader<'a> {
 
     /// Gives away the text of a block of code.
     pub(super) fn take_verbatim(&mut self) -> String {
-        without_links(take(&mut self.text).trim_end_matches('\n'))
+        plain_text(take(&mut self.text).trim_end_matches('\n'))
     }
 
     fn start_emphasis(&mut self, span: Span, delimiter: Range<usize>) {
@@ -114,7 +114,7 @@ impl<'a> InlineReader<'a> {
     fn end_text(&mut self) {
         let text = take(&mut self.text);
         if let Some(url) = self.link().cloned() {
-            self.prose.0.push(Inline::Link { text: without_links(&text), url });
+            self.prose.0.push(Inline::Link { text: plain_text(&text), url });
             return;
         }
         let marked: fn(String) -> Inline = if self.spans.iter().any(|span| matches!(span, Span::Strong)) {
@@ -146,7 +146,8 @@ fn with_links(text: &str) -> Vec<Inline> {
     inlines
 }
 
-fn without_links(text: &str) -> String {
+/// Text with its values as they were, and each link to a frame as just its number.
+pub(in crate::teach::lesson) fn plain_text(text: &str) -> String {
     Prose(with_links(text)).to_string()
 }
 

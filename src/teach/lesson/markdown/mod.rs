@@ -14,6 +14,7 @@ use std::mem::take;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use self::inlines::InlineReader;
+pub(super) use self::inlines::plain_text;
 pub(super) use self::marks::{diagram_placeholder, escape, frame_placeholder};
 use crate::view::{Block, Diagram, Prose, Section};
 
