@@ -16,6 +16,9 @@ use crate::lab::topology::InterfaceId;
 const RING_FRAMES: usize = 8192;
 /// With offload each place in the ring takes 64 kB, so this leaves it fewer places.
 const MAX_RING_BYTES: usize = 128 << 20;
+/// The kernel starts a frame a little further into its place in the ring than libpcap allows for. With a snap length of
+/// exactly the largest frame, that frame loses its last bytes at some MTUs, such as 1390.
+const SNAP_LEN_MARGIN: usize = 16;
 /// The largest IP packet that a host hands over with segmentation offload.
 const MAX_OFFLOADED_PACKET_BYTES: usize = 1 << 16;
 
@@ -43,7 +46,7 @@ impl Port {
         let max_frame_len = ETHERNET_HEADER_LEN + max_packet_len;
         let socket = Capture::from_device(wire_device(interface).as_str())?
             .immediate_mode(true)
-            .snaplen(max_frame_len as i32)
+            .snaplen((max_frame_len + SNAP_LEN_MARGIN) as i32)
             .buffer_size((max_frame_len * RING_FRAMES).min(MAX_RING_BYTES) as i32)
             .precision(Precision::Nano)
             .open()?;
