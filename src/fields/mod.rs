@@ -7,6 +7,7 @@ mod collector;
 mod dissect;
 pub(crate) mod filter;
 mod frame_parts;
+mod meanings;
 mod protocols;
 pub(crate) mod registry;
 mod summary;

@@ -76,9 +76,12 @@ impl Layers {
             self.tree.descendants(index).iter().filter(|node| is_worth_a_line(node)).collect();
         for (line, node) in fields.iter().enumerate().take(MAX_LINES) {
             boxes.field(node, if self.names_next_layer(node, role) { next_layer } else { None });
-            let is_repeat = fields[..line].iter().any(|earlier| earlier.field == node.field);
+            let meaning = self.tree.meaning_of(node);
+            let is_repeat = fields[..line]
+                .iter()
+                .any(|earlier| earlier.field == node.field && self.tree.meaning_of(earlier) == meaning);
             if !is_repeat {
-                boxes.text(REMARK_INDENT, DIM, node.field.meaning);
+                boxes.text(REMARK_INDENT, DIM, meaning);
             }
         }
         if fields.len() > MAX_LINES {
