@@ -57,9 +57,4 @@ impl Question {
         };
         self
     }
-
-    /// Names the frames that show the answer, when `filter` finds exactly those by what they are.
-    pub(crate) fn found_by(self, filter: String, frames: Vec<FrameNo>) -> Question {
-        Question { frames, filter: Some(filter), ..self }
-    }
 }

@@ -1,5 +1,6 @@
 //! Worksheets: answers that match the textbook's arithmetic, and filters that select the frames they claim to.
 
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::ops::ControlFlow;
 
@@ -10,17 +11,28 @@ use crate::fields::filter::Filter;
 use crate::pipeline::StoreSink;
 use crate::render::markdown;
 use crate::report::{Keep, analyze_and_store};
-use crate::teach::worksheet::Worksheet;
+use crate::teach::answer::Mark;
+use crate::teach::worksheet::{Focus, Topic, Worksheet};
 
-/// The worksheet of a capture file, after checking that each answer's filter selects exactly that answer's frames.
-fn checked_worksheet(name: &str, file: &[u8]) -> Worksheet {
+/// The worksheet of a capture file, after checking that each answer's filter selects exactly that answer's frames,
+/// that no id is used twice, and that each answer as the key shows it is marked right.
+fn checked_worksheet(name: &str, file: &[u8], topics: &[Topic]) -> Worksheet {
     let open = || Source::from_bytes(name, file.to_vec().into()).unwrap();
-    let worksheet = Worksheet::of(&mut open(), None, |_| {}).unwrap();
+    let worksheet =
+        Worksheet::of(&mut open(), Some(&Focus { flow: None, topics: topics.to_vec() }), |_| {}).unwrap();
     let mut source = open();
     let sink = StoreSink::for_charts(&source);
     let (_, store) = analyze_and_store(&mut source, Keep::Top(0), sink).unwrap();
-    for question in worksheet.topics.iter().flat_map(|topic| &topic.questions) {
-        let mut filter = Filter::parse(&question.filter).unwrap();
+    let mut ids = HashSet::new();
+    for question in worksheet.parts.iter().flat_map(|part| &part.questions) {
+        assert!(ids.insert(&question.id), "{name}: {}", question.id);
+        assert_eq!(
+            question.answer.mark(&question.answer.to_string()),
+            Mark::Right,
+            "{name}: {}",
+            question.id
+        );
+        let mut filter = Filter::parse(question.filter.as_ref().unwrap()).unwrap();
         let mut selected = Vec::new();
         let select = |view: AnnotatedFrame| {
             if filter.matches(view) {
@@ -29,7 +41,7 @@ fn checked_worksheet(name: &str, file: &[u8]) -> Worksheet {
             ControlFlow::<()>::Continue(())
         };
         store.try_visit_range(store.frames(), select).unwrap();
-        assert_eq!(selected, question.frames, "{name}: {}", question.filter);
+        assert_eq!(selected, question.frames, "{name}: {:?}", question.filter);
     }
     worksheet
 }
@@ -37,7 +49,24 @@ fn checked_worksheet(name: &str, file: &[u8]) -> Worksheet {
 /// The worksheet with its answers, in Markdown.
 fn answer_key(capture: &TestCapture) -> String {
     let with_answers = true;
-    markdown::document(&checked_worksheet("test", &capture.pcapng()).document(with_answers))
+    markdown::document(&checked_worksheet("test", &capture.pcapng(), Topic::all()).document(with_answers))
+}
+
+/// The answer to each question of the worksheet on `topics`, by id.
+fn answers(capture: &TestCapture, topics: &[Topic]) -> BTreeMap<String, String> {
+    let questions = checked_worksheet("test", &capture.pcapng(), topics)
+        .parts
+        .into_iter()
+        .flat_map(|part| part.questions);
+    questions.map(|question| (question.id, question.answer.to_string())).collect()
+}
+
+#[track_caller]
+fn assert_answers(capture: &TestCapture, expected: &[(&str, &str)]) {
+    let answers = answers(capture, Topic::all());
+    for (id, answer) in expected {
+        assert_eq!(answers.get(*id).map(String::as_str), Some(*answer), "{id}");
+    }
 }
 
 #[test]
@@ -50,11 +79,24 @@ fn tcp_answers_follow_the_textbooks_formulas() {
     let smoothed_rtt = ["0.875 × 40.000 + 0.125 × 48.000 | 41.000 ms", "| 42.875 ms", "| 52.723 ms"];
     let timeout = ["0.75 × 20.000 + 0.25 × abs(40.000 − 48.000) | 17.000 ms", "rounds that up to 1 s"];
     let transfer =
-        ["5000 bytes, first in frame 11", "No: it sends 6 data segments", "6000 ÷ 0.580000 s = 10345 bytes"];
+        ["5000 bytes, first in frame 11", "0 of 6 data segments", "6000 × 8 ÷ 0.580000 s = 82759 bit/s"];
     for answers in [&handshake[..], &samples, &smoothed_rtt, &timeout, &transfer] {
         assert_contains(&key, answers);
     }
-    assert_lacks(&key, &["## DNS", "## Ethernet", "connection end"]);
+    assert_lacks(&key, &["## DNS", "## Ethernet", "end the connection"]);
+    assert_answers(
+        &upload_with_rising_rtt(),
+        &[
+            ("tcp.syn_seq", "1000"),
+            ("tcp.final_ack", "4294965296"),
+            ("tcp.later_segment_seq", "5001"),
+            ("tcp.rtt.sample", "40 ms"),
+            ("tcp.rtt.is_whole_path", "yes"),
+            ("tcp.smallest_window", "5000 bytes"),
+            ("tcp.acked_bytes", "6000 bytes"),
+            ("tcp.throughput", "82759 bit/s"),
+        ],
+    );
 }
 
 #[test]
@@ -62,9 +104,17 @@ fn a_retransmitted_segment_and_those_behind_it_give_no_rtt_sample() {
     let mut tcp = TcpBuilder::established();
     tcp.send(Client, [0; 2 * MSS]).wait_ms(300.0).send_at(Client, 1, &[0; MSS]).wait_ms(40.0).ack(Server);
     let key = answer_key(&tcp.capture);
-    assert_contains(&key, &["none: resent (Karn's rule)", "none: its ACK waited for a resend"]);
-    assert_contains(&key, &["Yes: 1 of its 3", "2001 − 1 = 2000"]);
-    assert_lacks(&key, &["EstimatedRTT"]);
+    assert_answers(&tcp.capture, &[("tcp.resent_or_reordered", "1"), ("tcp.acked_bytes", "2000 bytes")]);
+    assert_lacks(&key, &["tcp.rtt."]);
+
+    for _ in 0..2 {
+        tcp.send(Client, [0; MSS]).wait_ms(40.0).ack(Server);
+    }
+    assert_contains(
+        &answer_key(&tcp.capture),
+        &["none: resent (Karn's rule)", "none: its ACK waited for a resend"],
+    );
+    assert_answers(&tcp.capture, &[("tcp.rtt.estimated", "40.01 ms")]);
 }
 
 #[test]
@@ -83,7 +133,7 @@ fn without_the_handshake_neither_it_nor_the_window_is_asked_about() {
     tcp.send(Client, [0; 2 * MSS]).wait_ms(40.0).ack(Server);
     let key = answer_key(&tcp.capture);
     assert_contains(&key, &["which it does not show"]);
-    assert_lacks(&key, &["SYN", "smallest window"]);
+    assert_lacks(&key, &["tcp.syn", "tcp.smallest_window", "tcp.window_stall", "tcp.rtt.is_whole_path"]);
 }
 
 const CLIENT_MAC: [u8; 6] = [2, 0, 0, 0, 0, 1];
@@ -94,23 +144,41 @@ fn frame_to(destination: [u8; 6], ethertype: &[u8], payload: &[u8]) -> Vec<u8> {
     [&destination[..], &CLIENT_MAC, ethertype, payload].concat()
 }
 
+const ARP_REQUEST: u8 = 1;
+const ARP_REPLY: u8 = 2;
+
+/// An ARP message from 192.0.2.`sender` about or to 192.0.2.`target`. A host's Ethernet address ends as its IP address.
+fn arp_frame(operation: u8, sender: u8, target: u8) -> Vec<u8> {
+    const ETHERTYPE_ARP: &[u8] = b"\x08\x06";
+    const IPV4_OVER_ETHERNET: [u8; 6] = [0, 1, 8, 0, 6, 4];
+    let mac = |host| [2, 0, 0, 0, 0, host];
+    let (destination, target_mac) =
+        if operation == ARP_REQUEST { (BROADCAST_MAC, [0; 6]) } else { (mac(target), mac(target)) };
+    let addresses = [&mac(sender)[..], &[192, 0, 2, sender], &target_mac, &[192, 0, 2, target]].concat();
+    frame_to(destination, ETHERTYPE_ARP, &[&IPV4_OVER_ETHERNET[..], &[0, operation], &addresses].concat())
+}
+
 /// 192.0.2.1 asks for 192.0.2.2, and is answered after 2 ms.
 fn add_arp(capture: &mut TestCapture) {
-    const ETHERTYPE_ARP: &[u8] = b"\x08\x06";
-    let arp = |operation, sender_mac: [u8; 6], sender, target| {
-        let ipv4_over_ethernet = [0, 1, 8, 0, 6, 4];
-        [
-            &ipv4_over_ethernet[..],
-            &[0, operation],
-            &sender_mac,
-            &[192, 0, 2, sender],
-            &[0; 6],
-            &[192, 0, 2, target],
-        ]
-        .concat()
-    };
-    capture.add(0.0, frame_to(BROADCAST_MAC, ETHERTYPE_ARP, &arp(1, CLIENT_MAC, 1, 2)));
-    capture.add(2.0, frame_to(CLIENT_MAC, ETHERTYPE_ARP, &arp(2, SERVER_MAC, 2, 1)));
+    capture.add(0.0, arp_frame(ARP_REQUEST, 1, 2));
+    capture.add(2.0, arp_frame(ARP_REPLY, 2, 1));
+}
+
+#[test]
+fn an_arp_reply_answers_the_latest_request_of_the_host_that_it_is_sent_to() {
+    let mut capture = TestCapture::new(LinkNumber::ETHERNET);
+    for time_ms in 0..100 {
+        capture.add(f64::from(time_ms), arp_frame(ARP_REQUEST, 9, 200));
+    }
+    capture.add(100.0, arp_frame(ARP_REQUEST, 1, 2));
+    capture.add(3800.0, arp_frame(ARP_REQUEST, 1, 2));
+    capture.add(3801.0, arp_frame(ARP_REQUEST, 3, 2));
+    capture.add(3803.0, arp_frame(ARP_REPLY, 2, 1));
+    assert_answers(
+        &capture,
+        &[("arp.reply_frame", "104"), ("arp.reply_time", "3 ms"), ("arp.target", "192.0.2.2")],
+    );
+    assert_contains(&answer_key(&capture), &["Frame 102 is an ARP request"]);
 }
 
 /// A ping with identifier 7 and sequence number 9, answered after 25 ms. Each message is in two fragments.
@@ -155,14 +223,61 @@ fn arp_fragments_ping_and_dhcp_get_their_answers() {
     add_fragmented_ping(&mut capture);
     add_dhcp(&mut capture);
     let key = answer_key(&capture);
-    assert_contains(&key, &["`192.0.2.2` is at `02:00:00:00:00:02`", "= 2.000 ms"]);
-    assert_contains(&key, &["| 4 | 3 | 24 | 16 | 0 |", "24 + 16 = 40 bytes"]);
-    assert_contains(&key, &["identifier, 7, and its sequence number, 9", "= 25.000 ms"]);
-    assert_contains(&key, &["14 (Ethernet) + 20 (IPv4) + 8 (UDP) = 42", "264 − 8 = 256"]);
-    assert_contains(
-        &key,
-        &["`192.0.2.77`, for 7200 s", "Router: `192.0.2.254`", "transaction id 0x0000beef"],
+    assert_contains(&key, &["| 4 | 3 | 24 | 16 | 0 |", "24 + 16 = 40 bytes", "264 − 8 = 256"]);
+    assert_answers(
+        &capture,
+        &[
+            ("arp.reply_address", "02:00:00:00:00:02"),
+            ("arp.reply_time", "2 ms"),
+            ("ip.fragment_id", "0x1234"),
+            ("ip.last_fragment_offset", "24 bytes"),
+            ("icmp.identifier", "7"),
+            ("icmp.reply_time", "25 ms"),
+            ("dhcp.transaction_id", "0xbeef"),
+            ("dhcp.address", "192.0.2.77"),
+            ("dhcp.lease_time", "7200 s"),
+            ("dhcp.router", "192.0.2.254"),
+        ],
     );
+}
+
+fn add_lookup(capture: &mut TestCapture, time_ms: f64, name: &str, kind: u16, answer: &[u8]) {
+    let client = format!("192.0.2.1:{}", 5000 + time_ms as u16);
+    capture.add(time_ms, udp_packet(&client, "192.0.2.9:53", &dns_query(1, name, kind)));
+    capture.add(
+        time_ms + 5.0,
+        udp_packet("192.0.2.9:53", &client, &dns_response(1, name, kind, &[(kind, answer)])),
+    );
+}
+
+#[test]
+fn background_traffic_is_asked_about_only_when_its_topic_is_named() {
+    const TYPE_PTR: u16 = 12;
+    let mut tcp = TcpBuilder::established();
+    tcp.send(Client, [0; 4 * MSS]).wait_ms(40.0).ack(Server);
+    add_lookup(&mut tcp.capture, 200.0, "9.2.0.192.in-addr.arpa", TYPE_PTR, b"\x02ns\x04test\x00");
+    add_lookup(&mut tcp.capture, 300.0, "tracker.test", TYPE_A, &[203, 0, 113, 5]);
+
+    let by_default = answers(&tcp.capture, &[]);
+    assert!(by_default.contains_key("tcp.syn_seq"));
+    assert!(by_default.keys().all(|id| !id.starts_with("dns.") && !id.starts_with("udp.")), "{by_default:?}");
+    let on_dns = answers(&tcp.capture, &[Topic::Dns]);
+    assert_eq!(on_dns["dns.name"], "tracker.test");
+    assert!(on_dns.keys().all(|id| id.starts_with("dns.")));
+}
+
+#[test]
+fn in_a_capture_of_pings_the_lookup_that_led_to_them_is_asked_about() {
+    let mut capture = TestCapture::raw_ip();
+    add_lookup(&mut capture, 0.0, "other.test", TYPE_A, &[203, 0, 113, 5]);
+    add_lookup(&mut capture, 10.0, "pinged.test", TYPE_A, &[192, 0, 2, 2]);
+    for sequence in 0..4 {
+        let request = [&[8, 0, 0, 0, 0, 7, 0, sequence][..], &[0; 56]].concat();
+        let ip = IpFields::new(test_address(1), test_address(2), ICMP);
+        capture.add(100.0 + f64::from(sequence), ip.fragment(0, false, &request));
+    }
+    let answers = answers(&capture, &[]);
+    assert_eq!([&answers["ip.protocol"], &answers["dns.name"]], ["1 (ICMP)", "pinged.test"]);
 }
 
 #[test]
@@ -195,22 +310,23 @@ fn a_multicast_query_goes_to_its_group_and_not_to_whoever_answers() {
     let mut capture = TestCapture::raw_ip();
     capture.add(0.0, udp_packet("192.0.2.1:5353", group, &query));
     capture.add(9.0, udp_packet("192.0.2.9:5353", group, &response));
-    let key = answer_key(&capture);
-    assert_contains(&key, &["It goes to `224.0.0.251`, port 5353", "`a.local` A `192.0.2.9`"]);
-    assert_lacks(&key, &["transaction id"]);
+    assert_answers(&capture, &[("dns.server", "224.0.0.251"), ("dns.address", "192.0.2.9")]);
+    assert_lacks(&answer_key(&capture), &["transaction id"]);
 }
 
 #[test]
 fn every_filter_selects_its_answers_frames() {
-    let sample = checked_worksheet("sample", &fs::read("captures/slow-download.pcapng").unwrap());
-    let titles: Vec<_> = sample.topics.iter().map(|topic| topic.title).collect();
-    assert_eq!(titles, ["Ethernet and ARP", "IP", "UDP", "DNS", "TCP", "HTTP", "TLS"]);
+    let sample =
+        checked_worksheet("sample", &fs::read("captures/slow-download.pcapng").unwrap(), Topic::all());
+    let titles: Vec<_> = sample.parts.iter().map(|part| part.title).collect();
+    assert_eq!(titles, ["Ethernet", "IP", "UDP", "DNS", "TCP", "HTTP", "TLS"]);
 
     for entry in fs::read_dir("tests/cases/reading").unwrap() {
         let path = entry.unwrap().path();
         if path.extension().is_some_and(|extension| extension != "json") {
-            let worksheet = checked_worksheet(path.to_str().unwrap(), &fs::read(&path).unwrap());
-            assert!(!worksheet.topics.is_empty());
+            let worksheet =
+                checked_worksheet(path.to_str().unwrap(), &fs::read(&path).unwrap(), Topic::all());
+            assert!(!worksheet.parts.is_empty());
         }
     }
 }

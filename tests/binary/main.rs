@@ -12,6 +12,7 @@ mod unprivileged;
 // Tests.
 mod blame;
 mod cases;
+mod class;
 mod commands;
 mod compare;
 mod decoding;

@@ -1,10 +1,12 @@
 //! `wirelab lab`: traffic on a private network whose link is known.
 
+mod assign;
 mod exec;
 mod flags;
 mod in_ui;
 mod lab_file;
 mod list;
+mod mark;
 mod play;
 mod run;
 mod runner;
@@ -31,6 +33,7 @@ Examples:
 #[command(after_help = "Examples:
   wirelab lab list
   wirelab lab run tcp-vs-udp --loss 5%
+  wirelab lab assign segmentation --roster class.csv --out week3
   wirelab lab play
   wirelab lab exec --preset mobile -- curl https://www.lab.test")]
 pub(crate) struct Lab {
@@ -45,6 +48,10 @@ enum LabAction {
     List { name: Option<String> },
     /// Run a lab, and learn from what happened
     Run(run::RunArgs),
+    /// Give each student of a class their own capture, questions and answer sheet
+    Assign(assign::AssignArgs),
+    /// Mark the answer sheets of a class, and write feedback for each student
+    Mark(mark::MarkArgs),
     /// Send messages over TCP and UDP, and change the link by hand while they flow
     #[command(
         after_help = "Examples:\n  wirelab lab play\n  wirelab lab play --preset mobile --aqm fq_codel --out session"
@@ -98,6 +105,8 @@ impl Lab {
             LabAction::List { name: None } => list::print_list(),
             LabAction::List { name: Some(name) } => list::print_lab_file(&name),
             LabAction::Run(args) => args.run(),
+            LabAction::Assign(args) => args.run(),
+            LabAction::Mark(args) => args.run(),
             LabAction::Play { flags } => play::run(&flags),
             LabAction::Exec { server, plan, ui, command, flags } => {
                 exec::run_commands(Commands { client: command, server }, plan.as_deref(), &flags, ui)

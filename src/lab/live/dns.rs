@@ -11,7 +11,7 @@ use std::thread;
 use super::testbed::Testbed;
 use super::zone::{ZONE, ZoneEntry};
 use crate::lab::plan::{Lookup, RecordType};
-use crate::lab::topology::{SERVER_IPV4, SERVER_IPV6};
+use crate::lab::topology::Interface;
 
 pub(crate) const PORT: u16 = 53;
 /// The largest message over UDP without EDNS (RFC 1035, section 4.2.1).
@@ -132,11 +132,11 @@ impl ParsedQuery<'_> {
 }
 
 /// The type and encoded data of each record that a name has.
-fn records_of(entry: ZoneEntry) -> Vec<(RecordType, Vec<u8>)> {
+fn records_of(entry: ZoneEntry, server: &Interface) -> Vec<(RecordType, Vec<u8>)> {
     match entry {
         ZoneEntry::ServerAddresses => vec![
-            (RecordType::A, SERVER_IPV4.octets().to_vec()),
-            (RecordType::Aaaa, SERVER_IPV6.octets().to_vec()),
+            (RecordType::A, server.ipv4.addr().octets().to_vec()),
+            (RecordType::Aaaa, server.ipv6.addr().octets().to_vec()),
         ],
         ZoneEntry::Alias(target) => vec![(RecordType::Cname, encode_name(target))],
         ZoneEntry::LongText => {
@@ -155,7 +155,7 @@ struct AnswerSection {
 }
 
 /// Appends the records that answer `query` to `response`, following aliases to their end.
-fn append_answers(response: &mut Vec<u8>, query: &ParsedQuery) -> AnswerSection {
+fn append_answers(response: &mut Vec<u8>, query: &ParsedQuery, server: &Interface) -> AnswerSection {
     let mut name = query.name.to_vec();
     // Each record's name is written as a pointer: first to the question, and then to the last alias's target.
     let mut name_offset = HEADER_LEN;
@@ -163,7 +163,7 @@ fn append_answers(response: &mut Vec<u8>, query: &ParsedQuery) -> AnswerSection 
     loop {
         let found = ZONE.iter().find(|(known, _)| encode_name(known).eq_ignore_ascii_case(&name));
         let Some(&(_, entry)) = found else { return AnswerSection { count, rcode: RCODE_NXDOMAIN } };
-        for (record_type, data) in records_of(entry) {
+        for (record_type, data) in records_of(entry, server) {
             if record_type as u16 == query.record_type || record_type == RecordType::Cname {
                 response.extend(encode_u16s(&[
                     NAME_POINTER | name_offset as u16,
@@ -188,10 +188,10 @@ fn append_answers(response: &mut Vec<u8>, query: &ParsedQuery) -> AnswerSection 
 }
 
 /// The response to `message`, or `None` if it is not a query that this server answers.
-fn respond(message: &[u8], over_udp: bool) -> Option<Vec<u8>> {
+fn respond(message: &[u8], over_udp: bool, server: &Interface) -> Option<Vec<u8>> {
     let query = ParsedQuery::parse(message)?;
     let mut response = query.header_and_question.to_vec();
-    let mut answers = append_answers(&mut response, &query);
+    let mut answers = append_answers(&mut response, &query, server);
     let mut flags = RESPONSE | AUTHORITATIVE | RECURSION_AVAILABLE | answers.rcode;
     flags |= query.flags & RECURSION_DESIRED;
 
@@ -225,9 +225,11 @@ pub(crate) fn read_tcp_message(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
 /// Starts answering over UDP and TCP, on threads of their own. Call this on the server.
 pub(crate) fn start_server(testbed: &'static Testbed) -> io::Result<()> {
     let socket = UdpSocket::bind(testbed.wildcard_address(PORT))?;
-    testbed.serve_tcp(PORT, |_, stream| {
+    testbed.serve_tcp(PORT, |testbed, stream| {
         let over_udp = false;
-        while let Some(response) = respond(&read_tcp_message(stream)?, over_udp) {
+        while let Some(response) =
+            respond(&read_tcp_message(stream)?, over_udp, testbed.network.topology.server())
+        {
             write_tcp_message(stream, &response)?;
         }
         Ok(())
@@ -236,7 +238,7 @@ pub(crate) fn start_server(testbed: &'static Testbed) -> io::Result<()> {
         let over_udp = true;
         let mut query = [0; EDNS_UDP_LIMIT as usize];
         while let Ok((len, client)) = socket.recv_from(&mut query) {
-            if let Some(response) = respond(&query[..len], over_udp) {
+            if let Some(response) = respond(&query[..len], over_udp, testbed.network.topology.server()) {
                 // The client sees a failure to send as a loss.
                 let _ = socket.send_to(&response, client);
             }
@@ -248,6 +250,12 @@ pub(crate) fn start_server(testbed: &'static Testbed) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::lab::Plan;
+
+    fn respond(message: &[u8], over_udp: bool) -> Option<Vec<u8>> {
+        let (network, _) = Plan::default().resolve().unwrap();
+        super::respond(message, over_udp, network.server())
+    }
 
     #[test]
     fn a_query_cut_short_and_a_response_get_no_answer() {

@@ -36,6 +36,8 @@ const OWN_PROGRAM: &str = "/proc/self/exe";
 #[derive(Serialize, Deserialize)]
 struct LabJob {
     plan: Plan,
+    /// The part of the plan that its format has no key for.
+    address_seed: Option<u64>,
     task: Task,
 }
 
@@ -69,7 +71,8 @@ impl RunningLab {
         let child = command.spawn().map_err(failed("start the lab"))?;
         drop(lab_end);
 
-        write_line(&channel, &LabJob { plan: plan.clone(), task }).map_err(failed("start the lab"))?;
+        let job = LabJob { plan: plan.clone(), address_seed: plan.network.address_seed, task };
+        write_line(&channel, &job).map_err(failed("start the lab"))?;
         let replies = channel.try_clone().map_err(failed("start the lab"))?;
         let (event_sender, events) = mpsc::channel();
         let reader = thread::spawn(move || read_reply(replies, &event_sender));
@@ -154,7 +157,8 @@ pub(crate) fn serve_job(channel: RawFd) -> io::Result<()> {
     let mut line = String::new();
     let mut requests = BufReader::new(channel.try_clone()?);
     requests.read_line(&mut line)?;
-    let job: LabJob = serde_json::from_str(&line)?;
+    let mut job: LabJob = serde_json::from_str(&line)?;
+    job.plan.network.address_seed = job.address_seed;
 
     let reply: LabReply = match fork_into_namespaces() {
         Err(error) => Err(error),

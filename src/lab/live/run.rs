@@ -44,7 +44,7 @@ pub(super) fn run(plan: &Plan, task: &Task, caller: Caller) -> Result<RunOutcome
     let (topology, hosts) = plan.resolve()?;
     let network = Network::build(topology, &hosts, plan.dhcp_clients().cloned().collect())?;
     let recorders = start_recorders(&network, plan)?;
-    let tls = TlsIdentity::new().map_err(failed("make a certificate"))?;
+    let tls = TlsIdentity::new(network.topology.server()).map_err(failed("make a certificate"))?;
     let sampler = Sampler::start(&network);
     // The relay is opened last, so that no frame waits in its ring while the rest is set up.
     let mut relay =

@@ -15,7 +15,6 @@ use super::tls::TlsIdentity;
 use crate::base::units::Timestamp;
 use crate::lab::echo;
 use crate::lab::settings::HostConfig;
-use crate::lab::topology::{SERVER_IPV4, SERVER_IPV6};
 
 /// How long a thread sleeps before it checks again for what it is waiting on.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -77,7 +76,8 @@ impl Testbed {
 
     /// The server's address as the client uses it: IPv6 if the hosts have that, and otherwise IPv4.
     pub(crate) fn server_ip(&self) -> IpAddr {
-        if self.hosts.ipv6 { SERVER_IPV6.into() } else { SERVER_IPV4.into() }
+        let server = self.network.topology.server();
+        if self.hosts.ipv6 { server.ipv6.addr().into() } else { server.ipv4.addr().into() }
     }
 
     pub(crate) fn server_address(&self, port: u16) -> SocketAddr {

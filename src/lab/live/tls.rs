@@ -15,7 +15,7 @@ use rustls::{
 
 use super::{http, zone};
 use crate::lab::plan::{HostName, TlsVersion};
-use crate::lab::topology::{SERVER_IPV4, SERVER_IPV6};
+use crate::lab::topology::Interface;
 
 pub(crate) const PORT: u16 = 443;
 /// The one application protocol that the client offers and the server accepts.
@@ -48,9 +48,9 @@ pub(crate) struct TlsIdentity {
 
 impl TlsIdentity {
     /// Makes a new key, and a certificate for all of the server's names and addresses.
-    pub(crate) fn new() -> anyhow::Result<TlsIdentity> {
+    pub(crate) fn new(server: &Interface) -> anyhow::Result<TlsIdentity> {
         let mut names: Vec<_> = zone::server_names().into_iter().map(str::to_owned).collect();
-        names.extend([SERVER_IPV4.to_string(), SERVER_IPV6.to_string()]);
+        names.extend([server.ipv4.addr().to_string(), server.ipv6.addr().to_string()]);
         let mut params = rcgen::CertificateParams::new(names)?;
         params.distinguished_name.push(rcgen::DnType::CommonName, HostName::default().as_str());
         let key = rcgen::KeyPair::generate()?;

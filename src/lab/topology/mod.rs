@@ -138,6 +138,12 @@ impl Topology {
         if is_own { interface.sends } else { interface.sends.reversed() }
     }
 
+    /// The server's one interface.
+    pub(crate) fn server(&self) -> &Interface {
+        let last_link = self.path(&NodeName::client()).pop().unwrap_or(CLIENTS_LINK);
+        &self.links[last_link].ends[LinkDirection::Down as usize]
+    }
+
     /// The interface that has `address`.
     pub(crate) fn owner_of(&self, address: IpAddr) -> Option<&Interface> {
         self.links.iter().flat_map(|link| &link.ends).find(|interface| interface.has_address(address))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::addresses::{MAX_LINKS, Subnet};
+use super::addresses::{self, MAX_LINKS, Subnet};
 use super::{InterfaceId, InterfaceName, LinkName, NodeName, PlacedLink, Topology};
 use crate::lab::link::{Link, LinkDirection};
 use crate::lab::settings::{HostConfig, Mtu};
@@ -24,6 +24,10 @@ pub(crate) struct NetworkSettings {
     pub main_link: Option<LinkName>,
     /// Routers' interfaces to capture at.
     pub capture: Vec<InterfaceName>,
+    /// Gives a student's copy of the network its own addresses. No file can set it, since lessons and the user's own
+    /// programs are told the usual ones.
+    #[serde(skip)]
+    pub address_seed: Option<u64>,
 }
 
 /// A link of the tree, before it has addresses.
@@ -109,6 +113,10 @@ impl NetworkSettings {
                 last_number
             };
             topology.links.push(self.place(branch, settings, Subnet { number, is_behind_nat }, host_mtu));
+        }
+
+        if let Some(seed) = self.address_seed {
+            addresses::shuffle(&mut topology.links, seed);
         }
 
         let main_name = self.main_name();

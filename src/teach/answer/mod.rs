@@ -14,9 +14,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::quantity::Quantity;
-#[allow(unused_imports)]
-pub(crate) use self::quantity::read_number;
+pub(crate) use self::quantity::{Quantity, read_number};
 pub(crate) use self::unit::AnswerUnit;
 pub(crate) use self::words::read_choice;
 use crate::base::amount;
@@ -25,6 +23,8 @@ use crate::base::units::{FrameNo, TimeDelta};
 /// A time read from a packet list may be rounded to a tenth of a millisecond, or to three figures.
 const TIME_TOLERANCE_MS: f64 = 0.05;
 const TIME_TOLERANCE_SHARE: f64 = 0.005;
+/// Packet lists give times to the microsecond, and an answer is worked out from several.
+const LEAST_TIME_TOLERANCE_MS: f64 = 0.002;
 
 /// What a question expects.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ impl Answer {
         let millis = time.as_millis();
         let tolerance = TIME_TOLERANCE_MS.max(millis.abs() * TIME_TOLERANCE_SHARE);
         // A tolerance as large as the time itself would make 0 a right answer.
-        let tolerance = tolerance.min(millis.abs() / 4.0).max(0.001);
+        let tolerance = tolerance.min(millis.abs() / 4.0).max(LEAST_TIME_TOLERANCE_MS);
         Answer::number(millis, AnswerUnit::Milliseconds, tolerance)
     }
 

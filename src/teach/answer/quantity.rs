@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::number::{Reading, TypedNumber};
 use super::{AnswerUnit, Mark, words};
@@ -29,10 +29,11 @@ const ROUNDING_ERROR: f64 = 1e-12;
 /// A number that a question expects.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Quantity {
-    #[serde(rename = "answer")]
+    #[serde(rename = "answer", serialize_with = "without_needless_decimals")]
     pub value: f64,
     pub unit: AnswerUnit,
     /// How far a right answer may be from `value`, in `unit`.
+    #[serde(serialize_with = "without_needless_decimals")]
     pub tolerance: f64,
 }
 
@@ -139,6 +140,12 @@ fn without_lead_in(text: &str) -> &str {
         Some(lead_in) => text[lead_in.len()..].trim_start_matches([' ', '#', ':']),
         None => text,
     }
+}
+
+/// Writes a port as 80, and not as 80.0.
+fn without_needless_decimals<S: Serializer>(&value: &f64, out: S) -> Result<S::Ok, S::Error> {
+    let whole = value as i64;
+    if whole as f64 == value { out.serialize_i64(whole) } else { out.serialize_f64(value) }
 }
 
 fn to_three_decimals(value: f64) -> f64 {

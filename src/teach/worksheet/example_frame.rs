@@ -1,12 +1,14 @@
 //! A frame that a question is about, whose fields can be read by their names in filters.
 
-use super::wording::code;
+use super::Question;
+use super::wording::{code, typable};
 use crate::analysis::Annotations;
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::decode::names::name_of;
 use crate::decode::{Packet, decode};
-use crate::fields::{AnnotatedFrame, Field, FieldCollector, Value, registry};
+use crate::fields::{AnnotatedFrame, Field, FieldCollector, FieldType, Value, registry};
 use crate::store::{Store, StoredFrame};
+use crate::teach::answer::Answer;
 
 /// A copy of one frame with its annotations.
 ///
@@ -85,6 +87,27 @@ impl ExampleFrame {
     /// The first value of a field, as an answer writes it.
     pub(crate) fn shown(&self, name: &str) -> Option<String> {
         self.shown_values(name).into_iter().next()
+    }
+
+    /// A question whose answer is the first value of the field called `name`.
+    pub(crate) fn ask_field(&self, id: &str, name: &str, text: impl AsRef<str>) -> Option<Question> {
+        let answer = self.map_values(name, answer_of).into_iter().next()?;
+        Some(Question::new(id, text, answer).shown_by(name, [self.number()]))
+    }
+}
+
+fn answer_of(field: &'static Field, value: &Value) -> Option<Answer> {
+    let text = value.to_unescaped_string(field);
+    let is_hex = matches!(field.field_type, FieldType::Hex(_));
+    match (value, field.field_type) {
+        (&Value::Int(number), _) if is_hex || !field.value_names.is_empty() => {
+            let name = name_of(field.value_names, number as u64).map(str::to_owned);
+            Some(Answer::Code { answer: number as u64, name, is_hex })
+        }
+        (&Value::Int(number), _) => Some(Answer::whole(number)),
+        (_, FieldType::Mac) => Some(Answer::MacAddress { answer: text }),
+        (_, FieldType::Ipv4 | FieldType::Ipv6) => text.parse().ok().map(Answer::ip),
+        _ => typable(&text),
     }
 }
 

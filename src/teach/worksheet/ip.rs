@@ -2,13 +2,14 @@
 
 use super::example_frame::ExampleFrame;
 use super::examples::Examples;
-use super::question::{Question, paragraph};
 use super::wording::table;
+use super::{Offer, Question};
 use crate::base::units::FrameNo;
 use crate::decode::Proto;
 use crate::decode::layout::ipv4;
 use crate::decode::reader::be16;
 use crate::store::Store;
+use crate::teach::answer::Answer;
 
 const IPV6_HEADER_BYTES: i64 = 40;
 /// The fragment offset field counts units of this many bytes.
@@ -37,91 +38,94 @@ const IPV6: VersionNames = VersionNames {
     next_protocol_field: "ipv6.nxt",
 };
 
-pub(super) fn questions(examples: &Examples, store: &Store) -> Vec<Question> {
+/// With `is_named`, the teacher asked for this topic, and fragments are asked about whichever hosts sent them.
+pub(super) fn questions(examples: &Examples, store: &Store, is_named: bool) -> Offer {
     let mut questions = Vec::new();
     if let Some(frame) = &examples.ip {
-        questions.push(ask_header(frame));
-        questions.push(ask_lengths(frame));
+        questions.extend(ask_header(frame));
+        questions.extend([ask_payload_bytes(frame), ask_is_fragment(frame)]);
     }
-    if let Some(frame) = &examples.completing_fragment {
-        questions.push(ask_fragments(frame, store));
+    if let Some(frame) = examples.completing_fragment.frame(is_named) {
+        questions.extend(ask_fragments(frame, store).into_iter().flatten().map(Some));
     }
-    questions.into_iter().flatten().collect()
+    Offer::new(true, questions)
 }
 
-fn ask_header(frame: &ExampleFrame) -> Option<Question> {
-    let is_ipv4 = frame.integer(IPV4.hop_limit_field).is_some();
-    let VersionNames { protocol, hop_limit_name, hop_limit_field, next_protocol_field } =
-        if is_ipv4 { IPV4 } else { IPV6 };
-    let number = frame.number();
-    let source = frame.shown(&format!("{protocol}.src"))?;
-    let destination = frame.shown(&format!("{protocol}.dst"))?;
-    let hop_limit = frame.shown(hop_limit_field)?;
-    let next_protocol = frame.shown(next_protocol_field)?;
-    let text = format!(
-        "What are the source and destination IP addresses of frame {number}? What is its {hop_limit_name}, and \
-         which protocol does its IP header say comes next?"
-    );
-    let answer = format!(
-        "From {source} to {destination}. The {hop_limit_name} is {hop_limit}; each router takes one off. Next \
-         comes protocol {next_protocol}."
-    );
-    Some(Question::new(&text, &answer, protocol, [number]))
+fn version_of(frame: &ExampleFrame) -> VersionNames {
+    if frame.integer(IPV4.hop_limit_field).is_some() { IPV4 } else { IPV6 }
 }
 
-fn ask_lengths(frame: &ExampleFrame) -> Option<Question> {
-    let number = frame.number();
-    let text = format!(
-        "How long are the IP header and the IP payload of frame {number}? Is it a fragment, and how can you tell?"
-    );
-    let is_fragment = frame.with_packet(|packet| packet.ip)?.fragment.is_some();
-    let verdict = if is_fragment { "It is a fragment" } else { "It is no fragment" };
-    match frame.integer("ip.hdr_len") {
+fn ask_header(frame: &ExampleFrame) -> [Option<Question>; 4] {
+    let VersionNames { protocol, hop_limit_name, hop_limit_field, next_protocol_field } = version_of(frame);
+    let source = format!("What is the source IP address of frame {}?", frame.number());
+    [
+        frame.ask_field("ip.source", &format!("{protocol}.src"), source),
+        frame.ask_field(
+            "ip.destination",
+            &format!("{protocol}.dst"),
+            format!("What is the destination IP address of frame {}?", frame.number()),
+        ),
+        frame
+            .ask_field(
+                "ip.ttl",
+                hop_limit_field,
+                format!("What is the {hop_limit_name} of frame {}?", frame.number()),
+            )
+            .map(|question| {
+                question.because("Each router takes one off, and drops a packet that has none left.")
+            }),
+        frame.ask_field(
+            "ip.protocol",
+            next_protocol_field,
+            format!("Which protocol number does the IP header of frame {} say comes next?", frame.number()),
+        ),
+    ]
+}
+
+fn ask_payload_bytes(frame: &ExampleFrame) -> Option<Question> {
+    let (payload_bytes, working) = match frame.integer("ip.hdr_len") {
         Some(header_bytes) => {
-            let answer = ipv4_lengths(frame, header_bytes, verdict)?;
-            Some(Question::new(&text, &answer, IPV4.protocol, [number]))
+            // Segmentation offload can leave a total length of 0, from which a student could work nothing out.
+            // `ip.len` hides that, so the header's own bytes are read.
+            let header_start = frame.with_packet(|packet| Some(packet.find(Proto::Ipv4)?.start as usize))?;
+            let total_bytes = i64::from(be16(&frame.stored.data, header_start + ipv4::TOTAL_LEN.start)?);
+            let payload_bytes = Some(total_bytes - header_bytes).filter(|&bytes| bytes >= 0)?;
+            let working = format!(
+                "The total length counts the header too: {total_bytes} − {header_bytes} = {payload_bytes} bytes."
+            );
+            (payload_bytes, working)
         }
-        None => Some(Question::new(&text, &ipv6_lengths(frame, verdict)?, IPV6.protocol, [number])),
-    }
-}
-
-/// The answer for an IPv4 packet, in which `verdict` says whether it is a fragment.
-fn ipv4_lengths(frame: &ExampleFrame, header_bytes: i64, verdict: &str) -> Option<String> {
-    // Segmentation offload can leave a total length of 0, from which a student could work nothing out. `ip.len` hides
-    // that, so the header's own bytes are read.
-    let header_start = frame.with_packet(|packet| Some(packet.find(Proto::Ipv4)?.start as usize))?;
-    let total_bytes = i64::from(be16(&frame.stored.data, header_start + ipv4::TOTAL_LEN.start)?);
-    if total_bytes < header_bytes {
-        return None;
-    }
-    let payload_bytes = total_bytes - header_bytes;
-    let more_fragments = frame.integer("ip.flags.mf")?;
-    let offset = frame.integer("ip.frag_offset")?;
-    Some(format!(
-        "The header has {header_bytes} bytes. The total length is {total_bytes}, so the payload has \
-         {total_bytes} − {header_bytes} = {payload_bytes} bytes. {verdict}: the more-fragments flag is \
-         {more_fragments} and the offset is {offset}."
-    ))
-}
-
-/// The answer for an IPv6 packet, in which `verdict` says whether it is a fragment.
-fn ipv6_lengths(frame: &ExampleFrame, verdict: &str) -> Option<String> {
-    let payload_bytes = frame.integer("ipv6.plen")?;
-    // Segmentation offload and jumbograms leave the length at 0.
-    if payload_bytes == 0 {
-        return None;
-    }
-    let total_bytes = IPV6_HEADER_BYTES + payload_bytes;
-    let reason = match (frame.integer("ipv6.fraghdr.more"), frame.integer("ipv6.fraghdr.offset")) {
-        (Some(more), Some(offset)) => {
-            format!("its fragment header has a more-fragments flag of {more} and an offset of {offset}")
+        None => {
+            // Segmentation offload and jumbograms leave the length at 0.
+            let payload_bytes = frame.integer("ipv6.plen").filter(|&bytes| bytes > 0)?;
+            (
+                payload_bytes,
+                format!("That is the payload length, which leaves out the {IPV6_HEADER_BYTES}-byte header."),
+            )
         }
-        _ => "it has no fragment header".to_owned(),
     };
-    Some(format!(
-        "An IPv6 header always has 40 bytes. The payload length is {payload_bytes}, so the packet has 40 + \
-         {payload_bytes} = {total_bytes} bytes. {verdict}: {reason}."
-    ))
+    let question = Question::new(
+        "ip.payload_bytes",
+        format!("How long is the IP payload of frame {}?", frame.number()),
+        Answer::bytes(payload_bytes),
+    );
+    Some(question.because(working).shown_by(version_of(frame).protocol, [frame.number()]))
+}
+
+fn ask_is_fragment(frame: &ExampleFrame) -> Option<Question> {
+    let is_fragment = frame.with_packet(|packet| packet.ip)?.fragment.is_some();
+    let more = frame.integer("ip.flags.mf").or(frame.integer("ipv6.fraghdr.more"));
+    let offset = frame.integer("ip.frag_offset").or(frame.integer("ipv6.fraghdr.offset"));
+    let working = match more.zip(offset) {
+        Some((more, offset)) => format!("The more-fragments flag is {more} and the offset is {offset}."),
+        None => "It has no fragment header.".to_owned(),
+    };
+    let question = Question::new(
+        "ip.is_fragment",
+        format!("Is frame {} a fragment?", frame.number()),
+        Answer::yes_or_no(is_fragment),
+    );
+    Some(question.because(working).shown_by(version_of(frame).protocol, [frame.number()]))
 }
 
 /// One fragment of a datagram, as the answer's table lists it.
@@ -162,7 +166,7 @@ impl FragmentRow {
     }
 }
 
-fn ask_fragments(completing_fragment: &ExampleFrame, store: &Store) -> Option<Question> {
+fn ask_fragments(completing_fragment: &ExampleFrame, store: &Store) -> Option<[Question; 4]> {
     let frames = &completing_fragment.annotations().datagram.as_ref()?.frames;
     let mut fragments = Vec::new();
     for &frame in frames {
@@ -172,22 +176,35 @@ fn ask_fragments(completing_fragment: &ExampleFrame, store: &Store) -> Option<Qu
     let last = fragments.iter().find(|fragment| !fragment.has_more_fragments)?;
     let FragmentRow { id, offset_bytes, payload_bytes, .. } = *last;
 
-    let text = format!(
-        "Frame {} is a fragment. Which frames make up its datagram, and what ties them together? Give each one's \
-         offset, payload length and more-fragments flag. How long is the whole payload?",
+    let whole_bytes = offset_bytes + payload_bytes;
+
+    let identification = format!(
+        "Frame {} is a fragment. Which number ties it to the other fragments of its datagram?",
         frames.first()?
     );
-    let answer = vec![
-        paragraph(&format!(
-            "They share the identification {id:#06x}. The offset field counts units of 8 bytes, and the last \
-             fragment has no more-fragments flag."
+    let questions = [
+        Question::new("ip.fragment_id", identification, Answer::Code { answer: id.into(), name: None, is_hex: true })
+            .because("They share the identification field."),
+        Question::new("ip.fragment_count", "How many fragments make up that datagram?", Answer::whole(frames.len() as i64))
+            .with_block(table(FragmentRow::HEADINGS, fragments.iter().map(FragmentRow::cells))),
+        Question::new(
+            "ip.last_fragment_offset",
+            "How many bytes into the datagram's payload does its last fragment start?",
+            Answer::bytes(offset_bytes.into()),
+        )
+        .because(format!(
+            "The last fragment has no more-fragments flag. Its offset field counts units of 8 bytes: {} × 8 = \
+             {offset_bytes} bytes.",
+            offset_bytes / FRAGMENT_OFFSET_UNIT
         )),
-        table(FragmentRow::HEADINGS, fragments.iter().map(FragmentRow::cells)),
-        paragraph(&format!(
-            "The whole payload ends where the last fragment does: {offset_bytes} + {payload_bytes} = {} bytes.",
-            offset_bytes + payload_bytes
-        )),
+        Question::new("ip.datagram_bytes", "How long is that datagram's whole IP payload?", Answer::bytes(whole_bytes.into()))
+            .because(format!(
+                "It ends where the last fragment does: {offset_bytes} + {payload_bytes} = {whole_bytes} bytes."
+            )),
     ];
     let id_field = if last.is_ipv4 { "ip.id" } else { "ipv6.fraghdr.ident" };
-    Some(Question::with_blocks(&text, answer, &format!("{id_field} == {id:#06x}"), frames.iter().copied()))
+    Some(
+        questions
+            .map(|question| question.shown_by(&format!("{id_field} == {id:#06x}"), frames.iter().copied())),
+    )
 }

@@ -1,34 +1,64 @@
 //! Questions on a UDP header (RFC 768).
 
-use super::Question;
 use super::example_frame::ExampleFrame;
-use super::examples::Examples;
+use super::examples::{Examples, is_untunnelled_ip};
+use super::main_traffic::MainTraffic;
+use super::records::{KeptRecords, weight};
+use super::{Offer, Question, dns};
 use crate::decode::Transport;
+use crate::metrics::flow::TransportProtocol;
+use crate::store::Store;
+use crate::teach::answer::Answer;
 
 const HEADER_BYTES: i64 = 8;
 
-pub(super) fn questions(examples: &Examples) -> Vec<Question> {
-    let Some(frame) = &examples.udp else { return Vec::new() };
-    [ask_ports(frame), ask_length(frame)].into_iter().flatten().collect()
+/// Asks about the largest UDP flow. Where that is background or DNS, it asks about the lookup that DNS's questions do.
+pub(super) fn questions(
+    examples: &Examples,
+    records: &KeptRecords,
+    main: &MainTraffic,
+    store: &Store,
+) -> Offer {
+    let Some(flow) = records.largest_flow_over(TransportProtocol::Udp) else { return Offer::default() };
+    let is_dns = flow.application == Some("DNS");
+    let is_main = !is_dns && main.includes(flow.server.ip, weight(flow));
+    if !is_main
+        && let Some(lookup) = dns::choose_lookup(records, main)
+        && (lookup.is_main || is_dns)
+        && let Some(query) = lookup.load_query(store)
+        && query.with_packet(is_untunnelled_ip)
+        && query.integer("udp.length").is_some()
+    {
+        return ask_about(&query, lookup.is_main);
+    }
+    match &examples.udp {
+        Some(frame) => ask_about(frame, is_main || main.flow == Some(flow.id)),
+        None => Offer::default(),
+    }
 }
 
-fn ask_ports(frame: &ExampleFrame) -> Option<Question> {
+fn ask_about(frame: &ExampleFrame, is_main: bool) -> Offer {
     let number = frame.number();
-    let source = frame.integer("udp.srcport")?;
-    let destination = frame.integer("udp.dstport")?;
-    let text = format!(
-        "Name the fields of the UDP header in frame {number}, with their sizes. What are its ports, and what \
-         would a reply's be?"
+    let reply_port = frame.ask_field(
+        "udp.reply_port",
+        "udp.srcport",
+        format!("To which port would a reply to frame {number} be sent?"),
     );
-    let answer = format!(
-        "Source port, destination port, length and checksum, of 2 bytes each: 4 × 2 = 8 bytes. It goes from \
-         port {source} to port {destination}, so a reply would go from {destination} to {source}."
-    );
-    Some(Question::new(&text, &answer, "udp", [number]))
+    let questions = [
+        frame.ask_field(
+            "udp.destination_port",
+            "udp.dstport",
+            format!("To which port is the UDP datagram in frame {number} sent?"),
+        ),
+        reply_port.map(|question| {
+            question.because("A reply swaps the ports, so it goes to this one's source port.")
+        }),
+        ask_payload(frame),
+    ];
+    Offer::new(is_main, questions)
 }
 
-fn ask_length(frame: &ExampleFrame) -> Option<Question> {
-    let number = frame.number();
+fn ask_payload(frame: &ExampleFrame) -> Option<Question> {
     let length = frame.integer("udp.length")?;
     let payload = frame.with_packet(|packet| match packet.transport {
         Some(Transport::Udp(udp)) => Some(i64::from(udp.payload_len)),
@@ -38,13 +68,14 @@ fn ask_length(frame: &ExampleFrame) -> Option<Question> {
     if length - HEADER_BYTES != payload {
         return None;
     }
-    let text = format!(
-        "What does the UDP length field of frame {number} count? How long is the payload, and what is the most \
-         that the field allows?"
+    let working = format!(
+        "The length field counts the header too, which is two ports, the length and a checksum, of 2 bytes each: \
+         {length} − 8 = {payload} bytes."
     );
-    let answer = format!(
-        "It is {length}, and counts header and payload: {length} − 8 = {payload} bytes of payload. Sixteen bits \
-         allow 65,535 − 8 = 65,527 bytes, or 65,507 once a 20-byte IPv4 header has to fit too."
+    let question = Question::new(
+        "udp.payload_bytes",
+        format!("How long is the UDP payload of frame {}?", frame.number()),
+        Answer::bytes(payload),
     );
-    Some(Question::new(&text, &answer, "udp", [number]))
+    Some(question.because(working).shown_by("udp", [frame.number()]))
 }

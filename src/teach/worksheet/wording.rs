@@ -4,10 +4,14 @@ use std::fmt::Display;
 
 use crate::base::text::printable;
 use crate::base::units::TimeDelta;
+use crate::teach::answer::Answer;
+use crate::teach::question::Question;
 use crate::view::{Block, Cell, Heading, Prose, Table};
 
 /// A value from a packet is cut after this many characters, which is about three lines.
 const MAX_CODE_CHARS: usize = 300;
+/// A student is not asked to copy more than this many characters.
+const MAX_TYPED_CHARS: usize = 100;
 
 /// Puts a value from a packet between backticks, which mark code in the text of a question or an answer.
 ///
@@ -52,4 +56,18 @@ pub(super) fn millis(time: TimeDelta) -> String {
 /// The subtraction of two times, such as "0.250000 s − 0.200000 s = 50.000 ms".
 pub(super) fn elapsed(from: TimeDelta, to: TimeDelta) -> String {
     format!("{} s − {} s = {}", secs(to), secs(from), millis(to - from))
+}
+
+/// Asks for the time between two frames. `None` if the capture's clock went back between them.
+pub(super) fn ask_time(id: &str, text: impl AsRef<str>, from: TimeDelta, to: TimeDelta) -> Option<Question> {
+    (from <= to)
+        .then(|| Question::new(id, text, Answer::time(to - from)).because(format!("{}.", elapsed(from, to))))
+}
+
+/// Text from a packet as an answer. `None` if a student could not be expected to type it.
+pub(super) fn typable(text: &str) -> Option<Answer> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
+    let answer = Answer::text(text);
+    // Punctuation alone, such as the root's name, reads as no answer at all.
+    (is_plain && text.len() <= MAX_TYPED_CHARS && answer.mark(text).is_right()).then_some(answer)
 }

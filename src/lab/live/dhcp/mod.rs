@@ -17,7 +17,7 @@ use crate::base::units::TimeDelta;
 use crate::lab::echo::is_timeout;
 use crate::lab::outcome::Lease;
 use crate::lab::plan::Dhcp;
-use crate::lab::topology::{InterfaceId, NodeName, Route, SERVER_IPV4};
+use crate::lab::topology::{InterfaceId, NodeName, Route};
 
 const SERVER_PORT: u16 = 67;
 const CLIENT_PORT: u16 = 68;
@@ -49,7 +49,7 @@ pub(super) fn start_server(network: &Network, host: &NodeName) -> io::Result<()>
         address: network.topology.interface(served).ipv4,
         dhcp_server: own.ipv4.addr(),
         router: (!own.name.node.is_server()).then(|| own.ipv4.addr()),
-        name_server: SERVER_IPV4,
+        name_server: network.topology.server().ipv4.addr(),
         seconds: LEASE_SECONDS,
     };
     let open = || open_socket(&network.device(served.peer()), SERVER_PORT);

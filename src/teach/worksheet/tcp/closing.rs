@@ -1,9 +1,10 @@
-//! The question on how a connection ends.
+//! The questions on how a connection ends.
 
 use super::ChosenConnection;
 use super::segment::SegmentSummary;
 use crate::decode::tcp::Flags;
-use crate::teach::worksheet::Question;
+use crate::teach::answer::Answer;
+use crate::teach::question::Question;
 
 /// Each side's first FIN, and the first reset, in the order of the capture. Nothing after a reset is kept.
 #[derive(Default)]
@@ -21,7 +22,7 @@ impl ClosingSegments {
         }
     }
 
-    pub(crate) fn ask_how_it_ends(&self, connection: &ChosenConnection) -> Option<Question> {
+    pub(crate) fn ask_how_it_ends(&self, connection: &ChosenConnection) -> Option<[Question; 2]> {
         let first = self.0.first()?;
         let mut sentences = Vec::new();
         for segment in &self.0 {
@@ -31,8 +32,21 @@ impl ClosingSegments {
         if self.0.len() == 1 && !first.has(Flags::RST) {
             sentences.push("The capture has no FIN from the other side.".to_owned());
         }
-        let text = "How does the connection end, and which side starts that?";
+        let flag = if first.has(Flags::RST) { "RST" } else { "FIN" };
+        let questions = [
+            Question::new(
+                "tcp.closer",
+                "Which side starts to end the connection?",
+                Answer::choice(first.from.to_string(), ["client", "server"]),
+            ),
+            Question::new(
+                "tcp.closing_flag",
+                "With which flag does it do that?",
+                Answer::choice(flag, ["FIN", "RST"]),
+            ),
+        ];
         let filter = format!("{} && (tcp.flags.fin == 1 || tcp.flags.reset == 1)", connection.filter);
-        Some(Question::new(text, &sentences.join(" "), &filter, self.0.iter().map(|segment| segment.frame)))
+        let frames = || self.0.iter().map(|segment| segment.frame);
+        Some(questions.map(|question| question.because(sentences.join(" ")).shown_by(&filter, frames())))
     }
 }

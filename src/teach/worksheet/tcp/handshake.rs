@@ -1,13 +1,15 @@
 //! Questions on a connection's endpoints and its three-way handshake.
 
+use std::fmt;
+
 use super::ChosenConnection;
 use super::segment::{Party, SegmentSummary};
 use crate::decode::tcp::Flags;
-use crate::metrics::flow::Endpoint;
 use crate::store::Store;
-use crate::teach::worksheet::Question;
+use crate::teach::answer::Answer;
+use crate::teach::question::Question;
 use crate::teach::worksheet::example_frame::ExampleFrame;
-use crate::teach::worksheet::wording::{code, elapsed};
+use crate::teach::worksheet::wording::ask_time;
 
 /// A larger shift count is taken as this one (RFC 7323, section 2.3).
 const MAX_WINDOW_SHIFT: i64 = 14;
@@ -47,91 +49,111 @@ impl HandshakeSegments {
         }
     }
 
-    pub(crate) fn ask_endpoints(&self, connection: &ChosenConnection) -> Option<Question> {
+    pub(crate) fn ask_endpoints(&self, connection: &ChosenConnection) -> Option<[Question; 4]> {
         let first = self.first?;
-        let describe = |endpoint: &Endpoint| format!("{} port {}", code(endpoint.ip), endpoint.port);
-        let client = describe(&connection.flow.client);
-        let server = describe(&connection.flow.server);
-        let mut text = format!(
-            "These questions are about the connection of frame {} (`{}`).",
+        let mut opening = format!(
+            "The questions on TCP are about the connection of frame {} (`{}`).",
             first.frame, connection.filter
         );
-        let answer = if self.syn.is_some() {
-            text += " What are the address and port of its client, and of its server?";
-            format!("The client, which sends the SYN, is {client}. The server is {server}.")
-        } else {
-            // Without the SYN a student cannot know which end is which, so the question says.
-            text += &format!(" Call that frame's sender the {}.", first.from);
-            text += " What are the address and port of each end?";
-            format!("The client is {client}. The server is {server}.")
-        };
-        Some(Question::new(&text, &answer, &connection.filter, [first.frame]))
+        // Without the SYN a student cannot know which end is which, so the question says.
+        if self.syn.is_none() {
+            opening += &format!(" Call that frame's sender the {}.", first.from);
+        }
+        let client = &connection.flow.client;
+        let server = &connection.flow.server;
+        let mut client_address = Question::new(
+            "tcp.client_address",
+            opening + " What is the client's IP address?",
+            Answer::ip(client.ip),
+        );
+        if self.syn.is_some() {
+            client_address = client_address.because("The client is the end that sends the SYN.");
+        }
+        let questions = [
+            client_address,
+            Question::new("tcp.client_port", "What is the client's port?", Answer::whole(client.port.into())),
+            Question::new("tcp.server_address", "What is the server's IP address?", Answer::ip(server.ip)),
+            Question::new("tcp.server_port", "What is the server's port?", Answer::whole(server.port.into())),
+        ];
+        Some(questions.map(|question| question.shown_by(&connection.filter, [first.frame])))
     }
 
     pub(crate) fn ask_syn(&self, connection: &ChosenConnection) -> Option<Question> {
         let syn = self.syn?;
-        let text =
-            "What is the raw sequence number of the SYN that opens it, and what marks the segment as a SYN?";
-        let mut answer = format!(
-            "{}, which is 0 as a relative number. The SYN flag is set and the ACK flag is not.",
-            syn.raw_seq
-        );
+        let mut working =
+            "It is 0 as a relative number. The segment has the SYN flag and not the ACK flag.".to_owned();
+        let mut text = "What is the raw sequence number of the SYN that opens the connection?".to_owned();
         if self.syn_count > 1 {
-            answer += &format!(" This is the last of {} tries.", self.syn_count);
+            text += " Take the last try before any answer.";
+            working += &format!(" It is the last of {} tries.", self.syn_count);
         }
         let filter = format!("{} && tcp.flags.ack == 0", syn_filter(connection));
-        Some(Question::new(text, &answer, &filter, [syn.frame]))
+        let question = Question::new("tcp.syn_seq", text, Answer::whole(syn.raw_seq.into()));
+        Some(question.because(working).shown_by(&filter, [syn.frame]))
     }
 
-    pub(crate) fn ask_syn_ack(&self, connection: &ChosenConnection) -> Option<Question> {
+    pub(crate) fn ask_syn_ack(&self, connection: &ChosenConnection) -> Option<[Question; 2]> {
         let syn = self.syn?;
         let syn_ack = self.syn_ack?;
-        let text = "What are the raw sequence and acknowledgment numbers of the SYN-ACK? How did the server arrive \
-                    at each?";
-        let answer = format!(
-            "The sequence number is {}, which the server chose. The acknowledgment number is {}.",
-            syn_ack.raw_seq,
-            explain_ack_of_syn(syn, syn_ack.raw_ack)
-        );
-        Some(Question::new(text, &answer, &syn_filter(connection), [syn.frame, syn_ack.frame]))
+        let filter = syn_filter(connection);
+        let seq = Answer::whole(syn_ack.raw_seq.into());
+        let ack = Answer::whole(syn_ack.raw_ack.into());
+        Some([
+            Question::new("tcp.syn_ack_seq", "What is the raw sequence number of the SYN-ACK?", seq)
+                .because("The server chose it, with no regard to the client's.")
+                .shown_by(&filter, [syn_ack.frame]),
+            Question::new("tcp.syn_ack_ack", "What is the raw acknowledgment number of the SYN-ACK?", ack)
+                .because(format!("It is {}.", explain_ack_of_syn(syn, syn_ack.raw_ack)))
+                .shown_by(&filter, [syn.frame, syn_ack.frame]),
+        ])
     }
 
-    pub(crate) fn ask_final_ack(&self, connection: &ChosenConnection) -> Option<Question> {
+    pub(crate) fn ask_final_ack(&self, connection: &ChosenConnection) -> Option<[Option<Question>; 2]> {
         let syn = self.syn?;
         let syn_ack = self.syn_ack?;
         let ack = self.final_ack?;
-        // The capture's clock may have gone back.
-        if ack.time < syn.time {
-            return None;
-        }
-        let text = format!(
-            "Which frame completes the handshake, with what raw acknowledgment number? How long after the SYN \
-             in frame {} is it?",
-            syn.frame
+        let text = "What is the raw acknowledgment number of the segment that completes the handshake?";
+        let number = Question::new("tcp.final_ack", text, Answer::whole(ack.raw_ack.into())).because(
+            format!("Frame {} acknowledges {}.", ack.frame, explain_ack_of_syn(syn_ack, ack.raw_ack)),
         );
-        let time = elapsed(syn.time, ack.time);
-        let mut answer = format!(
-            "Frame {} acknowledges {} + 1 = {}, after {time}.",
-            ack.frame, syn_ack.raw_seq, ack.raw_ack
-        );
+
+        let text = format!("How long after the SYN in frame {} does that segment come?", syn.frame);
+        let mut time = ask_time("tcp.handshake_time", text, syn.time, ack.time);
         // After a retransmission the time is not a round trip, and the analysis gives another figure or none.
         if connection.flow.handshake_rtt == Some(ack.time - syn.time) {
-            answer += " That is one round trip of the whole path, wherever the capture was taken.";
+            let remark = "That is one round trip of the whole path, wherever the capture was taken.";
+            time = time.map(|question| question.because(remark));
         }
-        Some(Question::new(&text, &answer, &connection.filter, [syn.frame, syn_ack.frame, ack.frame]))
+        let frames = [syn.frame, syn_ack.frame, ack.frame];
+        Some([Some(number), time].map(|question| Some(question?.shown_by(&connection.filter, frames))))
     }
 
-    pub(crate) fn ask_options(&self, connection: &ChosenConnection, store: &Store) -> Option<Question> {
-        let syn = self.syn?;
-        let syn_ack = self.syn_ack?;
-        let text = "What maximum segment size and window scale does each side offer, and does it permit selective \
-                    acknowledgments?";
-        let answer = format!(
-            "{} {} Scaling and SACK are used only if both offer them.",
-            describe_options(syn, store)?,
-            describe_options(syn_ack, store)?
-        );
-        Some(Question::new(text, &answer, &syn_filter(connection), [syn.frame, syn_ack.frame]))
+    pub(crate) fn ask_options(
+        &self,
+        connection: &ChosenConnection,
+        store: &Store,
+    ) -> Option<[Option<Question>; 3]> {
+        let client = SynOptions::of(self.syn?, store)?;
+        let server = SynOptions::of(self.syn_ack?, store)?;
+        let mss = client.mss.map(|mss| {
+            Question::new(
+                "tcp.client_mss",
+                "What maximum segment size does the client offer?",
+                Answer::bytes(mss),
+            )
+        });
+        let scale = client.window_shift.and(server.window_shift).map(|shift| {
+            let text = "By what number must the window field of the server's later segments be multiplied?";
+            Question::new("tcp.server_window_scale", text, Answer::whole(window_scale(shift)))
+        });
+        let sack = Answer::yes_or_no(client.permits_sack && server.permits_sack);
+        let sack = Question::new("tcp.sack", "May this connection use selective acknowledgments?", sack);
+        let working = format!("{client} {server} Scaling and SACK are used only if both offer them.");
+        let frames = [client.syn.frame, server.syn.frame];
+        Some(
+            [mss, scale, Some(sack)]
+                .map(|question| Some(question?.because(&working).shown_by(&syn_filter(connection), frames))),
+        )
     }
 }
 
@@ -157,20 +179,42 @@ fn explain_ack_of_syn(syn: SegmentSummary, ack: u32) -> String {
     }
 }
 
-/// Says what a SYN or a SYN-ACK offers. `None` unless all its options were captured.
-fn describe_options(syn: SegmentSummary, store: &Store) -> Option<String> {
-    if syn.are_options_cut {
-        return None;
+fn window_scale(shift: i64) -> i64 {
+    1 << shift.min(MAX_WINDOW_SHIFT)
+}
+
+/// What a SYN or a SYN-ACK offers. It displays as a sentence.
+struct SynOptions {
+    syn: SegmentSummary,
+    mss: Option<i64>,
+    window_shift: Option<i64>,
+    permits_sack: bool,
+}
+
+impl SynOptions {
+    /// `None` unless all the options were captured.
+    fn of(syn: SegmentSummary, store: &Store) -> Option<SynOptions> {
+        let frame = ExampleFrame::load(store, syn.frame).filter(|_| !syn.are_options_cut)?;
+        Some(SynOptions {
+            syn,
+            mss: frame.integer("tcp.options.mss_val"),
+            window_shift: frame.integer("tcp.options.wscale.shift"),
+            permits_sack: !frame.raw_values("tcp.options.sack_perm").is_empty(),
+        })
     }
-    let frame = ExampleFrame::load(store, syn.frame)?;
-    let mss = match frame.integer("tcp.options.mss_val") {
-        Some(mss) => format!("an MSS of {mss} bytes"),
-        None => "no MSS".to_owned(),
-    };
-    let scale = match frame.integer("tcp.options.wscale.shift") {
-        Some(shift) => format!("a window scale of {shift} (× {})", 1 << shift.min(MAX_WINDOW_SHIFT)),
-        None => "no window scale".to_owned(),
-    };
-    let sack = if frame.raw_values("tcp.options.sack_perm").is_empty() { "no SACK" } else { "SACK" };
-    Some(format!("The {} offers {mss}, {scale} and {sack}.", syn.from))
+}
+
+impl fmt::Display for SynOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mss = match self.mss {
+            Some(mss) => format!("an MSS of {mss} bytes"),
+            None => "no MSS".to_owned(),
+        };
+        let scale = match self.window_shift {
+            Some(shift) => format!("a window scale of {shift} (× {})", window_scale(shift)),
+            None => "no window scale".to_owned(),
+        };
+        let sack = if self.permits_sack { "SACK" } else { "no SACK" };
+        write!(f, "The {} offers {mss}, {scale} and {sack}.", self.syn.from)
+    }
 }

@@ -12,11 +12,14 @@ mod transfer;
 use self::closing::ClosingSegments;
 use self::handshake::HandshakeSegments;
 use self::rtt::TimedSegments;
+pub(crate) use self::rtt::is_timed_beside_sender;
 use self::segment::{Party, SegmentSummary};
 use self::transfer::DataTransfer;
-use super::Question;
+use super::main_traffic::MainTraffic;
+use super::records::{is_upload, weight};
+use super::{Offer, Question};
 use crate::decode::tcp::Flags;
-use crate::metrics::flow::{Endpoint, FlowRecord};
+use crate::metrics::flow::FlowRecord;
 use crate::store::{self, Store};
 
 /// The connection that the questions are about.
@@ -28,18 +31,8 @@ struct ChosenConnection<'a> {
     filter: String,
 }
 
-impl ChosenConnection<'_> {
-    fn endpoint(&self, party: Party) -> &Endpoint {
-        match party {
-            Party::Client => &self.flow.client,
-            Party::Server => &self.flow.server,
-        }
-    }
-}
-
-pub(super) fn questions(store: &Store, flow: &FlowRecord) -> Result<Vec<Question>, store::Error> {
-    let is_upload = flow.client_to_server.unique_bytes > flow.server_to_client.unique_bytes;
-    let sender = if is_upload { Party::Client } else { Party::Server };
+pub(super) fn questions(store: &Store, flow: &FlowRecord, main: &MainTraffic) -> Result<Offer, store::Error> {
+    let sender = if is_upload(flow) { Party::Client } else { Party::Server };
     let connection = ChosenConnection { flow, sender, filter: format!("tcp.stream == {}", flow.stream) };
 
     let mut handshake = HandshakeSegments::default();
@@ -63,19 +56,24 @@ pub(super) fn questions(store: &Store, flow: &FlowRecord) -> Result<Vec<Question
         }
     })?;
 
-    let questions = [
-        handshake.ask_endpoints(&connection),
-        handshake.ask_syn(&connection),
-        handshake.ask_syn_ack(&connection),
-        handshake.ask_final_ack(&connection),
-        handshake.ask_options(&connection, store),
-        timed.ask_samples(&connection),
+    let mut questions: Vec<Option<Question>> = Vec::new();
+    questions.extend(handshake.ask_endpoints(&connection).into_iter().flatten().map(Some));
+    questions.push(handshake.ask_syn(&connection));
+    questions.extend(handshake.ask_syn_ack(&connection).into_iter().flatten().map(Some));
+    questions.extend(handshake.ask_final_ack(&connection).into_iter().flatten());
+    questions.extend(handshake.ask_options(&connection, store).into_iter().flatten());
+    questions.extend(timed.ask_segments(&connection).into_iter().flatten());
+    questions.extend([
+        timed.ask_first_sample(&connection),
+        timed.ask_is_path_rtt(&connection),
         timed.ask_estimated_rtt(&connection),
         timed.ask_timeout(&connection),
-        transfer.ask_window(&connection),
+        transfer.ask_smallest_window(&connection),
+        transfer.ask_window_stall(&connection),
         transfer.ask_retransmissions(&connection),
+        transfer.ask_acked_bytes(&connection),
         transfer.ask_throughput(&connection),
-        closing.ask_how_it_ends(&connection),
-    ];
-    Ok(questions.into_iter().flatten().collect())
+    ]);
+    questions.extend(closing.ask_how_it_ends(&connection).into_iter().flatten().map(Some));
+    Ok(Offer::new(main.includes(flow.server.ip, weight(flow)), questions))
 }

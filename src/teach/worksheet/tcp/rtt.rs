@@ -8,11 +8,12 @@ use super::ChosenConnection;
 use super::segment::{Party, SegmentSummary};
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::tcp::AnalysisFlags;
-use crate::teach::worksheet::question::{Question, paragraph};
-use crate::teach::worksheet::wording::{millis, secs, table};
+use crate::teach::answer::Answer;
+use crate::teach::question::Question;
+use crate::teach::worksheet::wording::{ask_time, millis, secs, table};
 use crate::view::{Block, Prose};
 
-/// Enough samples to show the estimate settling, and few enough to work by hand. The question spells this number out.
+/// Enough samples to show the estimate settling, and few enough to work by hand.
 const MAX_TIMED_SEGMENTS: usize = 6;
 /// The weight of a new sample in EstimatedRTT (RFC 6298, section 2.3).
 const ALPHA: f64 = 1.0 / 8.0;
@@ -24,6 +25,8 @@ const K: f64 = 4.0;
 const MIN_TIMEOUT_MS: f64 = 1000.0;
 /// A capture counts as beside the sender if it is this many times nearer to it than to the receiver.
 const BESIDE_SENDER_RATIO: i64 = 10;
+/// The id of the question that says where the capture was taken.
+const IS_PATH_RTT: &str = "tcp.rtt.is_whole_path";
 
 /// Why a segment gives no RTT sample.
 #[derive(Clone, Copy)]
@@ -211,20 +214,64 @@ impl TimedSegments {
         (updates.len() > 1).then_some(updates)
     }
 
-    pub(crate) fn ask_samples(&self, connection: &ChosenConnection) -> Option<Question> {
-        let which_segments = match self.segments.len() {
-            0 => return None,
-            1 => "the first data segment".to_owned(),
-            MAX_TIMED_SEGMENTS => "each of the first six data segments".to_owned(),
-            count => format!("each of the first {count} data segments"),
-        };
+    pub(crate) fn ask_segments(&self, connection: &ChosenConnection) -> Option<[Option<Question>; 2]> {
+        let sender = connection.sender;
+        let first = self.segments.first()?.data;
+        let text = format!("How many bytes of data are in the {sender}'s first data segment, resends aside?");
+        let length = Question::new("tcp.first_segment_bytes", text, Answer::bytes(first.payload_len.into()))
+            .shown_by(&connection.filter, [first.frame]);
+
+        let count = self.segments.len();
+        let last = self.segments.last()?.data;
         let text = format!(
-            "For {which_segments} from the {}, resends aside, give the relative sequence number, the length, when \
-             it was sent, when the first ACK that covers it came, and the RTT sample. Are those round trips of \
-             the whole path?",
+            "Take the {sender}'s first {count} data segments, resends aside. What is the relative sequence number of \
+             the last of them?"
+        );
+        let rows = self.segments.iter().map(|timed| {
+            [
+                timed.data.frame.to_string(),
+                timed.data.data_start.to_string(),
+                timed.data.payload_len.to_string(),
+            ]
+        });
+        let seq = Question::new("tcp.later_segment_seq", text, Answer::whole(last.data_start))
+            .because("Sequence numbers count bytes, so each segment starts where the one before it ended.")
+            .with_block(table(["Frame", "Sequence", "Bytes"], rows))
+            .shown_by(&connection.filter, self.segments.iter().map(|timed| timed.data.frame));
+        Some([Some(length), (count > 1).then_some(seq)])
+    }
+
+    pub(crate) fn ask_first_sample(&self, connection: &ChosenConnection) -> Option<Question> {
+        let timed = self.segments.iter().find(|timed| timed.sample().is_ok())?;
+        let ack = timed.ack?;
+        let text = format!(
+            "An RTT sample runs from a data segment to the first ACK that covers all of it. What is the sample of \
+             the segment in frame {}?",
+            timed.data.frame
+        );
+        let question = ask_time("tcp.rtt.sample", text, timed.data.time, ack.time)?;
+        Some(question.shown_by(&connection.filter, [timed.data.frame, ack.frame]))
+    }
+
+    pub(crate) fn ask_is_path_rtt(&self, connection: &ChosenConnection) -> Option<Question> {
+        let timed = self.segments.iter().find(|timed| timed.sample().is_ok())?;
+        let point = CapturePoint::of(connection)?;
+        // From somewhat nearer the sender than the receiver, either answer could be defended.
+        if !point.is_beside_sender() && point.to_sender < point.to_receiver {
+            return None;
+        }
+        let answer = Answer::yes_or_no(point.is_beside_sender());
+        let text = format!(
+            "Was the capture taken beside the {}, so that such a sample covers the whole path?",
             connection.sender
         );
+        let question = Question::new(IS_PATH_RTT, text, answer)
+            .with_block(Block::paragraph(explain_capture_point(connection)));
+        Some(question.shown_by(&connection.filter, [timed.data.frame, timed.ack?.frame]))
+    }
 
+    /// What a student should know of the samples, beyond their table.
+    fn remarks(&self, connection: &ChosenConnection) -> Prose {
         let mut remarks = explain_capture_point(connection);
         let ack_frames: Vec<FrameNo> = self.ack_frames().collect();
         let has_shared_ack = ack_frames.windows(2).any(|pair| pair[0] == pair[1]);
@@ -239,21 +286,25 @@ impl TimedSegments {
                 " A length above the MSS is segmentation offload: the wire carried that frame as several segments.",
             );
         }
-        let rows = self.segments.iter().map(TimedSegment::cells);
-        let answer = vec![table(TimedSegment::HEADINGS, rows), Block::paragraph(remarks)];
-        Some(Question::with_blocks(&text, answer, &connection.filter, self.frames()))
+        remarks
     }
 
     pub(crate) fn ask_estimated_rtt(&self, connection: &ChosenConnection) -> Option<Question> {
         let updates = self.estimate_updates()?;
-        let text = "What is EstimatedRTT after each of those samples? Start from the first, and then use \
-                    EstimatedRTT = (1 − α) × EstimatedRTT + α × SampleRTT, with α = 1/8.";
+        let text = format!(
+            "Take the samples of the {}'s first {} data segments, leaving out any whose ACK had to wait for a resend. \
+             What is EstimatedRTT after the last? Start from the first sample, and then use EstimatedRTT = 7/8 × \
+             EstimatedRTT + 1/8 × SampleRTT.",
+            connection.sender,
+            self.segments.len()
+        );
         let rows = updates.iter().map(EstimateUpdate::estimated_rtt_cells);
-        let answer = vec![
-            table(["Segment in frame", "Working", "EstimatedRTT"], rows),
-            Block::paragraph(explain_capture_point(connection)),
-        ];
-        Some(Question::with_blocks(text, answer, &connection.filter, self.frames()))
+        let question =
+            Question::new("tcp.rtt.estimated", text, time_answer(updates.last()?.after.estimated_rtt_ms))
+                .with_block(table(TimedSegment::HEADINGS, self.segments.iter().map(TimedSegment::cells)))
+                .with_block(table(["Segment in frame", "Working", "EstimatedRTT"], rows))
+                .with_block(Block::paragraph(self.remarks(connection)));
+        Some(question.shown_by(&connection.filter, self.frames()))
     }
 
     pub(crate) fn ask_timeout(&self, connection: &ChosenConnection) -> Option<Question> {
@@ -264,12 +315,23 @@ impl TimedSegments {
         if timeout_ms < MIN_TIMEOUT_MS {
             sum += " RFC 6298 rounds that up to 1 s.";
         }
-        let text = "What timeout follows from those samples? As in RFC 6298, start DevRTT at half the first sample, \
-                    update it with β = 1/4 before EstimatedRTT, and take EstimatedRTT + 4 × DevRTT.";
+        let text = "What timeout follows from those samples, before any rounding up? As in RFC 6298, start DevRTT at \
+                    half the first sample, update it with β = 1/4 before EstimatedRTT, and take EstimatedRTT + 4 × DevRTT.";
         let rows = updates.iter().map(EstimateUpdate::dev_rtt_cells);
-        let answer = vec![table(["Segment in frame", "Working", "DevRTT"], rows), paragraph(&sum)];
-        Some(Question::with_blocks(text, answer, &connection.filter, self.frames()))
+        let question = Question::new("tcp.rtt.timeout", text, time_answer(timeout_ms))
+            .with_block(table(["Segment in frame", "Working", "DevRTT"], rows))
+            .because(sum);
+        Some(question.shown_by(&connection.filter, self.frames()))
     }
+}
+
+fn time_answer(millis: f64) -> Answer {
+    Answer::time(TimeDelta::from_secs_f64(millis / 1e3))
+}
+
+/// Whether the RTT samples that `questions` ask for are known to be round trips of the whole path.
+pub(crate) fn is_timed_beside_sender(questions: &[Question]) -> bool {
+    questions.iter().any(|question| question.id == IS_PATH_RTT && question.answer == Answer::yes_or_no(true))
 }
 
 /// Whether the relative acknowledgment number `ack` covers all of `data`.
@@ -277,25 +339,45 @@ fn is_acked(data: &SegmentSummary, ack: Option<i64>) -> bool {
     ack.is_some_and(|ack| ack >= data.data_end())
 }
 
+/// Where the capture was taken, as the least round trips from there to each end.
+struct CapturePoint {
+    to_sender: TimeDelta,
+    to_receiver: TimeDelta,
+}
+
+impl CapturePoint {
+    fn of(connection: &ChosenConnection) -> Option<CapturePoint> {
+        let round_trip_to = |party| match party {
+            Party::Client => connection.flow.delays?.client_leg,
+            Party::Server => connection.flow.delays?.server_leg,
+        };
+        Some(CapturePoint {
+            to_sender: round_trip_to(connection.sender)?,
+            to_receiver: round_trip_to(!connection.sender)?,
+        })
+    }
+
+    fn is_beside_sender(&self) -> bool {
+        self.to_sender * BESIDE_SENDER_RATIO <= self.to_receiver
+    }
+}
+
 /// Says whether the time from data to its ACK is the path's RTT, which depends on where the capture was taken.
 fn explain_capture_point(connection: &ChosenConnection) -> Prose {
     let sender = connection.sender;
     let receiver = !sender;
-    let round_trip_to = |party| match party {
-        Party::Client => connection.flow.delays?.client_leg,
-        Party::Server => connection.flow.delays?.server_leg,
-    };
-    let Some((to_sender, to_receiver)) = round_trip_to(sender).zip(round_trip_to(receiver)) else {
+    let Some(point) = CapturePoint::of(connection) else {
         return Prose::from(format!(
             "These times are the path's RTT only if the capture was taken beside the {sender}, which it does \
              not show."
         ));
     };
-    if to_sender * BESIDE_SENDER_RATIO <= to_receiver {
+    if point.is_beside_sender() {
         return Prose::from(format!(
             "The capture was taken beside the {sender}, so these times are round trips of the whole path."
         ));
     }
+    let CapturePoint { to_sender, to_receiver } = point;
     let unseen = millis(to_sender);
     let seen = millis(to_receiver);
     let whole = millis(to_sender + to_receiver);
