@@ -233,7 +233,7 @@ fn sheets_that_are_in_doubt_are_listed_and_not_marked() {
     let Some(teacher) = Teacher::with_class("encapsulation", "id\ns001\ns002\ns003\ns004\n") else { return };
     let right = teacher.filled_sheet("s001", as_in_key);
     teacher.write("in/s001.csv", &right);
-    teacher.write("in/s001 again.csv", &right);
+    teacher.write("in/s001 again.csv", &right.replacen("\ns001,", "\nmine,", 1));
     teacher.write("in/s002 first.csv", &teacher.filled_sheet("s002", wrongly));
     teacher.write("in/s002 second.csv", &teacher.filled_sheet("s002", as_in_key));
     teacher.write("in/s003.csv", &right.replace("\ns001,", "\ns003,"));

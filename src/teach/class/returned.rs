@@ -63,7 +63,7 @@ impl Returned {
             }
             for sheet in sheets {
                 match owners.owner_of(&sheet, &path) {
-                    Ok(owner) => returned.sheets[owner].push(ReturnedSheet { path: path.clone(), sheet }),
+                    Ok(owner) => returned.add(owner, &path, sheet),
                     Err(why) => returned.report(&path, why),
                 }
             }
@@ -72,6 +72,14 @@ impl Returned {
             returned.settle(owner, &owners);
         }
         Ok(returned)
+    }
+
+    /// The rows of one student in one file are one sheet, even if the student changed how some of them name their owner.
+    fn add(&mut self, owner: usize, path: &Path, sheet: FilledSheet) {
+        match self.sheets[owner].last_mut() {
+            Some(earlier) if earlier.path == path => earlier.sheet.absorb(sheet),
+            _ => self.sheets[owner].push(ReturnedSheet { path: path.to_owned(), sheet }),
+        }
     }
 
     fn report(&mut self, path: &Path, problem: String) {

@@ -35,6 +35,21 @@ impl FilledSheet {
     pub(super) fn is_blank(&self) -> bool {
         self.answers.values().all(Vec::is_empty)
     }
+
+    /// Adds the rows of `other`.
+    pub(super) fn absorb(&mut self, other: FilledSheet) {
+        for (id, answers) in other.answers {
+            let written = self.answers.entry(id).or_default();
+            answers.into_iter().for_each(|answer| add_answer(written, answer));
+        }
+    }
+}
+
+fn add_answer(written: &mut Vec<String>, answer: String) {
+    // Two are enough to show that the rows disagree.
+    if !answer.is_empty() && !written.contains(&answer) && written.len() < 2 {
+        written.push(answer);
+    }
 }
 
 pub(super) fn new_code(random: &mut Rng) -> String {
@@ -76,11 +91,7 @@ pub(super) fn filled_sheets(table: &Spreadsheet) -> Vec<FilledSheet> {
             owner = (student.to_owned(), code.to_lowercase());
         }
         let written = sheets.entry(owner.clone()).or_default().entry(id).or_default();
-        let answer = answer_in(row, answer_column, table);
-        // Two are enough to show that the rows disagree.
-        if !answer.is_empty() && !written.contains(&answer) && written.len() < 2 {
-            written.push(answer);
-        }
+        add_answer(written, answer_in(row, answer_column, table));
     }
     sheets.into_iter().map(|((student, code), answers)| FilledSheet { student, code, answers }).collect()
 }
