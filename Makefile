@@ -6,7 +6,7 @@ BIN := target/release/wirelab
 
 demo: build
 	$(BIN) analyze captures/slow-download.pcapng
-	$(BIN) lab run segmentation
+	$(BIN) lab run segmentation --whole
 
 test: libpcap
 	cargo fmt --check

@@ -58,7 +58,7 @@ impl Publication {
     /// Writes `page` as the web page, and `illustrated` as the Markdown with its pictures.
     pub(crate) fn write_apart(&self, page: &Document, illustrated: &Document) -> anyhow::Result<()> {
         if !self.pages.is_empty() {
-            let html = render::html::document(page)?;
+            let html = render::html::document(page);
             for path in &self.pages {
                 let mut out = OutputFile::create(path, self.force, &self.inputs)?;
                 out.write_all(html.as_bytes()).with_context(|| format!("cannot write {}", out.name()))?;

@@ -14,7 +14,7 @@ use crate::pipeline::StoreSink;
 use crate::proto::Keys;
 use crate::proto::http::Privacy;
 use crate::report::{Keep, analyze_and_store};
-use crate::teach::lesson::{Lab, Sweep};
+use crate::teach::lesson::{Introduction, Lab, Sweep, Variation};
 use crate::teach::worksheet::Worksheet;
 use crate::{render, web_report};
 
@@ -56,8 +56,7 @@ pub fn file(input: &[u8]) {
         let mut source = open(&saved).unwrap();
         let frames = StoreSink::for_charts(&source);
         let (report, store) = analyze_and_store(&mut source, Keep::Top(web_report::ROWS), frames).unwrap();
-        render::html::document(&web_report::document(&report, &store, None, Privacy::Strict).unwrap())
-            .unwrap();
+        render::html::document(&web_report::document(&report, &store, None, Privacy::Strict).unwrap());
         let worksheet = Worksheet::of(&mut open(&saved).unwrap(), None, |_| {}).unwrap();
         let with_answers = true;
         render::markdown::document(&worksheet.document(with_answers));
@@ -168,5 +167,9 @@ pub fn settings(input: &[u8]) {
     if let Ok(lab) = Lab::parse("input", &text) {
         let plans = lab.plans(&LinkSettings::default(), &HostSettings::default());
         assert!(plans.iter().all(|script| script.plan.resolve().is_ok()));
+        let _ = Introduction::new(&lab, &lab.experiment(Variation::default()));
+        for (_, experiment) in lab.things_to_try() {
+            let _ = Introduction::new(&lab, &experiment);
+        }
     }
 }

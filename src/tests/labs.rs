@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::lab::{HostSettings, LabRecording, LinkSettings};
 use crate::teach::lesson::builtin::LABS;
 
-/// Recordings are built into the binary, so together they must stay small.
+/// Recordings are built into the binary, so together they must leave the package well under 8 MB.
 const MAX_RECORDED_BYTES: usize = 4_500_000;
 
 #[test]
@@ -21,6 +21,10 @@ fn every_recording_is_small_and_was_made_with_its_labs_settings() {
             let (network, hosts) = script.plan.resolve().unwrap();
             assert_eq!(truth.network, network, "record {} again", built_in.name);
             assert_eq!(truth.hosts, hosts, "record {} again", built_in.name);
+        }
+        for (index, experiment) in built_in.lab().unwrap().things_to_try() {
+            let found = recording.find(experiment.plans.iter().map(|named| &named.plan));
+            assert!(found.is_some(), "record {} again, for thing to try {}", built_in.name, index + 1);
         }
     }
 }

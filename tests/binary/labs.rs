@@ -21,12 +21,12 @@ steps = [{ name = "get", fetch = { size = 1200 } }]
 "#;
 
 impl UserFolder {
-    fn run_lab(&self, args: &str) -> Output {
+    pub(crate) fn run_lab(&self, args: &str) -> Output {
         self.shell(&format!("./wirelab lab run {args}"))
     }
 
     #[track_caller]
-    fn lab_report(&self, args: &str) -> Value {
+    pub(crate) fn lab_report(&self, args: &str) -> Value {
         serde_json::from_str(&successful_stdout(self.run_lab(&format!("{args} --json")))).unwrap()
     }
 }
@@ -39,12 +39,12 @@ fn successful_stdout(output: Output) -> String {
 
 /// A lesson's text on one line, since where its lines break depends on the run's figures.
 #[track_caller]
-fn unwrapped(output: Output) -> String {
+pub(crate) fn unwrapped(output: Output) -> String {
     with_single_spaces(&successful_stdout(output))
 }
 
 /// The name in each row of `wirelab lab list`.
-fn built_in_labs() -> Vec<String> {
+pub(crate) fn built_in_labs() -> Vec<String> {
     let listing = stdout_of(&["lab", "list"], b"");
     let rows = listing.lines().take_while(|line| !line.is_empty());
     let names: Vec<_> = rows.map(|row| row.split_whitespace().nth(1).unwrap().to_owned()).collect();
@@ -215,7 +215,7 @@ fn every_recording_teaches_its_lesson_and_says_that_it_is_recorded() {
         assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
     }
     assert_failed(&folder.run_lab("dns --ui"), 2, "needs a terminal");
-    for flags in ["--loss 1%", "--ipv6", "--sweep loss=0%,1%"] {
+    for flags in ["--loss 3%", "--ipv6", "--sweep loss=0%,3%"] {
         assert_failed(
             &folder.run_lab(&format!("measure --recorded {flags}")),
             2,
@@ -253,6 +253,8 @@ fn a_lessons_text_follows_the_flags() {
         ("segmentation --mtu 9000 --delay 2ms", "fitted its MTU"),
         ("segmentation --drop up:udp:2 --delay 2ms", "never reached the server's program"),
         ("segmentation --drop down:data:2 --delay 2ms", "starts at sequence number 1,449"),
+        ("segmentation --drop up:udp:2 --delay 2ms", "Self-check: ✓"),
+        ("measure --rate 1mbit", "the link was the limit, and not the loss"),
         ("tcp-vs-udp --loss 0%", "no message was caught behind a lost one"),
         ("routing --ipv6", "Hop limit * 64 63 62 61"),
         ("routing --ipv6", "Len=1428, dropped by a router"),

@@ -30,6 +30,7 @@ mod lab_plans;
 mod lab_play;
 mod labs;
 mod layers;
+mod lessons;
 mod library;
 mod limits;
 mod live_capture;

@@ -15,9 +15,9 @@ use crate::lab::topology::Interface;
 
 pub(crate) const PORT: u16 = 53;
 /// The largest message over UDP without EDNS (RFC 1035, section 4.2.1).
-pub(crate) const PLAIN_UDP_LIMIT: usize = 512;
+const PLAIN_UDP_LIMIT: usize = 512;
 /// The largest message over UDP that this server offers with EDNS: what fits any IPv6 path without fragments.
-const EDNS_UDP_LIMIT: u16 = 1232;
+pub(super) const EDNS_UDP_LIMIT: u16 = 1232;
 const TTL_SECS: u32 = 300;
 
 const HEADER_LEN: usize = 12;
@@ -74,10 +74,13 @@ fn encode_opt_record() -> Vec<u8> {
 /// Encodes a query with a random id.
 pub(crate) fn encode_query(lookup: &Lookup) -> Vec<u8> {
     let id = RandomState::new().hash_one(()) as u16;
-    let (answer_count, additional_count) = (0, 0);
-    let mut query = encode_header(id, RECURSION_DESIRED, answer_count, additional_count);
+    let answer_count = 0;
+    let mut query = encode_header(id, RECURSION_DESIRED, answer_count, lookup.edns.into());
     query.extend(encode_name(lookup.name.as_str()));
     query.extend(encode_u16s(&[lookup.record_type as u16, CLASS_IN]));
+    if lookup.edns {
+        query.extend(encode_opt_record());
+    }
     query
 }
 
@@ -269,8 +272,8 @@ mod tests {
     #[test]
     fn a_long_answer_is_truncated_over_udp_and_keeps_its_opt_record() {
         let name = "big.lab.test".to_owned().try_into().unwrap();
-        let mut query = encode_query(&Lookup { name, record_type: RecordType::Txt, ..Lookup::default() });
-        query.extend(encode_opt_record());
+        let query =
+            encode_query(&Lookup { name, record_type: RecordType::Txt, edns: true, ..Lookup::default() });
         for (over_udp, answer_count) in [(true, 0), (false, 8)] {
             let response = respond(&query, over_udp).unwrap();
             let response = dns_parser::Packet::parse(&response).unwrap();

@@ -6,7 +6,7 @@ use std::time::Instant;
 use dns_parser::{RData, ResponseCode};
 
 use super::client::Client;
-use super::dns::{PLAIN_UDP_LIMIT, PORT, encode_query, read_tcp_message, write_tcp_message};
+use super::dns::{EDNS_UDP_LIMIT, PORT, encode_query, read_tcp_message, write_tcp_message};
 use crate::base::units::TimeDelta;
 use crate::lab::echo::is_timeout;
 use crate::lab::outcome::{LookupAnswer, LookupResult};
@@ -36,7 +36,7 @@ fn rcode_name(rcode: ResponseCode) -> String {
 pub(super) fn look_up(client: &Client, lookup: &Lookup) -> io::Result<LookupResult> {
     let socket = client.connect_udp(PORT)?;
     let query = encode_query(lookup);
-    let mut response = vec![0; PLAIN_UDP_LIMIT];
+    let mut response = vec![0; EDNS_UDP_LIMIT.into()];
     let mut retries = 0;
     let start = Instant::now();
     let response_len = loop {

@@ -92,6 +92,8 @@ pub(crate) struct Lookup {
     pub retry_after: Time<1, 10_000>,
     /// How many times to send the query before the step fails.
     pub tries: Count<1, 10>,
+    /// Whether the query offers to take a longer response over UDP (RFC 6891).
+    pub edns: bool,
 }
 
 impl Default for Lookup {
@@ -101,6 +103,7 @@ impl Default for Lookup {
             record_type: RecordType::A,
             retry_after: Time::millis(1000),
             tries: Count(4),
+            edns: false,
         }
     }
 }

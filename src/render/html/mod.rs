@@ -45,7 +45,7 @@ pub(crate) fn name(text: impl ToString) -> String {
 }
 
 /// Draws a whole document.
-pub(crate) fn document(document: &Document) -> anyhow::Result<String> {
+pub(crate) fn document(document: &Document) -> String {
     let title = name(&document.title);
     let page = html! {
         (DOCTYPE)
@@ -69,7 +69,7 @@ pub(crate) fn document(document: &Document) -> anyhow::Result<String> {
             }
         }
     };
-    Ok(page.into_string())
+    page.into_string()
 }
 
 fn contents(sections: &[Section]) -> Markup {

@@ -73,7 +73,7 @@ pub(crate) fn round_trips(capture: &CaptureSummary) -> Option<Section> {
         let label = format!("{} to {}", duration(bin.from), duration(bin.to));
         bars.push(Bar { label, parts: vec![Some(bin.samples as f64)] });
     }
-    let histogram = Diagram::Bars(StackedBars { unit: Unit::Count, legend: Vec::new(), bars });
+    let histogram = Diagram::Bars(StackedBars { unit: Unit::Count, legend: vec!["Samples".into()], bars });
     let note = format!("{}, median {}", counted(rtt.samples, "sample"), duration(rtt.p50?));
     Some(Section::new("Round trips", vec![histogram.into()]).with_note(note))
 }

@@ -2,7 +2,7 @@
 
 use super::Lab;
 use crate::lab::Error;
-use crate::view::Prose;
+use crate::view::{Block, Prose};
 
 /// A lab that is part of the binary.
 pub(crate) struct BuiltInLab {
@@ -53,16 +53,19 @@ impl BuiltInLab {
         LABS.iter().skip_while(|lab| lab.name != self.name).nth(1)
     }
 
-    /// A sentence or two on where to go from here.
-    pub(super) fn what_is_next(&self) -> Prose {
+    /// Says where to go from here.
+    pub(super) fn what_is_next(&self) -> Vec<Block> {
         let Some(next) = self.next() else {
-            return Prose::with_backticks(
+            return vec![Block::paragraph(Prose::with_backticks(
                 "This is the last lab. `wirelab lab play` lets you change a link by hand, and `wirelab lab exec` puts \
                  your own programs on one.",
-            );
+            ))];
         };
-        let title = next.lab().map(|lab| format!(" is “{}”", lab.title())).unwrap_or_default();
-        Prose::from(format!("The next lab{title}: ")).code(format_args!("wirelab lab run {}", next.name))
+        let title = next.lab().map_or(next.name.to_owned(), |lab| lab.title().to_owned());
+        vec![
+            Block::paragraph(format!("The next lab is “{title}”:")),
+            Block::Code(format!("wirelab lab run {}", next.name)),
+        ]
     }
 
     /// Parses its lab file.

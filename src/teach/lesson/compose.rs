@@ -26,6 +26,9 @@ const DEFAULT_SWEEP_TEMPLATE: &str = "\
 {% endfor %}
 {% endfor %}";
 
+/// Terms that the set-up of nearly every lesson has.
+const SETUP_TERMS: &str = "frame, capture, queue, MTU, TCP cubic, seed 1, data only";
+
 /// What a lesson depends on besides its lab and its runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LessonOptions {
@@ -51,11 +54,8 @@ impl Introduction {
         let predictions = lab.predictions(experiment)?;
         let mut section = match experiment.thing_to_try {
             Some(index) => {
-                // The lab's own lesson has explained its terms, and its set-up has always had these.
-                glossary.meet(&format!(
-                    "{} {} queue MTU TCP cubic frame",
-                    lab.file.question, lab.file.explanation
-                ));
+                // The lab's own lesson has explained its terms.
+                glossary.meet(&format!("{} {} {SETUP_TERMS}", lab.file.question, lab.file.explanation));
                 let text = lab.file.things_to_try[index].prose();
                 Section::new(format!("Thing to try {}", index + 1), vec![Block::paragraph(text)])
             }

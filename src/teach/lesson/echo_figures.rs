@@ -7,6 +7,9 @@ use crate::base::units::TimeDelta;
 use crate::lab::echo::{self, EchoTransport};
 use crate::lab::link::{LinkDirection, LogEntry, LoggedPacket, LoggedProtocol};
 
+/// A message that came less than this after its time has not waited enough to notice.
+const LEAST_WAIT: TimeDelta = TimeDelta::millis(2);
+
 /// A dropped or held-back message that later ones over TCP must wait for.
 #[derive(Clone, Copy)]
 struct LateMessage {
@@ -32,7 +35,7 @@ pub(super) fn of_run(step: &CapturedStep, run: &echo::EchoRun, message_len: u64)
     // A message has waited only if it took longer than jitter alone could make it.
     let link = &step.path.link;
     let least_rtt = run.messages.iter().filter_map(echo::EchoMessage::rtt).min().unwrap_or_default();
-    let longest_unhindered_rtt = least_rtt + (link.up.jitter.0 + link.down.jitter.0) * 2;
+    let longest_unhindered_rtt = least_rtt + (link.up.jitter.0 + link.down.jitter.0) * 2 + LEAST_WAIT;
     let first_sent = run.messages.first().map_or(TimeDelta::ZERO, |first| first.sent);
 
     let mut latest_hit: Option<LateMessage> = None;

@@ -34,7 +34,7 @@ struct VersionOnly {
     version: Option<Spanned<Count<0, 1000>>>,
 }
 
-/// A lab file as TOML has it. Its keys are a released format, which docs/labs.md describes.
+/// A lab file as TOML has it. Its keys are a released format, which docs/lab-files.md describes.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct LabFile {

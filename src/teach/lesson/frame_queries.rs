@@ -13,6 +13,7 @@ use crate::base::units::FlowId;
 use crate::decode::decode;
 use crate::fields::filter::Filter;
 use crate::fields::{AnnotatedFrame, FieldCollector, Summary, frame_parts, registry};
+use crate::lab::Host;
 use crate::listing::explain;
 use crate::render::page::{Page, StyledText};
 use crate::store::StoredFrame;
@@ -101,6 +102,23 @@ pub(super) fn count_frames(step: &CapturedStep, filter: &str) -> Result<u64, Err
     let mut filter = parse_filter(filter)?;
     let mut count = 0;
     step.visit_frames(|view| count += u64::from(filter.matches(view))).map_err(invalid)?;
+    Ok(count)
+}
+
+/// What `round_trips()` gives: how often the server answered the client among the frames of `step` that pass `filter`.
+/// Unlike a time divided by the link's round trip, it is not changed by a slow host.
+pub(super) fn round_trips(step: &CapturedStep, filter: &str) -> Result<u64, Error> {
+    let mut filter = parse_filter(filter)?;
+    let mut count = 0;
+    let mut last_sender = Host::Server;
+    let visited = step.visit_frames(|view| {
+        if filter.matches(view) {
+            let sender = step.sender(view);
+            count += u64::from(last_sender == Host::Client && sender == Host::Server);
+            last_sender = sender;
+        }
+    });
+    visited.map_err(invalid)?;
     Ok(count)
 }
 

@@ -8,7 +8,9 @@ use minijinja::value::{Kwargs, Serde, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, Value};
 use parking_lot::Mutex;
 
-use super::frame_queries::{MAX_FRAMES, field_values, flow_chart, frame_layers, frames, parse_filter};
+use super::frame_queries::{
+    MAX_FRAMES, field_values, flow_chart, frame_layers, frames, parse_filter, round_trips,
+};
 use super::ladder::ladder;
 use super::run::CapturedStep;
 use super::series::{TimelineRow, is_symbol, series_named, symbol_for, timeline};
@@ -19,7 +21,7 @@ use crate::view::{Bar, Chart, CutRow, Cuts, Diagram, FrameLink, LayerName, Layer
 
 /// Functions that are newer than version 1 of the lab file. A step may have one of these names, and then hides the
 /// function.
-pub(super) const NOT_RESERVED: [&str; 5] = ["chart", "frame", "series", "timeline", "jain"];
+pub(super) const NOT_RESERVED: [&str; 6] = ["chart", "frame", "round_trips", "series", "timeline", "jain"];
 
 /// Bounds the memory that a lab file can ask for. The built-in labs stay far below it.
 const MAX_DIAGRAMS: usize = 200;
@@ -42,6 +44,10 @@ pub(super) fn add_to(env: &mut Environment, shared: &Arc<TemplateContext>) {
     let context = shared.clone();
     env.add_function("values", move |step: &Value, field: &str, filter: Option<&str>, options: Kwargs| {
         field_values(&context.step(step, &options)?, field, filter.unwrap_or_default())
+    });
+    let context = shared.clone();
+    env.add_function("round_trips", move |step: &Value, filter: &str, options: Kwargs| {
+        round_trips(&context.step(step, &options)?, filter)
     });
     let context = shared.clone();
     env.add_function("ladder", move |step: &Value, filter: Option<&str>, options: Kwargs| {

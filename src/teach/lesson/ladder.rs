@@ -243,8 +243,8 @@ fn arrow(crossing: &Crossing, label: String) -> Arrow {
 }
 
 /// The label of a captured frame. A damaged one has none, since the analysis passed it by.
-fn captured_label(view: AnnotatedFrame, _: &Crossing) -> Option<String> {
-    (!view.annotations.is_damaged).then(|| label(view))
+fn captured_label(view: AnnotatedFrame, crossing: &Crossing) -> Option<String> {
+    (!view.annotations.is_damaged).then(|| label(view, crossing))
 }
 
 /// The label of ICMP, or of a TCP segment, which shows how its sender reacted. A segment that has remarks needs the room
@@ -262,15 +262,25 @@ fn headers_label(view: AnnotatedFrame, crossing: &Crossing) -> Option<String> {
 }
 
 /// A frame's protocol and what it says.
-fn label(view: AnnotatedFrame) -> String {
+fn label(view: AnnotatedFrame, crossing: &Crossing) -> String {
     if let Some(Transport::Tcp(tcp)) = &decode(view.frame).transport
         && view.annotations.messages.is_empty()
     {
+        // What the link did to a frame says more than the analysis can, and needs the room.
+        if tcp.payload_len > 0 && !crossing.remarks().is_empty() {
+            return short_segment_label(tcp, view.annotations);
+        }
         return segment_label(tcp, view.annotations);
     }
     let Summary { protocol, info, .. } = Summary::of(view);
     // The line of an HTTP response starts with the protocol's name already.
     if info.starts_with(&*protocol) { info } else { format!("{protocol} {info}") }
+}
+
+/// A segment's flags, its first byte and its length.
+fn short_segment_label(tcp: &Tcp, annotations: &Annotations) -> String {
+    let seq_base = annotations.tcp.unwrap_or_default().seq_base;
+    format!("TCP [{}] Seq={} Len={}", tcp.flags, tcp.seq.0.wrapping_sub(seq_base.0), tcp.payload_len)
 }
 
 /// A segment in the words of the packet list, but without the ports and windows that would crowd a diagram.

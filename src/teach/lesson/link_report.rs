@@ -217,11 +217,12 @@ fn sender_section(run: &AnalyzedRun) -> Option<Section> {
             points: of_sender(&whole, sender, cwnd_bytes),
         });
     }
-    let chart = timeline(
+    let mut chart = timeline(
         Unit::Size,
         lines,
         "Each sender's congestion window (cwnd): the most that it may have in flight.",
     )?;
+    chart.y_title = "Congestion window".into();
     let headings = [
         Heading::shrinking("Sender"),
         Heading::left("Algorithm"),

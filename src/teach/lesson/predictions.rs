@@ -48,7 +48,7 @@ impl Prediction {
         if let AnswerForm::Choice(choices) = &self.form {
             let lettered =
                 choices.iter().enumerate().map(|(index, text)| format!("{}) {text}", choice_letter(index)));
-            blocks.push(Block::Quote(vec![Block::List(lettered.map(Prose::from).collect())]));
+            blocks.push(Block::Quote(lettered.map(Block::paragraph).collect()));
         }
         blocks
     }
@@ -56,6 +56,7 @@ impl Prediction {
     /// What to type, such as "a time in ms".
     pub(crate) fn hint(&self) -> String {
         match &self.form {
+            AnswerForm::Choice(choices) if choices.len() == 2 => "a or b".to_owned(),
             AnswerForm::Choice(choices) => format!("a letter from a to {}", choice_letter(choices.len() - 1)),
             AnswerForm::Number(Unit::Time) => "a time in ms".to_owned(),
             AnswerForm::Number(Unit::Size) => "a number of bytes".to_owned(),

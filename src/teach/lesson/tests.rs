@@ -55,7 +55,7 @@ fn every_chart_of_a_flow_can_be_drawn_in_a_lesson() {
     let printed = page.into_plain_text();
     assert_eq!(printed.matches("└┬").count(), FLOW_CHARTS.len(), "{printed}");
     assert!(printed.lines().all(|line| line.chars().count() <= 80), "{printed}");
-    assert_eq!(html::document(&document).unwrap().matches("<figcaption>").count(), FLOW_CHARTS.len());
+    assert_eq!(html::document(&document).matches("<figcaption>").count(), FLOW_CHARTS.len());
 }
 
 #[test]

@@ -158,7 +158,9 @@ impl Lab {
             };
             blocks.push(Block::aside(Prose::default().code(command).text(rest)));
         }
-        blocks.extend(builtin::find(&self.name).map(|built_in| Block::paragraph(built_in.what_is_next())));
+        if let Some(built_in) = builtin::find(&self.name) {
+            blocks.extend(built_in.what_is_next());
+        }
         (!blocks.is_empty()).then(|| Section::new(title, blocks).loose())
     }
 }

@@ -89,6 +89,8 @@ fn introduce(runner: &Runner, experiment: &Experiment) -> anyhow::Result<Option<
     if lead_in.is_some() || !introduction.predictions.is_empty() {
         page.heading("Predict", "a wrong guess costs nothing; Enter skips one");
         text::blocks(&mut page, lead_in.as_slice());
+    } else {
+        page.blank();
     }
     terminal::print(page)?;
 

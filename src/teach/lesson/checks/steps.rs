@@ -18,6 +18,9 @@ use crate::teach::lesson::frame_queries::{count_frames, field_values};
 use crate::teach::lesson::run::CapturedStep;
 use crate::teach::lesson::sender_figures::Transfer;
 
+/// RFC 768.
+const UDP_HEADER_LEN: u64 = 8;
+
 /// The ids of the host's TCP flows in one capture.
 fn tcp_flow_ids(end: &PathEnd) -> HashSet<FlowId> {
     end.flows(TransportProtocol::Tcp).map(|flow| flow.id).collect()
@@ -120,11 +123,11 @@ impl Checker<'_> {
             return;
         }
         let client = self.path.seen_by_server(client);
-        let own = self
-            .end(Host::Server)
-            .flows(TransportProtocol::Udp)
-            .filter(|flow| flow.client.address() == client);
-        let measured = sum(own.map(|flow| Some(flow.client_to_server.volume.payload_bytes)));
+        // A flow counts a datagram by its first fragment, but a frame has UDP's fields only once the datagram is whole.
+        let whole = format!("udp.srcport == {} && !icmp && !icmpv6", client.port());
+        let lengths = field_values(&step.seen_in(self.run.server()), "udp.length", &whole).ok();
+        let payload_len = |length: minijinja::Value| u64::try_from(length).ok()?.checked_sub(UDP_HEADER_LEN);
+        let measured = lengths.and_then(|lengths| sum(lengths.into_iter().map(payload_len)));
         let expected = Expected::exactly("Datagram bytes that arrived", "server", arrived_bytes);
         self.check_step(step, expected, Host::Server, measured);
     }

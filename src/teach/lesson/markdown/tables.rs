@@ -49,8 +49,9 @@ fn is_figure(cell: &Prose) -> bool {
     const MAX_WORDS: usize = 3;
     let text = cell.to_string();
     let words: Vec<_> = text.split_whitespace().collect();
-    let starts_figure =
-        |word: &&str| word.starts_with(|c: char| c.is_ascii_digit() || c == '<') || *word == "unknown";
+    let starts_figure = |word: &&str| {
+        word.starts_with(|c: char| c.is_ascii_digit() || c == '<') || ["unknown", "lost"].contains(word)
+    };
     words.len() <= MAX_WORDS && words.first().is_none_or(starts_figure)
 }
 
