@@ -39,6 +39,15 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// `text` as a cell on which neither a terminal nor a spreadsheet acts.
+pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+    /// Spreadsheets run a cell that starts with one of these as a formula, even in quotes.
+    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let text = printable(text);
+    // A leading apostrophe makes a spreadsheet take the cell as text.
+    if text.trim_start().starts_with(FORMULA_STARTS) { format!("'{text}").into() } else { text }
+}
+
 /// `text` as one word of a shell's command line, in quotes if it needs them.
 pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
     if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {

@@ -5,6 +5,7 @@
 
 mod collector;
 mod dissect;
+mod dissected;
 pub(crate) mod filter;
 mod frame_parts;
 mod meanings;
@@ -15,6 +16,7 @@ mod tree;
 
 pub(crate) use collector::FieldCollector;
 pub(crate) use dissect::{DATAGRAM_BUFFER, whole_datagram};
+pub(crate) use dissected::Dissected;
 pub(crate) use frame_parts::{FramePart, StackLayer, frame_parts};
 pub(crate) use summary::Summary;
 pub(crate) use tree::{DetailNode, DetailTree};

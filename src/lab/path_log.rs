@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::RunOutcome;
 use super::link::{Delivery, Fate, Link, LinkDirection, LinkTotals, LogEntry, LoggedPacket, LoggedProtocol};
 use super::outcome::HostCapture;
-use super::topology::{InterfaceId, NodeName, SERVER_IPV4, SERVER_IPV6, Topology};
+use super::topology::{InterfaceId, NodeName, Topology};
 use crate::capture::Frame;
 
 /// What identifies an IP packet on every link of its path and in every capture. Routers change none of it, not even by
@@ -139,7 +139,7 @@ impl PathLog {
             [only] => only.clone(),
             _ => {
                 let (mut entries, aliases) = follow_up(network, &logs);
-                entries.extend(follow_down(&logs, &aliases));
+                entries.extend(follow_down(network, &logs, &aliases));
                 entries.sort_by_key(|entry| entry.time);
                 for (&(_, outside), &inside) in aliases.last().into_iter().flat_map(|last| &last.sockets) {
                     sockets_at_server.insert(inside, outside);
@@ -283,7 +283,8 @@ fn follow_up(network: &Topology, logs: &[&Arc<[LogEntry]>]) -> (Vec<LogEntry>, V
 }
 
 /// The frames that were sent to the host, by the server or by a router on the way.
-fn follow_down(logs: &[&Arc<[LogEntry]>], aliases_by_link: &[Aliases]) -> Vec<LogEntry> {
+fn follow_down(network: &Topology, logs: &[&Arc<[LogEntry]>], aliases_by_link: &[Aliases]) -> Vec<LogEntry> {
+    let server = network.server();
     let mut journeys = Vec::new();
     for (index, (log, aliases)) in logs.iter().zip(aliases_by_link).enumerate().rev() {
         // What has no ports may have been for another host, and then is not lost.
@@ -291,7 +292,7 @@ fn follow_down(logs: &[&Arc<[LogEntry]>], aliases_by_link: &[Aliases]) -> Vec<Lo
         for stranger in cross_router(&mut journeys, log, LinkDirection::Down, is_for_another) {
             // Past the first link, a whole packet from the server that continues no journey is one more copy.
             let source = stranger.packet.source;
-            let is_from_server = source.ip() == SERVER_IPV4 || source.ip() == SERVER_IPV6;
+            let is_from_server = server.has_address(source.ip());
             if is_from_server && !stranger.packet.is_later_fragment() && index + 1 < logs.len() {
                 continue;
             }

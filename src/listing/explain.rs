@@ -1,15 +1,15 @@
 //! One frame's encapsulation: each layer as a box inside the one that carries it.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::{percent, shorten};
-use crate::decode::NextLayer;
 use crate::fields::{
-    AnnotatedFrame, DATAGRAM_BUFFER, DetailNode, DetailTree, FieldType, FramePart, StackLayer, Summary,
-    Value, frame_parts,
+    AnnotatedFrame, DATAGRAM_BUFFER, DetailNode, Dissected, FieldType, FramePart, StackLayer, Summary, Value,
 };
 use crate::render::page::{BOLD, DIM, PLAIN, Page, StyledText, styled};
+use crate::render::text::diagram::layer_style;
+use crate::trace::layers::role_of;
 
 /// Long lists, such as cipher suites, are cut to this many lines.
 const MAX_LINES: usize = 24;
@@ -21,8 +21,6 @@ const REMARK_INDENT: usize = OFFSET_COLUMNS + 2;
 const BORDER_COLUMNS: usize = 4;
 /// The columns of a box's top edge that are neither its two labels nor the rule between them.
 const TOP_EDGE_COLUMNS: usize = 8;
-/// The tree's first buffer holds the frame's own bytes. The others hold reassembled or decrypted ones.
-const FRAME_BUFFER: usize = 0;
 const SHORTEST_RULE: usize = 2;
 /// Boxes stop nesting when one would be narrower than this.
 const NARROWEST_BOX: usize = 44;
@@ -34,17 +32,10 @@ pub(crate) fn explain(page: &mut Page, view: AnnotatedFrame) {
     page.paragraph(0, BOLD, &format!("Frame {number}: {source} → {destination}, {protocol} {info}"));
     page.blank();
 
-    let frame = Layers {
-        tree: DetailTree::of(view),
-        parts: frame_parts(view),
-        is_from_server: view.annotations.flow.is_some_and(|flow| !flow.from_client),
-    };
+    let frame = Dissected::of(view);
     let mut boxes = Boxes { page, open: Vec::new() };
-    // The first node describes the frame as a whole, and is no layer.
-    for (index, node) in frame.tree.nodes.iter().enumerate().skip(1) {
-        if node.depth == 0 {
-            frame.draw_layer(index, &mut boxes);
-        }
+    for index in frame.layers() {
+        draw_layer(&frame, index, &mut boxes);
     }
     while !boxes.open.is_empty() {
         boxes.close();
@@ -54,92 +45,44 @@ pub(crate) fn explain(page: &mut Page, view: AnnotatedFrame) {
     write_overhead(page, &frame.parts, view.frame.data.len());
 }
 
-/// What is known of the frame that is being explained.
-struct Layers {
-    tree: DetailTree,
-    /// The frame's bytes, divided by layer.
-    parts: Vec<FramePart>,
-    is_from_server: bool,
-}
+/// Opens the box of the layer at `index` in the tree, and leaves it open if the next layer belongs inside.
+fn draw_layer(frame: &Dissected, index: usize, boxes: &mut Boxes) {
+    let layer = &frame.tree.nodes[index];
+    let role = frame.part_of(layer).map_or(StackLayer::Payload, |part| part.layer);
+    boxes.open(layer_style(role_of(role)), &layer.text, &location(frame, layer));
+    boxes.text(0, DIM, layer.field.meaning);
 
-impl Layers {
-    /// Opens the box of the layer at `index` in the tree, and leaves it open if the next layer belongs inside.
-    fn draw_layer(&self, index: usize, boxes: &mut Boxes) {
-        let layer = &self.tree.nodes[index];
-        let part_index = self.part_index(layer);
-        let role = part_index.map_or(StackLayer::Payload, |index| self.parts[index].layer);
-        let next_layer = part_index.and_then(|index| self.layer_name(index + 1));
-        boxes.open(colour(role), &layer.text, &self.location(layer));
-        boxes.text(0, DIM, layer.field.meaning);
-
-        let fields: Vec<_> =
-            self.tree.descendants(index).iter().filter(|node| is_worth_a_line(node)).collect();
-        for (line, node) in fields.iter().enumerate().take(MAX_LINES) {
-            boxes.field(node, if self.names_next_layer(node, role) { next_layer } else { None });
-            let meaning = self.tree.meaning_of(node);
-            let is_repeat = fields[..line]
-                .iter()
-                .any(|earlier| earlier.field == node.field && self.tree.meaning_of(earlier) == meaning);
-            if !is_repeat {
-                boxes.text(REMARK_INDENT, DIM, meaning);
-            }
-        }
-        if fields.len() > MAX_LINES {
-            let omitted = fields.len() - MAX_LINES;
-            boxes.text(OFFSET_COLUMNS, DIM, &format!("… and {omitted} more; `packets -V` shows all"));
-        }
-        if role == StackLayer::Payload || boxes.inner_width() < NARROWEST_BOX {
-            boxes.close();
+    let fields: Vec<_> = frame.tree.descendants(index).iter().filter(|node| is_worth_a_line(node)).collect();
+    for (line, node) in fields.iter().enumerate().take(MAX_LINES) {
+        boxes.field(node, frame.next_layer_named_by(node, layer));
+        let meaning = frame.tree.meaning_of(node);
+        let is_repeat = fields[..line]
+            .iter()
+            .any(|earlier| earlier.field == node.field && frame.tree.meaning_of(earlier) == meaning);
+        if !is_repeat {
+            boxes.text(REMARK_INDENT, DIM, meaning);
         }
     }
-
-    /// The part at which `layer` starts. A layer that was reassembled or decrypted has none.
-    fn part_index(&self, layer: &DetailNode) -> Option<usize> {
-        if layer.buffer != FRAME_BUFFER || layer.range.is_empty() {
-            return None;
-        }
-        self.parts.iter().position(|part| part.range.start == layer.range.start)
+    if fields.len() > MAX_LINES {
+        let omitted = fields.len() - MAX_LINES;
+        boxes.text(OFFSET_COLUMNS, DIM, &format!("… and {omitted} more; `packets -V` shows all"));
     }
-
-    /// The name of a part, if it is a protocol that a field of the part before could name.
-    fn layer_name(&self, part_index: usize) -> Option<&str> {
-        let part = self.parts.get(part_index)?;
-        let is_unrecognised = part.name == NextLayer::Payload.name();
-        (part.layer != StackLayer::Trailer && !is_unrecognised).then_some(&part.name)
-    }
-
-    /// Whether `node`, in a layer with this `role`, is the field that says which protocol the layer carries.
-    fn names_next_layer(&self, node: &DetailNode, role: StackLayer) -> bool {
-        // Only the server's port names a protocol.
-        if role == StackLayer::Transport && self.is_from_server {
-            node.field.name.ends_with(".srcport")
-        } else {
-            node.field.is_next_layer_selector
-        }
-    }
-
-    /// Where a layer's bytes are, such as "bytes 14–33" or "120 bytes decrypted".
-    fn location(&self, layer: &DetailNode) -> String {
-        if layer.range.is_empty() {
-            String::new()
-        } else if layer.buffer == FRAME_BUFFER {
-            format!("bytes {}", offsets(layer))
-        } else {
-            let buffer_name = self.tree.buffers[layer.buffer].name;
-            let origin = if buffer_name == DATAGRAM_BUFFER { "reassembled" } else { buffer_name };
-            format!("{} bytes {}", layer.range.len(), origin.to_lowercase())
-        }
+    if role == StackLayer::Payload || boxes.inner_width() < NARROWEST_BOX {
+        boxes.close();
     }
 }
 
-fn colour(role: StackLayer) -> Style {
-    let colour = match role {
-        StackLayer::Link | StackLayer::Trailer => AnsiColor::Magenta,
-        StackLayer::Network => AnsiColor::Blue,
-        StackLayer::Transport => AnsiColor::Green,
-        StackLayer::Payload => AnsiColor::Yellow,
-    };
-    colour.on_default()
+/// Where a layer's bytes are, such as "bytes 14–33" or "120 bytes decrypted".
+fn location(frame: &Dissected, layer: &DetailNode) -> String {
+    if layer.range.is_empty() {
+        String::new()
+    } else if layer.buffer == Dissected::FRAME_BUFFER {
+        format!("bytes {}", offsets(layer))
+    } else {
+        let buffer_name = frame.tree.buffers[layer.buffer].name;
+        let origin = if buffer_name == DATAGRAM_BUFFER { "reassembled" } else { buffer_name };
+        format!("{} bytes {}", layer.range.len(), origin.to_lowercase())
+    }
 }
 
 /// The first and last byte of a node, such as "12–13".

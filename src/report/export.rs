@@ -12,13 +12,10 @@ use serde::{Serialize, Serializer};
 use super::Report;
 use super::tables::{TableKind, TableRow};
 use crate::base::json::write_value;
-use crate::base::text::printable;
+use crate::base::text::inert;
 use crate::base::units::Timestamp;
 use crate::metrics::Record;
 use crate::view::{Column, Row, Value};
-
-/// Spreadsheets run a cell that starts with one of these as a formula, even in quotes.
-const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 /// The tables that `--table` can name.
 impl ValueEnum for TableKind {
@@ -214,21 +211,11 @@ impl Serialize for Exported<'_> {
 fn write_csv_field(field: &mut Vec<u8>, value: &Value) -> io::Result<()> {
     match Exported::from(value) {
         Exported::Null => {}
-        Exported::Text(text) => write_inert_text(field, text),
-        Exported::Displayed(value) => write_inert_text(field, &value.to_string()),
+        Exported::Text(text) => field.extend_from_slice(inert(text).as_bytes()),
+        Exported::Displayed(value) => field.extend_from_slice(inert(&value.to_string()).as_bytes()),
         scalar => write_value(field, &scalar)?,
     }
     Ok(())
-}
-
-/// Appends `text` so that neither a terminal nor a spreadsheet acts on it.
-fn write_inert_text(field: &mut Vec<u8>, text: &str) {
-    let text = printable(text);
-    if text.trim_start().starts_with(FORMULA_STARTS) {
-        // A leading apostrophe makes a spreadsheet take the cell as text.
-        field.push(b'\'');
-    }
-    field.extend_from_slice(text.as_bytes());
 }
 
 #[cfg(test)]

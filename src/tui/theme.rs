@@ -8,7 +8,9 @@ use ratatui::style::{Color, Modifier, Style};
 use crate::fields::StackLayer;
 use crate::findings::Severity;
 use crate::render::page;
+use crate::render::text::diagram::layer_style;
 use crate::tcp::AnalysisFlags;
+use crate::view::LayerRole;
 
 const GREY: Color = Color::Indexed(244);
 
@@ -67,7 +69,14 @@ pub(crate) fn severity(severity: Severity) -> (&'static str, Style) {
 
 /// The UI's style for one of the text report's.
 pub(crate) fn of_page(style: anstyle::Style) -> Style {
-    let colours = [(page::GOOD, GOOD), (page::WARN, WARN), (page::BAD, BAD), (page::ACCENT, ACCENT)];
+    let colours = [
+        (page::GOOD, GOOD),
+        (page::WARN, WARN),
+        (page::BAD, BAD),
+        (page::ACCENT, ACCENT),
+        (layer_style(LayerRole::Link), VIOLET),
+        (layer_style(LayerRole::Network), ACCENT),
+    ];
     let effects = style.get_effects();
     let coloured =
         match colours.iter().find(|(in_report, _)| in_report.get_fg_color() == style.get_fg_color()) {

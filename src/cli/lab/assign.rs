@@ -10,7 +10,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
-use super::run::read_lab;
+use super::lab_file::read_lab;
 use super::to_cli_error;
 use crate::base::text::{counted, percent};
 use crate::cli::{signals, terminal};

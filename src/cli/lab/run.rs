@@ -9,7 +9,7 @@ use clap::Args;
 use indicatif::ProgressBar;
 
 use super::flags::{JSON_REPORT, RunFlags, TEXT_REPORT, check_ui, save_text_report};
-pub(super) use super::lab_file::read_lab;
+use super::lab_file::read_lab;
 use super::runner::{FinishedLab, RunSource, Runner, subfolder};
 use super::{in_ui, to_cli_error, walk};
 use crate::cli::{UsageError, terminal};

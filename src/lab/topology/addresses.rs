@@ -14,7 +14,6 @@ use super::{InterfaceName, PlacedLink};
 use crate::lab::settings::Mtu;
 
 pub(crate) const SERVER_IPV4: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
-pub(crate) const SERVER_IPV6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 2);
 
 /// The addresses of each small subnet, and the MAC addresses that each link has room for.
 const SUBNET_SIZE: u8 = 16;

@@ -19,7 +19,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::addresses::{Interface, IpVersion, SERVER_IPV4, SERVER_IPV6};
+pub(crate) use self::addresses::{Interface, IpVersion, SERVER_IPV4};
 pub(crate) use self::names::{InterfaceName, LinkName, NodeName};
 pub(crate) use self::routes::Route;
 pub(crate) use self::settings::NetworkSettings;

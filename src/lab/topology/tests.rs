@@ -41,7 +41,7 @@ fn a_plan_without_a_network_has_the_two_hosts_and_their_addresses() {
         (client.ipv4.to_string(), client.ipv6.to_string()),
         ("192.0.2.1/24".into(), "2001:db8::1/64".into())
     );
-    assert_eq!((server.ipv4.addr(), server.ipv6.addr()), (SERVER_IPV4, SERVER_IPV6));
+    assert_eq!((server.ipv4.addr(), server.ipv6.addr()), (SERVER_IPV4, "2001:db8::2".parse().unwrap()));
     assert_eq!([client.mac, server.mac], [[0, 0, 0x5e, 0, 0x53, 1], [0, 0, 0x5e, 0, 0x53, 2]]);
     assert_eq!(routing_table(&network, "client", IpVersion::V4), [""; 0]);
 }

@@ -17,8 +17,9 @@ use super::folder::{QUESTIONS_FILE, REPLACED_PREFIX};
 use super::key::Key;
 use super::marks_folder::is_marks_folder;
 use super::sheet::{FilledSheet, SHEET, filled_sheets};
-use super::spreadsheet::{Spreadsheet, inert};
+use super::spreadsheet::Spreadsheet;
 use super::student::without_case;
+use crate::base::text::inert;
 
 /// Deeper than any course system nests what students hand in.
 const MAX_FOLDER_DEPTH: usize = 8;
@@ -177,8 +178,11 @@ struct Owners<'a> {
 impl<'a> Owners<'a> {
     fn of(keys: &'a [Key]) -> Owners<'a> {
         let mut by_name = HashMap::new();
-        let spellings: [fn(&Key) -> String; 3] =
-            [|key| key.student.id.clone(), |key| inert(&key.student.id), |key| key.student.folder.clone()];
+        let spellings: [fn(&Key) -> String; 3] = [
+            |key| key.student.id.clone(),
+            |key| inert(&key.student.id).into_owned(),
+            |key| key.student.folder.clone(),
+        ];
         for spelling in spellings {
             for (index, key) in keys.iter().enumerate() {
                 by_name.entry(without_case(&spelling(key))).or_insert(index);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::base::text::printable;
+use crate::base::text::inert;
 
 /// Far more than a roster or the sheets of a whole class take. It keeps a wrong file from being read whole.
 const MAX_FILE_BYTES: u64 = 10_000_000;
@@ -14,8 +14,6 @@ const MAX_ROWS_ABOVE_HEADINGS: usize = 20;
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 /// How the files of Excel and of LibreOffice begin: as ZIP archives, or in Excel's older format.
 const WORKBOOK_SIGNATURES: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
-/// Spreadsheets run a cell that starts with one of these as a formula, even in quotes.
-const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 /// Why a file gives no table. It displays as what follows the file's name in a sentence.
 #[derive(Debug, thiserror::Error)]
@@ -149,7 +147,7 @@ pub(super) fn to_csv<const N: usize>(
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(headings)?;
     for row in rows {
-        writer.write_record(row.map(|cell| inert(&cell)))?;
+        writer.write_record(row.map(|cell| inert(&cell).into_owned()))?;
     }
     let mut bytes = writer.into_inner().map_err(csv::IntoInnerError::into_error)?;
     // Excel takes a file for UTF-8 only if it has a byte order mark.
@@ -157,10 +155,4 @@ pub(super) fn to_csv<const N: usize>(
         bytes.splice(0..0, "\u{feff}".bytes());
     }
     Ok(bytes)
-}
-
-/// A leading apostrophe makes a spreadsheet take a cell as text.
-pub(super) fn inert(text: &str) -> String {
-    let text = printable(text);
-    if text.trim_start().starts_with(FORMULA_STARTS) { format!("'{text}") } else { text.into_owned() }
 }

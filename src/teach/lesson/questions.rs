@@ -94,7 +94,6 @@ pub(super) struct Solution {
 impl Lab {
     /// The lab's own questions for a class. They are about its first run, which is the first of `runs`. One whose answer
     /// that run does not give is left out.
-    #[allow(dead_code)]
     pub(crate) fn questions(&self, runs: &Arc<[AnalyzedRun]>) -> Result<Vec<Question>, Error> {
         let Some(run) = runs.first().filter(|_| !self.file.questions.is_empty()) else {
             return Ok(Vec::new());

@@ -1,15 +1,12 @@
 //! Diagrams of horizontal bars, in characters.
 
-use anstyle::AnsiColor;
 use unicode_width::UnicodeWidthStr;
 
-use super::style_of;
+use super::{layer_style, style_of};
 use crate::base::text::{duration, percent, printable, shorten};
 use crate::render::page::PageColumn::{Left, Right, Shrinking};
 use crate::render::page::{ACCENT, BOLD, DIM, Page, StyledText, WARN, styled};
-use crate::view::{
-    Bar, Cuts, FlightMap, Hue, LayerName, LayerRole, SegmentKind, Share, StackedBars, Waterfall,
-};
+use crate::view::{Bar, Cuts, FlightMap, Hue, LayerName, SegmentKind, Share, StackedBars, Waterfall};
 
 /// The patterns of a stacked bar's parts, which tell them apart without colour.
 const FILLS: [&str; 5] = ["█", "░", "▓", "▒", "#"];
@@ -184,20 +181,14 @@ pub(crate) fn cuts(page: &mut Page, Cuts { title, rows }: &Cuts) {
     }
 }
 
-/// Divides `ruler` at `ends`, and gives each stretch the colour that `wirelab explain` gives its layer.
+/// Divides `ruler` at `ends`, and gives each stretch its layer's colour.
 fn in_layer_colours(ruler: &str, ends: &[usize], layers: &[LayerName]) -> Vec<StyledText> {
     let mut rest = ruler.chars();
     let mut taken = 0;
     let mut stretches = Vec::new();
     for (layer, &end) in layers.iter().zip(ends) {
-        let colour = match layer.role {
-            LayerRole::Link => AnsiColor::Magenta,
-            LayerRole::Network => AnsiColor::Blue,
-            LayerRole::Transport => AnsiColor::Green,
-            LayerRole::Payload => AnsiColor::Yellow,
-        };
         let stretch: String = rest.by_ref().take((end + 1).saturating_sub(taken)).collect();
-        stretches.push(styled(colour.on_default(), stretch));
+        stretches.push(styled(layer_style(layer.role), stretch));
         taken = end + 1;
     }
     stretches

@@ -11,7 +11,7 @@ use anstyle::{AnsiColor, Style};
 pub(crate) use self::chart::short_legend;
 pub(crate) use self::ticks::ticks;
 use crate::render::page::{ACCENT, BAD, DIM, GOOD, Page, WARN, styled};
-use crate::view::{Diagram, FrameLink, Hue};
+use crate::view::{Diagram, FrameLink, Hue, LayerRole};
 
 /// Draws a diagram to fit the width of `page`.
 pub(crate) fn draw(page: &mut Page, diagram: &Diagram) {
@@ -35,6 +35,17 @@ pub(crate) fn draw(page: &mut Page, diagram: &Diagram) {
             }
         }
     }
+}
+
+/// The terminal's style for a layer of the protocol stack.
+pub(crate) fn layer_style(role: LayerRole) -> Style {
+    let colour = match role {
+        LayerRole::Link => AnsiColor::Magenta,
+        LayerRole::Network => AnsiColor::Blue,
+        LayerRole::Transport => AnsiColor::Green,
+        LayerRole::Payload => AnsiColor::Yellow,
+    };
+    colour.on_default()
 }
 
 /// The terminal's style for a hue.

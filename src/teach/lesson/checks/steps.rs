@@ -11,7 +11,6 @@ use crate::lab::echo::{EchoMessage, EchoTransport};
 use crate::lab::link::LoggedProtocol;
 use crate::lab::outcome::{BulkResult, PingResult, TracedHop};
 use crate::lab::plan::TlsVersion;
-use crate::lab::topology::SERVER_IPV4;
 use crate::lab::{Host, StepResult};
 use crate::metrics::flow::TransportProtocol;
 use crate::teach::lesson::frame_queries::{count_frames, field_values};
@@ -179,8 +178,10 @@ impl Checker<'_> {
     fn check_nat(&mut self) {
         let own: HashSet<_> =
             self.path.totals.flows.iter().map(|flow| self.path.seen_by_server(flow.client)).collect();
+        let server = self.run.outcome.truth.network.server();
         let table = self.run.outcome.truth.nat.iter();
-        let tcp = table.filter(|row| row.protocol == LoggedProtocol::Tcp && row.remote.ip() == SERVER_IPV4);
+        let tcp =
+            table.filter(|row| row.protocol == LoggedProtocol::Tcp && server.has_address(row.remote.ip()));
         let translated: HashSet<_> =
             tcp.filter(|row| own.contains(&row.outside)).map(|row| (row.outside, row.remote)).collect();
         if translated.is_empty() {

@@ -151,7 +151,7 @@ impl Detail {
         vec![
             span(DIM, offset),
             span(ACCENT, format!("{}  ", node.field.name)),
-            span(PLAIN, format!("{}{link_hint}", node.field.meaning)),
+            span(PLAIN, format!("{}{link_hint}", self.tree.meaning_of(node))),
         ]
     }
 }
