@@ -6,7 +6,7 @@ use crate::lab::{HostSettings, LabRecording, LinkSettings};
 use crate::teach::lesson::builtin::LABS;
 
 /// Recordings are built into the binary, so together they must leave the package well under 8 MB.
-const MAX_RECORDED_BYTES: usize = 4_500_000;
+const MAX_RECORDED_BYTES: usize = 4_000_000;
 
 #[test]
 fn every_recording_is_small_and_was_made_with_its_labs_settings() {

@@ -55,7 +55,7 @@ fn a_lesson_is_whole_on_a_terminal_when_asked_or_when_it_is_saved() {
 #[test]
 fn the_ui_opens_a_frame_of_a_later_run_and_runs_a_thing_to_try() {
     let mut terminal = on_terminal("dns --recorded --ui");
-    terminal.shows("Question").press("llllllll").shows("A lost question");
+    terminal.shows("Question").press("lllllll").shows("A lost question");
     terminal.press("\t\t\r").shows("run loss at client").shows("Frame 2:");
     terminal.press("c").shows("run loss at server");
     terminal.press("LG").shows("try it").press("2").shows("Thing to try 2");
@@ -81,7 +81,12 @@ fn every_thing_to_try_plays_from_a_recording_by_its_number_and_by_its_flags() {
                 &text,
                 &[&format!("Thing to try {number}"), "Recorded, not live", "Self-check: ✓"],
             );
-            assert_lacks(&text, &["unknown", "was busy"]);
+            // Inside the boxes of a frame's layers, "unknown" is part of what ARP's fields mean.
+            let outside_boxes = text
+                .split_once('┌')
+                .zip(text.rsplit_once('┘'))
+                .map(|((before, _), (_, after))| [before, after].concat());
+            assert_lacks(&outside_boxes.unwrap_or(text), &["unknown", "was busy"]);
             if !flags.is_empty() {
                 assert_succeeded(&folder.run_lab(&format!("{lab} --recorded {flags} --json")));
             }
