@@ -73,6 +73,12 @@ impl Quantity {
         if self.tolerance == 0.0 && readings.iter().any(is_rounded) {
             return Err("it is rounded, and the exact number is wanted".to_owned());
         }
+        // Wireshark's column of times is in seconds.
+        let is_in_seconds = |reading: &Reading| self.is_within(reading.value * 1e3, self.tolerance);
+        let has_unit = typed.contains(char::is_alphabetic);
+        if self.unit == AnswerUnit::Milliseconds && !has_unit && readings.iter().any(is_in_seconds) {
+            return Err("it has no unit, and would be right in seconds".to_owned());
+        }
         let is_fraction = |reading: &Reading| self.is_within(reading.value * 100.0, self.tolerance);
         if self.unit == AnswerUnit::Percent && !typed.contains('%') && readings.iter().any(is_fraction) {
             return Err("it could be a fraction of 1 or a percentage".to_owned());

@@ -42,8 +42,20 @@ fn a_time_is_read_in_any_unit_with_either_decimal_mark() {
             "0.2275 s - 0.2 s = 27.5 MS",
             "27.5\u{a0}ms (one round trip)",
         ],
-        &["28 ms", "27.5 s", "0.0275", "-27.5 ms", "27.512 s", "0"],
-        &["27.5 bytes", "27 or 28", "27-28 ms", "quick", "27.5.1", "27 5", "NaN", "inf", "?", "27.5 (or 30)"],
+        &["28 ms", "27.5 s", "0.0275 ms", "-27.5 ms", "27.512 s", "0"],
+        &[
+            "0.0275",
+            "27.5 bytes",
+            "27 or 28",
+            "27-28 ms",
+            "quick",
+            "27.5.1",
+            "27 5",
+            "NaN",
+            "inf",
+            "?",
+            "27.5 (or 30)",
+        ],
     );
 }
 
@@ -141,6 +153,28 @@ fn names_and_choices_are_read_in_any_case() {
     let side = Answer::choice("client", ["client", "server"]);
     assert_marks(&side, &["The client"], &["server"], &["client or server"]);
     assert_eq!(side.form(), "client or server");
+}
+
+#[test]
+fn an_answer_copied_from_wireshark_or_put_in_other_words_is_not_wrong() {
+    let is_listed = |mark| matches!(mark, Mark::Unreadable(_));
+    let mac = Answer::MacAddress { answer: "00:00:5e:00:53:01".into() };
+    for typed in [
+        "Dst: 00-00-5E-00-53-01",
+        "ICANN_00:53:01 (00:00:5e:00:53:01)",
+        "00:00:5e:00:53:01 (00:00:5e:00:53:01)",
+    ] {
+        assert_eq!(mac.mark(typed), Mark::Right, "{typed}");
+    }
+    assert!(is_listed(mac.mark("00:00:5e:00:53:01 or 00:00:5e:00:53:02")));
+
+    let time = Answer::number(30.071, AnswerUnit::Milliseconds, 0.15);
+    assert!(is_listed(time.mark("0.030071")));
+    assert_eq!(time.mark("0.030071 ms"), Mark::Wrong);
+
+    let phrase = Answer::text("fast retransmit");
+    assert!(is_listed(phrase.mark("Fast Retransmission")) && is_listed(phrase.mark("fast-retransmit")));
+    assert_eq!(phrase.mark("timeout"), Mark::Wrong);
 }
 
 proptest! {

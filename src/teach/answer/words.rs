@@ -10,6 +10,8 @@ use super::number::TypedNumber;
 /// Quotation marks that editors and students put around an answer. A spreadsheet marks text with a leading `'`.
 const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
 const HEX_DIGITS_IN_MAC: usize = 12;
+/// How alike two phrases must be, from 0 to 1, for a person to have to judge. "Retransmission" for "retransmit" is.
+const LEAST_LIKENESS: f64 = 0.7;
 
 /// Takes off what never changes an answer: extra spaces, quotation marks and a final full stop.
 pub(super) fn tidy(typed: &str) -> String {
@@ -47,11 +49,20 @@ pub(super) fn read_ip(typed: &str) -> Result<IpAddr, String> {
 
 /// The twelve digits of an Ethernet address, whether colons, hyphens or points group them.
 pub(super) fn read_mac(typed: &str) -> Result<String, String> {
-    let digits = without_remark(typed).replace([':', '-', '.', ' '], "").to_ascii_lowercase();
-    if digits.len() != HEX_DIGITS_IN_MAC || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-        return Err("it is not an Ethernet address".to_owned());
+    let digits_of = |text: &str| {
+        let digits = text.replace([':', '-', '.', ' '], "").to_ascii_lowercase();
+        (digits.len() == HEX_DIGITS_IN_MAC && digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
+            .then_some(digits)
+    };
+    // Wireshark shows an address after a label and a name, as in "Dst: Vendor_12:34:56 (00:00:5e:12:34:56)".
+    let mut among_words: Vec<String> = typed.split([' ', '(', ')', ',', '=']).filter_map(digits_of).collect();
+    among_words.dedup();
+    match (digits_of(without_remark(typed)), among_words.as_slice()) {
+        (Some(digits), _) => Ok(digits),
+        (None, [only]) => Ok(only.clone()),
+        (None, []) => Err("it is not an Ethernet address".to_owned()),
+        (None, _) => Err("it has more than one address".to_owned()),
     }
-    Ok(digits)
 }
 
 /// Marks a code, which may be given as `6`, `TCP`, `6 (TCP)` or `TCP (6)`.
@@ -89,6 +100,13 @@ pub(super) fn mark_text(answer: &str, also: &[String], typed: &str) -> Result<Ma
     let mut words = typed.split([' ', ',', ';', '(', ')']);
     if words.any(|word| accepted.contains(&tidy(word))) {
         return Err("it has the answer among other words".to_owned());
+    }
+    // A name or a version is wrong if one character is, but a phrase can be put in several ways.
+    let is_phrase =
+        |spelling: &String| spelling.contains(' ') && !spelling.contains(|c: char| c.is_ascii_digit());
+    let is_near = |spelling: &String| strsim::normalized_levenshtein(spelling, &typed) >= LEAST_LIKENESS;
+    if accepted.iter().any(|spelling| is_phrase(spelling) && is_near(spelling)) {
+        return Err("it is close to the answer, but not the same".to_owned());
     }
     Ok(Mark::Wrong)
 }
