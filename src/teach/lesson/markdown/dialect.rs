@@ -1,7 +1,7 @@
 //! Rewrites a lab file's Markdown as CommonMark with GitHub's tables, in which only the blocks that a lesson has can
 //! start.
 
-use super::marks::{DIAGRAM, LINE_START, PADDING};
+use super::marks::{BAR, DIAGRAM, LINE_START, PADDING};
 
 const FENCE: &str = "```";
 /// CommonMark allows an item's number this many digits.
@@ -30,7 +30,8 @@ enum Open {
     Nothing,
     /// A paragraph whose last line does not announce a list with a colon.
     Paragraph,
-    Bullets,
+    /// A list of bullets, with the number of the item that it follows, if it is inside a numbered list.
+    Bullets(Option<u64>),
     /// A numbered list, with the number of its last item.
     Numbers(u64),
 }
@@ -41,7 +42,9 @@ impl Open {
     fn accepts(self, item: &ListItem, line: &str) -> bool {
         match (self, item.number) {
             (Open::Nothing, _) => true,
-            (Open::Numbers(last), Some(number)) => number == last + 1 || number == 1,
+            (Open::Numbers(last) | Open::Bullets(Some(last)), Some(number)) => {
+                number == last + 1 || number == 1
+            }
             (_, Some(_)) => false,
             (Open::Paragraph, None) => line.starts_with('-'),
             (_, None) => true,
@@ -74,7 +77,12 @@ pub(super) fn to_commonmark(text: &str) -> String {
         } else if let Some(item) = list_item(line)
             && was_open.accepts(&item, line)
         {
-            open = item.number.map_or(Open::Bullets, Open::Numbers);
+            open = match (item.number, was_open) {
+                (Some(number), _) => Open::Numbers(number),
+                (None, Open::Numbers(last)) => Open::Bullets(Some(last)),
+                (None, Open::Bullets(last)) => Open::Bullets(last),
+                (None, _) => Open::Bullets(None),
+            };
             commonmark += &match item.number {
                 // Only an empty line lets any number but 1 end a paragraph.
                 Some(number) => format!("\n{number}. {LINE_START}{}\n", item.text),
@@ -105,12 +113,30 @@ fn fenced_code<'a>(opening: &str, lines: &mut impl Iterator<Item = &'a str>) -> 
     code + fence + "\n"
 }
 
+/// `row` with a stand-in for each bar that is text: one after a backslash, or inside code, as in `tcp || udp`.
+fn without_inner_bars(row: &str) -> String {
+    let row = row.replace("\\|", BAR.encode_utf8(&mut [0; 4]));
+    let stretches: Vec<_> = row.split('`').collect();
+    let mut protected = Vec::new();
+    for (index, stretch) in stretches.iter().enumerate() {
+        // The last stretch follows a backtick that nothing closes.
+        let is_code = index % 2 == 1 && index + 1 < stretches.len();
+        protected.push(if is_code {
+            stretch.replace('|', BAR.encode_utf8(&mut [0; 4]))
+        } else {
+            stretch.to_string()
+        });
+    }
+    protected.join("`")
+}
+
 /// A table with exactly one rule, under its headings. Those are padded to the widest row, since the parser would drop
 /// the cells beyond them.
 fn table_with_rule(lines: &[&str]) -> String {
     let is_rule = |line: &str| line.contains('-') && line.chars().all(|c| "|-: ".contains(c));
     let mut rows = Vec::new();
     for line in lines.iter().filter(|line| !is_rule(line)) {
+        let line = without_inner_bars(line);
         let cells = line[1..].strip_suffix('|').unwrap_or(&line[1..]);
         // The space keeps a backslash at the end of a cell from escaping its bar.
         rows.push(format!("|{} |", cells.replace('|', " |")));

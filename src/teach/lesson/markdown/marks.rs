@@ -17,8 +17,11 @@ const PLAIN: char = '\u{fdd1}';
 pub(super) const FRAME: char = '\u{fdd2}';
 /// The whole of a heading that was added to a table, and is not shown.
 pub(super) const PADDING: char = '\u{fdd3}';
+/// Stands for a bar that does not end a table's cell.
+pub(super) const BAR: char = '\u{fdeb}';
 /// The characters that Markdown acts on, each with the one that stands for it in a value.
-const STAND_INS: [(char, char); 11] = [
+const STAND_INS: [(char, char); 12] = [
+    ('|', BAR),
     ('`', '\u{fde0}'),
     ('*', '\u{fde1}'),
     ('_', '\u{fde2}'),

@@ -8,7 +8,7 @@ use crate::view::{Bar, Block, Cell, Diagram, Heading, Inline, Prose, StackedBars
 /// A table whose first heading is `bars: UNIT` is drawn as stacked bars. The first of `rows` has the headings.
 pub(super) fn table_or_bars(rows: Vec<Vec<Prose>>) -> Result<Block, BarsError> {
     let mut rows = rows.into_iter();
-    let headings: Vec<_> = rows.next().unwrap_or_default().iter().map(Prose::to_string).collect();
+    let mut headings: Vec<_> = rows.next().unwrap_or_default().iter().map(Prose::to_string).collect();
     let rows: Vec<_> = rows.collect();
     match headings.split_first() {
         Some((first, legend)) if let Some(unit) = first.strip_prefix("bars:") => {
@@ -17,7 +17,11 @@ pub(super) fn table_or_bars(rows: Vec<Vec<Prose>>) -> Result<Block, BarsError> {
                 Err(message) => Err(BarsError { heading: first.clone(), message }),
             }
         }
-        _ => Ok(Block::Table(table(&headings, rows))),
+        _ => {
+            // Cells beyond the last heading are shown too.
+            headings.resize(rows.iter().map(Vec::len).fold(headings.len(), usize::max), String::new());
+            Ok(Block::Table(table(&headings, rows)))
+        }
     }
 }
 

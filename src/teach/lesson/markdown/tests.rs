@@ -100,6 +100,19 @@ fn a_numbered_list_goes_on_after_code_which_keeps_its_shape() {
 }
 
 #[test]
+fn a_table_loses_no_cell() {
+    let blocks = blocks_of("| a | b |\n| `tcp || udp` | 1 |\n| c \\| d | ` | 2 |");
+    let [Block::Table(table)] = &blocks[..] else { panic!("{blocks:?}") };
+    assert_eq!(joined(&table.rows.concat()), "`tcp || udp`/1//c | d/`/2");
+}
+
+#[test]
+fn a_numbered_list_goes_on_after_bullets() {
+    let blocks = blocks_of("3. c\n   - x\n   - y\n4. d");
+    assert!(matches!(&blocks[..], [_, Block::List(_), Block::Numbered { first: 4, .. }]), "{blocks:?}");
+}
+
+#[test]
 fn a_frame_of_another_capture_links_there_also_through_a_macro() {
     let link = FrameLink { capture: CaptureId { run: 2, place: 1, has_keys: true }, frame: FrameNo(7) };
     let prose = only_paragraph(&format!("See frame {}.", escape(&frame_placeholder(link))));
