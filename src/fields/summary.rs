@@ -258,8 +258,8 @@ fn summarize_datagram(info: &mut String, udp: &Udp) -> fmt::Result {
 /// Says which bytes of its datagram a fragment holds, and gives the ports if it is the first of a UDP datagram.
 fn summarize_fragment(info: &mut String, fragment: ip::Fragment, packet: &Packet) -> fmt::Result {
     let start = usize::from(fragment.offset_bytes);
-    let end = start + packet.payload().len();
-    write!(info, "Fragment of datagram {:#06x}, bytes {start} to {end}", fragment.id)?;
+    let last = start + packet.payload().len().saturating_sub(1);
+    write!(info, "Fragment of datagram {:#06x}, bytes {start} to {last}", fragment.id)?;
     let payload = packet.bytes(packet.payload());
     if start == 0
         && packet.ip.is_some_and(|header| header.protocol == ip::UDP)

@@ -165,7 +165,7 @@ impl Runner {
         };
 
         let find = |experiment: &Experiment| recording.find(experiment.plans.iter().map(|named| &named.plan));
-        let subfolders = if experiment.variation.changes_nothing() && experiment.thing_to_try.is_none() {
+        let subfolders = if !experiment.is_varied() {
             // A folder's own runs are taken with whatever flags they were made under.
             experiment
                 .plans

@@ -9,8 +9,8 @@ use super::markdown::parse_prose;
 use super::predictions::PredictionResults;
 use super::things_to_try::USUAL;
 use super::{
-    AnalyzedRun, Experiment, Guess, Lab, Lesson, LessonMode, Prediction, WhyRecorded, checks, failures,
-    figures, lateness, link_figures, setup, template,
+    AnalyzedRun, Experiment, Guess, Lab, Lesson, LessonMode, Prediction, WhyRecorded, builtin, checks,
+    failures, figures, lateness, link_figures, setup, template,
 };
 use crate::lab::Error;
 use crate::store;
@@ -114,6 +114,10 @@ impl Lesson {
         if failures.is_empty() {
             body = explanation(lab, experiment, runs, &results)?;
             answers = lab.prediction_results(&predictions, &options.guesses, &results, runs)?;
+            // An author should hear of a mistake in the questions now, and not when they are handed out.
+            if builtin::find(&lab.name).is_none() && !experiment.is_varied() {
+                lab.questions(runs)?;
+            }
         } else {
             body.push(failures::section(&failures));
         }

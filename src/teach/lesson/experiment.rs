@@ -47,6 +47,13 @@ pub(crate) struct Experiment {
     pub thing_to_try: Option<usize>,
 }
 
+impl Experiment {
+    /// Whether it is anything but the lab itself with its usual settings.
+    pub(crate) fn is_varied(&self) -> bool {
+        self.thing_to_try.is_some() || !self.variation.changes_nothing()
+    }
+}
+
 impl Lab {
     /// The lab itself, under the flags in `variation`.
     pub(crate) fn experiment(&self, variation: Variation) -> Experiment {

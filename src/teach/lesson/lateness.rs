@@ -136,12 +136,12 @@ impl Search {
                 self.in_figures(value, unit, &arrivals, doubts);
                 continue;
             };
-            let delay_ms = delay_in_statistic(key, &arrivals);
-            let is_changed = match unit {
+            let changes_it = |&delay_ms: &f64| match unit {
                 Unit::Rate => delay_ms >= LEAST_DELAY_MS.max(self.duration_ms * LEAST_SHARE),
                 _ => self.can_change(figure, delay_ms),
             };
-            if is_changed {
+            let mut delays = in_statistic(key, &arrivals).iter().map(|arrival| arrival.delay_ms);
+            if let Some(delay_ms) = delays.rfind(changes_it) {
                 doubts.push(Doubt { figure: unit.show(Some(figure)), delay_ms });
             }
         }
@@ -167,17 +167,20 @@ impl Search {
         // A time of 40.2 ms on a link whose round trip is 20 ms has no room for a delay of 3 ms.
         let is_short = time_ms < MOST_ROUND_TRIPS * self.link_rtt_ms && delay_ms < self.link_rtt_ms / 2.0;
         let room_ms = if is_short { time_ms % self.link_rtt_ms } else { time_ms };
-        delay_ms >= LEAST_DELAY_MS.max(time_ms * LEAST_SHARE) && delay_ms <= room_ms
+        // A time that reads like the link's own round trip would be mistaken for that in the lesson's text.
+        let reads_like_setting = || Unit::Time.show(Some(time_ms)) == Unit::Time.show(Some(self.link_rtt_ms));
+        delay_ms >= LEAST_DELAY_MS.max(time_ms * LEAST_SHARE) && delay_ms <= room_ms && !reads_like_setting()
     }
 }
 
-/// The delay that the statistic called `key` may hold, given `arrivals` from the least late to the latest.
-fn delay_in_statistic(key: &str, arrivals: &[Arrival]) -> f64 {
-    let rank = match key {
+/// Those of `arrivals`, which go from the least late to the latest, whose delay the statistic called `key` may hold.
+fn in_statistic<'a>(key: &str, arrivals: &'a [Arrival]) -> &'a [Arrival] {
+    let percentile = match key {
         "min" => 0.0,
-        "mean" => 0.5,
-        _ => key.strip_prefix('p').and_then(|percentile| percentile.parse().ok()).unwrap_or(100.0) / 100.0,
+        "mean" => 50.0,
+        _ => key.strip_prefix('p').and_then(|percentile| percentile.parse().ok()).unwrap_or(100.0),
     };
-    let index = (rank * arrivals.len().saturating_sub(1) as f64).round() as usize;
-    arrivals.get(index).map_or(0.0, |arrival| arrival.delay_ms)
+    // A round trip has two arrivals, and either may be the late one.
+    let rank = f64::sqrt(percentile / 100.0);
+    &arrivals[..((rank * arrivals.len() as f64).ceil() as usize).max(1).min(arrivals.len())]
 }

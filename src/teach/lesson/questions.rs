@@ -31,7 +31,7 @@ const MEASUREMENT_TOLERANCE: f64 = 0.02;
 /// Feedback names at most this many frames for one question.
 const MAX_FRAMES: usize = 20;
 
-/// One `[[predictions]]` or `[[questions]]` table. Every text but a choice is a template.
+/// One `[[predictions]]` or `[[questions]]` table. Its question, answer, reason and filter are templates.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct QuestionEntry {
@@ -41,6 +41,9 @@ pub(super) struct QuestionEntry {
     #[serde(default)]
     choices: Vec<String>,
     answer: Spanned<String>,
+    /// Other right ways to write an answer that is text.
+    #[serde(default)]
+    also: Vec<String>,
     tolerance: Option<Spanned<String>>,
     /// Says why the answer is what it is.
     because: Option<Spanned<String>>,
@@ -117,12 +120,18 @@ impl Lab {
                     .map_err(|error| mistake(error.detail().unwrap_or_default().to_owned()))?;
                 let mut frames = Vec::new();
                 let visited = CapturedStep::whole_run(run, &run.paths[0]).visit_frames(|view| {
-                    if frames.len() < MAX_FRAMES && filter.matches(view) {
+                    if frames.len() <= MAX_FRAMES && filter.matches(view) {
                         frames.push(view.annotations.number);
                     }
                 });
                 visited.map_err(|error| Error::Failed(error.to_string()))?;
-                question = question.shown_by(&format!("({text})"), frames);
+                question = if frames.len() > MAX_FRAMES {
+                    question.shown_by(&format!("({text})"), frames.into_iter().take(MAX_FRAMES))
+                } else if frames.is_empty() {
+                    question
+                } else {
+                    Question { frames, filter: Some(text), ..question }
+                };
             }
             questions.push(question);
         }
@@ -161,7 +170,7 @@ impl Lab {
                 Answer::choice(right, &choices)
             }
             AnswerForm::Address => Answer::ip(text.parse().map_err(|_| mistake("an IP address"))?),
-            AnswerForm::Text => Answer::text(text),
+            AnswerForm::Text => Answer::Text { answer: text, also: entry.also.clone() },
         };
         let mut because = Vec::new();
         if let Some(template) = &entry.because {

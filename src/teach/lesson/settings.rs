@@ -12,12 +12,13 @@ use crate::lab::topology::CLIENTS_LINK;
 /// Describes a run in lines that each follow its name. Two hosts and their link take one line, and a network with
 /// routers takes another for each link.
 pub(super) fn describe(run: &AnalyzedRun) -> Vec<String> {
-    let Truth { link, network, .. } = &run.outcome.truth;
+    let Truth { link, network, hosts, .. } = &run.outcome.truth;
     if !network.is_routed() {
         return vec![format!(": {}", [link_phrases(link), host_phrases(run)].concat().join(", "))];
     }
     let mut phrases = host_phrases(run);
-    phrases.extend(network.nat.iter().map(|router| format!("NAT at {router}")));
+    let scope = if hosts.ipv6 { " for IPv4 only" } else { "" };
+    phrases.extend(network.nat.iter().map(|router| format!("NAT at {router}{scope}")));
     let mut lines = vec![format!(": {}", phrases.join(", "))];
     for link in &network.links {
         lines.push(format!(", link {}: {}", link.name, link_phrases(&link.settings).join(", ")));

@@ -43,6 +43,11 @@ impl From<Error> for TemplateError {
             (ErrorKind::UnknownFilter, Some(detail)) => {
                 format!("{detail}: figures take time, size, rate, percent, count or counted(\"noun\")")
             }
+            (ErrorKind::SyntaxError, Some(detail)) if detail.starts_with("unexpected end of input") => {
+                format!(
+                    "{detail}: close each {{% for %}} with {{% endfor %}}, each {{% if %}} with {{% endif %}}, and each {{{{"
+                )
+            }
             (_, Some(detail)) => detail.to_owned(),
             (kind, None) => kind.to_string(),
         };

@@ -170,7 +170,9 @@ pub(crate) fn cuts(page: &mut Page, Cuts { title, rows }: &Cuts) {
     for (row, label) in rows.iter().zip(labels) {
         let ends = part_ends(&row.bar, longest, columns);
         let ruler = ruler(&row.bar, &ends);
-        let lead = format!("{label}{:>4}  ", row.bar.parts.len());
+        // Layers are named, so their number would say nothing.
+        let count = if row.layers.is_empty() { row.bar.parts.len().to_string() } else { String::new() };
+        let lead = format!("{label}{count:>4}  ");
         let indent = lead.width();
         if row.layers.is_empty() {
             page.line([lead.into(), styled(ACCENT, ruler)]);
