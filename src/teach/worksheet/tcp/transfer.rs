@@ -121,7 +121,8 @@ impl DataTransfer {
         let first_data = self.first_data?;
         let text = format!(
             "How many of the {}'s data segments go back to a sequence number that the capture has already passed, as \
-             a retransmission or an out-of-order segment does? Leave out keep-alives and window probes.",
+             a retransmission or an out-of-order segment does? Leave out keep-alives, window probes, and copies of \
+             one packet that the capture or the network made.",
             connection.sender
         );
         let backward = self.backward_count;
