@@ -114,28 +114,37 @@ impl Lab {
             question.text = self.fill_prose(&entry.ask, &results, runs)?;
             question.working = because;
             if let Some(template) = &entry.frames {
-                let text = self.fill_text(template, &results, runs)?;
-                let mistake = |why: String| self.error_at(template.span(), &why);
-                let mut filter = parse_filter(&text)
-                    .map_err(|error| mistake(error.detail().unwrap_or_default().to_owned()))?;
-                let mut frames = Vec::new();
-                let visited = CapturedStep::whole_run(run, &run.paths[0]).visit_frames(|view| {
-                    if frames.len() <= MAX_FRAMES && filter.matches(view) {
-                        frames.push(view.annotations.number);
-                    }
-                });
-                visited.map_err(|error| Error::Failed(error.to_string()))?;
-                question = if frames.len() > MAX_FRAMES {
-                    question.shown_by(&format!("({text})"), frames.into_iter().take(MAX_FRAMES))
-                } else if frames.is_empty() {
-                    question
-                } else {
-                    Question { frames, filter: Some(text), ..question }
-                };
+                let filter = self.fill_text(template, &results, runs)?;
+                question = self.with_frames(question, filter, template, run)?;
             }
             questions.push(question);
         }
         Ok(questions)
+    }
+
+    /// Names the frames of `run` that pass the filter `text`, which was made from `template`.
+    fn with_frames(
+        &self,
+        question: Question,
+        text: String,
+        template: &Spanned<String>,
+        run: &AnalyzedRun,
+    ) -> Result<Question, Error> {
+        let mut filter = parse_filter(&text)
+            .map_err(|error| self.error_at(template.span(), error.detail().unwrap_or_default()))?;
+        let mut frames = Vec::new();
+        let visited = CapturedStep::whole_run(run, &run.paths[0]).visit_frames(|view| {
+            // One frame past the limit is kept, to show that the limit was passed.
+            if frames.len() <= MAX_FRAMES && filter.matches(view) {
+                frames.push(view.annotations.number);
+            }
+        });
+        visited.map_err(|error| Error::Failed(error.to_string()))?;
+        Ok(match frames.len() {
+            0 => question,
+            1..=MAX_FRAMES => Question { frames, filter: Some(text), ..question },
+            _ => question.shown_by(&format!("({text})"), frames.into_iter().take(MAX_FRAMES)),
+        })
     }
 
     /// Works out the answer to `entry` from `results`. Unless it has a tolerance, that is `default_share` of the answer.
