@@ -149,6 +149,14 @@ pub(crate) fn plural(noun: &str) -> String {
     }
 }
 
+/// Joins `items` with commas and a `conjunction`, as in `a, b and c`.
+pub(crate) fn listed(items: &[String], conjunction: &str) -> String {
+    match items {
+        [] | [_] => items.concat(),
+        [others @ .., last] => format!("{} {conjunction} {last}", others.join(", ")),
+    }
+}
+
 /// Formats a fraction of 1 as a percentage. Only zero itself is shown as `0%`.
 pub(crate) fn percent(fraction: f64) -> String {
     match fraction * 100.0 {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Aspect, Report, Unchecked};
-use crate::base::text::{bytes, count, counted};
+use crate::base::text::{bytes, count, counted, listed};
 use crate::findings::{Blame, Finding, Severity};
 use crate::view::Tone;
 
@@ -95,7 +95,7 @@ impl Report {
             transactions.push(format!("{} {noun}", count(number)));
         }
         if !transactions.is_empty() {
-            clauses.push(format!("{} for failures and delays", listed(&transactions)));
+            clauses.push(format!("{} for failures and delays", listed(&transactions, "and")));
         }
         if checked.has_control_messages {
             clauses.push("ICMP and ARP for errors".to_owned());
@@ -141,13 +141,5 @@ fn unchecked_sentence(gaps: &[&Unchecked]) -> String {
         Some(total) => format!(" ({})", bytes(total)),
         None => String::new(),
     };
-    format!("Not checked: {what} {}{size}, as {}.", listed(&protocols), gaps[0].reason)
-}
-
-/// Joins `items` as in "a, b and c".
-fn listed(items: &[String]) -> String {
-    match items {
-        [] | [_] => items.concat(),
-        [others @ .., last] => format!("{} and {last}", others.join(", ")),
-    }
+    format!("Not checked: {what} {}{size}, as {}.", listed(&protocols, "and"), gaps[0].reason)
 }

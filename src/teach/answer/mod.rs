@@ -18,6 +18,7 @@ pub(crate) use self::quantity::{Quantity, read_number};
 pub(crate) use self::unit::AnswerUnit;
 pub(crate) use self::words::read_choice;
 use crate::base::amount;
+use crate::base::text::listed;
 use crate::base::units::{FrameNo, TimeDelta};
 
 /// A time read from a packet list may be rounded to a tenth of a millisecond, or to three figures.
@@ -166,7 +167,7 @@ impl Answer {
             Answer::IpAddress { .. } => "IP address".to_owned(),
             Answer::MacAddress { .. } => "Ethernet address".to_owned(),
             Answer::Text { .. } => "text".to_owned(),
-            Answer::Choice { choices, .. } => words::either(choices),
+            Answer::Choice { choices, .. } => listed(choices, "or"),
         }
     }
 }

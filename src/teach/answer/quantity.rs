@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::number::{Reading, TypedNumber};
 use super::{AnswerUnit, Mark, words};
+use crate::base::text::listed;
 
 /// Words that may come before a number without changing it.
 const LEAD_INS: &[&str] = &[
@@ -100,7 +101,7 @@ pub(crate) fn read_number(typed: &str, unit: AnswerUnit) -> Result<f64, String> 
         several => {
             let meanings: Vec<String> =
                 several.iter().map(|reading| with_unit(reading.value, unit)).collect();
-            Err(format!("it could mean {}", words::either(&meanings)))
+            Err(format!("it could mean {}", listed(&meanings, "or")))
         }
     }
 }

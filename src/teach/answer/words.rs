@@ -6,6 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::Mark;
 use super::number::TypedNumber;
+use crate::base::text::listed;
 
 /// Quotation marks that editors and students put around an answer. A spreadsheet marks text with a leading `'`.
 const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
@@ -28,14 +29,6 @@ pub(super) fn without_remark(text: &str) -> &str {
             answer.trim_end()
         }
         _ => text,
-    }
-}
-
-/// Joins items as in "a, b or c".
-pub(super) fn either(items: &[String]) -> String {
-    match items {
-        [earlier @ .., last] if !earlier.is_empty() => format!("{} or {last}", earlier.join(", ")),
-        _ => items.concat(),
     }
 }
 
@@ -129,6 +122,6 @@ pub(crate) fn read_choice(typed: &str, choices: &[String]) -> Result<usize, Stri
     let named: Vec<Option<usize>> = clauses.map(position).collect();
     match named.as_slice() {
         [Some(index), later @ ..] if later.iter().all(Option::is_none) => Ok(*index),
-        _ => Err(format!("it is not one of the choices, which are {}", either(choices))),
+        _ => Err(format!("it is not one of the choices, which are {}", listed(choices, "or"))),
     }
 }

@@ -11,7 +11,7 @@ pub(super) use self::checker::compare;
 pub(super) use self::self_check::SelfCheck;
 use super::AnalyzedRun;
 use crate::base::amount::Unit;
-use crate::base::text::{count, counted};
+use crate::base::text::{count, counted, listed};
 use crate::lab::Host;
 use crate::lab::link::{LinkDirection, LoggedProtocol, PathTotals};
 use crate::lab::path_log::PathLog;
@@ -135,11 +135,7 @@ fn losses_sentence(run: &AnalyzedRun) -> String {
             dropped.push(counted(number, noun));
         }
     }
-    let dropped = match &dropped[..] {
-        [] => "nothing".to_owned(),
-        [only] => only.clone(),
-        [first @ .., last] => format!("{} and {last}", first.join(", ")),
-    };
+    let dropped = if dropped.is_empty() { "nothing".to_owned() } else { listed(&dropped, "and") };
 
     let actor = if truth.network.is_routed() { "network" } else { "link" };
     let mut sentence = format!("The {actor} dropped {dropped}.");
