@@ -15,6 +15,7 @@ mod routing;
 mod snapshot;
 mod tcp;
 mod udp;
+mod udp_figures;
 
 pub(crate) use annotations::{Amendment, Annotations, FlowAnnotations, TcpAnnotations};
 pub(crate) use ended::Ended;

@@ -9,8 +9,7 @@ use crate::decode::{NextLayer, Proto, VirtualNetwork, ip};
 use crate::flow::{EventCount, Pair, Side};
 use crate::metrics::capture::TopProtocol;
 use crate::metrics::flow::{
-    ConnectionState, Direction, DirectionEvidence, Endpoint, FlowEvents, FlowRecord, IcmpError, Translated,
-    TransportProtocol,
+    ConnectionState, Endpoint, FlowEvents, FlowRecord, IcmpError, Translated, TransportProtocol,
 };
 use crate::metrics::{Distribution, TimeSummary};
 use crate::proto::registry::service_on_port;
@@ -121,30 +120,6 @@ impl Flow {
             first_time: self.first.time,
             top_protocol: top,
             copies,
-        }
-    }
-
-    /// The figures for the datagrams that `from` sent.
-    fn udp_direction(&self, from: Side) -> Direction {
-        let volume = self.directions[from].volume;
-        let counted = Direction {
-            volume,
-            unique_bytes: volume.payload_bytes,
-            wire_segments: volume.data_segments,
-            ..Direction::default()
-        };
-        let Some(meters) = &self.datagrams else { return counted };
-        let datagrams = &meters[from];
-        let evidence = datagrams.sizes.batches().map(|(frames, largest_frame)| DirectionEvidence {
-            offloaded: frames.clone(),
-            largest_frame,
-            ..DirectionEvidence::default()
-        });
-        Direction {
-            wire_segments: volume.data_segments + datagrams.sizes.extra_datagrams(),
-            throughput_bps: datagrams.rate.rates(None, None).throughput.map(|bps| bps.round() as u64),
-            evidence: evidence.map(Box::new),
-            ..counted
         }
     }
 

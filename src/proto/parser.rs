@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 use dyn_clone::DynClone;
 use smallvec::SmallVec;
 
+use super::delivery::Delivery;
 use super::dns::Lookups;
 use super::transaction::{ConnectionContext, RawTransaction, Transaction};
 use super::{AppProtocol, EventSink, Keys};
@@ -236,6 +237,16 @@ pub(crate) trait DatagramParser: DynClone + Send {
 
     /// The path's round trip, for a protocol that has a handshake of its own to measure it by.
     fn handshake_rtt(&self) -> Option<TimeDelta> {
+        None
+    }
+
+    /// What became of the packets that `from` sent, if their numbers show that.
+    fn delivery(&self, _from: Side) -> Option<Delivery> {
+        None
+    }
+
+    /// How much of the flow it has read. `None` stands for the `datagram_reading` of its protocol's description.
+    fn reading(&self) -> Option<Reading> {
         None
     }
 }

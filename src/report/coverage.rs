@@ -10,6 +10,7 @@ use crate::decode::{NextLayer, Proto};
 use crate::metrics::capture::{CaptureTotals, TopProtocol};
 use crate::metrics::flow::{FlowRecord, TransportProtocol};
 use crate::proto::Reading;
+use crate::proto::delivery::Cargo;
 use crate::proto::transaction::{Common, Outcome, PerKind, TransactionKind};
 
 /// A capture of random bytes can name thousands of protocols. Only this many of the largest gaps are listed.
@@ -89,6 +90,10 @@ impl Obstacle {
 pub(crate) struct Checked {
     /// The TCP connections that were checked for loss and stalls.
     pub connections: u64,
+    /// The UDP flows whose receivers' reports let them be checked for loss on the whole path.
+    pub confirmed_udp_flows: u64,
+    /// The UDP flows that could be checked only for loss before the capture point.
+    pub unconfirmed_udp_flows: u64,
     /// The transactions whose outcome is known.
     pub transactions: PerKind<u64>,
     /// Whether there was any ICMP or ARP.
@@ -117,6 +122,11 @@ impl Coverage {
         } else {
             self.checked.bytes += flow.bytes();
             self.checked.connections += u64::from(flow.protocol == TransportProtocol::Tcp);
+            match &flow.main_direction().delivery {
+                Some(delivery) if delivery.is_confirmed => self.checked.confirmed_udp_flows += 1,
+                Some(_) => self.checked.unconfirmed_udp_flows += 1,
+                None => {}
+            }
         }
         for obstacle in [loss_obstacle, outcome_obstacle(flow)].into_iter().flatten() {
             *self.hidden_bytes.entry((obstacle, flow.top_protocol)).or_default() += flow.bytes();
@@ -180,6 +190,9 @@ fn is_one_way(flow: &FlowRecord) -> bool {
 
 /// What keeps a flow from being checked for loss, if anything does.
 fn loss_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
+    if let Some(delivery) = &flow.main_direction().delivery {
+        return delivery.lost().is_none().then_some(Obstacle::UndecidedLoss);
+    }
     match (flow.protocol, flow.reading) {
         (TransportProtocol::Tcp, _) if flow.has_stand_in_server => Some(Obstacle::LocalProxy),
         (TransportProtocol::Tcp, _) => {
@@ -195,7 +208,9 @@ fn loss_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
 
 /// What keeps the outcomes of a flow's requests from being known, if anything does.
 fn outcome_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
-    if flow.main_direction().volume.payload_bytes == 0 {
+    let main = flow.main_direction();
+    let has_no_requests = main.delivery.as_ref().is_some_and(|delivery| delivery.cargo != Cargo::Reliable);
+    if main.volume.payload_bytes == 0 || has_no_requests {
         return None;
     }
     match flow.reading {

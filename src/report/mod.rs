@@ -42,6 +42,7 @@ pub use {
     },
     crate::metrics::probes::{HopRecord, PingRecord, TraceRecord},
     crate::metrics::{TimeSummary, Timeline, Turns},
+    crate::proto::delivery::{Delivery, Jitter},
     crate::proto::dns::{Answer, DnsTransaction},
     crate::proto::http::{GrpcStatus, HttpTransaction, Version},
     crate::proto::query::Query,

@@ -89,6 +89,13 @@ impl Report {
         if checked.connections > 0 {
             clauses.push(format!("{} for loss and stalls", counted(checked.connections, "TCP connection")));
         }
+        if checked.confirmed_udp_flows > 0 {
+            clauses.push(format!("{} for loss", counted(checked.confirmed_udp_flows, "UDP flow")));
+        }
+        if checked.unconfirmed_udp_flows > 0 {
+            let flows = counted(checked.unconfirmed_udp_flows, "UDP flow");
+            clauses.push(format!("{flows} for loss, but only as far as the capture point"));
+        }
         let mut transactions = Vec::new();
         for (kind, &number) in checked.transactions.iter().filter(|&(_, &number)| number > 0) {
             let noun = if number == 1 { kind.presentation.singular } else { kind.presentation.plural };

@@ -42,12 +42,13 @@ pub(crate) fn state(state: ConnectionState) -> &'static str {
     }
 }
 
-/// A direction's loss, such as "3 (1.5%)", or its bound where the capture cannot tell. `None` for UDP.
+/// A direction's loss, such as "3 (1.5%)", or its bound where the capture cannot tell. `None` for UDP that
+/// does not number its packets.
 pub(crate) fn lost_segments(direction: &Direction) -> Option<String> {
     if let Some(lost) = direction.lost_segments {
         return Some(format!("{} ({})", count(lost), percent(direction.loss_share()?)));
     }
-    let at_most = direction.recovery_stats().map_or(0, |stats| stats.lost_at_most());
+    let at_most = direction.lost_at_most();
     if at_most > 0 {
         return Some(format!("at most {}", count(at_most)));
     }

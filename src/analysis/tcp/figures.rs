@@ -184,6 +184,7 @@ impl TcpFlow {
             sizes: Some(self.sizes(from)),
             bulk,
             recovery: Recovery::boxed_if_any(stats, sender.stall_stats(end)),
+            delivery: None,
             data_span: sender.data_span(),
             is_from_capture_host: is_capture_host(from),
             evidence: evidence.boxed_if_any(),

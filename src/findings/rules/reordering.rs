@@ -1,7 +1,8 @@
-//! Segments arrived after ones that were sent later. The capture shows that directly if it happened before the
+//! Segments or numbered packets arrived after ones that were sent later. The capture shows that directly if it happened before the
 //! capture point, and by the receiver's SACKs if it happened after.
 
 use super::prelude::*;
+use crate::proto::delivery::{Cargo, Delivery};
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "reordering",
@@ -18,6 +19,9 @@ pub(super) struct Reordering;
 
 impl Rule for Reordering {
     fn on_direction(&mut self, direction: FlowDirection, cases: &mut Cases) {
+        if let Some(delivery) = &direction.metrics.delivery {
+            return report_numbered(direction, delivery, cases);
+        }
         let Some(stats) = direction.metrics.recovery_stats() else { return };
         let seen = &stats.out_of_order;
         let shown_by_sacks = &stats.reordered_after;
@@ -37,4 +41,29 @@ impl Rule for Reordering {
             }
         });
     }
+}
+
+/// Reports the overtaken packets of a UDP flow that numbers them, if it had any.
+fn report_numbered(direction: FlowDirection, delivery: &Delivery, cases: &mut Cases) {
+    let late = &delivery.out_of_order;
+    if late.count == 0 {
+        return;
+    }
+    cases.add(Case { magnitude: late.count, ..direction.case(&KIND, &late.frames) }, |figures| {
+        let reordered = figures.count("reordered", late.count);
+        let sent = figures.counted("sent", delivery.sent, delivery.noun);
+        let advice = match delivery.cargo {
+            Cargo::Media => {
+                "Harmless if they come within the receiver's jitter buffer. Look for per-packet load balancing or \
+                 bonded links."
+            }
+            Cargo::Reliable | Cargo::Test => "Look for per-packet load balancing or bonded links.",
+        };
+        Wording {
+            text: format!(
+                "{reordered} of {sent} {direction} arrived after later ones. They were overtaken, not lost."
+            ),
+            advice,
+        }
+    });
 }

@@ -4,9 +4,10 @@ use serde::{Serialize, Serializer};
 
 use crate::flow::{EventCount, TimeSpan};
 use crate::metrics::Timeline;
+use crate::proto::delivery::Delivery;
 use crate::tcp::{CongestionReports, DropCauses, Limit, LimitTimes, RecoveryStats, StallStats};
 
-/// The figures of what one end of a flow sent. Those that only TCP can give are `None` for UDP.
+/// The figures of what one end of a flow sent. Those that the flow's protocol cannot give are `None`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Direction {
     /// Its packets and bytes.
@@ -20,7 +21,7 @@ pub struct Direction {
     pub retransmissions: Option<u64>,
     /// The first transmissions that a later segment overtook before the capture point.
     pub out_of_order: Option<u64>,
-    /// The wire segments that the network dropped; `None` if the capture leaves too many undecided.
+    /// The wire segments or numbered packets that the network dropped; `None` if the capture leaves too many undecided.
     pub lost_segments: Option<u64>,
     /// The bytes that the receiver acknowledged and the capture never saw.
     pub missed_bytes: Option<u64>,
@@ -39,6 +40,9 @@ pub struct Direction {
     /// The details of its losses, retransmissions and stalls; `None` if there was no sign of any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Box<Recovery>>,
+    /// The details of its loss and jitter; `None` unless it is UDP that numbers its packets.
+    #[serde(flatten)]
+    pub delivery: Option<Box<Delivery>>,
     /// The time from a TCP sender's first data to its last.
     #[serde(skip)]
     pub(crate) data_span: Option<TimeSpan>,
@@ -64,7 +68,18 @@ impl Direction {
 
     /// The segments that left the sender: those seen, and those dropped before the capture point.
     pub(crate) fn sent_segments(&self) -> u64 {
+        if let Some(delivery) = &self.delivery {
+            return delivery.sent;
+        }
         self.wire_segments + self.recovery_stats().map_or(0, |stats| stats.lost_before.count)
+    }
+
+    /// The segments that are shown to be lost, and those that may have been.
+    pub(crate) fn lost_at_most(&self) -> u64 {
+        match &self.delivery {
+            Some(delivery) => delivery.lost_at_most(),
+            None => self.recovery_stats().map_or(0, RecoveryStats::lost_at_most),
+        }
     }
 
     /// The lost segments as a share of those that were sent, from 0 to 1.

@@ -4,6 +4,7 @@ use crate::base::limits::{self, Cap};
 use crate::base::units::TimeDelta;
 use crate::flow::Side;
 use crate::proto::AppProtocol;
+use crate::proto::delivery::Delivery;
 use crate::proto::parser::{
     Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions, Reading,
 };
@@ -86,7 +87,13 @@ impl DatagramSession {
 
     /// How much of the flow is being read.
     pub(crate) fn reading(&self) -> Reading {
-        self.protocol.map_or(Reading::Nothing, |protocol| protocol.description().datagram_reading)
+        let (Some(parser), Some(protocol)) = (&self.parser, self.protocol) else { return Reading::Nothing };
+        parser.reading().unwrap_or(protocol.description().datagram_reading)
+    }
+
+    /// What became of the packets that `from` sent, if the protocol numbers them.
+    pub(crate) fn delivery(&self, from: Side) -> Option<Delivery> {
+        self.parser.as_ref()?.delivery(from)
     }
 
     /// Whether the flow has had a response, and no request is waiting for one.

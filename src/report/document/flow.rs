@@ -7,11 +7,12 @@ use crate::base::units::TimeDelta;
 use crate::capture::SourceInfo;
 use crate::metrics::flow::{BulkDetails, Delays, Direction, Endpoint, FlowRecord, TransportProtocol};
 use crate::metrics::{Record, Turns};
+use crate::proto::delivery::Delivery;
 use crate::proto::registry::TRANSACTION_KINDS;
 use crate::report::tables::TableKind;
 use crate::report::{Builder, Keep, Report, words};
 use crate::tcp::RecoveryStats;
-use crate::view::{Block, Cell, Document, Heading, Section, Table, Tone, Value, or_unknown};
+use crate::view::{Block, Cell, Document, Heading, Section, Table, Tone, UNKNOWN, Value, or_unknown};
 
 /// [`one_flow_of_many`] covers this many of a flow's transactions, so that the UI can make it for each draw.
 const MAX_TRANSACTIONS: usize = 200;
@@ -170,6 +171,35 @@ const TCP_ROWS: &[DirectionRow] = &[
     ("Missed by the capture", |sent| sent.missed_bytes.map(bytes)),
 ];
 
+/// The rows of UDP that numbers its packets.
+const NUMBERED_ROWS: &[DirectionRow] = &[
+    ("Sent, by their numbers", |sent| Some(count(sent.delivery.as_ref()?.sent))),
+    ("Lost", words::lost_segments),
+    ("  before the capture point", |sent| delivery_count(sent, |delivery| delivery.lost_before.count)),
+    ("  after it", lost_after_capture_point),
+    ("Out of order", |sent| sent.out_of_order.map(count)),
+    ("Duplicated", |sent| delivery_count(sent, |delivery| delivery.duplicated.count)),
+    ("Missed by the capture", |sent| delivery_count(sent, |delivery| delivery.missed.count)),
+    ("Jitter, mean", |sent| Some(duration(sent.delivery.as_ref()?.jitter?.mean))),
+    ("  highest", |sent| Some(duration(sent.delivery.as_ref()?.jitter?.max))),
+    ("  at the end", |sent| Some(duration(sent.delivery.as_ref()?.jitter?.last))),
+];
+
+/// The count that `pick` takes from a direction's numbered packets, unless it is zero.
+fn delivery_count(direction: &Direction, pick: fn(&Delivery) -> u64) -> Option<String> {
+    let packets = pick(direction.delivery.as_ref()?);
+    (packets > 0).then(|| count(packets))
+}
+
+/// Only the receiver can tell what was lost after the capture point.
+fn lost_after_capture_point(direction: &Direction) -> Option<String> {
+    if direction.delivery.as_ref()?.is_confirmed {
+        delivery_count(direction, |delivery| delivery.lost_after.count)
+    } else {
+        Some(UNKNOWN.to_owned())
+    }
+}
+
 fn size_range(least: u32, most: u32) -> String {
     if least == most {
         bytes(least.into())
@@ -198,9 +228,9 @@ fn recovery_time(direction: &Direction) -> Option<String> {
 
 /// The figures of the two directions side by side. A row is left out when neither has its figure.
 fn directions(flow: &FlowRecord) -> Section {
-    let tcp_rows = if flow.protocol == TransportProtocol::Tcp { TCP_ROWS } else { &[] };
+    let own_rows = if flow.protocol == TransportProtocol::Tcp { TCP_ROWS } else { NUMBERED_ROWS };
     let mut rows = Vec::new();
-    for &(label, figure_of) in COMMON_ROWS.iter().chain(tcp_rows) {
+    for &(label, figure_of) in COMMON_ROWS.iter().chain(own_rows) {
         let up = figure_of(&flow.client_to_server);
         let down = figure_of(&flow.server_to_client);
         if up.is_some() || down.is_some() {

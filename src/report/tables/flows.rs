@@ -134,8 +134,10 @@ fn loss_share(flow: &FlowRecord) -> Option<f64> {
 
 /// The flow's [`loss_share`], unless the capture cannot tell it.
 fn loss(flow: &FlowRecord) -> Cell {
-    let is_unknown =
-        |direction: &Direction| flow.protocol == TransportProtocol::Tcp && direction.lost_segments.is_none();
+    let is_unknown = |direction: &Direction| {
+        let is_numbered = flow.protocol == TransportProtocol::Tcp || direction.delivery.is_some();
+        is_numbered && direction.lost_segments.is_none()
+    };
     if is_unknown(flow.main_direction()) {
         return Value::Unknown.into();
     }

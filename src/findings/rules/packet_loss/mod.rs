@@ -1,4 +1,4 @@
-//! The network dropped TCP segments, or may have.
+//! The network dropped TCP segments, or may have. [`numbered`] does the same for UDP that numbers its packets.
 //!
 //! Drops with another cause have rules of their own: `mtu_black_hole`, `host_drop`, `idle_timeout` and
 //! `accept_queue_full`. Any other direction gets the first of these that fits it:
@@ -7,6 +7,8 @@
 //! 2. A router dropped them in the course of path MTU discovery, which is a note.
 //! 3. The capture cannot tell how many segments were lost, so the finding gives a range.
 //! 4. A known number were dropped.
+
+mod numbered;
 
 use super::prelude::*;
 use super::{idle_timeout, mtu_black_hole, unanswered_syn};
@@ -41,6 +43,9 @@ pub(super) struct PacketLoss;
 
 impl Rule for PacketLoss {
     fn on_direction(&mut self, direction: FlowDirection, cases: &mut Cases) {
+        if let Some(delivery) = &direction.metrics.delivery {
+            return numbered::report(direction, delivery, cases);
+        }
         if direction.metrics.recovery.is_none() {
             return;
         }
@@ -270,7 +275,7 @@ fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut C
         let lost = figures.count("lost", stats.lost_at_least());
         let sent = figures.counted("sent", direction.metrics.sent_segments(), "segment");
         let share = figures.share("loss", direction.metrics.loss_share().unwrap_or(0.0));
-        let place = describe_place(stats, figures);
+        let place = describe_place(stats.lost_before.count, stats.lost_after.count, figures);
         let wait = describe_wait(stats, wait, figures);
         let mut text = format!("The network dropped {lost} of {sent} ({share}) {direction} {place}. {wait}.");
         let advice = match (direction.metrics.limited_by, direction.metrics.goodput_bps) {
@@ -289,12 +294,12 @@ fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut C
 }
 
 /// Says on which side of the capture point the segments were dropped.
-fn describe_place(stats: &RecoveryStats, figures: &mut Figures) -> String {
-    let before = figures.count("lost_before_capture_point", stats.lost_before.count);
-    let after = figures.count("lost_after_capture_point", stats.lost_after.count);
-    if stats.lost_after.count == 0 {
+fn describe_place(lost_before: u64, lost_after: u64, figures: &mut Figures) -> String {
+    let before = figures.count("lost_before_capture_point", lost_before);
+    let after = figures.count("lost_after_capture_point", lost_after);
+    if lost_after == 0 {
         "between the sender and the capture point".to_owned()
-    } else if stats.lost_before.count == 0 {
+    } else if lost_before == 0 {
         "between the capture point and the receiver".to_owned()
     } else {
         format!("({before} before the capture point, {after} after it)")
