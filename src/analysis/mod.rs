@@ -25,6 +25,7 @@ use self::fallback::Attempts;
 use self::flow::Flow;
 use self::snapshot::ChangeLog;
 use crate::base::limits::Cap;
+use crate::base::ports::PortRule;
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::capture::{Batch, Frame};
 use crate::decode::{Packet, with_decoded};
@@ -38,6 +39,7 @@ use crate::metrics::lone_bounces::LoneBounceCounter;
 use crate::metrics::neighbours::NeighbourTracker;
 use crate::metrics::probes::{PingRecord, ProbeTracker, TraceRecord};
 use crate::metrics::{FlowlessFailures, Record};
+use crate::proto::decode_as::DecodeAs;
 use crate::proto::dns::Lookups;
 use crate::proto::http::{BodyFragments, BodyId};
 use crate::proto::{EventSink, Keys, Plaintext};
@@ -72,6 +74,7 @@ struct Shared {
     /// Bytes of unfinished messages, over all connections.
     buffered_bytes: usize,
     keys: Keys,
+    decode_as: DecodeAs,
 }
 
 /// The results that belong to the capture as a whole, and so are known only at its end.
@@ -129,6 +132,11 @@ impl Analysis {
         };
         analysis.shared.events.bodies = needs.contains(Needs::BODIES).then(BodyFragments::default);
         analysis
+    }
+
+    /// Has the protocols that `rules` name read on their ports. Call it before the first frame.
+    pub(crate) fn set_port_rules(&mut self, rules: &[PortRule]) {
+        self.shared.decode_as = DecodeAs::new(rules);
     }
 
     /// Receives what comes with `batch` besides frames: TLS secrets, the limit on flows, and time that passed in

@@ -86,6 +86,7 @@ impl Analysis {
             held_bytes: self.shared.held_bytes,
             buffered_bytes: self.shared.buffered_bytes,
             keys: self.shared.keys.clone(),
+            decode_as: self.shared.decode_as.clone(),
             ..Shared::default()
         };
         let mut totals = self.totals.clone();

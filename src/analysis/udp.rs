@@ -65,9 +65,16 @@ impl Analysis {
     #[inline]
     fn parse_datagram(&mut self, slot: Slot, datagram: &Datagram) -> RawTransactions {
         let flow = &mut self.flows[slot];
-        let Shared { lookups, events, keys, buffered_bytes, .. } = &mut self.shared;
-        let mut cx =
-            DatagramContext { flow: flow.id, ends: &flow.ends, tenant: flow.tenant, lookups, events, keys };
+        let Shared { lookups, events, keys, decode_as, buffered_bytes, .. } = &mut self.shared;
+        let mut cx = DatagramContext {
+            flow: flow.id,
+            ends: &flow.ends,
+            tenant: flow.tenant,
+            lookups,
+            events,
+            keys,
+            decode_as,
+        };
         flow.udp_session.on_datagram(datagram, &mut cx, buffered_bytes)
     }
 }

@@ -16,6 +16,7 @@ use super::merge::Merge;
 use super::read_ahead::{FilledBatch, Producer, ReadAhead};
 use super::reader::InputReader;
 use super::{Error, SourceInfo, Stopper};
+use crate::base::ports::PortRule;
 use crate::base::units::TimeDelta;
 
 /// How long `next_batch` waits for frames before it gives an empty batch. To a user, this still seems immediate.
@@ -46,6 +47,8 @@ pub struct Source {
     /// How many bytes of the secrets that the capture itself holds have been passed on.
     embedded_secrets_passed: usize,
     max_flows: Option<usize>,
+    /// The protocols that an analysis of this source is to read on some ports, whatever their bytes look like.
+    pub(crate) port_rules: Vec<PortRule>,
     /// When the current run of empty batches began.
     silent_since: Option<Instant>,
 }
@@ -124,6 +127,7 @@ impl Source {
             pending_secrets: Vec::new(),
             embedded_secrets_passed: 0,
             max_flows: None,
+            port_rules: Vec::new(),
             silent_since: None,
         })
     }

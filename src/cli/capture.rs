@@ -79,6 +79,9 @@ impl CaptureArgs {
 }
 
 pub(crate) fn run(mut args: CaptureArgs) -> anyhow::Result<()> {
+    if !args.input.keys.decode_as.is_empty() {
+        anyhow::bail!(UsageError("capture only saves frames. Give -d when reading the file".to_owned()));
+    }
     if args.input.keys.keylog.is_some() {
         let advice = "capture saves no keys. Give --keylog when reading the file, or save both together with \
                       `wirelab packets -i IFACE --keylog LOG -w FILE --embed-keys`";

@@ -9,31 +9,38 @@ use clap::Args;
 
 use super::signals::stop_on_signal;
 use super::{UsageError, warn};
+use crate::base::ports::PortRule;
 use crate::base::{amount, text};
 use crate::capture::{LiveSettings, Source, SourceInfo, WHOLE_FRAMES};
 use crate::fields::AnnotatedFrame;
 use crate::pipeline::{Pipeline, each_frame};
+use crate::proto::decode_as;
 use crate::samples::SAMPLES;
 
-/// The flag for TLS keys, to flatten into a command.
+/// The flags that say how to read what flows carry, to flatten into a command.
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
 pub(crate) struct KeyArgs {
     /// Decrypt TLS with this key log, which browsers and curl write when SSLKEYLOGFILE names it
     #[arg(long, value_name = "FILE")]
     pub keylog: Option<PathBuf>,
+
+    /// Read a port as a protocol, as in udp.port==8053,dns or tcp.port==8000-8010,http; may be repeated
+    #[arg(short = 'd', long, value_name = "RULE", value_parser = decode_as::parse_rule)]
+    pub decode_as: Vec<PortRule>,
 }
 
 impl KeyArgs {
-    /// Gives `source` the key log, if one was named.
+    /// Gives `source` the key log, if one was named, and the rules about ports.
     pub(crate) fn add_to(&self, mut source: Source) -> anyhow::Result<Source> {
         if let Some(path) = &self.keylog {
             source.add_keylog(path)?;
         }
+        source.port_rules.clone_from(&self.decode_as);
         Ok(source)
     }
 
-    /// Opens one capture, with the key log.
+    /// Opens one capture, with the key log and the rules.
     pub(crate) fn open(&self, file: &Path) -> anyhow::Result<Source> {
         self.add_to(open_files(&[file.to_owned()])?)
     }

@@ -6,7 +6,6 @@ use clap::error::{ContextKind, ErrorKind};
 const ALTERNATIVES: &[(&[&str], &str)] = &[
     (&["-z", "-q", "-Q"], "for statistics use `wirelab analyze`, and for a stream's bytes `wirelab follow`"),
     (&["-R"], "use -Y; a second pass is taken whenever a field needs one"),
-    (&["-d"], "HTTP and TLS are recognised on any port by their bytes, so nothing need be declared"),
     (
         &["-o"],
         "there are no preferences. For a key log use --keylog FILE; for raw sequence numbers, tcp.seq_raw",

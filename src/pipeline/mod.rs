@@ -72,6 +72,7 @@ impl<'a, F: FrameSink, R: RecordSink> Pipeline<'a, F, R> {
         let Pipeline { source, mut frame_sink, mut record_sink } = self;
         let needs = frame_sink.needs() | record_sink.needs();
         let mut analysis = Analysis::new(needs);
+        analysis.set_port_rules(&source.port_rules);
         if !needs.contains(Needs::RECORDS) {
             return read(source, &mut analysis, &mut frame_sink, None);
         }

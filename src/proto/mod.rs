@@ -5,6 +5,7 @@
 
 // What all protocols share.
 pub(crate) mod coding;
+pub(crate) mod decode_as;
 pub(crate) mod delivery;
 mod events;
 mod keys;

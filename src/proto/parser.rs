@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 use dyn_clone::DynClone;
 use smallvec::SmallVec;
 
+use super::decode_as::DecodeAs;
 use super::delivery::Delivery;
 use super::dns::Lookups;
 use super::transaction::{ConnectionContext, RawTransaction, Transaction};
@@ -57,6 +58,24 @@ pub(crate) struct StreamProbe<'a> {
     pub is_stream_start: bool,
     /// How many TLS connections they were decrypted from.
     pub tls_depth: u8,
+    /// The side whose port the user has declared to carry this protocol. A probe then accepts whatever the bytes
+    /// look like, if its parser can find the start of a message by itself.
+    pub declared_server: Option<Side>,
+}
+
+impl StreamProbe<'_> {
+    /// Whether the user has declared the protocol.
+    pub(crate) fn is_declared(&self) -> bool {
+        self.declared_server.is_some()
+    }
+
+    /// Whether `side` has the protocol's `usual_port`, or the port that the user declared in its place.
+    pub(crate) fn is_on_port(&self, side: Side, usual_port: u16) -> bool {
+        match self.declared_server {
+            Some(server) => server == side,
+            None => self.ports[side] == usual_port,
+        }
+    }
 }
 
 /// What a [`StreamParser`] may consult and add to.
@@ -71,6 +90,7 @@ pub(crate) struct StreamContext<'a> {
     pub lookups: &'a mut Lookups,
     pub events: &'a mut EventSink,
     pub keys: &'a Keys,
+    pub decode_as: &'a DecodeAs,
 }
 
 /// What a [`StreamParser`] wants done with the rest of its stream.
@@ -204,6 +224,7 @@ pub(crate) struct DatagramContext<'a> {
     pub lookups: &'a mut Lookups,
     pub events: &'a mut EventSink,
     pub keys: &'a Keys,
+    pub decode_as: &'a DecodeAs,
 }
 
 /// What a datagram means for how long its flow is kept: a flow whose requests all have responses ends soon.

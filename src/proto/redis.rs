@@ -400,10 +400,10 @@ fn starts_reply(bytes: &[u8]) -> bool {
 
 /// Accepts a known command on any port. On Redis's own port, it also accepts a reply, or any array as a first command.
 fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
-    let server_by_port = Side::BOTH.into_iter().find(|&side| probe.ports[side] == PORT);
+    let server_by_port = Side::BOTH.into_iter().find(|&side| probe.is_on_port(side, PORT));
     let known_client = probe.tcp_client.or(server_by_port.map(|server| !server));
     let client = known_client.unwrap_or(probe.from);
-    let is_on_port = probe.ports[!client] == PORT;
+    let is_on_port = probe.is_on_port(!client, PORT);
     let is_redis = if probe.from == client {
         let opens_with_array = probe.is_stream_start && probe.bytes.first() == Some(&ARRAY);
         (is_on_port && opens_with_array) || starts_command(probe.bytes, is_on_port)

@@ -15,6 +15,7 @@ mod cases;
 mod class;
 mod commands;
 mod compare;
+mod decode_as;
 mod decoding;
 mod dns;
 mod docs;

@@ -47,11 +47,19 @@ impl TcpFlow {
         if !verdict.has_data && !has_fin {
             return;
         }
-        let Shared { lookups, events, held_bytes, buffered_bytes, keys } = shared;
+        let Shared { lookups, events, held_bytes, buffered_bytes, keys, decode_as } = shared;
         let tcp = &self.connection;
         let session = &mut self.session;
-        let mut cx =
-            StreamContext { flow: flow.id, ends: flow.ends, tenant: flow.tenant, tcp, lookups, events, keys };
+        let mut cx = StreamContext {
+            flow: flow.id,
+            ends: flow.ends,
+            tenant: flow.tenant,
+            tcp,
+            lookups,
+            events,
+            keys,
+            decode_as,
+        };
         // A hole that the receiver has acknowledged was missed by the capture, and will never be filled.
         let acked = |side: Side| tcp.sender(side).snd_una().unwrap_or(i64::MIN);
         let (stream, peer_stream) = self.streams.split(from);
@@ -122,6 +130,7 @@ impl TcpFlow {
             lookups: &mut shared.lookups,
             events: &mut events,
             keys: &shared.keys,
+            decode_as: &shared.decode_as,
         };
         for side in [client, !client] {
             let stream = &mut self.streams[side];

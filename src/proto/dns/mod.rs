@@ -44,6 +44,7 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     fields: &[fields::FIELDS, record_fields::FIELDS],
     probe_stream: Some(parser::probe_stream),
     probe_datagram: Some(|datagram, ports| parser::probe_datagram(datagram, ports, PORT)),
+    declared_datagram: Some(parser::new_datagram_parser),
     datagram_reading: super::Reading::Transactions,
     ..ProtocolDescription::named("DNS")
 };
@@ -51,12 +52,14 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
 pub(super) const MDNS: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["mdns", "dns"],
     probe_datagram: Some(|datagram, ports| parser::probe_datagram(datagram, ports, MDNS_PORT)),
+    declared_datagram: Some(parser::new_datagram_parser),
     ..ProtocolDescription::named("mDNS")
 };
 
 pub(super) const LLMNR: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["llmnr", "dns"],
     probe_datagram: Some(|datagram, ports| parser::probe_datagram(datagram, ports, LLMNR_PORT)),
+    declared_datagram: Some(parser::new_datagram_parser),
     ..ProtocolDescription::named("LLMNR")
 };
 

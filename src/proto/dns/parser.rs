@@ -23,15 +23,20 @@ pub(super) fn probe_datagram(
     port: u16,
 ) -> Option<Box<dyn DatagramParser>> {
     if ports.contains(&port) && datagram.payload.len() >= HEADER_LEN {
-        Some(Box::new(UdpParser))
+        Some(new_datagram_parser())
     } else {
         None
     }
 }
 
+pub(super) fn new_datagram_parser() -> Box<dyn DatagramParser> {
+    Box::new(UdpParser)
+}
+
 /// Accepts any stream on one of the ports of DNS.
 pub(super) fn probe_stream(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
     let protocol = match protocol_on(probe.ports.0) {
+        _ if probe.is_declared() => AppProtocol::Dns,
         Some(protocol) => protocol,
         None if probe.tls_depth > 0 && probe.ports.0.contains(&TLS_PORT) => AppProtocol::Dns,
         None => return None,

@@ -20,12 +20,13 @@ use crate::proto::{AppProtocol, Extent};
 const DATA_PREFIX_LEN: u64 = FrameHeader::LEN as u64 + 1;
 
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
-    if !frame::could_start(probe.bytes, probe.is_stream_start) {
+    let is_recognised = frame::could_start(probe.bytes, probe.is_stream_start);
+    if !is_recognised && !probe.is_declared() {
         return None;
     }
     let mut parser = Http2Parser::default();
     // A connection opens with the preface or SETTINGS, so HEADERS show that the capture began late.
-    if probe.bytes.get(FrameHeader::TYPE_AT) == Some(&HEADERS) {
+    if !is_recognised || probe.bytes.get(FrameHeader::TYPE_AT) == Some(&HEADERS) {
         parser.lose_sync(Side::First);
         parser.lose_sync(Side::Second);
     }

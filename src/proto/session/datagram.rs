@@ -1,9 +1,11 @@
 //! Finds out what a UDP flow carries, and hands its datagrams to that protocol's parser.
 
 use crate::base::limits::{self, Cap};
+use crate::base::ports::PortLayer;
 use crate::base::units::TimeDelta;
-use crate::flow::Side;
+use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
+use crate::proto::decode_as::Declared;
 use crate::proto::delivery::Delivery;
 use crate::proto::parser::{
     Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions, Reading,
@@ -23,10 +25,18 @@ pub(crate) struct DatagramSession {
 }
 
 impl DatagramSession {
-    /// Asks each protocol whether `datagram` is its own.
+    /// Asks each protocol whether `datagram` is its own, or only the one that the user has declared.
     fn probe(&mut self, datagram: &Datagram, cx: &DatagramContext) {
         let ports = cx.ends.0.map(|end| end.port());
-        for &protocol in AppProtocol::ALL {
+        let declared = cx.decode_as.find(PortLayer::Udp, Pair(ports));
+        if let Some(Declared { protocol, .. }) = declared
+            && let Some(new_parser) = protocol.description().declared_datagram
+        {
+            self.parser = Some(new_parser());
+            self.protocol = Some(protocol);
+            return;
+        }
+        for &protocol in Declared::candidates(&declared) {
             if let Some(probe) = protocol.description().probe_datagram
                 && let Some(parser) = probe(datagram, ports)
             {

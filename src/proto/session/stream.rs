@@ -1,11 +1,13 @@
 //! Finds out from its bytes what a stream carries, and hands them to that protocol's parser.
 
 use super::preamble::Preamble;
+use crate::base::ports::PortLayer;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::decode::reader::be16;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
+use crate::proto::decode_as::Declared;
 use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser, StreamProbe};
 use crate::proto::transaction::{ConnectionContext, Transaction};
 
@@ -68,15 +70,28 @@ impl StreamSession {
         if is_connection_start && let Some(len) = proxy_header_len(chunk.bytes) {
             chunk.advance(len as u64);
         }
+        let ports = Pair(cx.ends.0.map(|end| end.port()));
+        let declared = self.port_layer().and_then(|layer| cx.decode_as.find(layer, ports));
         let probe = StreamProbe {
             bytes: chunk.bytes,
             from,
-            ports: Pair(cx.ends.0.map(|end| end.port())),
+            ports,
             tcp_client: cx.tcp.handshake().client(),
             is_stream_start: is_connection_start || self.tls_depth > 0 || self.tunnel_opened.is_some(),
             tls_depth: self.tls_depth,
+            declared_server: declared.map(|declared| declared.server),
         };
-        AppProtocol::ALL.iter().find_map(|protocol| (protocol.description().probe_stream?)(&probe))
+        let mut candidates = Declared::candidates(&declared).iter();
+        candidates.find_map(|protocol| (protocol.description().probe_stream?)(&probe))
+    }
+
+    /// The layer whose rules about ports apply to its bytes. None apply to what a tunnel carries.
+    fn port_layer(&self) -> Option<PortLayer> {
+        match (self.tunnel_opened, self.tls_depth) {
+            (None, 0) => Some(PortLayer::Tcp),
+            (None, 1) => Some(PortLayer::Tls),
+            _ => None,
+        }
     }
 
     /// Reads the next bytes that `from` sent.
