@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import CAPTURE
+from sandbox import CAPTURE, KEYLOG
 
 Expectations = dict[str, object]
 
@@ -83,6 +83,10 @@ def around(value: float, margin: float) -> dict[str, float]:
 def save(case: Case, folder: Path, name: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["zstd", "-qf19", CAPTURE, "-o", folder / f"{name}.pcap.zst"], check=True)
+    keylog = ""
+    if KEYLOG.exists():
+        (folder / f"{name}.keys").write_text(KEYLOG.read_text())
+        keylog = f'  "keylog": "{name}.keys",\n'
     expectations = ",\n".join(f"    {json.dumps(path)}: {json.dumps(value)}" for path, value in case.expect.items())
-    text = f'{{\n  "about": {json.dumps(case.about)},\n  "expect": {{\n{expectations}\n  }}\n}}\n'
+    text = f'{{\n  "about": {json.dumps(case.about)},\n{keylog}  "expect": {{\n{expectations}\n  }}\n}}\n'
     (folder / f"{name}.json").write_text(text)

@@ -19,4 +19,10 @@ fi
 "$(dirname "$0")/../ensure-packages.sh" \
     iproute2 util-linux procps nftables ethtool tcpdump zstd \
     nginx-light haproxy dnsmasq-base unbound postgresql redis-server openssh-server microsocks websocketd \
-    python3-aiosmtpd python3-websockets curl openssl traceroute iputils-arping iputils-ping
+    python3-aiosmtpd python3-websockets curl openssl traceroute iputils-arping iputils-ping \
+    python3-grpcio python3-venv ngtcp2-client ngtcp2-server chromium
+
+# Debian has no aioquic.
+environment="$(dirname "$0")/../../target/aioquic"
+/usr/bin/python3 -m venv "$environment"
+"$environment/bin/pip" install --quiet aioquic

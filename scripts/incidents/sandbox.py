@@ -8,6 +8,8 @@ from pathlib import Path
 
 WORK = Path("/run/stage")
 CAPTURE = WORK / "capture.pcap"
+# A scenario whose programs write this file has it saved beside the capture.
+KEYLOG = WORK / "keys.log"
 USER = "demo"
 
 

@@ -43,6 +43,15 @@ impl<'a> Failure<'a> {
         sender_name(&self.transaction.common().server, self.interruption)
     }
 
+    /// What the server did to end the request in good order.
+    pub(crate) fn closing(&self) -> &'static str {
+        if self.interruption.cause == Cause::StreamEnded {
+            "ended the stream"
+        } else {
+            "closed the connection"
+        }
+    }
+
     /// How much of the answer had come, such as "30.0 kB of the 100 kB answer".
     pub(crate) fn progress(&self, figures: &mut Figures) -> String {
         let exchange = self.transaction.downcast::<HttpTransaction>();

@@ -47,6 +47,15 @@ impl MessageBuffer {
         chunk.advance(count);
     }
 
+    /// Keeps the first `count` bytes of `chunk`, which lie at `position` in the message, as far as they are among
+    /// its first `most_kept`. What is kept must be a prefix, so once a byte is left out no later one is kept.
+    #[inline]
+    pub(crate) fn append_prefix(&mut self, mut chunk: Chunk, position: u64, count: u64, most_kept: u64) {
+        if self.wire_len == position {
+            self.append(&mut chunk, count.min(most_kept.saturating_sub(position)));
+        }
+    }
+
     /// Lists `frame` as one that carried a part of the message.
     pub(crate) fn add_frame(&mut self, frame: FrameNo) {
         let last = self.later_frames.last().copied().or(self.first.map(|source| source.at.frame));

@@ -11,6 +11,7 @@ mod events;
 mod keys;
 mod message;
 mod message_buffer;
+mod multiplex;
 mod parser;
 mod protocol;
 pub(crate) mod query;
@@ -40,6 +41,7 @@ pub(crate) use self::transaction::{Extent, Turn};
 // recognise a flow's bytes gets the flow.
 registry::register_protocols! {
     Http2 = http2::PROTOCOL => http2::Http2Message,
+    Grpc = http::grpc::PROTOCOL => http::grpc::GrpcMessage,
     Http = http::PROTOCOL => http::HttpMessage,
     WebSocket = http::WEBSOCKET,
     Tls = tls::PROTOCOL => tls::TlsMessage,

@@ -44,7 +44,7 @@ pub use {
     crate::metrics::{TimeSummary, Timeline, Turns},
     crate::proto::delivery::{Delivery, Jitter},
     crate::proto::dns::{Answer, DnsTransaction},
-    crate::proto::http::{GrpcStatus, HttpTransaction, Version},
+    crate::proto::http::{GrpcFigures, GrpcStatus, HttpTransaction, Version},
     crate::proto::query::Query,
     crate::proto::tls::certificate::Date,
     crate::proto::tls::{AlertRecord, CertificateRecord, DecryptError, QuicRecord, TlsTransaction},

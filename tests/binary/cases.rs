@@ -2,7 +2,7 @@
 //! logged what it did.
 //!
 //! Beside each capture in `tests/cases` is a JSON file whose `expect` object maps paths into the report, such as
-//! `flows.0.state`, to expectations.
+//! `flows.0.state`, to expectations. A `.keys` file of the same name is its key log.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -59,7 +59,12 @@ fn is_met(expectation: &Value, found: &[Value]) -> bool {
 }
 
 fn check_case(capture: &str, expectations_file: &Path) {
-    let report = json_of(&["analyze", "--json", capture], b"");
+    let mut args = vec!["analyze", "--json", capture];
+    let keylog = expectations_file.with_extension("keys");
+    if keylog.exists() {
+        args.extend(["--keylog", keylog.to_str().unwrap()]);
+    }
+    let report = json_of(&args, b"");
     let case: Value = serde_json::from_slice(&fs::read(expectations_file).unwrap()).unwrap();
     for (path, expectation) in case["expect"].as_object().unwrap() {
         let steps: Vec<_> = path.split('.').collect();
@@ -110,4 +115,9 @@ fn incidents_staged_with_real_servers_get_the_right_verdict_and_blame() {
 #[test]
 fn healthy_runs_of_real_servers_are_called_healthy() {
     check_folder("healthy", 24);
+}
+
+#[test]
+fn calls_of_grpc_and_requests_of_http3_are_as_their_programs_saw_them() {
+    check_folder("http3_grpc", 4);
 }

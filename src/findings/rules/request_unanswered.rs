@@ -29,14 +29,22 @@ impl Rule for RequestUnanswered {
         let interruption = failure.interruption;
         let (severity, cost) = match interruption.cause {
             Cause::GaveUp | Cause::Hung => (Severity::Error, Some(interruption.waited)),
-            Cause::Closed if !interruption.has_answer_begun && !is_reset(interruption) => {
+            // The call's outcome is that it was cancelled, which is no failure.
+            Cause::Expired { .. } => (Severity::Warning, Some(interruption.waited)),
+            Cause::Closed | Cause::StreamEnded
+                if !interruption.has_answer_begun && !is_reset(interruption) =>
+            {
                 (Severity::Error, None)
             }
             // Clients send such a request again on a new connection.
             Cause::Declined => (Severity::Note, None),
             _ => return,
         };
-        cases.add(Case { severity, cost, ..failure.case(&KIND) }, |figures| describe(&failure, figures));
+        let mut case = Case { severity, cost, ..failure.case(&KIND) };
+        if matches!(interruption.cause, Cause::Expired { .. }) && !was_mostly_server_time(transaction) {
+            case.blame = Blame::Unknown;
+        }
+        cases.add(case, |figures| describe(&failure, figures));
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
@@ -64,6 +72,13 @@ impl Rule for RequestUnanswered {
     }
 }
 
+/// Whether the server took most of a request's time. A deadline may also be too short for the path.
+fn was_mostly_server_time(transaction: &dyn Transaction) -> bool {
+    let Some(timing) = transaction.common().timing else { return false };
+    let Some(network) = timing.network else { return false };
+    transaction.interruption().is_some_and(|interruption| interruption.waited > network * 2)
+}
+
 fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
     let interruption = failure.interruption;
     let server = failure.sender_name();
@@ -75,9 +90,23 @@ fn describe(failure: &Failure, figures: &mut Figures) -> Wording {
         };
     }
     let wait = figures.duration("wait", interruption.waited);
-    if interruption.cause == Cause::Closed {
+    if let Cause::Expired { deadline } = interruption.cause {
+        let end = match deadline {
+            Some(deadline) => format!(
+                "The call was cancelled at its deadline of {}",
+                figures.duration("deadline", deadline)
+            ),
+            None => "The client then cancelled the call".to_owned(),
+        };
         return Wording {
-            text: format!("{server} closed the connection {wait} after {request}, without an answer."),
+            text: format!("{server} sent no message in answer to {request} for {wait}. {end}."),
+            advice: "Look at what the server was doing with that call, and at whether its deadline is too short. A \
+                     stream that had no news looks the same.",
+        };
+    }
+    if matches!(interruption.cause, Cause::Closed | Cause::StreamEnded) {
+        return Wording {
+            text: format!("{server} {} {wait} after {request}, without an answer.", failure.closing()),
             advice: advice_unless_proxied(
                 interruption,
                 "Look in the server's logs for a crash, a timeout, or a rule that drops such requests.",

@@ -28,8 +28,9 @@ impl Rule for ResponseTruncated {
         }
         cases.add(failure.case(&KIND), |figures| Wording {
             text: format!(
-                "{} closed the connection after {} to {}.",
+                "{} {} after {} to {}.",
                 failure.sender_name(),
+                failure.closing(),
                 failure.progress(figures),
                 request_name(transaction),
             ),

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::HttpTransaction;
-use crate::base::text::{bytes, counted};
+use super::{GrpcFigures, GrpcStatus, HttpTransaction};
+use crate::base::text::{bytes, counted, duration};
 use crate::proto::transaction::{
     Details, Outcome, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns,
     interruption_figure, outcome_cell, server_columns, timing_columns,
@@ -40,6 +40,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
     ]);
     columns.extend(timing_columns(|exchange: &HttpTransaction| &exchange.timing));
     columns.push(Def::exported("outcome", |exchange| exchange.outcome.name()));
+    columns.push(Def::exported("grpc_status", |exchange| exchange.grpc_status.map(GrpcStatus::name)));
     columns
 });
 
@@ -104,9 +105,19 @@ fn response(exchange: &HttpTransaction) -> Cell {
     Cell::from(words).with_tone(if is_success { Tone::Good } else { status(exchange).tone })
 }
 
+/// A gRPC call's messages and deadline, as far as they are known.
+fn call_figure(call: GrpcFigures) -> Option<Figure> {
+    let mut parts = Vec::new();
+    parts.extend(call.request_messages.map(|count| format!("{} sent", counted(count, "message"))));
+    parts.extend(call.response_messages.map(|count| format!("{} received", counted(count, "message"))));
+    parts.extend(call.timeout.map(|timeout| format!("a deadline of {}", duration(timeout))));
+    (!parts.is_empty()).then(|| Figure::new("gRPC", parts.join(", ")))
+}
+
 impl Present for HttpTransaction {
     fn details(&self) -> Details {
         let mut outcome = vec![Figure::new("Response", response(self))];
+        outcome.extend(self.grpc.and_then(call_figure));
         outcome.extend(self.interruption().map(interruption_figure));
         if self.missing_bytes > 0 {
             let missing = format!("{} were not captured", bytes(self.missing_bytes));

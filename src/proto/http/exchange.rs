@@ -1,13 +1,14 @@
 //! A request with its response, and what their heads say of their bodies.
 
-use super::GrpcStatus;
-use super::HttpTransaction;
+use std::borrow::Cow;
+
 use super::body::Body;
 use super::framing::Framing;
 use super::head::{Head, Header, StartLine};
 use super::named_times::NamedTimes;
 use super::pairing::SeenHead;
 use super::upgrade::Upgrade;
+use super::{GrpcCall, GrpcStatus, HttpTransaction};
 use crate::proto::Turn;
 use crate::proto::transaction::{ConnectionContext, RawTransaction, Transaction};
 
@@ -34,6 +35,9 @@ pub enum Version {
     /// HTTP/2.
     #[serde(rename = "2")]
     Http2,
+    /// HTTP/3.
+    #[serde(rename = "3")]
+    Http3,
 }
 
 /// A request and its response in any version of HTTP. Either may be absent from the capture.
@@ -41,12 +45,14 @@ pub enum Version {
 pub(crate) struct Exchange {
     /// The response's version, or else the request's.
     pub version: Version,
-    /// The number of its HTTP/2 stream.
+    /// The number of its stream in HTTP/2 or HTTP/3.
     pub stream: Option<u32>,
-    /// An HTTP/2 server sent the response unasked.
+    /// The server sent the response unasked.
     pub is_pushed: bool,
-    /// The error code with which its HTTP/2 stream was reset before the response ended.
-    pub reset: Option<u32>,
+    /// The error code with which its stream was reset before the response ended.
+    pub reset: Option<Cow<'static, str>>,
+    /// The server has asked for no more of the request, and may answer it all the same.
+    pub is_rest_of_request_declined: bool,
     pub request_body: Body,
     pub response_body: Body,
     /// The response holds only a part of what was asked for.
@@ -57,6 +63,10 @@ pub(crate) struct Exchange {
     /// The final status, not an interim one.
     pub status: Option<u16>,
     pub grpc_status: Option<GrpcStatus>,
+    /// Present for a gRPC call in HTTP/2 or HTTP/3.
+    pub grpc: Option<Box<GrpcCall>>,
+    /// The request's Content-Type could not be decoded, so the start of its body must show whether it is a call.
+    pub may_be_grpc: bool,
     pub content_type: Option<String>,
     pub content_encoding: Option<String>,
     /// The length of the request's body. Unknown where its framing was not captured.
@@ -212,7 +222,7 @@ impl Exchange {
     }
 
     /// Whether the response ends with its head, whatever its headers state (RFC 9112 section 6.3).
-    pub(super) fn has_no_response_body(&self) -> bool {
+    pub(crate) fn has_no_response_body(&self) -> bool {
         self.ends_http()
             || matches!(self.status, Some(NO_CONTENT | NOT_MODIFIED))
             || self.method.as_deref() == Some("HEAD")

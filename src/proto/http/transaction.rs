@@ -5,10 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::{Body, Exchange, GrpcStatus, Privacy, Version, long_poll};
+use super::{Body, Exchange, GrpcFigures, GrpcStatus, Privacy, Version, long_poll};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
-use crate::proto::http2;
 use crate::proto::transaction::{
     Common, ConnectionContext, Interruption, Outcome, Rank, Timing, Transaction, TransactionKind, Turn, Wait,
 };
@@ -30,11 +29,11 @@ pub struct HttpTransaction {
     pub tls: bool,
     /// The version of HTTP.
     pub version: Version,
-    /// The number of its HTTP/2 stream.
+    /// The number of its stream in HTTP/2 or HTTP/3.
     pub stream: Option<u32>,
-    /// An HTTP/2 server sent the response unasked.
+    /// The server sent the response unasked.
     pub pushed: bool,
-    /// The error with which its HTTP/2 stream was reset before the response ended.
+    /// The error with which its stream was reset before the response ended.
     pub reset: Option<Cow<'static, str>>,
     /// The request's method.
     pub method: Option<String>,
@@ -47,6 +46,8 @@ pub struct HttpTransaction {
     pub status: Option<u16>,
     /// How a gRPC call ended, if its trailers were read.
     pub grpc_status: Option<GrpcStatus>,
+    /// The deadline and the messages of a gRPC call.
+    pub grpc: Option<GrpcFigures>,
     /// The response's Content-Type.
     pub content_type: Option<String>,
     /// The response's Content-Encoding.
@@ -137,7 +138,10 @@ fn stated_outcome(exchange: &Exchange) -> Option<Outcome> {
 
 /// The status decides, unless it promised a response that the client then did not get.
 fn outcome_of(exchange: &Exchange, interruption: Option<&Interruption>) -> Outcome {
-    let is_grpc = exchange.content_type.as_ref().is_some_and(|name| name.starts_with("application/grpc"));
+    let is_grpc = match &exchange.content_type {
+        Some(media_type) => media_type.starts_with("application/grpc"),
+        None => exchange.grpc.is_some(),
+    };
     let has_status = if is_grpc { exchange.grpc_status.is_some() } else { exchange.status.is_some() };
     match (stated_outcome(exchange), interruption) {
         (_, Some(interruption)) if !interruption.has_answer_begun => interruption.outcome(),
@@ -153,8 +157,14 @@ impl HttpTransaction {
         let asked_wait = asked_wait(&exchange).or(exchange.named_times.wait);
         let mut turn = std::mem::take(&mut exchange.turn);
         turn.asked_wait = asked_wait.unwrap_or_default();
-        turn.may_be_stream = exchange.content_type.as_deref().is_some_and(long_poll::is_stream_type);
+        turn.may_be_stream = match &exchange.grpc {
+            Some(call) => !(call.is_unary() && exchange.is_complete),
+            None => exchange.content_type.as_deref().is_some_and(long_poll::is_stream_type),
+        };
         let times = context.time_turn(&mut turn);
+        if let Some(call) = &exchange.grpc {
+            call.judge_cancellation(&mut turn, exchange.request_body.has_ended);
+        }
         HttpTransaction {
             outcome: outcome_of(&exchange, turn.interruption.as_deref()),
             long_poll: turn.asked_wait > TimeDelta::ZERO,
@@ -162,7 +172,7 @@ impl HttpTransaction {
             version: exchange.version,
             stream: exchange.stream,
             pushed: exchange.is_pushed,
-            reset: exchange.reset.map(http2::frame::error_name),
+            reset: exchange.reset,
             request_body: exchange.request_body,
             response_body: exchange.response_body,
             is_range: exchange.is_range,
@@ -175,6 +185,7 @@ impl HttpTransaction {
             host: exchange.host.map(|host| Privacy::Ordinary.apply(host)),
             status: exchange.status,
             grpc_status: exchange.grpc_status,
+            grpc: exchange.grpc.map(|call| call.figures()),
             content_type: exchange.content_type,
             content_encoding: exchange.content_encoding,
             request_body_bytes: exchange.request_body_bytes,

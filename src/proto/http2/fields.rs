@@ -3,14 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::frame::{self, ERRORS, FrameHeader, PREFACE, STREAM_ID_LEN, STREAM_MASK, TYPES};
-use super::hpack::HeaderList;
-use crate::base::text::counted;
 use crate::decode::names::ValueNames;
 use crate::decode::reader::{Reader, be32};
 use crate::proto::http::Privacy;
 use crate::proto::message::Dissect;
+use crate::proto::multiplex::header_fields::{HeaderFields, ShownHeaders};
 use crate::proto::tls::names::name_or_hex;
-use crate::proto::{AppProtocol, MessageContext, Reply, SummaryRole};
+use crate::proto::{AppProtocol, MessageContext, SummaryRole};
 use crate::walker::prelude::*;
 
 #[rustfmt::skip]
@@ -34,27 +33,6 @@ fields! {
         WINDOW = field("http2.settings.initial_window_size", "Initial window size", Dec, "Bytes that a new stream may be sent before a WINDOW_UPDATE.");
         MAX_FRAME = field("http2.settings.max_frame_size", "Max frame size", Dec, "The largest frame that the sender takes.");
         MAX_LIST = field("http2.settings.max_header_list_size", "Max header list size", Dec, "The most bytes of headers that the sender takes.");
-    }
-    HEADERS {
-        METHOD = field("http2.headers.method", ":method", Text, "What the client wants done.");
-        SCHEME = field("http2.headers.scheme", ":scheme", Text, "http or https.");
-        AUTHORITY = field("http2.headers.authority", ":authority", Text, "Which of the server's sites is wanted.");
-        PATH = field("http2.headers.path", ":path", Text, "What is asked for, with its query.");
-        STATUS = field("http2.headers.status", ":status", Dec, "2xx worked, 3xx look elsewhere, 4xx the client's fault, 5xx the server's.");
-        ACCEPT = field("http2.headers.accept", "accept", Text, "The kinds of content that the client takes.");
-        ACCEPT_ENCODING = field("http2.headers.accept_encoding", "accept-encoding", Text, "The compressions that the client can undo.");
-        AUTHORIZATION = field("http2.headers.authorization", "authorization", Text, "The user's credentials.");
-        CACHE_CONTROL = field("http2.headers.cache_control", "cache-control", Text, "Whether and for how long caches may keep the response.");
-        CONTENT_ENCODING = field("http2.headers.content_encoding", "content-encoding", Text, "How the body is compressed.");
-        CONTENT_LENGTH = field("http2.headers.content_length", "content-length", Dec, "Bytes in the body.");
-        CONTENT_TYPE = field("http2.headers.content_type", "content-type", Text, "What the body is.");
-        COOKIE = field("http2.headers.cookie", "cookie", Text, "What the server asked the client to remember.");
-        DATE = field("http2.headers.date", "date", Text, "The server's clock when it answered.");
-        LOCATION = field("http2.headers.location", "location", Text, "Where the client should ask instead.");
-        REFERER = field("http2.headers.referer", "referer", Text, "The page that led to this request.");
-        SERVER = field("http2.headers.server", "server", Text, "The server program.");
-        SET_COOKIE = field("http2.headers.set_cookie", "set-cookie", Text, "Something for the client to send back with later requests.");
-        USER_AGENT = field("http2.headers.user_agent", "user-agent", Text, "The client program.");
     }
     OTHER {
         HTTP2 = field("http2", "HTTP/2", Protocol, "Carries many requests at once on one connection, as frames of numbered streams.");
@@ -89,14 +67,30 @@ fields! {
     }
 }
 
+pub(super) mod named_headers {
+    crate::proto::multiplex::header_fields::named_header_fields!("http2");
+}
+
+static HEADER_FIELDS: HeaderFields = HeaderFields {
+    protocol: &HTTP2,
+    named: named_headers::NAMED,
+    header: &HEADER,
+    name: &NAME,
+    value: &VALUE,
+    unknown: &UNKNOWN,
+    full_uri: &FULL_URI,
+    response_in: &RESPONSE_IN,
+    request_in: &REQUEST_IN,
+    time: &TIME,
+};
+
 /// A part of an HTTP/2 connection that a frame of the capture shows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Http2Message {
     /// An HTTP/2 frame, or the client's preface.
     Frame,
-    /// A decoded header block, whose bytes are the list's text. A final response has a `reply` if its request was
-    /// captured.
-    Headers { list: Box<HeaderList>, reply: Option<Reply> },
+    /// A decoded header block.
+    Headers(Box<ShownHeaders>),
 }
 
 impl Dissect for Http2Message {
@@ -107,31 +101,28 @@ impl Dissect for Http2Message {
     fn walk(&self, out: &mut FieldWriter, context: &MessageContext) {
         match self {
             Http2Message::Frame => walk_frame(out),
-            Http2Message::Headers { list, reply } => walk_headers(out, list, *reply, context),
+            Http2Message::Headers(headers) => headers.walk(out, &HEADER_FIELDS, context),
         }
     }
 
     fn summarize(&self, bytes: &[u8], info: &mut String) -> fmt::Result {
         match self {
             Http2Message::Frame => summarize_frame(bytes, info),
-            Http2Message::Headers { list, .. } => info.write_str(&headers_summary(list, bytes)),
+            Http2Message::Headers(headers) => info.write_str(&headers.summary(bytes)),
         }
     }
 
     fn summarize_for_report(&self, bytes: &[u8], privacy: Privacy, info: &mut String) -> fmt::Result {
-        if let Http2Message::Headers { list, .. } = self
-            && let Some(path) = list.find(bytes, ":path")
-        {
-            let method = String::from_utf8_lossy(list.find(bytes, ":method").unwrap_or(b"?"));
-            return write!(info, "{method} {}", privacy.apply(String::from_utf8_lossy(path).into_owned()));
+        match self {
+            Http2Message::Frame => summarize_frame(bytes, info),
+            Http2Message::Headers(headers) => info.write_str(&headers.summary_for_report(bytes, privacy)),
         }
-        self.summarize(bytes, info)
     }
 
     fn summary_role(&self) -> SummaryRole {
         match self {
             Http2Message::Frame => SummaryRole::Message,
-            Http2Message::Headers { .. } => SummaryRole::Detail,
+            Http2Message::Headers(_) => SummaryRole::Detail,
         }
     }
 }
@@ -205,57 +196,6 @@ fn walk_settings(out: &mut FieldWriter, mut list: Reader) {
         let field = SETTINGS.get((id as usize).wrapping_sub(1)).copied().unwrap_or(&OTHER_SETTING);
         out.children().read(field, value.range());
     }
-}
-
-/// `out` holds the decoded text of a header block.
-fn walk_headers(out: &mut FieldWriter, list: &HeaderList, reply: Option<Reply>, context: &MessageContext) {
-    let text = out.data;
-    let mut out = out.read_subtree(
-        &HTTP2,
-        0..text.len(),
-        format_args!("HTTP/2 headers, {}", headers_summary(list, text)),
-    );
-    for header in list.iter(text) {
-        let line = header.name.position()..header.value.range().end;
-        let name = String::from_utf8_lossy(header.name.bytes());
-        let value = String::from_utf8_lossy(header.value.bytes());
-        let own_field = HEADERS.iter().find(|field| field.label == name);
-        match (own_field, value.parse::<u64>()) {
-            (Some(field), Ok(number)) if field.field_type == Dec => out.add(field, line, number),
-            (Some(field), _) if field.field_type == Text => out.add(field, line, &*value),
-            _ => {
-                out.read_subtree(&HEADER, line, format_args!("{name}: {value}"));
-            }
-        }
-        // These two let a filter find a header that has no field of its own.
-        out.add_hidden(&NAME, name);
-        out.add_hidden(&VALUE, value);
-    }
-
-    let find = |name| list.find(text, name).map(String::from_utf8_lossy);
-    if let (Some(scheme), Some(host), Some(path)) = (find(":scheme"), find(":authority"), find(":path")) {
-        out.add_hidden(&FULL_URI, format!("{scheme}://{host}{path}"));
-    }
-    if list.unknown > 0 {
-        out.add_derived(&UNKNOWN, list.unknown);
-    }
-    if find(":method").is_some() {
-        out.add_derived_if_some(&RESPONSE_IN, context.answered_in);
-    }
-    if let Some(reply) = reply {
-        out.add_derived(&REQUEST_IN, reply.to);
-        out.add_derived(&TIME, reply.after);
-    }
-}
-
-/// The method and path, or the status, or else how many headers there are.
-fn headers_summary(list: &HeaderList, text: &[u8]) -> String {
-    let known: Vec<_> =
-        [":method", ":path", ":status"].iter().filter_map(|name| list.find(text, name)).collect();
-    if known.is_empty() {
-        return counted(list.iter(text).count() as u64 + u64::from(list.unknown), "header");
-    }
-    String::from_utf8_lossy(&known.join(&b' ')).into_owned()
 }
 
 /// The frame's type and stream, and its error if it has one.

@@ -3,22 +3,15 @@
 //! Entries are numbered from the newest. So after a gap the table is emptied, what is added later has its right
 //! number, and a number past the end names a header that is unknown, never a wrong one.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use loona_hpack::huffman::HuffmanDecoder;
-use serde::{Deserialize, Serialize};
-
-use crate::base::limits::{HEADER_BLOCK_BYTES, HEADER_LIST_BYTES};
+use crate::base::limits::HEADER_BLOCK_BYTES;
 use crate::decode::reader::Reader;
+use crate::proto::multiplex::headers::{HeaderList, TableEntry, read_integer, read_string};
 
 /// The size of a dynamic table until its sender changes it (RFC 9113 section 6.5.2).
 const INITIAL_TABLE_SIZE: usize = 4096;
-/// What an entry adds to a table's size besides its name and value (RFC 7541 section 4.1).
-const ENTRY_OVERHEAD: usize = 32;
-/// What stands between a name and its value in the text of a header list.
-const SEPARATOR: &[u8] = b": ";
 
 /// Entries 1 to 61 (RFC 7541 appendix A).
 #[rustfmt::skip]
@@ -37,106 +30,6 @@ const STATIC_TABLE: [(&str, &str); 61] = [
     ("strict-transport-security", ""), ("transfer-encoding", ""), ("user-agent", ""), ("vary", ""), ("via", ""),
     ("www-authenticate", ""),
 ];
-
-thread_local! {
-    /// Building one takes far longer than using it.
-    static HUFFMAN: RefCell<HuffmanDecoder> = RefCell::new(HuffmanDecoder::new());
-}
-
-/// The headers of one block. Their text is kept apart, with a line `name: value` for each, so that it can be shown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct HeaderList {
-    /// The lengths of each header's name and value.
-    lengths: Vec<[u32; 2]>,
-    /// How many headers could not be decoded.
-    pub unknown: u32,
-    /// Some headers were left out because the list was too large.
-    pub is_over_cap: bool,
-}
-
-/// One header, within the text of its list.
-pub(crate) struct HeaderField<'a> {
-    pub name: Reader<'a>,
-    pub value: Reader<'a>,
-}
-
-impl HeaderList {
-    /// Each header, given the list's text.
-    pub(crate) fn iter<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = HeaderField<'a>> {
-        let mut text = Reader::new(text);
-        self.lengths.iter().map_while(move |&[name_len, value_len]| {
-            let name = text.take(name_len as usize)?;
-            text.take(SEPARATOR.len())?;
-            let value = text.take(value_len as usize)?;
-            let _line_end = text.take(1)?;
-            Some(HeaderField { name, value })
-        })
-    }
-
-    /// The value of the first header called `name`.
-    pub(crate) fn find<'a>(&self, text: &'a [u8], name: &str) -> Option<&'a [u8]> {
-        let header = self.iter(text).find(|header| header.name.bytes() == name.as_bytes())?;
-        Some(header.value.bytes())
-    }
-
-    /// Adds a header to the list and its text. One with an empty name is counted as unknown.
-    fn push(&mut self, text: &mut Vec<u8>, name: &[u8], value: &[u8]) {
-        let fits = text.len() + name.len() + value.len() <= HEADER_LIST_BYTES;
-        if name.is_empty() || !fits {
-            self.unknown += 1;
-            self.is_over_cap |= !fits;
-            return;
-        }
-        for part in [name, SEPARATOR, value, b"\n"] {
-            text.extend_from_slice(part);
-        }
-        self.lengths.push([name.len() as u32, value.len() as u32]);
-    }
-}
-
-/// Reads an integer that starts in the low `prefix_bits` of a byte (RFC 7541 section 5.1).
-fn read_integer(block: &mut Reader, prefix_bits: u32) -> Option<usize> {
-    let prefix_mask = (1 << prefix_bits) - 1;
-    let mut value = usize::from(block.u8()?) & prefix_mask;
-    if value < prefix_mask {
-        return Some(value);
-    }
-    // Each further byte adds seven bits, and its top bit says whether another follows.
-    for shift in [0, 7, 14, 21, 28] {
-        let byte = block.u8()?;
-        value = value.saturating_add(usize::from(byte & 0x7f) << shift);
-        if byte & 0x80 == 0 {
-            return Some(value);
-        }
-    }
-    None
-}
-
-/// Reads a string literal, whose top bit says whether it is Huffman coded (RFC 7541 section 5.2).
-fn read_string(block: &mut Reader) -> Option<Vec<u8>> {
-    let is_huffman_coded = *block.bytes().first()? & 0x80 != 0;
-    let len = read_integer(block, 7)?;
-    let bytes = block.take(len)?.bytes();
-    if is_huffman_coded {
-        HUFFMAN.with_borrow_mut(|huffman| huffman.decode(bytes).ok())
-    } else {
-        Some(bytes.to_vec())
-    }
-}
-
-/// A header that a sender has added to its dynamic table.
-#[derive(Clone)]
-struct TableEntry {
-    /// Shared, since two bytes can add an entry with the name of another, however long. Empty if it is unknown.
-    name: Arc<[u8]>,
-    value: Vec<u8>,
-}
-
-impl TableEntry {
-    fn size(&self) -> usize {
-        self.name.len() + self.value.len() + ENTRY_OVERHEAD
-    }
-}
 
 /// One direction's dynamic table.
 #[derive(Clone)]
@@ -222,10 +115,10 @@ impl DynamicTable {
         } else {
             let prefix_bits = if is_added_to_table { 6 } else { 4 };
             let name = match read_integer(block, prefix_bits)? {
-                0 => read_string(block)?.into(),
+                0 => read_string(block, 7)?.into(),
                 index => self.shared_name(index),
             };
-            let entry = TableEntry { name, value: read_string(block)? };
+            let entry = TableEntry { name, value: read_string(block, 7)?.into() };
             list.push(text, &entry.name, &entry.value);
             if is_added_to_table {
                 self.size += entry.size();

@@ -1,7 +1,7 @@
 //! HTTP/2 (RFC 9113): frames out of a byte stream, and each of the connection's streams as an exchange.
 
 mod fields;
-pub(crate) mod frame;
+mod frame;
 mod hpack;
 mod parser;
 mod streams;
@@ -12,7 +12,7 @@ use super::protocol::{Alpn, ProtocolDescription};
 
 pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["http2"],
-    fields: &[fields::FIELDS],
+    fields: &[fields::FIELDS, fields::named_headers::FIELDS],
     probe_stream: Some(parser::probe),
     alpn: Some(Alpn { id: "h2", new_parser: || Box::new(Http2Parser::default()) }),
     ..ProtocolDescription::named("HTTP2")

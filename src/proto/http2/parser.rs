@@ -6,13 +6,15 @@ use super::frame::{
     STREAM_ID_LEN, STREAM_MASK,
 };
 use super::hpack::DynamicTable;
-use super::streams::{DecodedBlock, GoAway, Streams};
+use super::streams::Http2Streams;
 use crate::base::limits::{Cap, HEADER_BLOCK_BYTES};
 use crate::decode::reader::be32;
 use crate::flow::stream::Chunk;
 use crate::flow::{Pair, Side};
 use crate::proto::http::Exchange;
 use crate::proto::message_buffer::MessageBuffer;
+use crate::proto::multiplex::header_fields::ShownHeaders;
+use crate::proto::multiplex::{DecodedBlock, StreamsContext};
 use crate::proto::parser::{Next, Parsed, StreamContext, StreamParser, StreamProbe};
 use crate::proto::{AppProtocol, Extent};
 
@@ -31,6 +33,10 @@ pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
         parser.lose_sync(Side::Second);
     }
     Some(Box::new(parser))
+}
+
+fn streams_context<'a>(cx: &'a mut StreamContext, parsed: &'a mut Parsed) -> StreamsContext<'a> {
+    StreamsContext { path: cx.tcp, events: cx.events, parsed }
 }
 
 /// A header block that CONTINUATION frames may add to.
@@ -65,7 +71,7 @@ struct Direction {
 #[derive(Clone, Default)]
 pub(crate) struct Http2Parser {
     directions: Pair<Direction>,
-    streams: Streams,
+    streams: Http2Streams,
 }
 
 impl StreamParser for Http2Parser {
@@ -78,8 +84,8 @@ impl StreamParser for Http2Parser {
     ) -> Next {
         while chunk.wire_len() > 0 {
             if self.directions[from].is_out_of_sync {
-                if self.streams.client != Some(from) {
-                    self.streams.unsure_until = chunk.ready.frame;
+                if self.streams.exchanges.client != Some(from) {
+                    self.streams.exchanges.unsure_until = chunk.ready.frame;
                 }
                 let Some(at) = self.find_frame(chunk) else { break };
                 chunk.advance(at as u64);
@@ -87,7 +93,7 @@ impl StreamParser for Http2Parser {
             }
             self.read_frame_part(from, chunk, cx, parsed);
         }
-        if let Some(client) = self.streams.client {
+        if let Some(client) = self.streams.exchanges.client {
             parsed.identify(AppProtocol::Http2, client);
         }
         Next::Continue
@@ -101,11 +107,12 @@ impl StreamParser for Http2Parser {
                 && let Some(header) = FrameHeader::parse(&direction.frame.bytes)
                 && header.kind == DATA
             {
-                self.streams.extend(side, header.stream, extent, cx);
+                self.streams.exchanges.extend(header.stream, side, extent, &streams_context(cx, parsed));
             }
         }
-        let are_followed = self.streams.client.is_some_and(|client| !self.directions[!client].is_out_of_sync);
-        self.streams.finish_all(are_followed, parsed);
+        let are_followed =
+            self.streams.exchanges.client.is_some_and(|client| !self.directions[!client].is_out_of_sync);
+        self.streams.exchanges.finish_all(are_followed, parsed);
     }
 
     fn on_gap_of_unknown_length(&mut self, from: Side) {
@@ -113,7 +120,7 @@ impl StreamParser for Http2Parser {
     }
 
     fn buffered_bytes(&self) -> usize {
-        let mut bytes = self.streams.buffered_bytes();
+        let mut bytes = self.streams.exchanges.buffered_bytes();
         for direction in &self.directions.0 {
             bytes += direction.frame.bytes.len() + direction.table.size;
             bytes += direction.block.as_ref().map_or(0, |block| block.bytes.len());
@@ -125,7 +132,7 @@ impl StreamParser for Http2Parser {
 impl Http2Parser {
     /// A parser that goes on from the HTTP/1.1 exchange that asked for an upgrade to h2c.
     pub(crate) fn upgraded(client: Side, exchange: Box<Exchange>) -> Http2Parser {
-        Http2Parser { streams: Streams::upgraded(client, exchange), ..Http2Parser::default() }
+        Http2Parser { streams: Http2Streams::upgraded(client, exchange), ..Http2Parser::default() }
     }
 
     /// Stops trusting where the frames from `from` start, and the header table that they build.
@@ -185,11 +192,7 @@ impl Http2Parser {
         let before = *chunk;
         let start = direction.position;
         let count = chunk.wire_len().min(part_end - start);
-        // The kept bytes must be a prefix of the frame, so once one is left out no later one is kept.
-        if direction.frame.wire_len == start {
-            let mut kept = before;
-            direction.frame.append(&mut kept, count.min(most_kept.saturating_sub(start)));
-        }
+        direction.frame.append_prefix(before, start, count, most_kept);
         chunk.advance(count);
         direction.position += count;
         direction.extent.get_or_insert_with(|| Extent::starting_with(&before)).cover(&before, chunk.offset);
@@ -225,7 +228,7 @@ impl Http2Parser {
         let content_start = start.max((FrameHeader::LEN + header.prefix_len()) as u64);
         chunk.advance(content_start - start);
         let count = content_end.min(direction.position).saturating_sub(content_start);
-        self.streams.on_content(from, header.stream, &chunk, count, cx);
+        self.streams.exchanges.on_content(header.stream, from, &chunk, count, cx.events);
     }
 
     fn on_preface(&mut self, client: Side, cx: &mut StreamContext) {
@@ -235,7 +238,7 @@ impl Http2Parser {
         direction.position = 0;
         direction.extent = None;
         direction.has_sent_frame = true;
-        self.streams.client.get_or_insert(client);
+        self.streams.exchanges.client.get_or_insert(client);
     }
 
     /// Acts on the frame that `from` has just finished.
@@ -254,7 +257,12 @@ impl Http2Parser {
         cx.events.add_message(Http2Message::Frame, &frame);
         match header.kind {
             DATA => {
-                self.streams.extend(from, header.stream, extent, cx);
+                self.streams.exchanges.on_data_frame(
+                    header.stream,
+                    from,
+                    extent,
+                    &mut streams_context(cx, parsed),
+                );
                 self.streams.end_if_last(from, header, parsed);
             }
             RST_STREAM => {
@@ -265,8 +273,7 @@ impl Http2Parser {
             GOAWAY => {
                 let content = header.content(&frame.bytes).bytes();
                 if let (Some(stream), Some(error)) = (be32(content, 0), be32(content, STREAM_ID_LEN)) {
-                    let last_stream = stream & STREAM_MASK;
-                    self.streams.on_goaway(GoAway { from, at: extent.last, last_stream, error });
+                    self.streams.on_goaway(from, stream & STREAM_MASK, error, extent.last);
                 }
             }
             HEADERS | PUSH_PROMISE | CONTINUATION => {
@@ -277,8 +284,8 @@ impl Http2Parser {
             }
             _ => {}
         }
-        if self.streams.client == Some(from) {
-            self.streams.latest_client_stream = header.stream;
+        if self.streams.exchanges.client == Some(from) {
+            self.streams.exchanges.latest_client_stream = header.stream;
         }
     }
 
@@ -293,15 +300,21 @@ impl Http2Parser {
         if block.is_cut {
             direction.table.forget();
         }
-        let decoded = DecodedBlock {
-            header: block.header,
-            promised_stream: block.promised_stream,
-            list: &list,
-            text: &text,
-            extent: block.extent,
-        };
-        let reply = self.streams.on_header_block(from, decoded, cx, parsed);
-        cx.events.add_joined(Http2Message::Headers { list: Box::new(list), reply }, text, Vec::new());
+        let decoded = DecodedBlock { list: &list, text: &text, extent: block.extent };
+        let cx = &mut streams_context(cx, parsed);
+        let mut reply = None;
+        match block.promised_stream {
+            Some(_) if self.streams.exchanges.client.is_none() => {}
+            Some(promised_stream) => self.streams.exchanges.on_promise(promised_stream, decoded, cx),
+            None => reply = self.streams.on_header_block(from, block.header, decoded, cx),
+        }
+        if cx.events.is_frame_shown() {
+            cx.events.add_joined(
+                Http2Message::Headers(Box::new(ShownHeaders { list, reply })),
+                text,
+                Vec::new(),
+            );
+        }
     }
 }
 

@@ -19,14 +19,18 @@ pub(crate) enum Cause {
     Alert,
     /// The server closed the connection.
     Closed,
+    /// The server ended the request's stream too soon, and left the connection open.
+    StreamEnded,
     /// The server closed the connection in good order before it came to this request, which may be sent again.
     Declined,
     /// The client waited for a server that had the request, and gave up.
     GaveUp,
-    /// The client waited in vain, since TCP did not deliver the request or the answer.
+    /// The client waited in vain, since the network did not deliver the request or the answer.
     Undelivered,
     /// The client was still waiting when the capture ended, long after the server had the request.
     Hung,
+    /// A gRPC call was cancelled with no answer: at its `deadline` if that is given, and else after a long silence.
+    Expired { deadline: Option<TimeDelta> },
     /// The client left without having waited long, or never finished its request.
     Cancelled,
 }
@@ -66,11 +70,14 @@ impl Interruption {
     pub(crate) fn outcome(&self) -> Outcome {
         match self.cause {
             Cause::Reset | Cause::ForgedReset { .. } | Cause::Aborted { .. } | Cause::Alert => Outcome::Reset,
-            Cause::Closed if self.has_answer_begun => Outcome::Truncated,
-            Cause::Closed | Cause::Declined | Cause::GaveUp | Cause::Undelivered | Cause::Hung => {
-                Outcome::Unanswered
-            }
-            Cause::Cancelled => Outcome::Cancelled,
+            Cause::Closed | Cause::StreamEnded if self.has_answer_begun => Outcome::Truncated,
+            Cause::Closed
+            | Cause::StreamEnded
+            | Cause::Declined
+            | Cause::GaveUp
+            | Cause::Undelivered
+            | Cause::Hung => Outcome::Unanswered,
+            Cause::Expired { .. } | Cause::Cancelled => Outcome::Cancelled,
         }
     }
 }

@@ -7,6 +7,7 @@ mod connection;
 mod connection_end;
 mod ending;
 mod interruption;
+mod path_timing;
 mod per_kind;
 mod presentation;
 mod raw;
@@ -25,6 +26,7 @@ pub(crate) use self::connection::{ConnectionContext, Wait};
 pub(crate) use self::connection_end::ConnectionEnd;
 pub(crate) use self::ending::{HUNG_AFTER, LEAST_TIMEOUT};
 pub(crate) use self::interruption::{AnswerEnd, Cause, Interruption, OpenRequest, StaleConnection, Stop};
+pub(crate) use self::path_timing::PathTiming;
 pub(crate) use self::per_kind::PerKind;
 pub(crate) use self::presentation::{
     Details, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell,

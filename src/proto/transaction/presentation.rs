@@ -130,8 +130,12 @@ pub(crate) fn interruption_figure(interruption: &Interruption) -> Figure {
         Cause::Aborted { by_client: false, message, code } => format!("the server sent {message} {code}"),
         Cause::Alert => "a fatal TLS alert ended the connection".into(),
         Cause::Closed | Cause::Declined => "the server closed the connection".into(),
-        Cause::GaveUp => "the client gave up".into(),
-        Cause::Undelivered => "TCP had not delivered it".into(),
+        Cause::StreamEnded => "the server ended the stream".into(),
+        Cause::Expired { deadline: Some(deadline) } => {
+            format!("its deadline of {} passed", duration(*deadline))
+        }
+        Cause::GaveUp | Cause::Expired { deadline: None } => "the client gave up".into(),
+        Cause::Undelivered => "the network had not delivered it".into(),
         Cause::Hung => "the client was still waiting".into(),
         Cause::Cancelled => "the client left".into(),
     };

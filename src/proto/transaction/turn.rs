@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Interruption, OpenRequest};
+use super::{Interruption, OpenRequest, PathTiming};
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
-use crate::tcp::{ClockSteps, Connection};
+use crate::tcp::ClockSteps;
 
 /// Where a message lies in its stream and in time.
 #[derive(Clone, Debug)]
@@ -118,34 +118,22 @@ impl Turn {
         }
     }
 
-    /// Starts the response, and works out from TCP how much of the wait for it was the network's.
+    /// Starts the response, and asks the transport how much of the wait for it was the network's.
     ///
-    /// `is_latest_request` says that the client has sent nothing since this request. Only then do the client's last
-    /// retransmission and the server's last ACK belong to it.
+    /// `is_latest_request` says that the client has sent nothing since this request.
     pub(crate) fn on_response(
         &mut self,
         response: Extent,
         server: Side,
-        tcp: &Connection,
+        path: &(impl PathTiming + ?Sized),
         is_latest_request: bool,
     ) {
-        let response_due = response.due;
+        if let Some(request) = &self.request {
+            let transit = path.transit(server, request, response.due, is_latest_request);
+            self.retransmitted_at = transit.retransmitted_at;
+            self.network = transit.network;
+        }
         self.response = Some(response);
-        let Some(request) = &self.request else { return };
-        let client = tcp.sender(!server);
-        let during_wait = |at: Moment| {
-            let is_within = request.last.time < at.time && at.time < response_due;
-            (is_latest_request && is_within).then_some(at.time)
-        };
-
-        self.retransmitted_at =
-            if client.lost_at_most() > 0 { client.last_data().and_then(during_wait) } else { None };
-        let sent = self.retransmitted_at.unwrap_or(request.last.time);
-        self.network = if is_latest_request {
-            tcp.network_share_of_wait(server, sent, response_due)
-        } else {
-            tcp.path().response_leg(server, response_due)
-        };
     }
 
     /// The first and last frames of the request and of the response, and the frame that cut them short, each once.

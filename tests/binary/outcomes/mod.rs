@@ -3,6 +3,7 @@
 mod budgets;
 mod endings;
 mod errors;
+mod grpc;
 mod http2;
 mod resets;
 

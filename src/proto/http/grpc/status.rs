@@ -43,7 +43,7 @@ impl GrpcStatus {
         CODES[usize::from(self.0)].0
     }
 
-    pub(super) fn outcome(self) -> Outcome {
+    pub(crate) fn outcome(self) -> Outcome {
         CODES[usize::from(self.0)].1
     }
 }
