@@ -40,6 +40,8 @@ pub(crate) const HEADER_BLOCK_BYTES: usize = 256 << 10;
 pub(crate) const HEADER_LIST_BYTES: usize = 128 << 10;
 /// The size of a TLS or QUIC handshake message. Browsers refuse certificate chains, the largest, well below this.
 pub(crate) const HANDSHAKE_BYTES: usize = 256 << 10;
+/// QUIC connections open at once between two UDP sockets. Only a proxy has more than a few.
+pub(crate) const QUIC_CONNECTIONS: usize = 16_384;
 
 /// Whether a connection that buffers `own_bytes` of unfinished messages must discard them, given that all other
 /// connections together buffer `other_bytes`.
@@ -75,11 +77,13 @@ pub(crate) enum Cap {
     HeaderBlock,
     /// [`HANDSHAKE_BYTES`]
     HandshakeBytes,
+    /// [`QUIC_CONNECTIONS`]
+    QuicConnections,
 }
 
 impl Cap {
     /// Every cap, in the order of declaration.
-    const ALL: [Cap; 12] = [
+    const ALL: [Cap; 13] = [
         Cap::OpenFlows,
         Cap::RecentPackets,
         Cap::Fragments,
@@ -92,6 +96,7 @@ impl Cap {
         Cap::OpenStreams,
         Cap::HeaderBlock,
         Cap::HandshakeBytes,
+        Cap::QuicConnections,
     ];
 
     /// A sentence for the report, saying what reaching this cap `times` times did to the figures.
@@ -146,6 +151,11 @@ impl Cap {
             Cap::HeaderBlock => {
                 format!("Some headers of {} were too large to keep.", counted(times, "HTTP/2 header block"))
             }
+            Cap::QuicConnections => format!(
+                "Over {} QUIC connections shared two sockets, so the rest of {} was not read.",
+                limit(QUIC_CONNECTIONS),
+                counted(times, "connection")
+            ),
             Cap::HandshakeBytes => format!(
                 "The rest of {} over {} was not read.",
                 counted(times, "TLS or QUIC handshake"),

@@ -3,6 +3,7 @@
 
 mod bounce;
 mod capture_host;
+mod connection_ids;
 pub(crate) mod copies;
 mod events;
 pub(crate) mod expiry;
@@ -21,6 +22,7 @@ mod udp_batches;
 pub(crate) use bounce::{Bounce, BounceReason};
 pub(crate) use capture_host::{INITIAL_TTLS, capture_host_of};
 pub use events::EventCount;
+pub(crate) use connection_ids::{ConnectionId, ConnectionIds, MAX_CONNECTION_ID_LEN};
 pub(crate) use events::TimeSpan;
 pub(crate) use hosts::{Hosts, address_number};
 pub(crate) use key::FlowKey;

@@ -1,15 +1,17 @@
-//! The fields of QUIC packets, and of the frames in those that could be decrypted.
+//! The fields of a QUIC packet's header.
 
 use data_encoding::HEXLOWER;
 use serde::{Deserialize, Serialize};
 
-use super::frame::{self, Frame, PlacedFrame, TYPES};
+use super::frame::RESET_TOKEN_LEN;
+use super::frame_fields;
 use super::packet::{Packet, PacketType, VERSION_2, VERSION_LEN, VERSIONS};
-use crate::decode::names::name_of;
 use crate::decode::reader::Reader;
 use crate::proto::message::Dissect;
 use crate::proto::{AppProtocol, MessageContext, SummaryRole};
 use crate::walker::prelude::*;
+
+const STATELESS_RESET: &str = "Stateless reset";
 
 fields! {
     OTHER {
@@ -33,25 +35,28 @@ fields! {
         LENGTH = field("quic.length", "Length", Dec, "Bytes in the packet number and the payload.");
         NUMBER = field("quic.packet_number", "Packet number", Dec, "Never used twice, even for data that is sent again.");
         PAYLOAD = field("quic.protected_payload", "Protected payload", Bytes, "The packet number and frames, encrypted.");
-        FRAMES = field("quic.decrypted", "Decrypted payload", Bytes, "The frames of an Initial packet, which anyone can decrypt, or of a Handshake packet.");
-        FRAME_TYPE = field("quic.frame_type", "Frame", Dec, "What a part of the payload holds.").with_names(TYPES);
-        PADDING = field("quic.padding_length", "Padding length", Dec, "Fills a client's first datagrams to 1,200 bytes, to test the path.");
-        LARGEST = field("quic.ack.largest_acknowledged", "Largest acknowledged", Dec, "The highest packet number received.");
-        OFFSET = field("quic.crypto.offset", "Offset", Dec, "Where these bytes lie among the sender's handshake messages.");
-        CRYPTO_LENGTH = field("quic.crypto.length", "Length", Dec, "Bytes of handshake messages in the frame.");
-        ERROR = field("quic.cc.error_code", "Error", Dec, "Why the connection ends. 256 and up is 256 plus a TLS alert.");
-        REASON = field("quic.cc.reason_phrase", "Reason", Text, "Why the connection ends, in words.");
+        KEY_PHASE = field("quic.key_phase", "Key phase", Bool, "Flips each time that the sender changes to new keys.");
+        RESET_TOKEN = field("quic.stateless_reset_token", "Stateless reset token", Bytes, "The sender has forgotten the connection, perhaps because it restarted.");
     }
 }
 
 /// A part of a QUIC datagram that a frame of the capture shows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum QuicMessage {
-    /// One packet. `short_id_len` is the length of the connection id in a short header, and `number` is known if the
-    /// packet was decrypted.
-    Packet { short_id_len: u8, number: Option<u64> },
+    Packet(PacketMessage),
     /// The decrypted payload of the packet before it.
     Frames,
+}
+
+/// What was known of a packet that its own bytes do not say.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct PacketMessage {
+    /// The length of the connection id in a short header.
+    pub short_id_len: u8,
+    /// Known if the packet was decrypted.
+    pub number: Option<u64>,
+    pub key_phase: Option<bool>,
+    pub is_stateless_reset: bool,
 }
 
 impl Dissect for QuicMessage {
@@ -61,22 +66,22 @@ impl Dissect for QuicMessage {
 
     fn walk(&self, out: &mut FieldWriter, _: &MessageContext) {
         match *self {
-            QuicMessage::Packet { short_id_len, number } => walk_packet(out, short_id_len, number),
-            QuicMessage::Frames => walk_frames(out),
+            QuicMessage::Packet(message) => walk_packet(out, message),
+            QuicMessage::Frames => frame_fields::walk(out),
         }
     }
 
     fn summarize(&self, bytes: &[u8], info: &mut String) -> fmt::Result {
         match *self {
-            QuicMessage::Packet { short_id_len, .. } => summarize_packet(bytes, short_id_len, info),
-            QuicMessage::Frames => summarize_frames(bytes, info),
+            QuicMessage::Packet(message) => summarize_packet(bytes, message, info),
+            QuicMessage::Frames => frame_fields::summarize(bytes, info),
         }
         Ok(())
     }
 
     fn summary_role(&self) -> SummaryRole {
         match self {
-            QuicMessage::Packet { .. } => SummaryRole::Message,
+            QuicMessage::Packet(_) => SummaryRole::Message,
             QuicMessage::Frames => SummaryRole::Detail,
         }
     }
@@ -88,9 +93,13 @@ fn add_unless_empty(out: &mut FieldWriter, field: &'static Field, part: Reader) 
     }
 }
 
-fn walk_packet(out: &mut FieldWriter, short_id_len: u8, number: Option<u64>) {
-    let Some(packet) = Packet::parse(out.data, short_id_len.into()) else { return };
+fn walk_packet(out: &mut FieldWriter, message: PacketMessage) {
     let len = out.data.len();
+    if message.is_stateless_reset {
+        let mut out = out.read_subtree(&QUIC, 0..len, format_args!("QUIC {STATELESS_RESET}, {len} bytes"));
+        return out.read(&RESET_TOKEN, len.saturating_sub(RESET_TOKEN_LEN)..len);
+    }
+    let Some(packet) = Packet::parse(out.data, message.short_id_len.into()) else { return };
     let mut out = out.read_subtree(&QUIC, 0..len, format_args!("QUIC {}, {len} bytes", packet.kind.name()));
     out.add_hidden(&PACKET_LENGTH, len);
     match packet.kind {
@@ -115,7 +124,8 @@ fn walk_packet(out: &mut FieldWriter, short_id_len: u8, number: Option<u64>) {
     if let Some(length) = packet.length {
         out.add(&LENGTH, length.bytes.range(), length.value);
     }
-    out.add_derived_if_some(&NUMBER, number);
+    out.add_derived_if_some(&KEY_PHASE, message.key_phase);
+    out.add_derived_if_some(&NUMBER, message.number);
     let mut rest = packet.rest;
     match packet.kind {
         PacketType::VersionNegotiation => {
@@ -126,47 +136,20 @@ fn walk_packet(out: &mut FieldWriter, short_id_len: u8, number: Option<u64>) {
     }
 }
 
-fn walk_frames(out: &mut FieldWriter) {
-    let payload = out.data;
-    let mut out =
-        out.read_subtree(&FRAMES, 0..payload.len(), format_args!("QUIC decrypted, {} bytes", payload.len()));
-    for PlacedFrame { kind, range, frame } in frame::frames(payload) {
-        out.add(&FRAME_TYPE, range.clone(), kind);
-        let after_type = range.start + 1;
-        let mut out = out.children();
-        match frame {
-            Frame::Padding => out.add(&PADDING, range.clone(), range.len()),
-            Frame::Ping => {}
-            Frame::Ack { largest } => out.add(&LARGEST, range, largest),
-            Frame::Crypto { offset, data } => {
-                out.add(&OFFSET, after_type..data.position(), offset);
-                out.add(&CRYPTO_LENGTH, data.range(), data.bytes().len());
-            }
-            Frame::ConnectionClose { error, reason } => {
-                out.add(&ERROR, after_type..reason.position(), error);
-                add_unless_empty(&mut out, &REASON, reason);
-            }
-        }
+/// The packet's type, its destination connection id and its number.
+fn summarize_packet(bytes: &[u8], message: PacketMessage, info: &mut String) {
+    if message.is_stateless_reset {
+        return info.push_str(STATELESS_RESET);
     }
-}
-
-/// The packet's type and its destination connection id.
-fn summarize_packet(bytes: &[u8], short_id_len: u8, info: &mut String) {
-    let Some(packet) = Packet::parse(bytes, short_id_len.into()) else { return };
-    info.push_str(packet.kind.name());
-    if !packet.dcid.is_empty() {
+    let Some(packet) = Packet::parse(bytes, message.short_id_len.into()) else { return };
+    let is_decrypted_short = packet.kind == PacketType::Short && message.number.is_some();
+    info.push_str(if is_decrypted_short { "1-RTT" } else { packet.kind.name() });
+    if !packet.dcid.is_empty() && !is_decrypted_short {
         info.push_str(" DCID=");
         HEXLOWER.encode_append(packet.dcid.bytes(), info);
     }
-}
-
-/// Names each type of frame once.
-fn summarize_frames(payload: &[u8], info: &mut String) {
-    let mut names = Vec::new();
-    for name in frame::frames(payload).filter_map(|placed| name_of(TYPES, placed.kind)) {
-        if !names.contains(&name) {
-            names.push(name);
-        }
+    if let Some(number) = message.number {
+        info.push_str(" PKN=");
+        info.push_str(itoa::Buffer::new().format(number));
     }
-    info.push_str(&names.join(" "));
 }

@@ -1,20 +1,31 @@
-//! QUIC versions 1 and 2 (RFC 9000, RFC 9001, RFC 9369): its packets, and the TLS handshake in them.
+//! QUIC versions 1 and 2 (RFC 9000, RFC 9001, RFC 9369).
+//!
+//! `parser` takes each packet of a UDP flow to its `connection`. There `packet_keys` decrypts it, `opening` follows
+//! the TLS handshake, and the frames go on to whatever reads them.
 
+mod connection;
+mod connections;
+mod crypto_stream;
 mod fields;
 mod frame;
+mod frame_fields;
 mod number_space;
+mod one_rtt;
+mod opening;
 pub(super) mod packet;
+mod packet_keys;
+mod parameters;
 mod parser;
 mod protection;
 mod rtt;
 
 pub(crate) use self::fields::QuicMessage;
-pub(super) use self::parser::QuicDetails;
+pub(super) use self::opening::QuicDetails;
 use super::protocol::ProtocolDescription;
 
 pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["quic"],
-    fields: &[fields::FIELDS],
+    fields: &[fields::FIELDS, frame_fields::FIELDS],
     probe_datagram: Some(parser::probe),
     datagram_reading: super::Reading::Ciphertext {
         is_first_turn: false,

@@ -1,69 +1,26 @@
-//! One side's Initial or Handshake packets: their numbers, and the handshake messages in their CRYPTO frames.
+//! The three series in which each side numbers its packets (RFC 9000 section 12.3).
 
-use crate::base::limits::{Cap, CapHits, HANDSHAKE_BYTES};
-use crate::base::units::Moment;
-use crate::flow::stream::{Chunk, SegmentPayload, StreamReassembler};
-use crate::proto::message_buffer::MessageBuffer;
-use crate::proto::tls::{MESSAGE_HEADER_LEN, message_len};
+use super::packet::PacketType;
 
-/// One direction of a packet number space (RFC 9000 section 12.3).
-#[derive(Clone, Default)]
-pub(super) struct NumberSpace {
-    /// One more than the largest packet number so far.
-    pub next_number: u64,
-    /// Puts CRYPTO frames in order, as TCP's segments are.
-    crypto_stream: StreamReassembler,
-    /// The memory that `crypto_stream` holds behind holes.
-    held_bytes: usize,
-    /// The handshake message under way.
-    message: MessageBuffer,
-    /// The cap on handshake bytes has been counted for this space, which is done only once.
-    has_reached_cap: bool,
+/// A packet number space. An ACK frame speaks of the space that its own packet is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Space {
+    Initial,
+    Handshake,
+    /// 0-RTT and 1-RTT packets.
+    Application,
 }
 
-impl NumberSpace {
-    pub(crate) fn buffered_bytes(&self) -> usize {
-        self.held_bytes + self.message.bytes.len()
-    }
+impl Space {
+    pub(super) const COUNT: usize = 3;
 
-    /// Gives the handshake messages that a CRYPTO frame completes.
-    pub(crate) fn on_crypto_frame(
-        &mut self,
-        offset: u64,
-        data: &[u8],
-        at: Moment,
-        reached: &mut CapHits,
-    ) -> Vec<MessageBuffer> {
-        let is_in_order = offset as i64 <= self.crypto_stream.position().unwrap_or(0);
-        let is_too_far = offset + data.len() as u64 > HANDSHAKE_BYTES as u64;
-        let is_too_much_held = !is_in_order && self.held_bytes > HANDSHAKE_BYTES;
-        if is_too_far || is_too_much_held {
-            if !std::mem::replace(&mut self.has_reached_cap, true) {
-                reached.record(Cap::HandshakeBytes, 1);
-            }
-            return Vec::new();
+    /// `None` for a type of packet that has no number.
+    pub(super) fn of(kind: PacketType) -> Option<Space> {
+        match kind {
+            PacketType::Initial => Some(Space::Initial),
+            PacketType::Handshake => Some(Space::Handshake),
+            PacketType::ZeroRtt | PacketType::Short => Some(Space::Application),
+            PacketType::Retry | PacketType::VersionNegotiation | PacketType::UnknownVersion => None,
         }
-
-        let mut finished = Vec::new();
-        let message = &mut self.message;
-        let segment =
-            SegmentPayload { offset: offset as i64, captured: data, len: data.len() as u32, at, ack: None };
-        self.crypto_stream.start_at(0);
-        self.crypto_stream.on_segment(segment, &mut self.held_bytes, &mut |mut chunk: Chunk| {
-            while message.fill_to(&mut chunk, MESSAGE_HEADER_LEN as u64)
-                && let Some(len) = message_len(&message.bytes)
-                && message.fill_to(&mut chunk, len as u64)
-            {
-                finished.push(std::mem::take(message));
-            }
-        });
-        finished
-    }
-
-    /// Frees what is unfinished. No later CRYPTO frame can be read after that.
-    pub(crate) fn drop_buffers(&mut self) {
-        *self =
-            NumberSpace { next_number: self.next_number, has_reached_cap: true, ..NumberSpace::default() };
-        self.crypto_stream.start_at(i64::MAX);
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::decode::names::ValueNames;
 use crate::decode::reader::{Reader, be32};
+use crate::flow::MAX_CONNECTION_ID_LEN;
 
 /// The version that marks a Version Negotiation packet.
 const NO_VERSION: u32 = 0;
@@ -18,7 +19,6 @@ const LONG_HEADER: u8 = 0x80;
 const TYPE_BITS: u8 = 0x30;
 const VERSION_AT: usize = 1;
 pub(crate) const VERSION_LEN: usize = 4;
-const MAX_ID_LEN: usize = 20;
 const RETRY_TAG_LEN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,7 +140,7 @@ impl<'a> Packet<'a> {
         let version = reader.u32()?;
         let dcid = reader.length_prefixed(1)?;
         let scid = reader.length_prefixed(1)?;
-        if dcid.bytes().len() > MAX_ID_LEN || scid.bytes().len() > MAX_ID_LEN {
+        if dcid.bytes().len() > MAX_CONNECTION_ID_LEN || scid.bytes().len() > MAX_CONNECTION_ID_LEN {
             return None;
         }
         let kind = PacketType::of_long_header(first_byte, version);

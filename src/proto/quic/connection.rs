@@ -1,0 +1,292 @@
+//! One QUIC connection: decrypts its packets, and hands each frame to whatever reads it.
+
+use std::collections::VecDeque;
+
+use super::QuicMessage;
+use super::fields::PacketMessage;
+use super::frame::{self, Frame};
+use super::number_space::Space;
+use super::opening::Opening;
+use super::packet::{Packet, PacketType};
+use super::packet_keys::PacketKeys;
+use super::parameters::ResetToken;
+use super::protection::{DecryptedPacket, Protection};
+use crate::base::units::{Moment, Timestamp};
+use crate::flow::{ConnectionId, Pair, Side};
+use crate::proto::parser::{DatagramContext, Parsed};
+use crate::proto::tls::DecryptError;
+
+/// The most bytes of packets that wait for their keys, which is several initial windows.
+const MAX_WAITING_BYTES: usize = 256 << 10;
+/// The most reset tokens that are kept of one side. Stacks have at most eight ids in use.
+const MAX_RESET_TOKENS: usize = 16;
+
+/// Who sent a packet, when it was captured, and what its datagram shows of it.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub from: Side,
+    pub at: Moment,
+    /// Where it starts in the UDP payload.
+    pub start: usize,
+    /// An Initial packet stands before it in the datagram.
+    pub follows_initial: bool,
+    /// The capture kept only the start of the datagram.
+    pub is_snapped: bool,
+}
+
+/// A packet that came before the secret that opens it, or before the hello that names its session.
+#[derive(Clone)]
+struct WaitingPacket {
+    arrival: Arrival,
+    short_id_len: usize,
+    bytes: Vec<u8>,
+}
+
+/// What there was to decrypt with at some moment. Packets that wait are tried again when it changes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct KnownKeys {
+    log_generation: u64,
+    has_session: bool,
+}
+
+/// How a connection was ended.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Closing {
+    pub at: Moment,
+}
+
+/// Everything that is kept about one connection.
+#[derive(Clone, Default)]
+pub(super) struct Connection {
+    pub opening: Opening,
+    /// The ids that a side has announced, and that the caller has yet to take.
+    pub new_ids: Vec<(Side, ConnectionId)>,
+    pub closing: Option<Closing>,
+    pub last_time: Timestamp,
+    keys: Pair<PacketKeys>,
+    reset_tokens: Pair<VecDeque<ResetToken>>,
+    waiting: Vec<WaitingPacket>,
+    waiting_bytes: usize,
+    tried_keys: KnownKeys,
+    /// Packets were given up, so no more will wait.
+    has_stopped_waiting: bool,
+}
+
+impl Connection {
+    /// The number that the next Initial packet of `from` is expected to have.
+    pub(super) fn next_initial_number(&self, from: Side) -> u64 {
+        self.keys[from].next_number(Space::Initial)
+    }
+
+    /// Decrypts an Initial packet, if it is under this connection's keys.
+    pub(super) fn decrypt_initial(&self, packet: &Packet, from: Side) -> Option<DecryptedPacket> {
+        let from_client = self.opening.client? == from;
+        let protection = Protection::initial(packet.version, &self.opening.initial_id, from_client)?;
+        protection.decrypt(packet, self.next_initial_number(from))
+    }
+
+    /// Starts the handshake, or starts it again, at the client's Initial packet to `initial_id`.
+    pub(super) fn start(&mut self, initial_id: ConnectionId, arrival: &Arrival) {
+        self.new_ids.push((!arrival.from, initial_id.clone()));
+        self.opening.start(arrival.from, initial_id, arrival.at);
+    }
+
+    /// Reads a packet, and gives its length. `initial` is its content, if it is an Initial packet that was decrypted.
+    pub(super) fn on_packet(
+        &mut self,
+        packet: &Packet,
+        initial: Option<DecryptedPacket>,
+        arrival: &Arrival,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) -> usize {
+        let &Arrival { from, at, start, .. } = arrival;
+        self.last_time = at.time;
+        self.read_waiting_packets(cx, parsed);
+        let decrypted = match packet.kind {
+            PacketType::ZeroRtt | PacketType::Handshake | PacketType::Short => self.decrypt(packet, arrival, cx),
+            _ => initial,
+        };
+        let is_stateless_reset = decrypted.is_none() && self.is_stateless_reset(packet, from);
+        if is_stateless_reset {
+            self.closing.get_or_insert(Closing { at });
+        }
+        self.note_source_id(packet, from);
+        let follows_initial = arrival.follows_initial || packet.kind == PacketType::Initial;
+        self.opening.on_header(packet, from, at, decrypted.is_some(), follows_initial);
+
+        let len = decrypted.as_ref().map_or(packet.bytes().len(), |decrypted| decrypted.len);
+        let message = PacketMessage {
+            short_id_len: packet.dcid.bytes().len() as u8,
+            number: decrypted.as_ref().map(|decrypted| decrypted.number),
+            key_phase: decrypted.as_ref().and_then(|decrypted| decrypted.key_phase),
+            is_stateless_reset,
+        };
+        cx.events.add_in_payload(QuicMessage::Packet(message), start..start + len);
+        if let Some(decrypted) = decrypted {
+            self.on_payload(packet.kind, &decrypted, arrival, cx, parsed);
+        }
+        len
+    }
+
+    /// Announces the id in a long header, if it is new.
+    fn note_source_id(&mut self, packet: &Packet, from: Side) {
+        let is_own_id = matches!(packet.kind, PacketType::Initial | PacketType::Handshake);
+        if is_own_id && self.opening.own_ids[from].as_deref() != Some(packet.scid.bytes()) {
+            self.new_ids.extend(packet.scid.bytes().try_into().map(|id| (from, id)));
+        }
+    }
+
+    /// Whether a packet that no key opens is `from`'s word that it has forgotten the connection.
+    fn is_stateless_reset(&self, packet: &Packet, from: Side) -> bool {
+        packet.kind == PacketType::Short
+            && self.reset_tokens[from].iter().any(|token| packet.bytes().ends_with(token))
+    }
+
+    /// Decrypts a packet with the key log's secret. Failing that, it keeps the packet for later or records the cause.
+    fn decrypt(&mut self, packet: &Packet, arrival: &Arrival, cx: &DatagramContext) -> Option<DecryptedPacket> {
+        let from_client = self.opening.client? == arrival.from;
+        let error = match self.keys[arrival.from].decrypt(packet, from_client, &self.opening, cx.keys) {
+            Ok(decrypted) => {
+                self.opening.handshake.has_decrypted_record = true;
+                self.opening.handshake.has_decrypted_application_data |= packet.kind != PacketType::Handshake;
+                return Some(decrypted);
+            }
+            Err(error) => error,
+        };
+        let may_be_cut = packet.is_cut() || (arrival.is_snapped && packet.kind == PacketType::Short);
+        let may_get_key = match error {
+            DecryptError::Gap => !may_be_cut,
+            DecryptError::NoKey => cx.keys.may_grow,
+            _ => false,
+        };
+        if may_get_key && !self.has_stopped_waiting {
+            self.wait_for_key(packet, arrival);
+        } else if !self.is_stateless_reset(packet, arrival.from) {
+            self.on_undecrypted(packet.kind, error, may_be_cut);
+        }
+        None
+    }
+
+    /// Records why a packet will never be decrypted.
+    fn on_undecrypted(&mut self, kind: PacketType, error: DecryptError, may_be_cut: bool) {
+        let handshake = &mut self.opening.handshake;
+        let error = match error {
+            DecryptError::WrongKey | DecryptError::Damaged if may_be_cut => DecryptError::SnapLength,
+            // The receiver drops a damaged packet too, and its data comes again.
+            DecryptError::Damaged if handshake.has_decrypted_application_data => return,
+            DecryptError::Damaged => DecryptError::WrongKey,
+            // A server that refuses early data logs no secret for it, and that data comes again as well.
+            _ if kind == PacketType::ZeroRtt => return,
+            other => other,
+        };
+        handshake.decrypt_error.get_or_insert(error);
+    }
+
+    fn wait_for_key(&mut self, packet: &Packet, arrival: &Arrival) {
+        let bytes = packet.bytes().to_vec();
+        self.waiting_bytes += bytes.len();
+        self.waiting.push(WaitingPacket { arrival: *arrival, short_id_len: packet.dcid.bytes().len(), bytes });
+        if self.waiting_bytes > MAX_WAITING_BYTES {
+            self.stop_waiting();
+        }
+    }
+
+    /// Gives up the packets that wait for their keys.
+    fn stop_waiting(&mut self) {
+        if !self.waiting.is_empty() {
+            let has_session = self.opening.client_random.is_some();
+            let error = if has_session { DecryptError::NoKey } else { DecryptError::Gap };
+            self.opening.handshake.decrypt_error.get_or_insert(error);
+        }
+        self.waiting = Vec::new();
+        self.waiting_bytes = 0;
+        self.has_stopped_waiting = true;
+    }
+
+    /// Reads the packets that were waiting, if there is anything new to decrypt them with. Their frames are shown on
+    /// the current frame of the capture.
+    #[inline]
+    fn read_waiting_packets(&mut self, cx: &mut DatagramContext, parsed: &mut Parsed) {
+        let known = KnownKeys { log_generation: cx.keys.generation, has_session: self.opening.client_random.is_some() };
+        if std::mem::replace(&mut self.tried_keys, known) == known {
+            return;
+        }
+        self.waiting_bytes = 0;
+        for WaitingPacket { arrival, short_id_len, bytes } in std::mem::take(&mut self.waiting) {
+            let mut rest = &bytes[..];
+            while let Some(packet) = Packet::parse(rest, short_id_len)
+                && let Some(decrypted) = self.decrypt(&packet, &arrival, cx)
+            {
+                rest = &rest[decrypted.len..];
+                self.on_payload(packet.kind, &decrypted, &arrival, cx, parsed);
+            }
+        }
+    }
+
+    /// Acts on the frames of a decrypted packet.
+    fn on_payload(
+        &mut self,
+        kind: PacketType,
+        packet: &DecryptedPacket,
+        arrival: &Arrival,
+        cx: &mut DatagramContext,
+        _parsed: &mut Parsed,
+    ) {
+        let &Arrival { from, at, .. } = arrival;
+        let Some(space) = Space::of(kind) else { return };
+        self.keys[from].on_packet(space, packet.number);
+        if space == Space::Initial && self.opening.client == Some(from) {
+            self.opening.rtt.on_client_initial(packet.number, at.time);
+        }
+        let had_parameters = self.opening.parameters[from].is_some();
+
+        let outer_record = cx.events.enter_plaintext(QuicMessage::Frames, &packet.payload);
+        for placed in frame::frames(&packet.payload) {
+            self.opening.on_frame(&placed.frame, space, from, at, cx);
+            match placed.frame {
+                Frame::NewConnectionId { id, reset_token } => {
+                    self.on_new_id(from, id.bytes().try_into().ok(), reset_token.bytes().try_into().ok());
+                }
+                Frame::ConnectionClose(_) => {
+                    self.closing.get_or_insert(Closing { at });
+                }
+                _ => {}
+            }
+        }
+        cx.events.leave_plaintext(outer_record);
+
+        if !had_parameters && let Some(parameters) = &self.opening.parameters[from] {
+            self.on_new_id(from, parameters.preferred_id.clone(), parameters.reset_token);
+        }
+    }
+
+    /// Notes another id by which `owner` will receive packets, and the token that goes with it.
+    fn on_new_id(&mut self, owner: Side, id: Option<ConnectionId>, reset_token: Option<ResetToken>) {
+        self.new_ids.extend(id.map(|id| (owner, id)));
+        let tokens = &mut self.reset_tokens[owner];
+        tokens.extend(reset_token);
+        if tokens.len() > MAX_RESET_TOKENS {
+            tokens.pop_front();
+        }
+    }
+
+    /// About how much memory its unfinished messages take.
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.opening.buffered_bytes() + self.waiting_bytes
+    }
+
+    /// Frees that memory, because the cap was reached.
+    pub(super) fn drop_buffers(&mut self) {
+        self.opening.drop_buffers();
+        self.stop_waiting();
+    }
+
+    /// Reports what is unfinished, since no more packets will come.
+    pub(super) fn finish(mut self, parsed: &mut Parsed) {
+        self.stop_waiting();
+        if let Some(handshake) = self.opening.finish() {
+            parsed.transactions.push(Box::new(handshake));
+        }
+    }
+}
