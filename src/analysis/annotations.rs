@@ -7,6 +7,7 @@ use crate::base::units::{FlowId, FrameNo, Moment, TimeDelta};
 use crate::decode::tcp::Seq;
 use crate::flow::Side;
 use crate::flow::fragments::Datagram;
+use crate::proto::quic::QuicVerdict;
 use crate::proto::{AppProtocol, Message, Plaintext, Reply};
 use crate::tcp::{AnalysisFlags, DuplicateAck};
 
@@ -24,6 +25,7 @@ pub(crate) struct Annotations {
     pub is_damaged: bool,
     pub flow: Option<FlowAnnotations>,
     pub tcp: Option<TcpAnnotations>,
+    pub quic: Option<QuicVerdict>,
     /// The IP datagram that this fragment completes.
     pub datagram: Option<Datagram>,
     /// The ICMP echo request that this frame answers.
@@ -36,6 +38,17 @@ pub(crate) struct Annotations {
     pub answered_in: Option<FrameNo>,
     /// The frame that completes this fragment's datagram. Only a store fills it in, from an [`Amendment`].
     pub reassembled_in: Option<FrameNo>,
+}
+
+impl Annotations {
+    /// What was notable about its TCP segment or its QUIC packets.
+    pub(crate) fn analysis_flags(&self) -> AnalysisFlags {
+        match (&self.tcp, &self.quic) {
+            (Some(tcp), _) => tcp.analysis_flags,
+            (None, Some(quic)) => quic.flags,
+            (None, None) => AnalysisFlags::empty(),
+        }
+    }
 }
 
 /// A frame's place in its TCP or UDP flow.

@@ -90,7 +90,11 @@ impl Analysis {
     fn close_session(&mut self, flow: &mut Flow) -> RawTransactions {
         let client = flow.client();
         let Some(tcp) = &mut flow.tcp else {
-            return flow.udp_session.on_close(&mut self.shared.buffered_bytes);
+            let transactions = flow.udp_session.on_close(&mut self.shared.buffered_bytes);
+            if let Some(figures) = flow.udp_session.transport_figures() {
+                self.totals.rtt.merge(figures.rtt.distribution());
+            }
+            return transactions;
         };
         if Side::BOTH.into_iter().any(|side| tcp.connection.sender(side).has_overflowed()) {
             self.shared.events.reached.record(Cap::Window, 1);

@@ -50,12 +50,14 @@ struct CopiedFragment {
     original: FrameNo,
 }
 
-/// What is kept of a flow that was captured on both sides of a NAT. Few are, so it is boxed.
+/// What is kept of a flow that was captured under more than one pair of addresses. Few are, so it is boxed.
 #[derive(Clone, Default)]
-struct NatState {
+struct OtherAddresses {
     /// The ends as the far side of the NAT showed them.
     translated: Option<Pair<SocketAddr>>,
     latest_copied_fragment: Option<CopiedFragment>,
+    /// The ends that a QUIC connection has moved to, each with the first frame that showed them.
+    migrations: Vec<(Pair<SocketAddr>, FrameNo)>,
 }
 
 /// One open TCP connection or UDP conversation.
@@ -80,7 +82,7 @@ pub(crate) struct Flow {
     /// The first ICMP error about it, and the side whose packet that error quoted.
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
     pub(super) obstacles: Option<Box<ObstacleLog>>,
-    nat: Option<Box<NatState>>,
+    other_addresses: Option<Box<OtherAddresses>>,
     /// Present for TCP, unless `cached_syn` stands in for it.
     pub tcp: Option<Box<TcpFlow>>,
     cached_syn: Option<Box<CachedSyn>>,
@@ -144,7 +146,7 @@ impl Flow {
             site: None,
             icmp_error: None,
             obstacles: None,
-            nat: None,
+            other_addresses: None,
             tcp: is_tcp.then(Box::default),
             cached_syn: None,
             udp_session: DatagramSession::default(),
@@ -198,27 +200,42 @@ impl Flow {
     /// A NAT on the capturing host has shown the flow's first packet again, with these ends.
     pub(crate) fn on_translation(&mut self, ends: [SocketAddr; 2]) {
         if ends != self.ends.0 {
-            self.nat.get_or_insert_default().translated = Some(Pair(ends));
+            self.other_addresses.get_or_insert_default().translated = Some(Pair(ends));
         }
     }
 
     /// Its ends on the far side of a NAT, if the capture showed them.
     pub(super) fn translated(&self) -> Option<Pair<SocketAddr>> {
-        self.nat.as_ref()?.translated
+        self.other_addresses.as_ref()?.translated
+    }
+
+    /// A QUIC connection goes on between other `ends`, from `frame` on.
+    pub(super) fn on_migration(&mut self, ends: Pair<SocketAddr>, frame: FrameNo) {
+        self.other_addresses.get_or_insert_default().migrations.push((ends, frame));
+    }
+
+    /// The ends that it has moved to, oldest first, each with its first frame.
+    pub(super) fn migrations(&self) -> &[(Pair<SocketAddr>, FrameNo)] {
+        self.other_addresses.as_ref().map_or(&[], |other| &other.migrations)
+    }
+
+    /// Its ends after the last migration.
+    pub(super) fn latest_ends(&self) -> Pair<SocketAddr> {
+        self.migrations().last().map_or(self.ends, |&(ends, _)| ends)
     }
 
     /// Remembers a first fragment that was a copy, so that its whole datagram will count as a copy too.
     pub(super) fn on_first_fragment(&mut self, routed: &RoutedPacket, copy_verdict: CopyVerdict) {
         if let CopyVerdict::Copy { of } = copy_verdict {
             let fragment = CopiedFragment { source: routed.ip.src, original: of };
-            self.nat.get_or_insert_default().latest_copied_fragment = Some(fragment);
+            self.other_addresses.get_or_insert_default().latest_copied_fragment = Some(fragment);
         }
     }
 
     /// Whether the first fragment of a datagram that is now whole was a copy. Copies other than a NAT's are dropped
     /// before reassembly.
     pub(super) fn first_fragment_verdict(&self, routed: &RoutedPacket) -> CopyVerdict {
-        match self.nat.as_ref().and_then(|nat| nat.latest_copied_fragment) {
+        match self.other_addresses.as_ref().and_then(|other| other.latest_copied_fragment) {
             Some(fragment) if fragment.source == routed.ip.src => CopyVerdict::Copy { of: fragment.original },
             _ => CopyVerdict::First,
         }

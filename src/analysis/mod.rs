@@ -10,6 +10,7 @@ mod fallback;
 mod flow;
 mod identity;
 mod obstacles;
+mod quic;
 mod record;
 mod routing;
 mod snapshot;
@@ -218,6 +219,7 @@ impl Analysis {
     #[inline(always)]
     fn finish_annotations(&mut self) {
         self.annotations.messages = std::mem::take(&mut self.shared.events.messages);
+        self.annotations.quic = self.shared.events.quic.take();
         self.annotations.plaintext = self.shared.events.plaintext.take().unwrap_or_default();
         if let Some(log) = &mut self.change_log
             && let Some(flow) = &self.annotations.flow

@@ -9,7 +9,7 @@ use crate::decode::{NextLayer, Proto, VirtualNetwork, ip};
 use crate::flow::{EventCount, Pair, Side};
 use crate::metrics::capture::TopProtocol;
 use crate::metrics::flow::{
-    ConnectionState, Endpoint, FlowEvents, FlowRecord, IcmpError, Translated, TransportProtocol,
+    ConnectionState, Endpoint, FlowEvents, FlowRecord, IcmpError, Migration, Translated, TransportProtocol,
 };
 use crate::metrics::{Distribution, TimeSummary};
 use crate::proto::registry::service_on_port;
@@ -88,7 +88,7 @@ impl Flow {
             Some(tcp) => tcp.direction(self.directions[from].volume, from, now, &mut copies),
             None => self.udp_direction(from),
         };
-        FlowRecord {
+        let mut record = FlowRecord {
             id: self.id,
             protocol: if tcp.is_some() { TransportProtocol::Tcp } else { TransportProtocol::Udp },
             stream: self.stream,
@@ -100,6 +100,11 @@ impl Flow {
             client: endpoint(client),
             server: endpoint(!client),
             translated: self.translated().map(|ends| Box::new(Translated::new(ends[client], ends[!client]))),
+            migrations: self
+                .migrations()
+                .iter()
+                .map(|&(ends, frame)| Migration::new(frame, ends[client], ends[!client]))
+                .collect(),
             tenant: (self.tenant != VirtualNetwork::NONE).then_some(self.tenant),
             first_frame: self.first.frame,
             last_frame: self.last.frame,
@@ -120,7 +125,11 @@ impl Flow {
             first_time: self.first.time,
             top_protocol: top,
             copies,
+        };
+        if let Some(figures) = self.udp_session.transport_figures() {
+            self.add_transport_figures(figures, capture_start, &mut record);
         }
+        record
     }
 
     /// The highest protocol known: the one that was parsed, or else the server port's service, or else TCP or UDP.

@@ -6,17 +6,18 @@ use crate::decode::udp::Udp;
 use crate::flow::Side;
 use crate::flow::copies::CopyVerdict;
 use crate::flow::expiry::Slot;
-use crate::proto::{Datagram, DatagramContext, DatagramPart, RawTransactions};
+use crate::proto::{AppProtocol, Datagram, DatagramContext, DatagramPart, RawTransactions};
 
 impl Analysis {
     /// Returns whether the datagram is new to its flow: neither a copy, nor counted already by its first fragment.
     #[inline(never)]
     pub(super) fn on_udp(&mut self, routed: &RoutedPacket, udp: &Udp) -> bool {
         let key = routed.key([udp.src_port, udp.dst_port]);
-        let (slot, from) = match self.find_flow(routed, &key) {
-            Some(found) => found,
-            None => (self.open_flow(routed, key), Side::First),
-        };
+        let (slot, from) =
+            match self.find_flow(routed, &key).or_else(|| self.find_migrated_flow(routed, udp, &key)) {
+                Some(found) => found,
+                None => (self.open_flow(routed, key), Side::First),
+            };
         let was_counted = routed.part == DatagramPart::Reassembled { was_counted: true };
         let copy_verdict = self.check_datagram_for_copy(routed, slot, from);
         let is_copy = self.count_if_copy(copy_verdict);
@@ -29,6 +30,10 @@ impl Analysis {
             is_copy,
         };
         let finished = self.parse_datagram(slot, &datagram);
+        if self.flows[slot].app() == Some(AppProtocol::Quic) {
+            self.revisions.append(&mut self.shared.events.revisions);
+            self.register_connection_ids(slot);
+        }
 
         let flow = &mut self.flows[slot];
         self.annotations.flow = Some(FlowAnnotations::new(flow, from, self.at));

@@ -9,6 +9,7 @@ use crate::decode::layout::ports;
 use crate::decode::reader::be16;
 use crate::decode::{Packet, Proto, decode_datagram, with_decoded};
 use crate::proto::dns::{self, DnsMessage};
+use crate::proto::quic::verdict_fields;
 use crate::proto::{Content, Dissect, Message, MessageContext, http};
 use crate::walker::writer::{FieldSink, FieldWriter};
 
@@ -99,6 +100,9 @@ fn walk_payload(out: &mut FieldWriter, annotations: &Annotations, packet: &Packe
                 walk_message(&mut payload, message, annotations, plaintext_buffer);
             }
         }
+    }
+    if let Some(verdict) = &annotations.quic {
+        verdict_fields::walk(&mut payload, verdict);
     }
     if annotations.tcp.is_some() {
         let app = annotations.flow.and_then(|flow| flow.app);

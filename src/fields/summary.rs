@@ -105,10 +105,9 @@ impl Summary {
         if let Some(original) = annotations.copy_of {
             write!(self.info, "[Copy of {original}] ")?;
         }
-        if let Some(tcp) = &annotations.tcp
-            && !tcp.analysis_flags.is_empty()
-        {
-            for label in tcp.analysis_flags.labels() {
+        let flags = annotations.analysis_flags();
+        if !flags.is_empty() {
+            for label in flags.labels() {
                 write!(self.info, "[{label}] ")?;
             }
         }

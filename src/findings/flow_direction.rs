@@ -148,10 +148,11 @@ impl<'a> FlowDirection<'a> {
     ) -> String {
         // The receiver's SACKs may report segments of a direction that the capture lacks.
         if count > self.metrics.volume.data_segments {
-            return figures.counted(name, count, "segment");
+            return figures.counted(name, count, self.flow.packet_noun());
         }
         let count = figures.count(name, count);
-        let all = figures.counted("data_segments", self.metrics.volume.data_segments, "segment");
+        let all =
+            figures.counted("data_segments", self.metrics.volume.data_segments, self.flow.packet_noun());
         format!("{count} of {all}")
     }
 }

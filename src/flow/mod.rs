@@ -10,6 +10,7 @@ pub(crate) mod expiry;
 pub(crate) mod fragments;
 mod hosts;
 mod key;
+pub(crate) mod meters;
 mod rate;
 mod recent;
 mod side;
@@ -21,8 +22,8 @@ mod udp_batches;
 
 pub(crate) use bounce::{Bounce, BounceReason};
 pub(crate) use capture_host::{INITIAL_TTLS, capture_host_of};
-pub use events::EventCount;
 pub(crate) use connection_ids::{ConnectionId, ConnectionIds, MAX_CONNECTION_ID_LEN};
+pub use events::EventCount;
 pub(crate) use events::TimeSpan;
 pub(crate) use hosts::{Hosts, address_number};
 pub(crate) use key::FlowKey;

@@ -1,8 +1,9 @@
 //! The flows that are open, and the keys that lead to them.
 //!
 //! A flow has the key of its first packet. It gains aliases where the capture shows it with other addresses, on the far
-//! side of a NAT, or in another VLAN or VNI.
+//! side of a NAT, or in another VLAN or VNI, and where a QUIC connection moves.
 
+use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
@@ -11,13 +12,17 @@ use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::expiry::{Deadline, Expires, ExpiringSlab, Slot, Watermark};
-use super::{FlowKey, Side};
+use super::{ConnectionId, ConnectionIds, FlowKey, Side};
 use crate::decode::VirtualNetwork;
 
 /// A connection through a NAT and a few VLANs needs no more aliases than this.
 const MAX_ALIASES: usize = 16;
 /// A packet in a new virtual network is tried against at most this many flows with its five-tuple, the latest ones.
 const MAX_FLOWS_PER_FIVE_TUPLE: usize = 16;
+/// A shorter connection id is too likely to match another connection's packets by chance.
+const MIN_CONNECTION_ID_LEN: usize = 4;
+/// A flow is found by this many of its latest connection ids. One connection has at most sixteen in use.
+const MAX_CONNECTION_IDS: usize = 256;
 
 struct Entry<T> {
     key: FlowKey,
@@ -56,6 +61,10 @@ pub(crate) struct FlowTable<T> {
     alias_hashes: HashMap<Slot, SmallVec<[u64; 2]>>,
     /// The flows that are in a virtual network, by the hash of their five-tuple alone, oldest first.
     tagged_flows: HashMap<u64, SmallVec<[Slot; 2]>>,
+    /// The flow of each QUIC connection id, and the side of it that receives under that id.
+    by_connection_id: ConnectionIds<(Slot, Side)>,
+    /// Each flow's connection ids, oldest first, so that they can be removed with it.
+    connection_ids: HashMap<Slot, VecDeque<(ConnectionId, Side)>>,
 }
 
 impl<T> Default for FlowTable<T> {
@@ -67,6 +76,8 @@ impl<T> Default for FlowTable<T> {
             aliases: HashMap::default(),
             alias_hashes: HashMap::default(),
             tagged_flows: HashMap::default(),
+            by_connection_id: ConnectionIds::default(),
+            connection_ids: HashMap::default(),
         }
     }
 }
@@ -159,6 +170,27 @@ impl<T: Expires> FlowTable<T> {
         true
     }
 
+    /// Makes a QUIC connection id, under which `owner` receives, lead to the flow in `slot`.
+    pub(crate) fn add_connection_id(&mut self, id: ConnectionId, slot: Slot, owner: Side) {
+        if id.len() < MIN_CONNECTION_ID_LEN {
+            return;
+        }
+        let ids = self.connection_ids.entry(slot).or_default();
+        if ids.len() == MAX_CONNECTION_IDS
+            && let Some((oldest, owner)) = ids.pop_front()
+        {
+            self.by_connection_id.remove(&oldest, (slot, owner));
+        }
+        ids.push_back((id.clone(), owner));
+        self.by_connection_id.insert(id, (slot, owner));
+    }
+
+    /// The flow that has the connection id which `bytes` starts with, and the side that receives under it.
+    #[inline]
+    pub(crate) fn find_by_connection_id(&self, bytes: &[u8]) -> Option<(Slot, Side)> {
+        self.by_connection_id.find_prefix(bytes).map(|(found, _)| found)
+    }
+
     /// Removes a flow, and calls `on_key` with its own key and with each of its aliases.
     pub(crate) fn remove(&mut self, slot: Slot, mut on_key: impl FnMut(&T, &FlowKey)) -> T {
         let Entry { key, flow } = self.flows.remove(slot);
@@ -170,6 +202,12 @@ impl<T: Expires> FlowTable<T> {
         for hash in self.alias_hashes.remove(&slot).unwrap_or_default() {
             if let Some(alias) = self.aliases.remove(&hash) {
                 on_key(&flow, &alias.key);
+            }
+        }
+        // Most captures have no QUIC, and are spared the hash.
+        if !self.connection_ids.is_empty() {
+            for (id, owner) in self.connection_ids.remove(&slot).unwrap_or_default() {
+                self.by_connection_id.remove(&id, (slot, owner));
             }
         }
         if key.network != VirtualNetwork::NONE {

@@ -6,23 +6,14 @@
 pub(crate) mod capture;
 pub(crate) mod clock;
 pub(crate) mod conversation;
-mod distribution;
 pub(crate) mod flow;
 pub(crate) mod lone_bounces;
 pub(crate) mod neighbours;
 pub(crate) mod probes;
-mod rtt;
-mod timeline;
-mod turns;
-
-pub(crate) use distribution::Distribution;
-pub use distribution::TimeSummary;
-pub(crate) use rtt::RttSamples;
-pub use timeline::Timeline;
-pub(crate) use turns::TurnTimes;
-pub use turns::Turns;
 
 use crate::base::units::{FlowId, Timestamp};
+pub(crate) use crate::flow::meters::{Distribution, RttSamples, TurnTimes};
+pub use crate::flow::meters::{TimeSummary, Timeline, Turns};
 use crate::proto::transaction::Transaction;
 pub(crate) use crate::tcp::Limit;
 

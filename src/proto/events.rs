@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::http::BodyFragments;
 use super::message_buffer::MessageBuffer;
+use super::quic::QuicVerdict;
 use super::{Content, Message, MessageKind, Reply};
 use crate::base::limits::CapHits;
 use crate::base::units::FrameNo;
-use crate::flow::Side;
+use crate::flow::{ConnectionId, Side};
+use crate::tcp::Revision;
 
 /// The bytes that were decrypted when a frame was analyzed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +43,12 @@ pub(crate) struct EventSink {
     pub messages: Vec<Message>,
     /// Earlier requests that were answered: the request's frame, and the answer's.
     pub answered: Vec<(FrameNo, FrameNo)>,
+    /// What was found about the frame's QUIC packets.
+    pub quic: Option<QuicVerdict>,
+    /// The flags of earlier frames that those packets have changed.
+    pub revisions: Vec<Revision>,
+    /// The ids that they announced, each with the side that will receive under it.
+    pub connection_ids: Vec<(Side, ConnectionId)>,
     /// How often each cap has been reached in the whole capture.
     pub reached: CapHits,
     /// `None` when nobody will show it.
@@ -130,6 +138,14 @@ impl EventSink {
             }
         }
         Some(Content::Joined { bytes: bytes.to_vec(), frames: buffer.frames().collect() })
+    }
+
+    /// Adds what was found about one of the current frame's QUIC packets.
+    #[inline]
+    pub(crate) fn add_verdict(&mut self, verdict: QuicVerdict) {
+        if self.frame.is_some() {
+            self.quic.get_or_insert_default().merge(verdict);
+        }
     }
 
     /// Records that the request which `reply` names was answered in the frame `answer`.

@@ -18,13 +18,14 @@ pub(crate) mod query;
 pub(crate) mod registry;
 mod session;
 pub(crate) mod transaction;
+pub(crate) mod transport;
 
 // The protocols.
 mod dhcp;
 pub(crate) mod dns;
 pub(crate) mod http;
 mod http2;
-mod quic;
+pub(crate) mod quic;
 mod redis;
 pub(crate) mod tls;
 

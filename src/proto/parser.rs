@@ -12,6 +12,7 @@ use super::decode_as::DecodeAs;
 use super::delivery::Delivery;
 use super::dns::Lookups;
 use super::transaction::{ConnectionContext, RawTransaction, Transaction};
+use super::transport::TransportFigures;
 use super::{AppProtocol, EventSink, Keys};
 use crate::base::units::{FlowId, Moment, TimeDelta};
 use crate::decode::VirtualNetwork;
@@ -263,6 +264,11 @@ pub(crate) trait DatagramParser: DynClone + Send {
 
     /// What became of the packets that `from` sent, if their numbers show that.
     fn delivery(&self, _from: Side) -> Option<Delivery> {
+        None
+    }
+
+    /// What was measured of a reliable transport over UDP. It is complete only after [`DatagramParser::on_close`].
+    fn transport_figures(&self) -> Option<&TransportFigures> {
         None
     }
 

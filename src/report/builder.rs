@@ -106,11 +106,13 @@ impl Builder {
         self.flow_protocols.add(flow.top_protocol, flow.packets(), flow.bytes());
         self.flow_copies.merge(&flow.copies);
         self.talkers.add(flow);
-        if flow.protocol == TransportProtocol::Udp {
-            self.counts.udp_flows += 1;
+        match flow.protocol {
+            TransportProtocol::Tcp => self.counts.tcp_flows += 1,
+            TransportProtocol::Udp => self.counts.udp_flows += 1,
+        }
+        if !flow.has_acks() {
             return;
         }
-        self.counts.tcp_flows += 1;
         for direction in [&flow.client_to_server, &flow.server_to_client] {
             self.counts.wire_segments += direction.wire_segments;
             self.counts.retransmissions += direction.retransmissions.unwrap_or(0);

@@ -90,6 +90,8 @@ impl Obstacle {
 pub(crate) struct Checked {
     /// The TCP connections that were checked for loss and stalls.
     pub connections: u64,
+    /// The decrypted QUIC flows, which were checked for the same.
+    pub quic_flows: u64,
     /// The UDP flows whose receivers' reports let them be checked for loss on the whole path.
     pub confirmed_udp_flows: u64,
     /// The UDP flows that could be checked only for loss before the capture point.
@@ -122,6 +124,7 @@ impl Coverage {
         } else {
             self.checked.bytes += flow.bytes();
             self.checked.connections += u64::from(flow.protocol == TransportProtocol::Tcp);
+            self.checked.quic_flows += u64::from(flow.protocol == TransportProtocol::Udp && flow.has_acks());
             match &flow.main_direction().delivery {
                 Some(delivery) if delivery.is_confirmed => self.checked.confirmed_udp_flows += 1,
                 Some(_) => self.checked.unconfirmed_udp_flows += 1,
@@ -200,6 +203,7 @@ fn loss_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
             let is_scrap = is_one_way(flow) && data.volume.data_segments < SEGMENTS_TO_SHOW_LOSS;
             (is_scrap || data.lost_segments.is_none()).then_some(Obstacle::UndecidedLoss)
         }
+        (TransportProtocol::Udp, _) if flow.main_direction().lost_segments.is_some() => None,
         (TransportProtocol::Udp, Reading::Transactions) => None,
         (TransportProtocol::Udp, Reading::Ciphertext { .. }) => Some(Obstacle::EncryptedAcks),
         (TransportProtocol::Udp, Reading::Nothing | Reading::Messages) => Some(Obstacle::Unnumbered),

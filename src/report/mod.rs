@@ -37,7 +37,7 @@ pub use {
     crate::findings::{Blame, Finding, FindingKind, ServerAddress, Severity},
     crate::flow::EventCount,
     crate::metrics::flow::{
-        BulkDetails, ConnectionState, Delays, Direction, Endpoint, FlowRecord, Recovery, Sizes, Translated,
+        BulkDetails, ConnectionState, Delays, Direction, Endpoint, FlowRecord, Recovery, Sizes, Migration, Translated,
         TransportProtocol, Volume,
     },
     crate::metrics::probes::{HopRecord, PingRecord, TraceRecord},

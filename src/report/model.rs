@@ -187,13 +187,13 @@ macro_rules! define_counts {
                 #[doc = concat!("How many transactions there were of the kind in [`Report::", stringify!($list), "`].")]
                 pub $count: u64,
             )*
-            /// TCP data segments as the wire carried them, which offload may have joined into fewer frames.
+            /// TCP data segments and decrypted QUIC packets as the wire carried them. Offload may have joined several.
             pub wire_segments: u64,
-            /// TCP data segments that were sent again.
+            /// TCP data segments and decrypted QUIC packets that were sent again.
             pub retransmissions: u64,
-            /// TCP data segments that the capture shows to be lost.
+            /// TCP data segments and decrypted QUIC packets that the capture shows to be lost.
             pub lost_segments: u64,
-            /// TCP data segments of which the capture cannot tell whether they were lost.
+            /// TCP data segments and decrypted QUIC packets of which the capture cannot tell whether they were lost.
             pub undecided_segments: u64,
         }
 

@@ -86,8 +86,14 @@ impl Report {
     pub(crate) fn checked_sentence(&self) -> Option<String> {
         let checked = &self.checked;
         let mut clauses = Vec::new();
-        if checked.connections > 0 {
-            clauses.push(format!("{} for loss and stalls", counted(checked.connections, "TCP connection")));
+        let reliable = [(checked.connections, "TCP connection"), (checked.quic_flows, "QUIC flow")];
+        let reliable: Vec<_> = reliable
+            .into_iter()
+            .filter(|&(flows, _)| flows > 0)
+            .map(|(flows, noun)| counted(flows, noun))
+            .collect();
+        if !reliable.is_empty() {
+            clauses.push(format!("{} for loss and stalls", listed(&reliable, "and")));
         }
         if checked.confirmed_udp_flows > 0 {
             clauses.push(format!("{} for loss", counted(checked.confirmed_udp_flows, "UDP flow")));

@@ -52,11 +52,11 @@ pub(crate) fn lost_segments(direction: &Direction) -> Option<String> {
     if at_most > 0 {
         return Some(format!("at most {}", count(at_most)));
     }
-    let is_tcp = direction.retransmissions.is_some();
-    is_tcp.then(|| UNKNOWN.to_owned())
+    let has_acks = direction.retransmissions.is_some();
+    has_acks.then(|| UNKNOWN.to_owned())
 }
 
-/// Sentences on the VLAN or VNI that a flow travels in, and on the addresses that a NAT gave it.
+/// Sentences on the VLAN or VNI that a flow travels in, and on the addresses that a NAT gave it or that it moved to.
 pub(crate) fn tenant_and_nat(flow: &FlowRecord) -> Option<String> {
     let mut sentences = Vec::new();
     if let Some(tenant) = flow.tenant {
@@ -64,6 +64,9 @@ pub(crate) fn tenant_and_nat(flow: &FlowRecord) -> Option<String> {
     }
     if let Some(nat) = &flow.translated {
         sentences.push(format!("The capturing host's NAT makes it {} → {}.", nat.client, nat.server));
+    }
+    for moved in &flow.migrations {
+        sentences.push(format!("In frame {} it moves to {} → {}.", moved.frame, moved.client, moved.server));
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }

@@ -76,6 +76,8 @@ fn apply_amendments(entry: &IndexedFrame, annotations: &mut Annotations) {
     annotations.reassembled_in = known(entry.reassembled_in);
     if let Some(tcp) = &mut annotations.tcp {
         tcp.analysis_flags = entry.analysis_flags;
+    } else if let Some(quic) = &mut annotations.quic {
+        quic.flags = entry.analysis_flags;
     }
 }
 

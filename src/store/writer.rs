@@ -104,7 +104,7 @@ impl StoreWriter {
         let spool_end = committed_bytes + uncommitted.spool_bytes.len() as u64;
         uncommitted.entries.push(IndexedFrame {
             time: frame.meta.time.unwrap_or_default(),
-            analysis_flags: annotations.tcp.map(|tcp| tcp.analysis_flags).unwrap_or_default(),
+            analysis_flags: annotations.analysis_flags(),
             wire_len: frame.meta.wire_len,
             flow: annotations.flow.map_or(NO_FLOW, |flow| flow.id.0),
             spool_end: spool_end as u32,

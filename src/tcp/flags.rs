@@ -132,11 +132,11 @@ pub(crate) struct Revision {
 }
 
 impl Revision {
-    pub(super) fn set(frame: FrameNo, flag: AnalysisFlags) -> Revision {
+    pub(crate) fn set(frame: FrameNo, flag: AnalysisFlags) -> Revision {
         Revision { frame, flag, is_set: true }
     }
 
-    pub(super) fn clear(frame: FrameNo, flag: AnalysisFlags) -> Revision {
+    pub(crate) fn clear(frame: FrameNo, flag: AnalysisFlags) -> Revision {
         Revision { frame, flag, is_set: false }
     }
 }

@@ -50,13 +50,13 @@ pub(crate) use clock::{ClockCheck, ClockStep, ClockSteps, FlowClock, MIN_CLOCK_S
 pub(crate) use connection::{Connection, DropCauses, EndTimes, Membership, Silence, StalledOpening};
 pub(crate) use ecn::CongestionReports;
 pub(crate) use flags::{AnalysisFlags, Revision};
-pub(crate) use limit::TransferTracker;
+pub(crate) use limit::{Flight, LimitVerdict, Rounds, Transfer, TransferTracker};
 pub use limit::{Limit, LimitTimes};
 pub use loss::RecoveryStats;
 pub(crate) use loss::{BlackHole, Drops};
 pub(crate) use min_max::MinMax;
 pub(crate) use pauses::{PauseTracker, Pauses};
-pub(crate) use rtt::PathRtt;
+pub(crate) use rtt::{Leg, PathRtt};
 pub(crate) use segment::{Arrival, SegmentVerdict};
 pub(crate) use sender::Sender;
 pub(crate) use sizes::WireSegments;

@@ -150,7 +150,7 @@ impl FlowTrace {
 
 /// A frame's line in the packet list without TCP's verdicts, which a trace keeps as flags. `None` if it is empty.
 fn summary_without_verdicts(view: AnnotatedFrame, privacy: Privacy) -> Option<Box<str>> {
-    let annotations = Annotations { tcp: None, ..view.annotations.clone() };
+    let annotations = Annotations { tcp: None, quic: None, ..view.annotations.clone() };
     let info = Summary::for_report(AnnotatedFrame { annotations: &annotations, ..view }, privacy).info;
     (!info.is_empty()).then(|| info.into_boxed_str())
 }

@@ -102,21 +102,8 @@ impl TcpFlow {
     pub(crate) fn delays(&self, client: Side, rtt: &TimeSummary) -> Delays {
         let path = self.connection.path();
         let samples = &self.meters.rtt;
-        let mut delays = Delays {
-            smoothed_rtt: None,
-            jitter: None,
-            queueing: None,
-            client_leg: None,
-            server_leg: None,
-            acked_by_proxy: path.is_proxied(),
-        };
-        if rtt.samples > 0 {
-            delays.smoothed_rtt = samples.smoothed();
-            delays.jitter = samples.jitter();
-        }
-        if rtt.samples > 1 {
-            delays.queueing = rtt.p50.zip(rtt.min).map(|(median, min)| median - min);
-        }
+        let mut delays =
+            Delays { acked_by_proxy: path.is_proxied(), ..Delays::new(samples, rtt, None, None) };
         // A clock that could not time the whole round trip cannot time its legs either.
         let were_samples_rejected = rtt.samples == 0 && samples.smoothed().is_some();
         let is_coarse_without_samples = rtt.samples == 0 && self.clock.coarse_tick().is_some();
@@ -230,12 +217,7 @@ impl TcpFlow {
     fn bulk(&self, from: Side) -> Option<Box<BulkDetails>> {
         let transfer = self.meters.transfer(from)?;
         let verdict = transfer.tracker.verdict(&self.connection, self.clock.now())?;
-        Some(Box::new(BulkDetails {
-            limits: verdict.limits,
-            bottleneck_bps: verdict.bottleneck_bps.map(whole_bps),
-            had_link_alone: verdict.had_link_alone,
-            series: transfer.acked_bytes.clone(),
-        }))
+        Some(Box::new(BulkDetails::new(&verdict, transfer.acked_bytes.clone())))
     }
 }
 

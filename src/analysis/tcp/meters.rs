@@ -13,8 +13,9 @@ use crate::tcp::{
     TurnStart,
 };
 
-/// The most bins in a transfer's throughput series, which is enough for a chart across a terminal.
-const SERIES_BINS: usize = 64;
+/// A direction is tracked as a transfer only once it has sent this much, which most never do. It is less than a first
+/// flight.
+const MIN_TRANSFER_BYTES: u64 = 4000;
 /// The cap on a direction's samples of one leg that wait for the other leg to become known.
 const MAX_UNPAIRED_LEGS: usize = 4096;
 /// A wait of more round trips than this between one response and the next is the applications' own time.
@@ -177,7 +178,7 @@ impl DirectionMeters {
         self.has_peer_sent_data = false;
         self.was_window_closed = sender.is_window_closed();
 
-        if sender.unique_bytes() >= TransferTracker::MIN_BYTES {
+        if sender.unique_bytes() >= MIN_TRANSFER_BYTES {
             let transfer =
                 self.transfer.get_or_insert_with(|| TransferMeters::new(arrival, verdict, connection));
             transfer.tracker.on_data(tcp, verdict, connection, at.time);
@@ -229,7 +230,7 @@ impl TransferMeters {
     fn new(arrival: &Arrival, verdict: &SegmentVerdict, connection: &Connection) -> Box<TransferMeters> {
         let sender = connection.sender(arrival.from);
         let start = sender.first_data_time().unwrap_or(arrival.at.time);
-        let mut acked_bytes = Timeline::new(start, SERIES_BINS);
+        let mut acked_bytes = Timeline::of_transfer(start);
         acked_bytes.add(start, sender.acked_bytes().unwrap_or(0));
         Box::new(TransferMeters {
             tracker: TransferTracker::new(arrival.from, connection, verdict.start),

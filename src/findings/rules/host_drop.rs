@@ -47,7 +47,7 @@ fn add_data(direction: FlowDirection, drops: &Drops, is_cut_off: bool, cases: &m
         case.server = None;
     }
     cases.add(case, |figures| {
-        let segments = figures.counted("dropped", drops.segments.count, "segment");
+        let segments = figures.counted("dropped", drops.segments.count, direction.flow.packet_noun());
         let wait = figures.duration("wait", drops.waited);
         let result = if is_cut_off {
             format!("The sender resent in vain for {wait}")

@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use crate::flow::{EventCount, TimeSpan};
 use crate::metrics::Timeline;
 use crate::proto::delivery::Delivery;
-use crate::tcp::{CongestionReports, DropCauses, Limit, LimitTimes, RecoveryStats, StallStats};
+use crate::tcp::{CongestionReports, DropCauses, Limit, LimitTimes, LimitVerdict, RecoveryStats, StallStats};
 
 /// The figures of what one end of a flow sent. Those that the flow's protocol cannot give are `None`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -144,6 +144,13 @@ pub struct BulkDetails {
     pub series: Timeline,
 }
 
+impl BulkDetails {
+    pub(crate) fn new(verdict: &LimitVerdict, series: Timeline) -> BulkDetails {
+        let bottleneck_bps = verdict.bottleneck_bps.map(|bps| bps.round() as u64);
+        BulkDetails { limits: verdict.limits, bottleneck_bps, had_link_alone: verdict.had_link_alone, series }
+    }
+}
+
 /// The frames of one direction that findings cite.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DirectionEvidence {
@@ -170,7 +177,7 @@ impl DirectionEvidence {
     }
 }
 
-/// Everything that disturbed the delivery of one TCP direction. Most directions have none of it.
+/// Everything that disturbed the delivery of one TCP or QUIC direction. Most directions have none of it.
 #[derive(Clone, Debug, Default)]
 pub struct Recovery {
     /// What the network caused: losses, retransmissions, reordering and duplication.

@@ -13,7 +13,7 @@ pub(crate) use self::direction::DirectionEvidence;
 pub use self::direction::{BulkDetails, Direction, Recovery, Sizes, Volume};
 pub(crate) use self::obstacles::{AttemptFailure, Fallback, FlowBounces, Obstacles};
 use super::capture::TopProtocol;
-use super::{TimeSummary, Turns};
+use super::{RttSamples, TimeSummary, Turns};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta, Timestamp};
 use crate::decode::VirtualNetwork;
@@ -40,6 +40,9 @@ pub struct FlowRecord {
     /// The two ends on the other side of a NAT on the capturing host, if the capture shows both sides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub translated: Option<Box<Translated>>,
+    /// The other addresses that a QUIC connection moved to, in order.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub migrations: Box<[Migration]>,
     /// The VLANs and the VNI of its first packet, if it had any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant: Option<VirtualNetwork>,
@@ -65,10 +68,10 @@ pub struct FlowRecord {
     /// The tightest upper bound on the round-trip time, for a TCP flow that has no sample of it.
     #[serde(rename = "rtt_at_most_ms", serialize_with = "millis")]
     pub rtt_at_most: Option<TimeDelta>,
-    /// Further figures about the round-trip time; `None` for UDP.
+    /// Further figures about the round-trip time; `None` for UDP other than QUIC.
     #[serde(flatten)]
     pub delays: Option<Delays>,
-    /// How long each end took to respond to the other; `None` for UDP, or if the server never responded.
+    /// How long each end took to respond to the other; `None` for UDP other than QUIC, or if the server never responded.
     pub turns: Option<Turns>,
     /// The figures of what the client sent.
     pub client_to_server: Direction,
@@ -112,6 +115,19 @@ impl FlowRecord {
             &self.client_to_server
         } else {
             &self.server_to_client
+        }
+    }
+
+    /// Whether its ACKs and retransmissions could be followed, as those of TCP and of decrypted QUIC can.
+    pub(crate) fn has_acks(&self) -> bool {
+        self.client_to_server.retransmissions.is_some()
+    }
+
+    /// What a sentence calls one of its packets with data.
+    pub(crate) fn packet_noun(&self) -> &'static str {
+        match self.protocol {
+            TransportProtocol::Tcp => "segment",
+            TransportProtocol::Udp => "packet",
         }
     }
 
@@ -208,6 +224,23 @@ impl Translated {
     }
 }
 
+/// A move of a QUIC connection to another address or port.
+#[derive(Clone, Debug, Serialize)]
+pub struct Migration {
+    /// The first frame on the new path.
+    pub frame: FrameNo,
+    /// The client's address and port from then on.
+    pub client: Endpoint,
+    /// The server's address and port from then on.
+    pub server: Endpoint,
+}
+
+impl Migration {
+    pub(crate) fn new(frame: FrameNo, client: SocketAddr, server: SocketAddr) -> Migration {
+        Migration { frame, client: Endpoint::unnamed(client), server: Endpoint::unnamed(server) }
+    }
+}
+
 /// How far a TCP connection had come when it was last seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -224,7 +257,7 @@ pub enum ConnectionState {
     Reset,
 }
 
-/// Further figures about a TCP connection's round-trip time.
+/// Further figures about a TCP or QUIC connection's round-trip time.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Delays {
     /// RFC 6298's SRTT at the flow's end.
@@ -245,6 +278,26 @@ pub struct Delays {
     /// Something nearer than the server acknowledged data in its name.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub acked_by_proxy: bool,
+}
+
+impl Delays {
+    /// The figures of `samples`, of which those in `usable` can be trusted.
+    pub(crate) fn new(
+        samples: &RttSamples,
+        usable: &TimeSummary,
+        client_leg: Option<TimeDelta>,
+        server_leg: Option<TimeDelta>,
+    ) -> Delays {
+        let median_and_min = usable.p50.zip(usable.min).filter(|_| usable.samples > 1);
+        Delays {
+            smoothed_rtt: samples.smoothed().filter(|_| usable.samples > 0),
+            jitter: samples.jitter().filter(|_| usable.samples > 0),
+            queueing: median_and_min.map(|(median, min)| median - min),
+            client_leg,
+            server_leg,
+            acked_by_proxy: false,
+        }
+    }
 }
 
 /// A long wait for a server, as the turns of its flow show it.

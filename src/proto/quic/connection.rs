@@ -5,21 +5,27 @@ use std::collections::VecDeque;
 use super::QuicMessage;
 use super::fields::PacketMessage;
 use super::frame::{self, Frame};
+use super::keyless::Keyless;
 use super::number_space::Space;
 use super::opening::Opening;
 use super::packet::{Packet, PacketType};
 use super::packet_keys::PacketKeys;
 use super::parameters::ResetToken;
+use super::path::{Outputs, PacketContent, Path, Verdict};
 use super::protection::{DecryptedPacket, Protection};
+use crate::base::limits::Cap;
 use crate::base::units::{Moment, Timestamp};
 use crate::flow::{ConnectionId, Pair, Side};
 use crate::proto::parser::{DatagramContext, Parsed};
 use crate::proto::tls::DecryptError;
+use crate::proto::transport::TransportFigures;
 
 /// The most bytes of packets that wait for their keys, which is several initial windows.
 const MAX_WAITING_BYTES: usize = 256 << 10;
 /// The most reset tokens that are kept of one side. Stacks have at most eight ids in use.
 const MAX_RESET_TOKENS: usize = 16;
+/// A connection with fewer 1-RTT packets than this adds too little to its flow to make the flow's figures unknown.
+const NEGLIGIBLE_PACKETS: u64 = 10;
 
 /// Who sent a packet, when it was captured, and what its datagram shows of it.
 #[derive(Clone, Copy)]
@@ -30,8 +36,15 @@ pub(super) struct Arrival {
     pub start: usize,
     /// An Initial packet stands before it in the datagram.
     pub follows_initial: bool,
-    /// The capture kept only the start of the datagram.
-    pub is_snapped: bool,
+    /// How many bytes at the datagram's end the capture did not keep.
+    pub cut_bytes: usize,
+}
+
+/// What has been measured of a flow's connections. Figures that rest on keys take the place of those that do not.
+#[derive(Clone, Default)]
+pub(super) struct Measurements {
+    pub with_keys: TransportFigures,
+    pub without_keys: TransportFigures,
 }
 
 /// A packet that came before the secret that opens it, or before the hello that names its session.
@@ -49,21 +62,20 @@ struct KnownKeys {
     has_session: bool,
 }
 
-/// How a connection was ended.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Closing {
-    pub at: Moment,
-}
-
 /// Everything that is kept about one connection.
 #[derive(Clone, Default)]
 pub(super) struct Connection {
     pub opening: Opening,
     /// The ids that a side has announced, and that the caller has yet to take.
     pub new_ids: Vec<(Side, ConnectionId)>,
-    pub closing: Option<Closing>,
+    /// When one side ended it.
+    pub closing: Option<Moment>,
     pub last_time: Timestamp,
     keys: Pair<PacketKeys>,
+    /// Present if the key log has or may get the session's secrets.
+    path: Option<Box<Path>>,
+    /// Present once a 1-RTT packet could not be decrypted.
+    keyless: Option<Box<Keyless>>,
     reset_tokens: Pair<VecDeque<ResetToken>>,
     waiting: Vec<WaitingPacket>,
     waiting_bytes: usize,
@@ -97,19 +109,22 @@ impl Connection {
         packet: &Packet,
         initial: Option<DecryptedPacket>,
         arrival: &Arrival,
+        measured: &mut Measurements,
         cx: &mut DatagramContext,
         parsed: &mut Parsed,
     ) -> usize {
         let &Arrival { from, at, start, .. } = arrival;
         self.last_time = at.time;
-        self.read_waiting_packets(cx, parsed);
+        self.read_waiting_packets(measured, cx, parsed);
         let decrypted = match packet.kind {
-            PacketType::ZeroRtt | PacketType::Handshake | PacketType::Short => self.decrypt(packet, arrival, cx),
+            PacketType::ZeroRtt | PacketType::Handshake | PacketType::Short => {
+                self.decrypt(packet, arrival, cx)
+            }
             _ => initial,
         };
         let is_stateless_reset = decrypted.is_none() && self.is_stateless_reset(packet, from);
         if is_stateless_reset {
-            self.closing.get_or_insert(Closing { at });
+            self.closing.get_or_insert(at);
         }
         self.note_source_id(packet, from);
         let follows_initial = arrival.follows_initial || packet.kind == PacketType::Initial;
@@ -124,7 +139,13 @@ impl Connection {
         };
         cx.events.add_in_payload(QuicMessage::Packet(message), start..start + len);
         if let Some(decrypted) = decrypted {
-            self.on_payload(packet.kind, &decrypted, arrival, cx, parsed);
+            self.on_payload(packet.kind, &decrypted, arrival, measured, cx, parsed);
+        } else if packet.kind == PacketType::Short && !self.opening.handshake.has_decrypted_application_data {
+            let keyless = self.keyless.get_or_insert_default();
+            let round_trip = keyless.on_packet(packet, len + arrival.cut_bytes, from, at, &self.opening);
+            if round_trip.is_some() {
+                cx.events.add_verdict(Verdict { round_trip, ..Verdict::default() });
+            }
         }
         len
     }
@@ -144,7 +165,12 @@ impl Connection {
     }
 
     /// Decrypts a packet with the key log's secret. Failing that, it keeps the packet for later or records the cause.
-    fn decrypt(&mut self, packet: &Packet, arrival: &Arrival, cx: &DatagramContext) -> Option<DecryptedPacket> {
+    fn decrypt(
+        &mut self,
+        packet: &Packet,
+        arrival: &Arrival,
+        cx: &DatagramContext,
+    ) -> Option<DecryptedPacket> {
         let from_client = self.opening.client? == arrival.from;
         let error = match self.keys[arrival.from].decrypt(packet, from_client, &self.opening, cx.keys) {
             Ok(decrypted) => {
@@ -154,7 +180,7 @@ impl Connection {
             }
             Err(error) => error,
         };
-        let may_be_cut = packet.is_cut() || (arrival.is_snapped && packet.kind == PacketType::Short);
+        let may_be_cut = packet.is_cut() || (arrival.cut_bytes > 0 && packet.kind == PacketType::Short);
         let may_get_key = match error {
             DecryptError::Gap => !may_be_cut,
             DecryptError::NoKey => cx.keys.may_grow,
@@ -186,7 +212,11 @@ impl Connection {
     fn wait_for_key(&mut self, packet: &Packet, arrival: &Arrival) {
         let bytes = packet.bytes().to_vec();
         self.waiting_bytes += bytes.len();
-        self.waiting.push(WaitingPacket { arrival: *arrival, short_id_len: packet.dcid.bytes().len(), bytes });
+        self.waiting.push(WaitingPacket {
+            arrival: *arrival,
+            short_id_len: packet.dcid.bytes().len(),
+            bytes,
+        });
         if self.waiting_bytes > MAX_WAITING_BYTES {
             self.stop_waiting();
         }
@@ -207,8 +237,16 @@ impl Connection {
     /// Reads the packets that were waiting, if there is anything new to decrypt them with. Their frames are shown on
     /// the current frame of the capture.
     #[inline]
-    fn read_waiting_packets(&mut self, cx: &mut DatagramContext, parsed: &mut Parsed) {
-        let known = KnownKeys { log_generation: cx.keys.generation, has_session: self.opening.client_random.is_some() };
+    fn read_waiting_packets(
+        &mut self,
+        measured: &mut Measurements,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) {
+        let known = KnownKeys {
+            log_generation: cx.keys.generation,
+            has_session: self.opening.client_random.is_some(),
+        };
         if std::mem::replace(&mut self.tried_keys, known) == known {
             return;
         }
@@ -219,7 +257,7 @@ impl Connection {
                 && let Some(decrypted) = self.decrypt(&packet, &arrival, cx)
             {
                 rest = &rest[decrypted.len..];
-                self.on_payload(packet.kind, &decrypted, &arrival, cx, parsed);
+                self.on_payload(packet.kind, &decrypted, &arrival, measured, cx, parsed);
             }
         }
     }
@@ -230,6 +268,7 @@ impl Connection {
         kind: PacketType,
         packet: &DecryptedPacket,
         arrival: &Arrival,
+        measured: &mut Measurements,
         cx: &mut DatagramContext,
         _parsed: &mut Parsed,
     ) {
@@ -239,6 +278,7 @@ impl Connection {
         if space == Space::Initial && self.opening.client == Some(from) {
             self.opening.rtt.on_client_initial(packet.number, at.time);
         }
+        self.measure(kind, packet, arrival, measured, cx);
         let had_parameters = self.opening.parameters[from].is_some();
 
         let outer_record = cx.events.enter_plaintext(QuicMessage::Frames, &packet.payload);
@@ -249,7 +289,7 @@ impl Connection {
                     self.on_new_id(from, id.bytes().try_into().ok(), reset_token.bytes().try_into().ok());
                 }
                 Frame::ConnectionClose(_) => {
-                    self.closing.get_or_insert(Closing { at });
+                    self.closing.get_or_insert(at);
                 }
                 _ => {}
             }
@@ -258,6 +298,33 @@ impl Connection {
 
         if !had_parameters && let Some(parameters) = &self.opening.parameters[from] {
             self.on_new_id(from, parameters.preferred_id.clone(), parameters.reset_token);
+        }
+    }
+
+    /// Shows a decrypted packet to the meters of the path.
+    fn measure(
+        &mut self,
+        kind: PacketType,
+        packet: &DecryptedPacket,
+        arrival: &Arrival,
+        measured: &mut Measurements,
+        cx: &mut DatagramContext,
+    ) {
+        let Some(space) = Space::of(kind) else { return };
+        // Without keys only Initial packets can be read, and they say too little.
+        if self.opening.client_random.is_some_and(|session| !cx.keys.may_grow && !cx.keys.knows(&session)) {
+            self.path = None;
+            return;
+        }
+        let path = self.path.get_or_insert_default();
+        let had_overflowed = path.has_overflowed();
+        let content =
+            PacketContent::new(space, packet.number, arrival.at, packet.len, kind == PacketType::ZeroRtt);
+        let mut outputs = Outputs { figures: &mut measured.with_keys, revisions: &mut cx.events.revisions };
+        let verdict = path.on_packet(arrival.from, content, &packet.payload, &self.opening, &mut outputs);
+        cx.events.add_verdict(verdict);
+        if path.has_overflowed() && !had_overflowed {
+            cx.events.reached.record(Cap::Window, 1);
         }
     }
 
@@ -283,8 +350,14 @@ impl Connection {
     }
 
     /// Reports what is unfinished, since no more packets will come.
-    pub(super) fn finish(mut self, parsed: &mut Parsed) {
+    pub(super) fn finish(mut self, measured: &mut Measurements, parsed: &mut Parsed) {
         self.stop_waiting();
+        if let Some(path) = self.path.filter(|_| self.opening.handshake.has_decrypted_application_data) {
+            path.finish(self.closing.is_some(), &mut measured.with_keys);
+        } else if let Some(keyless) = self.keyless {
+            measured.with_keys.is_partial |= keyless.packets() >= NEGLIGIBLE_PACKETS;
+            keyless.finish(&self.opening, &mut measured.without_keys);
+        }
         if let Some(handshake) = self.opening.finish() {
             parsed.transactions.push(Box::new(handshake));
         }

@@ -36,10 +36,6 @@ pub(super) struct Connections {
 }
 
 impl Connections {
-    pub(super) fn len(&self) -> usize {
-        self.entries.len()
-    }
-
     pub(super) fn get(&self, number: ConnectionNo) -> Option<&Connection> {
         self.entries.get(&number).map(|entry| &entry.connection)
     }

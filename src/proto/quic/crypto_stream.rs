@@ -60,8 +60,7 @@ impl CryptoStream {
 
     /// Frees what is unfinished. No later CRYPTO frame can be read after that.
     pub(crate) fn drop_buffers(&mut self) {
-        *self =
-            CryptoStream { has_reached_cap: true, ..CryptoStream::default() };
+        *self = CryptoStream { has_reached_cap: true, ..CryptoStream::default() };
         self.reassembler.start_at(i64::MAX);
     }
 }

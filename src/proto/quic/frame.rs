@@ -201,13 +201,18 @@ fn read_frame<'a>(kind: u64, reader: &mut Reader<'a>) -> Option<Frame<'a>> {
         }
         STOP_SENDING => Some(Frame::StopSending { id: read_stream_id(reader)?, error: read_varint(reader)? }),
         MAX_DATA => Some(Frame::MaxData { id: None, limit: read_varint(reader)? }),
-        MAX_STREAM_DATA => Some(Frame::MaxData { id: Some(read_stream_id(reader)?), limit: read_varint(reader)? }),
+        MAX_STREAM_DATA => {
+            Some(Frame::MaxData { id: Some(read_stream_id(reader)?), limit: read_varint(reader)? })
+        }
         DATA_BLOCKED => skip_varints(reader, 1).and(Some(Frame::DataBlocked)),
         STREAM_DATA_BLOCKED => skip_varints(reader, 2).and(Some(Frame::DataBlocked)),
         NEW_CONNECTION_ID => {
             let _sequence_number = read_varint(reader)?;
             let _retire_prior_to = read_varint(reader)?;
-            Some(Frame::NewConnectionId { id: reader.length_prefixed(1)?, reset_token: reader.take(RESET_TOKEN_LEN)? })
+            Some(Frame::NewConnectionId {
+                id: reader.length_prefixed(1)?,
+                reset_token: reader.take(RESET_TOKEN_LEN)?,
+            })
         }
         TRANSPORT_CLOSE | APPLICATION_CLOSE => {
             let is_application = kind == APPLICATION_CLOSE;
@@ -215,7 +220,11 @@ fn read_frame<'a>(kind: u64, reader: &mut Reader<'a>) -> Option<Frame<'a>> {
             if !is_application {
                 let _frame_type = read_varint(reader)?;
             }
-            Some(Frame::ConnectionClose(ConnectionClose { error, is_application, reason: read_sized(reader)? }))
+            Some(Frame::ConnectionClose(ConnectionClose {
+                error,
+                is_application,
+                reason: read_sized(reader)?,
+            }))
         }
         DATAGRAM => Some(Frame::Datagram { data: reader.take_up_to(usize::MAX) }),
         DATAGRAM_WITH_LENGTH => Some(Frame::Datagram { data: read_sized(reader)? }),
@@ -228,7 +237,9 @@ fn skip_frame(kind: u64, reader: &mut Reader) -> Option<()> {
     use self::kind::*;
     match kind {
         PING | HANDSHAKE_DONE | IMMEDIATE_ACK => Some(()),
-        MAX_STREAMS_BIDI | MAX_STREAMS_UNI | STREAMS_BLOCKED_BIDI | STREAMS_BLOCKED_UNI => skip_varints(reader, 1),
+        MAX_STREAMS_BIDI | MAX_STREAMS_UNI | STREAMS_BLOCKED_BIDI | STREAMS_BLOCKED_UNI => {
+            skip_varints(reader, 1)
+        }
         RETIRE_CONNECTION_ID | TIMESTAMP => skip_varints(reader, 1),
         ACK_FREQUENCY => skip_varints(reader, 4),
         NEW_TOKEN => read_sized(reader).map(drop),

@@ -1,6 +1,8 @@
 //! The fields of the frames in a decrypted packet.
 
-use super::frame::{self, Ack, ConnectionClose, Frame, HAS_LENGTH, HAS_OFFSET, PlacedFrame, StreamFrame, TYPES, kind};
+use super::frame::{
+    self, Ack, ConnectionClose, Frame, HAS_LENGTH, HAS_OFFSET, PlacedFrame, StreamFrame, TYPES, kind,
+};
 use super::opening::CRYPTO_ERROR;
 use super::packet::read_varint;
 use crate::decode::names::{ValueNames, name_of};
@@ -159,7 +161,10 @@ fn walk_stream(out: &mut FieldWriter, mut reader: Reader, kind: u64, stream: &St
 
 fn walk_close(out: &mut FieldWriter, close: &ConnectionClose) {
     if !close.is_application {
-        out.add_derived_if_some(&ALERT, close.error.checked_sub(CRYPTO_ERROR).filter(|&alert| alert < CRYPTO_ERROR));
+        out.add_derived_if_some(
+            &ALERT,
+            close.error.checked_sub(CRYPTO_ERROR).filter(|&alert| alert < CRYPTO_ERROR),
+        );
     }
     if !close.reason.is_empty() {
         out.read(&REASON, close.reason.range());
@@ -173,8 +178,9 @@ pub(super) fn summarize(payload: &[u8], info: &mut String) {
         let name = name_of(TYPES, kind).unwrap_or_default();
         let word = match frame {
             Frame::Stream(StreamFrame { id, is_fin: true, .. }) => format!("{name}({}) FIN", id.0),
-            Frame::Stream(StreamFrame { id, .. }) | Frame::ResetStream { id, .. } | Frame::StopSending { id, .. } => {
-                format!("{name}({})", id.0)
+            Frame::Stream(StreamFrame { id, .. }) => format!("{name}({})", id.0),
+            Frame::ResetStream { id, error } | Frame::StopSending { id, error } => {
+                format!("{name}({}, {error:#x})", id.0)
             }
             _ => name.to_owned(),
         };

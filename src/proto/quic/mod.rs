@@ -1,7 +1,7 @@
 //! QUIC versions 1 and 2 (RFC 9000, RFC 9001, RFC 9369).
 //!
 //! `parser` takes each packet of a UDP flow to its `connection`. There `packet_keys` decrypts it, `opening` follows
-//! the TLS handshake, and the frames go on to whatever reads them.
+//! the TLS handshake, and `path` measures RTT and loss. Where there are no keys, `keyless` measures what still shows.
 
 mod connection;
 mod connections;
@@ -9,6 +9,7 @@ mod crypto_stream;
 mod fields;
 mod frame;
 mod frame_fields;
+mod keyless;
 mod number_space;
 mod one_rtt;
 mod opening;
@@ -16,16 +17,19 @@ pub(super) mod packet;
 mod packet_keys;
 mod parameters;
 mod parser;
+mod path;
 mod protection;
 mod rtt;
+pub(crate) mod verdict_fields;
 
 pub(crate) use self::fields::QuicMessage;
 pub(super) use self::opening::QuicDetails;
+pub(crate) use self::path::Verdict as QuicVerdict;
 use super::protocol::ProtocolDescription;
 
 pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["quic"],
-    fields: &[fields::FIELDS, frame_fields::FIELDS],
+    fields: &[fields::FIELDS, frame_fields::FIELDS, verdict_fields::FIELDS],
     probe_datagram: Some(parser::probe),
     datagram_reading: super::Reading::Ciphertext {
         is_first_turn: false,

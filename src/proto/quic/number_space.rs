@@ -3,7 +3,7 @@
 use super::packet::PacketType;
 
 /// A packet number space. An ACK frame speaks of the space that its own packet is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Space {
     Initial,
     Handshake,
@@ -13,6 +13,7 @@ pub(crate) enum Space {
 
 impl Space {
     pub(super) const COUNT: usize = 3;
+    pub(super) const ALL: [Space; Space::COUNT] = [Space::Initial, Space::Handshake, Space::Application];
 
     /// `None` for a type of packet that has no number.
     pub(super) fn of(kind: PacketType) -> Option<Space> {

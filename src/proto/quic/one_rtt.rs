@@ -40,7 +40,8 @@ impl OneRttKeys {
     /// Decrypts the first packet of `packet`, which runs to the end of its frame.
     pub(super) fn decrypt(&mut self, packet: &Packet, expected_number: u64) -> Option<DecryptedPacket> {
         let header = self.current.clear_header(packet, expected_number)?;
-        let decrypted = self.decrypt_as_usual(packet, &header).or_else(|| self.search(packet, &header, expected_number));
+        let decrypted =
+            self.decrypt_as_usual(packet, &header).or_else(|| self.search(packet, &header, expected_number));
         self.failed_searches = if decrypted.is_some() { 0 } else { self.failed_searches.saturating_add(1) };
         decrypted
     }
@@ -60,7 +61,12 @@ impl OneRttKeys {
 
     /// Tries the keys that the key phase allows, on each length that the packet may have.
     #[cold]
-    fn search(&mut self, packet: &Packet, header: &ClearHeader, expected_number: u64) -> Option<DecryptedPacket> {
+    fn search(
+        &mut self,
+        packet: &Packet,
+        header: &ClearHeader,
+        expected_number: u64,
+    ) -> Option<DecryptedPacket> {
         if self.failed_searches > MAX_FAILED_SEARCHES {
             return None;
         }
@@ -77,7 +83,8 @@ impl OneRttKeys {
         } else {
             self.previous.as_deref().filter(|_| header.number < expected_number)
         };
-        let decrypted = known_key.and_then(decrypt).or_else(|| self.follow_updates(header.key_phase(), decrypt))?;
+        let decrypted =
+            known_key.and_then(decrypt).or_else(|| self.follow_updates(header.key_phase(), decrypt))?;
         if decrypted.len < bytes.len() {
             self.batched_len = Some(decrypted.len);
         }
@@ -118,7 +125,9 @@ impl OneRttKeys {
             PacketType::Initial | PacketType::Handshake => true,
             PacketType::Short if next.dcid.bytes() == id => {
                 let next_numbers = header.number + 1..=header.number + MAX_NUMBER_STEP;
-                self.current.clear_header(&next, header.number).is_some_and(|next| next_numbers.contains(&next.number))
+                self.current
+                    .clear_header(&next, header.number)
+                    .is_some_and(|next| next_numbers.contains(&next.number))
             }
             _ => false,
         }

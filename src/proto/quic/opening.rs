@@ -12,11 +12,11 @@ use crate::base::units::{Moment, TimeDelta};
 use crate::capture::keylog::ClientRandom;
 use crate::decode::reader::Reader;
 use crate::flow::{ConnectionId, Pair, Side};
+use crate::proto::Keys;
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::DatagramContext;
 use crate::proto::tls::hello::{self, Extension, Hello};
 use crate::proto::tls::{DecryptError, Handshake, Obstacle, TlsMessage};
-use crate::proto::Keys;
 
 /// The sizes of a client's Handshake packet that holds its Finished. One with only an ACK is shorter, unless it was
 /// padded to fill a datagram that also has an Initial.
@@ -85,7 +85,8 @@ impl Opening {
         if self.handshake.server_hello.is_some() {
             return NewInitial::Unrelated;
         }
-        let is_same_client = self.client == Some(from) && self.own_ids[from].as_deref() == Some(packet.scid.bytes());
+        let is_same_client =
+            self.client == Some(from) && self.own_ids[from].as_deref() == Some(packet.scid.bytes());
         let has_token = !packet.token.is_empty();
         let has_restarted = self.was_sent_retry && !self.expects_restart;
         // A token shows a Retry even if the capture missed it. After a Version Negotiation, the client may take new ids.
@@ -117,7 +118,14 @@ impl Opening {
     }
 
     /// Records what a packet shows without keys. It `follows_initial` if its datagram has an Initial packet.
-    pub(super) fn on_header(&mut self, packet: &Packet, from: Side, at: Moment, is_decrypted: bool, follows_initial: bool) {
+    pub(super) fn on_header(
+        &mut self,
+        packet: &Packet,
+        from: Side,
+        at: Moment,
+        is_decrypted: bool,
+        follows_initial: bool,
+    ) {
         let is_client = self.client == Some(from);
         match packet.kind {
             PacketType::Retry | PacketType::VersionNegotiation
@@ -163,7 +171,14 @@ impl Opening {
     }
 
     /// Acts on a frame of a decrypted packet.
-    pub(super) fn on_frame(&mut self, frame: &Frame, space: Space, from: Side, at: Moment, cx: &mut DatagramContext) {
+    pub(super) fn on_frame(
+        &mut self,
+        frame: &Frame,
+        space: Space,
+        from: Side,
+        at: Moment,
+        cx: &mut DatagramContext,
+    ) {
         let is_client = self.client == Some(from);
         match *frame {
             Frame::Crypto { offset, data } => self.on_crypto_frame(offset, data, space, from, at, cx),
@@ -178,7 +193,15 @@ impl Opening {
         }
     }
 
-    fn on_crypto_frame(&mut self, offset: u64, data: Reader, space: Space, from: Side, at: Moment, cx: &mut DatagramContext) {
+    fn on_crypto_frame(
+        &mut self,
+        offset: u64,
+        data: Reader,
+        space: Space,
+        from: Side,
+        at: Moment,
+        cx: &mut DatagramContext,
+    ) {
         let stream = &mut self.crypto_streams[from][space as usize];
         for message in stream.on_crypto_frame(offset, data.bytes(), at, &mut cx.events.reached) {
             self.on_handshake_message(from, &message, at, cx.keys);
@@ -194,7 +217,8 @@ impl Opening {
             && self.handshake.alerts.is_empty()
         {
             self.handshake.on_alert(by_client, Handshake::FATAL, alert, at);
-        } else if self.is_answered && self.handshake.finished.is_none() && is_failure(close.error, by_client) {
+        } else if self.is_answered && self.handshake.finished.is_none() && is_failure(close.error, by_client)
+        {
             self.handshake.obstacle.get_or_insert((Obstacle::QuicError { by_client, code: close.error }, at));
         }
     }
@@ -222,7 +246,8 @@ impl Opening {
     }
 
     fn find_parameters<'a>(&mut self, from: Side, mut extensions: impl Iterator<Item = Extension<'a>>) {
-        if let Some(extension) = extensions.find(|extension| parameters::EXTENSIONS.contains(&extension.kind)) {
+        if let Some(extension) = extensions.find(|extension| parameters::EXTENSIONS.contains(&extension.kind))
+        {
             self.parameters[from] = Some(Box::new(Parameters::parse(extension.data)));
         }
     }

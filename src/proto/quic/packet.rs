@@ -17,6 +17,7 @@ pub(crate) const VERSIONS: ValueNames =
 const LONG_HEADER: u8 = 0x80;
 /// The two bits of a long header's first byte that give the packet's type.
 const TYPE_BITS: u8 = 0x30;
+const SPIN_BIT: u8 = 0x20;
 const VERSION_AT: usize = 1;
 pub(crate) const VERSION_LEN: usize = 4;
 const RETRY_TAG_LEN: usize = 16;
@@ -162,6 +163,11 @@ impl<'a> Packet<'a> {
     /// The whole packet, as far as it was captured.
     pub(crate) fn bytes(&self) -> &'a [u8] {
         &self.rest.whole()[..self.rest.range().end]
+    }
+
+    /// The spin bit of a short header.
+    pub(crate) fn spin_bit(&self) -> bool {
+        self.bytes()[0] & SPIN_BIT != 0
     }
 
     /// Whether it has fewer bytes than its header states.

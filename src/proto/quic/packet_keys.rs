@@ -58,7 +58,8 @@ impl PacketKeys {
 
         // The ServerHello, which names the suite, may not have come. Early data has the suite of an earlier session.
         let chosen_suite = opening.handshake.cipher_suite.filter(|_| packet.kind != PacketType::ZeroRtt);
-        let suites = TLS13_SUITES.into_iter().filter(|&suite| chosen_suite.is_none_or(|chosen| chosen == suite));
+        let suites =
+            TLS13_SUITES.into_iter().filter(|&suite| chosen_suite.is_none_or(|chosen| chosen == suite));
         for protection in suites.filter_map(|suite| Protection::new(Suite::of(suite)?, version, secret)) {
             let decrypted = match packet.kind {
                 PacketType::Short => self.try_one_rtt(protection, packet, chosen_suite.is_some()),
@@ -72,7 +73,12 @@ impl PacketKeys {
     }
 
     /// Decrypts the first 1-RTT packet. The keys are kept if they open it, or if no others could.
-    fn try_one_rtt(&mut self, protection: Protection, packet: &Packet, is_only_choice: bool) -> Option<DecryptedPacket> {
+    fn try_one_rtt(
+        &mut self,
+        protection: Protection,
+        packet: &Packet,
+        is_only_choice: bool,
+    ) -> Option<DecryptedPacket> {
         let mut one_rtt = OneRttKeys::new(protection);
         let decrypted = one_rtt.decrypt(packet, self.next_number(Space::Application));
         if decrypted.is_some() || is_only_choice {

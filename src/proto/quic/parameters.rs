@@ -46,7 +46,8 @@ pub(super) struct Parameters {
 impl Parameters {
     /// Reads the data of the TLS extension, as far as it is sound.
     pub(super) fn parse(mut extension: Reader) -> Parameters {
-        let mut parameters = Parameters { ack_delay_exponent: DEFAULT_ACK_DELAY_EXPONENT, ..Parameters::default() };
+        let mut parameters =
+            Parameters { ack_delay_exponent: DEFAULT_ACK_DELAY_EXPONENT, ..Parameters::default() };
         while let Some(id) = read_varint(&mut extension)
             && let Some(value) = read_sized(&mut extension)
         {

@@ -1,6 +1,6 @@
 //! Takes each packet of a UDP flow to its connection.
 
-use super::connection::{Arrival, Connection};
+use super::connection::{Arrival, Connection, Measurements};
 use super::connections::{ConnectionNo, Connections};
 use super::opening::NewInitial;
 use super::packet::{self, Packet, PacketType};
@@ -9,6 +9,7 @@ use crate::base::limits::Cap;
 use crate::base::units::TimeDelta;
 use crate::flow::Side;
 use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed};
+use crate::proto::transport::TransportFigures;
 
 pub(super) fn probe(datagram: &Datagram, _ports: [u16; 2]) -> Option<Box<dyn DatagramParser>> {
     if packet::could_start(datagram.payload) { Some(Box::new(QuicParser::default())) } else { None }
@@ -23,6 +24,7 @@ struct QuicParser {
     buffered_bytes: usize,
     /// The round trip of the first connection whose handshake showed one.
     handshake_rtt: Option<TimeDelta>,
+    measured: Measurements,
 }
 
 /// A packet whose connection has been found.
@@ -67,14 +69,19 @@ impl DatagramParser for QuicParser {
     fn handshake_rtt(&self) -> Option<TimeDelta> {
         self.handshake_rtt
     }
+
+    fn transport_figures(&self) -> Option<&TransportFigures> {
+        let Measurements { with_keys, without_keys } = &self.measured;
+        Some(if with_keys.senders.is_some() { with_keys } else { without_keys })
+    }
 }
 
 impl QuicParser {
     /// Reads each of the packets that one datagram may hold (RFC 9000 section 12.2).
     fn read_packets(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) {
         let &Datagram { from, at, payload, .. } = datagram;
-        let is_snapped = datagram.wire_len > payload.len();
-        let mut arrival = Arrival { from, at, start: 0, follows_initial: false, is_snapped };
+        let cut_bytes = datagram.wire_len.saturating_sub(payload.len());
+        let mut arrival = Arrival { from, at, start: 0, follows_initial: false, cut_bytes };
         // Some stacks fill a datagram with zeros after its packets.
         while payload[arrival.start..].iter().any(|&byte| byte != 0)
             && let Some(routed) = self.route(&payload[arrival.start..], &arrival, cx, parsed)
@@ -82,11 +89,19 @@ impl QuicParser {
         {
             self.latest = Some(routed.connection);
             self.buffered_bytes -= connection.buffered_bytes();
-            let len = connection.on_packet(&routed.packet, routed.initial, &arrival, cx, parsed);
+            let len = connection.on_packet(
+                &routed.packet,
+                routed.initial,
+                &arrival,
+                &mut self.measured,
+                cx,
+                parsed,
+            );
             self.buffered_bytes += connection.buffered_bytes();
             self.handshake_rtt = self.handshake_rtt.or(connection.opening.rtt.get());
             parsed.client = parsed.client.or(connection.opening.client);
             for (owner, id) in std::mem::take(&mut connection.new_ids) {
+                cx.events.connection_ids.push((owner, id.clone()));
                 self.connections.add_id(routed.connection, owner, id);
             }
             arrival.start += len;
@@ -139,7 +154,7 @@ impl QuicParser {
         parsed: &mut Parsed,
     ) -> Option<RoutedPacket<'a>> {
         let from = arrival.from;
-        if packet.is_cut() && arrival.is_snapped {
+        if packet.is_cut() && arrival.cut_bytes > 0 {
             let connection = known.unwrap_or_else(|| self.open_connection(arrival, cx, parsed));
             self.connections.get_mut(connection)?.opening.on_cut_initial(from, arrival.at);
             return Some(RoutedPacket { packet, connection, initial: None });
@@ -170,7 +185,12 @@ impl QuicParser {
         Some(RoutedPacket { packet, connection: number, initial: Some(decrypted) })
     }
 
-    fn open_connection(&mut self, arrival: &Arrival, cx: &mut DatagramContext, parsed: &mut Parsed) -> ConnectionNo {
+    fn open_connection(
+        &mut self,
+        arrival: &Arrival,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) -> ConnectionNo {
         for number in self.connections.sweep(arrival.at.time) {
             self.finish_connection(number, parsed);
         }
@@ -185,15 +205,20 @@ impl QuicParser {
         let Some(connection) = self.connections.remove(number) else { return };
         self.buffered_bytes -= connection.buffered_bytes();
         self.latest.take_if(|latest| *latest == number);
-        connection.finish(parsed);
+        connection.finish(&mut self.measured, parsed);
     }
 }
 
 /// Decrypts a client's first Initial packet, whose own destination id gives its keys. It may follow a Retry in `earlier`.
-fn decrypt_first_packet(packet: &Packet, earlier: Option<&Connection>, from: Side) -> Option<DecryptedPacket> {
+fn decrypt_first_packet(
+    packet: &Packet,
+    earlier: Option<&Connection>,
+    from: Side,
+) -> Option<DecryptedPacket> {
     let from_client = true;
     let protection = Protection::initial(packet.version, packet.dcid.bytes(), from_client)?;
     // Packet numbers go on after a Retry, and start anew in another connection.
-    let after_retry = earlier.and_then(|earlier| protection.decrypt(packet, earlier.next_initial_number(from)));
+    let after_retry =
+        earlier.and_then(|earlier| protection.decrypt(packet, earlier.next_initial_number(from)));
     after_retry.or_else(|| protection.decrypt(packet, 0))
 }

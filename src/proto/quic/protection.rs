@@ -80,7 +80,12 @@ impl PayloadKey {
     }
 
     /// Decrypts the packet that is all of `bytes`, if it passes its integrity check.
-    pub(super) fn decrypt(&self, kind: PacketType, header: &ClearHeader, bytes: &[u8]) -> Option<DecryptedPacket> {
+    pub(super) fn decrypt(
+        &self,
+        kind: PacketType,
+        header: &ClearHeader,
+        bytes: &[u8],
+    ) -> Option<DecryptedPacket> {
         let payload = self.key.decrypt(header.number, &header.bytes, bytes.get(header.bytes.len()..)?)?;
         let key_phase = (kind == PacketType::Short).then(|| header.key_phase());
         Some(DecryptedPacket { number: header.number, key_phase, len: bytes.len(), payload })
@@ -105,7 +110,10 @@ impl Protection {
         };
         let payload_key = PayloadKey::new(suite, version, secret.clone())?;
         let key = suite.expand_label(secret, &format!("{}hp", label_prefix(version)), algorithm.key_len());
-        Some(Protection { header_key: Arc::new(HeaderProtectionKey::new(algorithm, &key).ok()?), payload_key })
+        Some(Protection {
+            header_key: Arc::new(HeaderProtectionKey::new(algorithm, &key).ok()?),
+            payload_key,
+        })
     }
 
     /// The keys of Initial packets. They need no key log: they follow from `initial_id`, the connection id that the
@@ -119,7 +127,11 @@ impl Protection {
         let suite = Suite::of(TLS13_AES_128_GCM)?;
         let initial_secret = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, salt), initial_id);
         let label = if from_client { "client in" } else { "server in" };
-        Protection::new(suite, version, &suite.expand_label(initial_secret.as_ref(), label, INITIAL_SECRET_LEN))
+        Protection::new(
+            suite,
+            version,
+            &suite.expand_label(initial_secret.as_ref(), label, INITIAL_SECRET_LEN),
+        )
     }
 
     /// Removes a header's protection, with a mask that is made from a sample of the ciphertext (RFC 9001 section 5.4).
@@ -128,11 +140,13 @@ impl Protection {
     pub(super) fn clear_header(&self, packet: &Packet, expected_number: u64) -> Option<ClearHeader> {
         let protected = packet.bytes();
         let number_at = packet.rest.position();
-        let sample = protected.get(number_at + MAX_NUMBER_LEN..)?.get(..self.header_key.algorithm().sample_len())?;
+        let sample =
+            protected.get(number_at + MAX_NUMBER_LEN..)?.get(..self.header_key.algorithm().sample_len())?;
         let mask = self.header_key.new_mask(sample).ok()?;
 
         let is_short = packet.kind == PacketType::Short;
-        let protected_bits = if is_short { PROTECTED_BITS_OF_SHORT_HEADER } else { PROTECTED_BITS_OF_LONG_HEADER };
+        let protected_bits =
+            if is_short { PROTECTED_BITS_OF_SHORT_HEADER } else { PROTECTED_BITS_OF_LONG_HEADER };
         let first_byte = protected[0] ^ (mask[0] & protected_bits);
         let number_len = usize::from(first_byte & NUMBER_LEN_BITS) + 1;
         let mut bytes = SmallVec::from_slice(&protected[..number_at + number_len]);

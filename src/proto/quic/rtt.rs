@@ -31,6 +31,11 @@ impl HandshakeRtt {
         self.rtt
     }
 
+    /// The round trip from the capture point to the client, or else to the server.
+    pub(crate) fn leg(&self, to_client: bool) -> Option<TimeDelta> {
+        if to_client { Some(self.rtt? - self.server_leg?) } else { self.server_leg }
+    }
+
     /// The client has started its Initial packets again, so the earlier ones will not be acknowledged.
     pub(crate) fn on_restart(&mut self) {
         self.client_initials.clear();

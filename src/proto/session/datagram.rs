@@ -10,6 +10,7 @@ use crate::proto::delivery::Delivery;
 use crate::proto::parser::{
     Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions, Reading,
 };
+use crate::proto::transport::TransportFigures;
 
 /// The application layer of a UDP flow.
 #[derive(Clone, Default)]
@@ -104,6 +105,11 @@ impl DatagramSession {
     /// What became of the packets that `from` sent, if the protocol numbers them.
     pub(crate) fn delivery(&self, from: Side) -> Option<Delivery> {
         self.parser.as_ref()?.delivery(from)
+    }
+
+    /// What was measured, if the protocol is a reliable transport.
+    pub(crate) fn transport_figures(&self) -> Option<&TransportFigures> {
+        self.parser.as_ref()?.transport_figures()
     }
 
     /// Whether the flow has had a response, and no request is waiting for one.

@@ -5,7 +5,7 @@ use crate::analysis::Conclusion;
 use crate::base::text::{bytes, count, counted, duration, rate};
 use crate::base::units::TimeDelta;
 use crate::capture::SourceInfo;
-use crate::metrics::flow::{BulkDetails, Delays, Direction, Endpoint, FlowRecord, TransportProtocol};
+use crate::metrics::flow::{BulkDetails, Delays, Direction, Endpoint, FlowRecord};
 use crate::metrics::{Record, Turns};
 use crate::proto::delivery::Delivery;
 use crate::proto::registry::TRANSACTION_KINDS;
@@ -147,7 +147,8 @@ const COMMON_ROWS: &[DirectionRow] = &[
     ("Throughput", |sent| Some(rate(sent.throughput_bps? as f64))),
 ];
 
-const TCP_ROWS: &[DirectionRow] = &[
+/// The rows of TCP and of decrypted QUIC.
+const RELIABLE_ROWS: &[DirectionRow] = &[
     ("Distinct payload", |sent| Some(bytes(sent.unique_bytes))),
     ("Segment size", |sent| Some(size_range(sent.sizes?.segment_min?, sent.sizes?.segment_max?))),
     ("Full segment (MSS)", |sent| Some(format!("{} B", sent.sizes?.mss?))),
@@ -228,7 +229,7 @@ fn recovery_time(direction: &Direction) -> Option<String> {
 
 /// The figures of the two directions side by side. A row is left out when neither has its figure.
 fn directions(flow: &FlowRecord) -> Section {
-    let own_rows = if flow.protocol == TransportProtocol::Tcp { TCP_ROWS } else { NUMBERED_ROWS };
+    let own_rows = if flow.has_acks() { RELIABLE_ROWS } else { NUMBERED_ROWS };
     let mut rows = Vec::new();
     for &(label, figure_of) in COMMON_ROWS.iter().chain(own_rows) {
         let up = figure_of(&flow.client_to_server);

@@ -108,9 +108,9 @@ fn endpoint(endpoint: &Endpoint) -> Cell {
     Cell::from(endpoint.address()).shown_as(endpoint.to_string())
 }
 
-/// The median RTT, or else its upper bound. It is blank for UDP, which has no RTT of its own.
+/// The median RTT, or else its upper bound. It is blank for UDP that shows none.
 fn rtt(flow: &FlowRecord) -> Cell {
-    if flow.protocol == TransportProtocol::Udp {
+    if flow.protocol == TransportProtocol::Udp && flow.rtt.samples == 0 {
         return Cell::default();
     }
     match (flow.rtt.p50, flow.rtt_at_most) {

@@ -137,9 +137,10 @@ impl FlightSplitter {
         flight.has_short_write |= flight.ends_with_short_write;
     }
 
-    /// Whether the current flight is the first of a response.
-    pub(crate) fn current_begins_response(&self) -> bool {
-        self.current.begins_response
+    /// The flight that the sender is still adding to.
+    #[inline]
+    pub(crate) fn current(&self) -> &Flight {
+        &self.current
     }
 
     /// The current flight, as it would be if it ended now.

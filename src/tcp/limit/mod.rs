@@ -1,18 +1,23 @@
 //! Finds what held a bulk transfer back.
 //!
 //! A transfer is cut into flights as its sender saw them (`flights`). A flight and its ACKs make a round (`round`,
-//! `transfer`). Each round's time goes to one [`Limit`] (`classifier`), helped by an estimate of the bottleneck's rate
+//! `rounds`). Each round's time goes to one [`Limit`] (`classifier`), helped by an estimate of the bottleneck's rate
 //! (`bottleneck`). A *response* is the data that a sender sends between two requests from the other side (`responses`).
+//!
+//! Only `flights` and `transfer` know TCP. QUIC makes flights of its own, and shares the rest.
 
 mod bottleneck;
 mod classifier;
 mod flights;
 mod responses;
 mod round;
+mod rounds;
 mod transfer;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+pub(crate) use self::round::Flight;
+pub(crate) use self::rounds::{Rounds, Transfer};
 pub(crate) use self::transfer::TransferTracker;
 use crate::base::units::TimeDelta;
 

@@ -17,7 +17,7 @@ const UNUSED_WINDOW: Fraction = Fraction(1, 8);
 
 /// What the sender did in one round: from one transmission until it learned that this had arrived.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Flight {
+pub(crate) struct Flight {
     /// The offset at which its new data ends.
     pub end: i64,
     /// Its new data, without retransmissions.

@@ -73,6 +73,12 @@ impl RecoveryStats {
         (self.undecided.count == 0).then_some(self.lost_at_least())
     }
 
+    /// Whether anything at all was lost, retransmitted, reordered or duplicated.
+    pub(crate) fn has_events(&self) -> bool {
+        let disorder = [&self.out_of_order, &self.reordered_after, &self.duplicated, &self.duplicated_after];
+        self.retransmissions > 0 || self.lost_at_most() > 0 || disorder.iter().any(|events| events.count > 0)
+    }
+
     pub(super) fn lost_mut(&mut self, site: DropSite) -> &mut EventCount {
         match site {
             DropSite::BeforeCapturePoint => &mut self.lost_before,

@@ -11,7 +11,7 @@ struct LegSample {
 /// The measurements of one leg. A sample is the time of a prompt reply, and a bound that of a reply that may have
 /// waited.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Leg {
+pub(crate) struct Leg {
     /// The shortest of all samples and bounds.
     shortest: Option<TimeDelta>,
     latest: Option<LegSample>,

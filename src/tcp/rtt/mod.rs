@@ -21,7 +21,7 @@ use std::ops::RangeInclusive;
 
 use self::echo::EchoTimer;
 pub(super) use self::echo::TimestampCarrier;
-use self::leg::Leg;
+pub(crate) use self::leg::Leg;
 use self::proxy::ProxyDetector;
 pub(super) use self::sampling::AckSample;
 use super::fraction::Fraction;

@@ -186,7 +186,7 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
         ..direction.case_within(&KIND, &frames, loss_span(direction))
     };
     cases.add(case, |figures| {
-        let at_most = figures.counted("lost_at_most", stats.lost_at_most(), "segment");
+        let at_most = figures.counted("lost_at_most", stats.lost_at_most(), direction.flow.packet_noun());
         // A lower bound above the number of segments seen is not to be trusted.
         let has_lower_bound = (1..=direction.metrics.wire_segments).contains(&stats.lost_at_least());
         let range = if has_lower_bound {
@@ -241,7 +241,7 @@ fn add_path_mtu_discovery(
     };
     cases.add(case, |figures| {
         let router = error.router;
-        let lost = figures.counted("lost", stats.lost_at_most(), "segment");
+        let lost = figures.counted("lost", stats.lost_at_most(), direction.flow.packet_noun());
         let mtu = figures.exact_bytes("mtu", error.mtu);
         Wording {
             text: format!(
@@ -273,7 +273,7 @@ fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut C
     }
     cases.add(case, |figures| {
         let lost = figures.count("lost", stats.lost_at_least());
-        let sent = figures.counted("sent", direction.metrics.sent_segments(), "segment");
+        let sent = figures.counted("sent", direction.metrics.sent_segments(), direction.flow.packet_noun());
         let share = figures.share("loss", direction.metrics.loss_share().unwrap_or(0.0));
         let place = describe_place(stats.lost_before.count, stats.lost_after.count, figures);
         let wait = describe_wait(stats, wait, figures);

@@ -76,7 +76,7 @@ fn info_style(view: AnnotatedFrame, summary: &Summary) -> Style {
         DIM
     } else if summary.is_reset || summary.is_malformed {
         BAD
-    } else if let Some(style) = annotations.tcp.and_then(|tcp| theme::trouble(tcp.analysis_flags)) {
+    } else if let Some(style) = theme::trouble(annotations.analysis_flags()) {
         style
     } else if annotations.messages.is_empty() {
         PLAIN

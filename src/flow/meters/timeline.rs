@@ -25,6 +25,12 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    /// An empty timeline for one transfer, with enough bins for a chart across a terminal.
+    pub(crate) fn of_transfer(start: Timestamp) -> Timeline {
+        const MAX_BINS: usize = 64;
+        Timeline::new(start, MAX_BINS)
+    }
+
     /// An empty timeline that will never have more than `max_bins` bins, which must be at least 1.
     pub(crate) fn new(start: Timestamp, max_bins: usize) -> Timeline {
         Timeline { max_bins, start, step: INITIAL_BIN_WIDTH, bins: Vec::new(), last_bin_times: start..start }

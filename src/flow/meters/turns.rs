@@ -6,7 +6,7 @@ use super::{Distribution, TimeSummary};
 use crate::base::units::TimeDelta;
 use crate::flow::{Pair, Side};
 
-/// A TCP connection's requests and responses, in any protocol.
+/// A connection's requests and responses, in any protocol.
 ///
 /// Each time is the host's own: the round trip from the capture point to that host has been taken off.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -43,6 +43,14 @@ impl TurnTimes {
         self.counts[from] = self.counts[from].saturating_add(1);
         if let Some(time) = response_time {
             self.times[from].record(time);
+        }
+    }
+
+    /// Adds the responses of another connection between the same two sides.
+    pub(crate) fn merge(&mut self, other: &TurnTimes) {
+        for side in Side::BOTH {
+            self.counts[side] = self.counts[side].saturating_add(other.counts[side]);
+            self.times[side].merge(&other.times[side]);
         }
     }
 

@@ -1,0 +1,101 @@
+//! Measures the RTT by the spin bit, which is there for observers who have no keys (RFC 9000 section 17.4).
+//!
+//! The server sends the value that it last got, and the client sends the opposite of what it last got. So the bit
+//! flips once a round trip, as long as both have something to send. Many stacks send a constant or a random bit instead.
+
+use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
+
+/// The most samples that are kept. A longer connection is measured by its start.
+const MAX_SAMPLES: usize = 1 << 16;
+/// A period with fewer packets than this may include the 25 ms for which a lone packet's ACK is held back.
+const MIN_PACKETS_PER_PERIOD: u32 = 4;
+/// A few flips may be chance.
+const MIN_SAMPLES: usize = 3;
+/// Reordering makes at most one packet in this many contradict the spin. A random bit does in half.
+const PACKETS_PER_CONTRADICTION: u64 = 10;
+
+/// The time from one flip of the client's bit to the next.
+#[derive(Clone, Copy)]
+struct Period {
+    start: Timestamp,
+    packets: u32,
+    /// An application paused in it, so it is longer than the path's round trip.
+    has_pause: bool,
+}
+
+/// Follows the spin bit of one connection.
+#[derive(Clone, Default)]
+pub(super) struct SpinMeter {
+    /// The value that the client sends now.
+    value: bool,
+    /// The server has sent that value back, so the client is to flip it next.
+    is_reflected: bool,
+    period: Option<Period>,
+    /// The last period that had no pause.
+    last_sample: Option<TimeDelta>,
+    last_packet: Option<Timestamp>,
+    samples: Vec<(TimeDelta, FrameNo)>,
+    packets: u64,
+    contradictions: u64,
+}
+
+impl SpinMeter {
+    /// One side has begun to answer the other, after whatever time its application took.
+    pub(super) fn on_turn(&mut self) {
+        if let Some(period) = &mut self.period {
+            period.has_pause = true;
+        }
+    }
+
+    /// Takes a 1-RTT packet's bit, and gives the RTT sample that it completes.
+    pub(super) fn on_packet(
+        &mut self,
+        from_client: bool,
+        bit: bool,
+        at: Moment,
+        handshake_rtt: TimeDelta,
+    ) -> Option<TimeDelta> {
+        self.packets += 1;
+        let silence = self.last_packet.replace(at.time).map_or(TimeDelta::ZERO, |last| at.time - last);
+        if let Some(period) = &mut self.period {
+            period.packets = period.packets.saturating_add(1);
+            // A sender that waits for ACKs is silent for less than a round trip.
+            let longest_wait = handshake_rtt.max(self.last_sample.unwrap_or_default()) * 5 / 4;
+            period.has_pause |= silence > longest_wait || silence < TimeDelta::ZERO;
+        }
+        let is_old_value = bit != self.value;
+        match (from_client, self.is_reflected) {
+            (true, true) if is_old_value => return self.on_flip(at, handshake_rtt),
+            (false, false) => self.is_reflected = !is_old_value,
+            _ => self.contradictions += u64::from(is_old_value),
+        }
+        None
+    }
+
+    fn on_flip(&mut self, at: Moment, handshake_rtt: TimeDelta) -> Option<TimeDelta> {
+        self.value = !self.value;
+        self.is_reflected = false;
+        let ended = self.period.replace(Period { start: at.time, packets: 0, has_pause: false })?;
+        let sample = at.time - ended.start;
+        // The handshake's round trip includes the hosts' work on it, which matters on a short path.
+        if sample * 4 < handshake_rtt {
+            self.contradictions += 1;
+            return None;
+        }
+        if ended.has_pause || ended.packets < MIN_PACKETS_PER_PERIOD || self.samples.len() == MAX_SAMPLES {
+            return None;
+        }
+        self.last_sample = Some(sample);
+        self.samples.push((sample, at.frame));
+        self.is_spinning().then_some(sample)
+    }
+
+    fn is_spinning(&self) -> bool {
+        self.samples.len() >= MIN_SAMPLES && self.contradictions * PACKETS_PER_CONTRADICTION <= self.packets
+    }
+
+    /// The samples, each with the frame that completed it. There are none unless the bit did spin.
+    pub(super) fn into_samples(self) -> Vec<(TimeDelta, FrameNo)> {
+        if self.is_spinning() { self.samples } else { Vec::new() }
+    }
+}

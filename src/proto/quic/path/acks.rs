@@ -1,0 +1,156 @@
+//! Applies the receiver's ACK frames to a sender's packets.
+
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
+
+use super::gaps::Report;
+use super::sender::Sender;
+use super::sent::SentPacket;
+use crate::base::units::{Moment, Timestamp};
+use crate::flow::TimeSpan;
+use crate::proto::quic::frame::Ack;
+use crate::proto::quic::number_space::Space;
+use crate::tcp::{AnalysisFlags, Revision};
+
+/// What one ACK frame showed that was new.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Acked {
+    /// When its largest packet passed the capture point, if this is the first ACK of that packet.
+    pub largest_sent: Option<Timestamp>,
+    /// How many packets it is the first to report missing.
+    pub newly_missing: u64,
+    /// It acknowledges a packet with data for the first time.
+    pub has_new_data: bool,
+}
+
+/// An ACK's ranges from the lowest up. Most ACKs have one.
+type Ranges = SmallVec<[RangeInclusive<u64>; 4]>;
+
+impl Sender {
+    /// Takes an ACK of this sender's packets. `may_lack_acks` says that the capture may have missed the ones before.
+    #[inline]
+    pub(super) fn on_ack(
+        &mut self,
+        ack: &Ack,
+        space: Space,
+        at: Moment,
+        may_lack_acks: bool,
+        revisions: &mut Vec<Revision>,
+    ) -> Acked {
+        let mut ranges: Ranges = ack.ranges().collect();
+        ranges.reverse();
+        let mut acked = Acked::default();
+        self.on_late_acks(&ranges, space, &mut acked, revisions);
+        if Some(ack.largest) > self.series[space as usize].largest_acked {
+            self.on_new_largest(&ranges, space, may_lack_acks, &mut acked, revisions);
+            self.unanswered = None;
+        }
+        if let Some(marks) = ack.congestion_marks
+            && marks > self.series[space as usize].congestion_marks
+        {
+            self.series[space as usize].congestion_marks = marks;
+            let congestion = self.congestion.get_or_insert_default();
+            congestion.reports.add(1, [at.frame]);
+            TimeSpan::new(at.time, at.time).add_to(&mut congestion.span);
+        }
+        acked
+    }
+
+    /// Finds the packets that an ACK has left out before, and the numbers that the capture has missed, in `ranges`.
+    #[inline]
+    fn on_late_acks(
+        &mut self,
+        ranges: &Ranges,
+        space: Space,
+        acked: &mut Acked,
+        revisions: &mut Vec<Revision>,
+    ) {
+        let series = &mut self.series[space as usize];
+        if series.sent.lowest_overtaken().is_none() && series.gaps.len() == 0 {
+            return;
+        }
+        let mut late = Vec::new();
+        for range in ranges {
+            late.extend(series.sent.take_overtaken(range.clone()));
+            series.gaps.remove(range, |missed| {
+                let bytes = missed.hole.map_or(0, |hole| self.offsets.close(hole));
+                if bytes > 0 {
+                    self.missed_bytes.add(bytes, [missed.shown_at.frame]);
+                }
+            });
+        }
+        for packet in late {
+            if packet.report == Report::Missing {
+                // The receiver holds packets back until it has their keys, which is no reordering on the path.
+                if !packet.is_in_handshake {
+                    self.stats.reordered_after.add(1, [packet.at.frame]);
+                }
+                revisions.push(Revision::clear(packet.at.frame, AnalysisFlags::LOST));
+            }
+            self.on_acknowledged(&packet, acked, revisions);
+        }
+    }
+
+    /// Sorts the packets up to a new largest number into those that have arrived and those that are missing.
+    #[inline]
+    fn on_new_largest(
+        &mut self,
+        ranges: &Ranges,
+        space: Space,
+        may_lack_acks: bool,
+        acked: &mut Acked,
+        revisions: &mut Vec<Revision>,
+    ) {
+        let (Some(lowest), Some(highest)) = (ranges.first(), ranges.last()) else { return };
+        let largest = *highest.end();
+        // A receiver stops repeating old ranges, so a number below them all was missing only if no ACK went unseen.
+        let report_on = |number: u64| {
+            if may_lack_acks && number < *lowest.start() { Report::Passed } else { Report::Missing }
+        };
+        let series = &mut self.series[space as usize];
+        let first_new = series.largest_acked.replace(largest).map_or(0, |previous| previous + 1);
+        for gap in series.gaps.within(first_new..=largest) {
+            gap.report = report_on(gap.last);
+            if gap.with_data > 0 {
+                acked.newly_missing += gap.len();
+            }
+        }
+
+        let mut unpassed = ranges.iter().peekable();
+        while let Some(mut packet) = self.series[space as usize].sent.pop_up_to(largest) {
+            while unpassed.next_if(|range| *range.end() < packet.number).is_some() {}
+            if unpassed.peek().is_some_and(|range| range.contains(&packet.number)) {
+                acked.largest_sent = (packet.number == largest).then_some(packet.at.time);
+                self.on_acknowledged(&packet, acked, revisions);
+                continue;
+            }
+            packet.report = report_on(packet.number);
+            if !packet.may_be_mtu_probe && (!packet.is_early || self.was_early_data_taken) {
+                acked.newly_missing += 1;
+                if let Some(resent) = packet.resent {
+                    self.loss.on_repair(packet.at.time, resent.time);
+                }
+                if packet.report == Report::Missing {
+                    revisions.push(Revision::set(packet.at.frame, AnalysisFlags::LOST));
+                }
+            }
+            self.series[space as usize].sent.insert(packet, Some(largest));
+        }
+        self.reported_missing += acked.newly_missing;
+    }
+
+    #[inline]
+    fn on_acknowledged(&mut self, packet: &SentPacket, acked: &mut Acked, revisions: &mut Vec<Revision>) {
+        acked.has_new_data |= !packet.pieces.is_empty();
+        self.acked_position = self.acked_position.max(packet.position);
+        self.max_acked_len = self.max_acked_len.max(packet.len);
+        self.was_early_data_taken |= packet.is_early;
+        if let Some(resent) = packet.resent
+            && self.stats.spurious.count < self.stats.retransmissions
+        {
+            self.stats.spurious.add(1, [resent.frame]);
+            revisions.push(Revision::set(resent.frame, AnalysisFlags::SPURIOUS));
+        }
+    }
+}

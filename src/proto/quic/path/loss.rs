@@ -1,0 +1,178 @@
+//! Decides which of one sender's unacknowledged packets were lost, and counts them.
+//!
+//! A packet that was seen and that the receiver left out of its ACKs was lost after the capture point. A number that
+//! was neither seen nor acknowledged was lost before it, unless the sender skipped it. A hole in a stream shows that
+//! it was used. Without one it is *doubtful*, and only the count of such numbers tells loss from skipping.
+
+use super::gaps::{Gap, Report};
+use super::sent::SentPacket;
+use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
+use crate::flow::{EventCount, TimeSpan};
+use crate::proto::quic::number_space::Space;
+use crate::proto::transport::SenderFigures;
+use crate::tcp::Drops;
+
+/// Stacks that skip numbers do so about once each time that their count doubles, from this power of two on.
+const FIRST_SKIP_EXPONENT: u32 = 5;
+/// No path that still delivers loses this many packets in a row without a trace in any stream.
+const MAX_TRACELESS_RUN: u64 = 64;
+/// A handshake has fewer datagrams than this.
+const MAX_HANDSHAKE_DATAGRAMS: usize = 32;
+
+/// What is known of a sender when the fate of one of its packets is decided.
+#[derive(Clone, Copy)]
+pub(super) struct SenderFacts {
+    pub space: Space,
+    /// The largest of its packets that the receiver has acknowledged.
+    pub max_acked_len: u32,
+    /// The server has acknowledged 0-RTT packets, so it did not refuse them all.
+    pub was_early_data_taken: bool,
+    /// The largest number of its Initial and Handshake packets. Some stacks have one series for all spaces.
+    pub largest_in_handshake: Option<u64>,
+}
+
+/// What the whole connection showed, once it has ended.
+#[derive(Clone, Copy)]
+pub(super) struct ConnectionFacts {
+    /// The sender's packets that were seen.
+    pub packets: u64,
+    /// Those of them that carried data.
+    pub data_packets: u64,
+    /// Packets in the other direction were certainly lost.
+    pub has_reverse_loss: bool,
+    /// The capture was taken on the receiver's host, or right beside it.
+    pub is_at_receiver: bool,
+}
+
+/// The losses of one sender so far.
+#[derive(Clone, Default)]
+pub(super) struct LossTally {
+    before: EventCount,
+    after: EventCount,
+    /// The part of `after` that was sent during the handshake.
+    after_in_handshake: u64,
+    /// The frames of those packets. A datagram with several packets is one loss.
+    handshake_frames: Vec<FrameNo>,
+    doubtful: EventCount,
+    /// The part of `doubtful` that the packets around it speak for.
+    suspicious: EventCount,
+    span: Option<TimeSpan>,
+    /// The time for which some data was waiting to be sent again.
+    waited: TimeDelta,
+    waited_until: Option<Timestamp>,
+}
+
+impl LossTally {
+    pub(super) fn has_certain_loss(&self) -> bool {
+        self.before.count + self.after.count > 0
+    }
+
+    fn widen_span(&mut self, at: Moment) {
+        TimeSpan::new(at.time, at.time).add_to(&mut self.span);
+    }
+
+    /// Adds the wait for a retransmission, as far as no other wait covers it.
+    pub(super) fn on_repair(&mut self, lost: Timestamp, resent: Timestamp) {
+        let start = self.waited_until.map_or(lost, |until| until.max(lost));
+        self.waited += (resent - start).at_least_zero();
+        self.waited_until = Some(resent.max(start));
+    }
+
+    /// Judges a packet that was seen, and that will not be acknowledged any more.
+    pub(super) fn on_unacknowledged(&mut self, packet: &SentPacket, facts: SenderFacts) {
+        let is_missing = match packet.report {
+            Report::Missing => true,
+            Report::Passed => packet.resent.is_some(),
+            Report::Nothing => false,
+        };
+        let was_too_large = packet.may_be_mtu_probe && packet.len > facts.max_acked_len;
+        let was_refused = packet.is_early && !facts.was_early_data_taken;
+        if !is_missing || was_too_large || was_refused {
+            return;
+        }
+        if packet.is_in_handshake && self.handshake_frames.len() < MAX_HANDSHAKE_DATAGRAMS {
+            if self.handshake_frames.contains(&packet.at.frame) {
+                return;
+            }
+            self.handshake_frames.push(packet.at.frame);
+            self.after_in_handshake += 1;
+        }
+        self.after.add(1, [packet.at.frame]);
+        self.widen_span(packet.at);
+    }
+
+    /// Judges numbers that were neither seen nor acknowledged. `is_hole_open` says that their data never came.
+    pub(super) fn on_gap(&mut self, gap: &Gap, is_hole_open: bool, facts: SenderFacts) {
+        let frames = [gap.shown_at.frame];
+        let was_repaired = gap.with_data > 0 && !is_hole_open;
+        // Without the receiver's word, data that was never sent again is more likely to be missing from the capture.
+        let is_missing = match gap.report {
+            Report::Missing => true,
+            Report::Passed => was_repaired,
+            Report::Nothing => !is_hole_open,
+        };
+        if !is_missing {
+            return;
+        }
+        let may_be_unused = gap.is_before_first
+            || facts.space != Space::Application
+            || Some(gap.first) <= facts.largest_in_handshake;
+        let lost = if may_be_unused {
+            gap.with_data
+        } else if gap.with_data > 0 || (gap.len() > 1 && !gap.is_amid_data) {
+            gap.len().min(gap.with_data.saturating_mul(2) + MAX_TRACELESS_RUN)
+        } else {
+            self.doubtful.add(gap.len().min(MAX_TRACELESS_RUN), frames);
+            if gap.is_suspicious {
+                self.suspicious.add(1, frames);
+            }
+            0
+        };
+        if lost > 0 {
+            self.before.add(lost, frames);
+            self.widen_span(gap.shown_at);
+        }
+    }
+
+    /// The doubtful numbers that are taken for losses.
+    fn likely_losses(&self, facts: ConnectionFacts) -> Option<&EventCount> {
+        let plausible_skips = (facts.packets.max(1).ilog2() + 1).saturating_sub(FIRST_SKIP_EXPONENT).max(1);
+        let are_too_many = self.doubtful.count > plausible_skips.into();
+        if self.before.count > 0 {
+            return Some(if are_too_many { &self.doubtful } else { &self.suspicious });
+        }
+        // A path that drops packets before the capture point would have hit some data too.
+        if facts.data_packets * 2 > facts.packets {
+            None
+        } else if are_too_many {
+            Some(&self.doubtful)
+        } else {
+            (facts.has_reverse_loss && self.after.count == 0).then_some(&self.suspicious)
+        }
+    }
+
+    /// Adds the losses to the figures of the flow.
+    pub(super) fn finish(&self, facts: ConnectionFacts, figures: &mut SenderFigures) {
+        figures.stats.lost_before.merge(&self.before);
+        if let Some(likely) = self.likely_losses(facts) {
+            figures.stats.lost_before.merge(likely);
+        }
+        figures.stats.recovery_time += self.waited;
+        if let Some(span) = self.span {
+            span.add_to(&mut figures.loss_span);
+        }
+        if !facts.is_at_receiver {
+            return figures.stats.lost_after.merge(&self.after);
+        }
+        // A receiver may discard packets that come before their keys, which is no fault of its host.
+        let mut dropped = self.after.clone();
+        dropped.retract(self.after_in_handshake, &self.handshake_frames);
+        if dropped.count > 0 {
+            let drops: &mut Drops = figures.host_drops.get_or_insert_default();
+            drops.segments.merge(&dropped);
+            drops.span = self.span;
+            // The waits are not kept by cause, so they are shared out by count.
+            drops.waited += self.waited * dropped.count as i64 / (dropped.count + self.before.count) as i64;
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Measures a connection from its packet numbers and ACK frames: RTT, loss, reordering, rates, and what limited it.
+//!
+//! The terms are those of the `tcp` module, and so are the figures. As there, nothing depends on where the capture was
+//! taken.
+
+mod acks;
+mod content;
+mod gaps;
+mod legs;
+mod loss;
+mod offsets;
+mod sender;
+mod sent;
+mod transfer;
+mod verdict;
+
+pub(super) use self::content::PacketContent;
+pub(crate) use self::legs::Legs;
+use self::sender::{SendContext, Sender, Sending};
+use self::transfer::{QuicTransfer, TransferMeter};
+pub(crate) use self::verdict::Verdict;
+use super::frame::{self, Ack, Frame};
+use super::number_space::Space;
+use super::opening::Opening;
+use super::parameters;
+use crate::base::units::{Moment, TimeDelta, Timestamp};
+use crate::flow::{Pair, Side};
+use crate::proto::transport::TransportFigures;
+use crate::tcp::{AnalysisFlags, Revision};
+
+/// Where a path leaves what it finds.
+pub(super) struct Outputs<'a> {
+    pub figures: &'a mut TransportFigures,
+    /// Changes to the flags of earlier frames.
+    pub revisions: &'a mut Vec<Revision>,
+}
+
+/// The latest new data of a request or a response.
+#[derive(Clone, Copy)]
+struct LastMessage {
+    from: Side,
+    time: Timestamp,
+    ends_stream: bool,
+}
+
+/// The state of one connection's two directions.
+#[derive(Clone, Default)]
+pub(super) struct Path {
+    pub legs: Legs,
+    senders: Pair<Sender>,
+    transfers: Pair<Option<Box<TransferMeter>>>,
+    /// How many new packets each side's ACKs have lately covered.
+    usual_ack_steps: Pair<u64>,
+    last_message: Option<LastMessage>,
+}
+
+impl Path {
+    /// Measures a decrypted packet, whose frames are `payload`.
+    pub(super) fn on_packet(
+        &mut self,
+        from: Side,
+        mut packet: PacketContent,
+        payload: &[u8],
+        opening: &Opening,
+        outputs: &mut Outputs,
+    ) -> Verdict {
+        if self.senders[from].is_duplicate(&packet) {
+            self.senders[from].stats.duplicated.add(1, [packet.at.frame]);
+            return Verdict { flags: AnalysisFlags::DUPLICATED, ..Verdict::default() };
+        }
+        let mut ack = None;
+        for placed in frame::frames(payload) {
+            match placed.frame {
+                Frame::Ack(frame) => ack = Some(frame),
+                Frame::MaxData { id, limit } => self.senders[!from].offsets.on_limit(id, limit),
+                Frame::ResetStream { id, .. } => self.senders[from].offsets.on_reset(id),
+                _ => packet.add(&placed),
+            }
+        }
+        let sending = self.on_sending(from, &packet, ack.as_ref(), opening, outputs);
+        let mut verdict = sending.verdict;
+        if let Some(ack) = ack {
+            let delay = parameters::ack_delay(ack.delay, opening.parameters[from].as_deref());
+            verdict.merge(self.on_ack(from, &ack, delay, packet.space, packet.at, outputs));
+        }
+        verdict
+    }
+
+    /// Takes the packet as one that `from` has sent.
+    fn on_sending(
+        &mut self,
+        from: Side,
+        packet: &PacketContent,
+        ack: Option<&Ack>,
+        opening: &Opening,
+        outputs: &mut Outputs,
+    ) -> Sending {
+        let now = packet.at.time;
+        let limits = opening.parameters[!from].as_deref();
+        if let Some(limits) = limits {
+            self.senders[from].offsets.on_limit(None, limits.max_data);
+        }
+        let is_to_client = opening.client == Some(!from);
+        let largest_acked = self.senders[!from].series[packet.space as usize].largest_acked;
+        let ack_step =
+            ack.zip(largest_acked).map_or(0, |(ack, previous)| ack.largest.saturating_sub(previous));
+        let cx = SendContext {
+            rtt: self.legs.latest_rtt(),
+            is_in_handshake: opening
+                .handshake
+                .finished
+                .is_none_or(|finished| finished.frame >= packet.at.frame),
+            acks_double: ack_step > self.usual_ack_steps[from],
+            first_limit: &|id| limits.map_or(0, |limits| limits.max_stream_data(id, is_to_client)),
+        };
+        let mut sending = self.senders[from].on_packet(packet, &cx, outputs.revisions);
+        if ack_step > 0 {
+            self.usual_ack_steps[from] = ack_step;
+        }
+
+        let sender = &self.senders[from];
+        if sending.verdict.data_len > 0 {
+            sending.verdict.in_flight = u32::try_from(sender.offsets.position() - sender.acked_position).ok();
+            let meter = self.transfers[from].get_or_insert_with(|| Box::new(TransferMeter::new(now)));
+            meter.on_data(packet.len, &sending, QuicTransfer { from, sender, legs: &self.legs }, now);
+        }
+        if packet.is_blocked
+            && let Some(meter) = &mut self.transfers[from]
+        {
+            meter.on_blocked();
+        }
+        if sending.has_new_message_bytes {
+            self.on_message_data(from, &sending, now, outputs.figures);
+        }
+        sending
+    }
+
+    /// Takes new data of a request or a response. It begins a turn if it can be an answer to the other side's.
+    fn on_message_data(
+        &mut self,
+        from: Side,
+        sending: &Sending,
+        now: Timestamp,
+        figures: &mut TransportFigures,
+    ) {
+        if let Some(meter) = &mut self.transfers[!from] {
+            meter.has_new_request = true;
+        }
+        let previous =
+            self.last_message.replace(LastMessage { from, time: now, ends_stream: sending.ends_stream });
+        let Some(previous) = previous.filter(|previous| previous.from != from) else { return };
+        let elapsed = now - previous.time;
+        if could_be_answer(elapsed, self.legs.min(from)) {
+            figures.turns.record(from, (!sending.verdict.flags.follows_loss()).then_some(elapsed));
+        }
+    }
+
+    /// Takes an ACK by `from` of the other side's packets, which it held back for `delay`.
+    fn on_ack(
+        &mut self,
+        from: Side,
+        ack: &Ack,
+        delay: TimeDelta,
+        space: Space,
+        at: Moment,
+        outputs: &mut Outputs,
+    ) -> Verdict {
+        let (receiver, sender) = self.senders.split(from);
+        let may_lack_acks = std::mem::take(&mut receiver.has_gap_since_ack);
+        let acked = sender.on_ack(ack, space, at, may_lack_acks, outputs.revisions);
+        let round_trip =
+            acked.largest_sent.and_then(|sent| self.legs.on_ack(from, at.time - sent, delay, at.time));
+        if let Some(sample) = round_trip {
+            outputs.figures.rtt.record(sample, at.frame);
+        }
+        sender.settle_old(space, self.legs.latest_rtt().unwrap_or_default(), at.time);
+
+        let newly_missing = acked.newly_missing.try_into().unwrap_or(u32::MAX);
+        let mut verdict = Verdict { round_trip, newly_missing, ..Verdict::default() };
+        if space == Space::Application
+            && let Some(meter) = &mut self.transfers[!from]
+        {
+            verdict.acked_position = Some(sender.acked_position);
+            verdict.window_edge = sender.offsets.window_edge();
+            if let Some(edge) = verdict.window_edge {
+                meter.on_window((edge - sender.acked_position).max(0) as u64);
+            }
+            if acked.has_new_data {
+                meter.on_ack(
+                    newly_missing > 0,
+                    QuicTransfer { from: !from, sender, legs: &self.legs },
+                    at.time,
+                );
+            }
+        }
+        verdict
+    }
+
+    /// Whether more packets, holes or streams were open than are tracked.
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.senders.0.iter().any(Sender::has_overflowed)
+    }
+
+    /// Adds the connection to the figures of its flow. `was_closed` says that one side ended it.
+    pub(super) fn finish(mut self, was_closed: bool, figures: &mut TransportFigures) {
+        self.senders.0.iter_mut().for_each(Sender::settle_all);
+        let is_after_work = was_closed
+            || self.last_message.is_none_or(|last| last.ends_stream && self.is_all_acked(last.from));
+        let totals = figures.senders.get_or_insert_default();
+        for from in Side::BOTH {
+            let sender = &self.senders[from];
+            let has_reverse_loss = self.senders[!from].loss.has_certain_loss();
+            sender.finish(has_reverse_loss, self.legs.is_beside(!from), is_after_work, &mut totals[from]);
+            if let Some(meter) = self.transfers[from].take() {
+                meter.finish(QuicTransfer { from, sender, legs: &self.legs }, &mut totals[from]);
+            }
+            figures.legs[from] = figures.legs[from].into_iter().chain(self.legs.min(from)).min();
+        }
+    }
+
+    fn is_all_acked(&self, from: Side) -> bool {
+        self.senders[from].acked_position == self.senders[from].offsets.position()
+    }
+}
+
+/// Whether data that passed the capture point `elapsed` after the other side's can answer it, given the leg to its sender.
+pub(super) fn could_be_answer(elapsed: TimeDelta, leg: Option<TimeDelta>) -> bool {
+    // A leg may have been measured a little too long.
+    elapsed >= leg.unwrap_or_default() * 3 / 4
+}

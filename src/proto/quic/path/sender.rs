@@ -1,0 +1,369 @@
+//! Follows the packets that one side sends: which are new, late, repeated or sent again.
+
+use super::content::{Channel, PacketContent, Piece};
+use super::gaps::{Gap, Gaps, Report};
+use super::loss::{ConnectionFacts, LossTally, SenderFacts};
+use super::offsets::{Offsets, PieceVerdict};
+use super::sent::{Original, SentPacket, SentPackets};
+use super::verdict::Verdict;
+use crate::base::limits::{HOLES, UNACKNOWLEDGED_SEGMENTS};
+use crate::base::units::{Moment, TimeDelta, Timestamp};
+use crate::flow::{EventCount, TimeSpan};
+use crate::proto::quic::frame::StreamId;
+use crate::proto::quic::number_space::Space;
+use crate::proto::transport::SenderFigures;
+use crate::tcp::{AnalysisFlags, CongestionReports, RecoveryStats, Revision, Silence};
+
+/// How many numbers below the first that is seen may be those of lost packets. It is a few initial windows.
+const NUMBERS_BEFORE_FIRST: u64 = 64;
+/// Every path carries datagrams of this size (RFC 9000 section 14).
+const LEAST_FULL_LEN: u64 = 1200;
+/// A packet that is this late, besides [`ROUND_TRIPS_TO_SETTLE`], is lost even if it should still come.
+const TIME_TO_SETTLE: TimeDelta = TimeDelta::secs(3);
+/// By then its data has been sent again, even if that was lost too.
+const ROUND_TRIPS_TO_SETTLE: i64 = 8;
+
+/// One side's packets in one space.
+#[derive(Clone, Default)]
+pub(super) struct Series {
+    pub sent: SentPackets,
+    pub gaps: Gaps,
+    pub largest_seen: Option<u64>,
+    pub largest_acked: Option<u64>,
+    /// How many congestion marks the receiver has counted.
+    pub congestion_marks: u64,
+}
+
+/// What the rest of the connection knows when a packet arrives.
+pub(super) struct SendContext<'a> {
+    pub rtt: Option<TimeDelta>,
+    pub is_in_handshake: bool,
+    /// The packet's ACK covers about twice as many new packets as the ones before did.
+    pub acks_double: bool,
+    /// Gives the receiver's limit for a new stream.
+    pub first_limit: &'a dyn Fn(StreamId) -> u64,
+}
+
+/// What a packet turned out to be.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sending {
+    pub verdict: Verdict,
+    /// The bytes by which it moved the connection's position on.
+    pub new_bytes: u64,
+    /// Some of those are of a stream that runs both ways, as requests and responses do.
+    pub has_new_message_bytes: bool,
+    pub ends_stream: bool,
+}
+
+/// The data that has drawn no ACK since it was first sent again.
+#[derive(Clone, Copy)]
+pub(super) struct Unanswered {
+    span: TimeSpan,
+    timeouts: u64,
+}
+
+/// Everything that is kept about one side's packets.
+#[derive(Clone, Default)]
+pub(super) struct Sender {
+    pub series: [Series; Space::COUNT],
+    pub offsets: Offsets,
+    pub loss: LossTally,
+    /// The counts of retransmissions, reordering and duplicates. Those of losses are in `loss`.
+    pub stats: RecoveryStats,
+    pub missed_bytes: EventCount,
+    pub congestion: Option<CongestionReports>,
+    pub unanswered: Option<Unanswered>,
+    pub packets: u64,
+    pub data_packets: u64,
+    /// The most bytes of streams in one packet.
+    pub max_stream_bytes: u32,
+    pub max_acked_len: u32,
+    pub was_early_data_taken: bool,
+    /// How many of its packets the receiver has reported missing, even if they came later.
+    pub reported_missing: u64,
+    /// Some of its packets have gone unseen since its last ACK.
+    pub has_gap_since_ack: bool,
+    /// The connection's position after the highest packet that has been acknowledged.
+    pub acked_position: i64,
+    /// The time of its last packet, and whether that carried new data.
+    previous: Option<(Timestamp, bool)>,
+    has_overflowed: bool,
+}
+
+impl Sender {
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.has_overflowed || self.offsets.has_overflowed
+    }
+
+    /// Whether the capture has seen this packet before.
+    pub(super) fn is_duplicate(&self, packet: &PacketContent) -> bool {
+        let series = &self.series[packet.space as usize];
+        Some(packet.number) <= series.largest_seen && !series.gaps.contains(packet.number)
+    }
+
+    /// Takes a packet that is no duplicate.
+    #[inline]
+    pub(super) fn on_packet(
+        &mut self,
+        packet: &PacketContent,
+        cx: &SendContext,
+        revisions: &mut Vec<Revision>,
+    ) -> Sending {
+        let mut sending = Sending::default();
+        sending.verdict.flags = self.place_number(packet, cx);
+        let position_before = self.offsets.position();
+        for piece in &packet.pieces {
+            let first_limit = if let Channel::Stream(id) = piece.channel { (cx.first_limit)(id) } else { 0 };
+            let judged = self.offsets.on_piece(piece, packet.number, first_limit, packet.at.time);
+            self.on_piece(piece, &judged, packet, cx.rtt, &mut sending, revisions);
+        }
+        sending.new_bytes = (self.offsets.position() - position_before) as u64;
+        if packet.is_blocked {
+            sending.verdict.flags |= AnalysisFlags::WINDOW_FULL;
+        }
+        self.count(packet, &sending);
+
+        let series = &mut self.series[packet.space as usize];
+        let is_in_handshake = cx.is_in_handshake || packet.space != Space::Application;
+        series
+            .sent
+            .insert(SentPacket::new(packet, self.offsets.position(), is_in_handshake), series.largest_acked);
+        if series.sent.len() > UNACKNOWLEDGED_SEGMENTS || series.gaps.len() > HOLES {
+            self.has_overflowed = true;
+            self.settle_lowest_packet(packet.space);
+            self.settle_lowest_gap(packet.space);
+        }
+        sending
+    }
+
+    /// Notes the packet's number, and gives the flag for one that is not the next.
+    fn place_number(&mut self, packet: &PacketContent, cx: &SendContext) -> AnalysisFlags {
+        let series = &mut self.series[packet.space as usize];
+        let previous = self.previous.replace((packet.at.time, !packet.pieces.is_empty()));
+        if Some(packet.number) < series.largest_seen {
+            series.gaps.remove(&(packet.number..=packet.number), drop);
+            self.stats.out_of_order.add(1, [packet.at.frame]);
+            return AnalysisFlags::OUT_OF_ORDER;
+        }
+        let largest_seen = series.largest_seen.replace(packet.number);
+        let first =
+            largest_seen.map_or(packet.number.saturating_sub(NUMBERS_BEFORE_FIRST), |largest| largest + 1);
+        if first == packet.number {
+            return AnalysisFlags::empty();
+        }
+        let (previous_time, follows_data) = previous.unwrap_or((packet.at.time, false));
+        let follows_timeout = cx.rtt.is_some_and(|rtt| packet.at.time - previous_time > rtt);
+        series.gaps.insert(Gap {
+            first,
+            last: packet.number - 1,
+            shown_at: packet.at,
+            report: if Some(packet.number) <= series.largest_acked {
+                Report::Missing
+            } else {
+                Report::Nothing
+            },
+            with_data: 0,
+            hole: None,
+            is_amid_data: follows_data && !packet.pieces.is_empty() && !follows_timeout,
+            is_suspicious: follows_timeout || cx.acks_double,
+            is_before_first: largest_seen.is_none(),
+        });
+        self.has_gap_since_ack |= largest_seen.is_some();
+        AnalysisFlags::empty()
+    }
+
+    /// Adds what one piece shows to `sending`.
+    #[inline]
+    fn on_piece(
+        &mut self,
+        piece: &Piece,
+        judged: &PieceVerdict,
+        packet: &PacketContent,
+        rtt: Option<TimeDelta>,
+        sending: &mut Sending,
+        revisions: &mut Vec<Revision>,
+    ) {
+        let verdict = &mut sending.verdict;
+        let gaps = &mut self.series[packet.space as usize].gaps;
+        if let Channel::Stream(id) = piece.channel {
+            verdict.add_data(judged.position, piece.len);
+            verdict.flags.set(AnalysisFlags::WINDOW_FULL, judged.reaches_limit);
+            sending.has_new_message_bytes |= judged.new_bytes > 0 && id.is_bidirectional();
+            sending.ends_stream |= piece.is_fin;
+        }
+        if let Some(hole) = &judged.opened {
+            // Browsers scatter their hello over their first packets, which leaves holes where nothing was lost.
+            let is_hello = packet.space == Space::Initial;
+            if !is_hello
+                && gaps.explain_hole(hole, packet.number, LEAST_FULL_LEN.max(self.max_stream_bytes.into()))
+            {
+                verdict.flags |= AnalysisFlags::AFTER_GAP;
+            } else {
+                self.offsets.excuse(hole.id);
+            }
+        }
+        if let Some(hole) = judged.filled.filter(|hole| hole.is_loss && hole.shown_by < packet.number) {
+            if let Some(rtt) = rtt {
+                gaps.explain_late_repair(hole.shown_by, hole.opened, rtt, packet.at.time);
+            }
+            self.loss.on_repair(hole.opened, packet.at.time);
+            let was_reported = self.series[packet.space as usize].largest_acked >= Some(hole.shown_by);
+            verdict.add_retransmission(if was_reported {
+                AnalysisFlags::FAST
+            } else {
+                AnalysisFlags::TIMEOUT
+            });
+        } else if judged.is_repeat && !verdict.flags.contains(AnalysisFlags::OUT_OF_ORDER) {
+            verdict.add_retransmission(self.on_repeated_data(piece, packet, revisions));
+        }
+    }
+
+    /// Finds the packet whose data `piece` repeats, and gives the flags of the retransmission.
+    fn on_repeated_data(
+        &mut self,
+        piece: &Piece,
+        packet: &PacketContent,
+        revisions: &mut Vec<Revision>,
+    ) -> AnalysisFlags {
+        let original = match self.series[packet.space as usize].sent.find_original(piece) {
+            Original::Found(original) => original,
+            Original::Acknowledged => return AnalysisFlags::TIMEOUT | AnalysisFlags::SPURIOUS,
+            Original::Unknown => return AnalysisFlags::FAST,
+        };
+        original.resent.get_or_insert(packet.at);
+        if original.report == Report::Nothing {
+            return AnalysisFlags::TIMEOUT;
+        }
+        // Refused 0-RTT data is sent again too, and was not lost.
+        if !original.is_early || self.was_early_data_taken {
+            self.loss.on_repair(original.at.time, packet.at.time);
+            revisions.push(Revision::set(original.at.frame, AnalysisFlags::LOST));
+        }
+        AnalysisFlags::FAST
+    }
+
+    fn count(&mut self, packet: &PacketContent, sending: &Sending) {
+        self.packets += 1;
+        self.data_packets += u64::from(!packet.pieces.is_empty());
+        self.max_stream_bytes = self.max_stream_bytes.max(sending.verdict.data_len);
+        let flags = sending.verdict.flags;
+        if !flags.contains(AnalysisFlags::RETRANSMISSION) {
+            return;
+        }
+        self.stats.retransmissions += 1;
+        if flags.contains(AnalysisFlags::SPURIOUS) {
+            self.stats.spurious.add(1, [packet.at.frame]);
+        }
+        if flags.contains(AnalysisFlags::FAST) {
+            self.stats.fast += 1;
+        } else {
+            self.on_probe_timeout(packet);
+        }
+    }
+
+    /// Counts a retransmission that no ACK asked for (RFC 9002 section 6.2).
+    fn on_probe_timeout(&mut self, packet: &PacketContent) {
+        /// One timeout may send two packets.
+        const SAME_TIMEOUT: TimeDelta = TimeDelta::millis(5);
+        let now = packet.at.time;
+        let is_first = self
+            .unanswered
+            .is_none_or(|earlier| earlier.timeouts == 1 && now - earlier.span.last < SAME_TIMEOUT);
+        // The first probe is QUIC's tail loss probe. Only the later ones wait as long as a timeout of TCP.
+        *if is_first { &mut self.stats.tail_probes } else { &mut self.stats.timeouts } += 1;
+        if packet.space != Space::Application {
+            return;
+        }
+        let unanswered =
+            self.unanswered.get_or_insert(Unanswered { span: TimeSpan::new(now, now), timeouts: 1 });
+        unanswered.timeouts += u64::from(now - unanswered.span.last >= SAME_TIMEOUT);
+        unanswered.span.last = now;
+    }
+
+    fn facts(&self, space: Space) -> SenderFacts {
+        let [initial, handshake, _] = &self.series;
+        SenderFacts {
+            space,
+            max_acked_len: self.max_acked_len,
+            was_early_data_taken: self.was_early_data_taken,
+            largest_in_handshake: initial.largest_seen.max(handshake.largest_seen),
+        }
+    }
+
+    /// Judges the lowest unacknowledged packet, and says whether there was one.
+    fn settle_lowest_packet(&mut self, space: Space) -> bool {
+        let Some(packet) = self.series[space as usize].sent.pop_lowest() else { return false };
+        self.loss.on_unacknowledged(&packet, self.facts(space));
+        true
+    }
+
+    /// Judges the lowest gap, and says whether there was one.
+    fn settle_lowest_gap(&mut self, space: Space) -> bool {
+        let Some(gap) = self.series[space as usize].gaps.pop_lowest() else { return false };
+        let open_bytes = gap.hole.map_or(0, |hole| self.offsets.close(hole));
+        if gap.report == Report::Passed && open_bytes > 0 {
+            self.missed_bytes.add(open_bytes, [gap.shown_at.frame]);
+        }
+        self.loss.on_gap(&gap, open_bytes > 0, self.facts(space));
+        true
+    }
+
+    /// Judges the packets and gaps that no later packet can change the fate of.
+    #[inline]
+    pub(super) fn settle_old(&mut self, space: Space, rtt: TimeDelta, now: Timestamp) {
+        let is_old = |at: Moment| now - at.time > TIME_TO_SETTLE + rtt * ROUND_TRIPS_TO_SETTLE;
+        while self.series[space as usize].sent.lowest_overtaken().is_some_and(|packet| is_old(packet.at)) {
+            self.settle_lowest_packet(space);
+        }
+        while let Some(gap) = self.series[space as usize].gaps.lowest()
+            && gap.report != Report::Nothing
+            && is_old(gap.shown_at)
+        {
+            self.settle_lowest_gap(space);
+        }
+    }
+
+    /// Judges everything that is still open, since the connection has ended.
+    pub(super) fn settle_all(&mut self) {
+        for space in Space::ALL {
+            while self.settle_lowest_packet(space) {}
+            while self.settle_lowest_gap(space) {}
+        }
+    }
+
+    /// Adds its counts to the figures of the flow. Call [`Sender::settle_all`] first.
+    pub(super) fn finish(
+        &self,
+        has_reverse_loss: bool,
+        is_at_receiver: bool,
+        is_after_work: bool,
+        figures: &mut SenderFigures,
+    ) {
+        let facts = ConnectionFacts {
+            packets: self.packets,
+            data_packets: self.data_packets,
+            has_reverse_loss,
+            is_at_receiver,
+        };
+        self.loss.finish(facts, figures);
+        figures.unique_bytes += self.offsets.unique_bytes();
+        figures.missed_bytes.merge(&self.missed_bytes);
+        figures.congestion = figures.congestion.take().or_else(|| self.congestion.clone());
+
+        let (total, own) = (&mut figures.stats, &self.stats);
+        total.retransmissions += own.retransmissions;
+        total.fast += own.fast;
+        total.timeouts += own.timeouts;
+        total.tail_probes += own.tail_probes;
+        total.spurious.merge(&own.spurious);
+        total.out_of_order.merge(&own.out_of_order);
+        total.reordered_after.merge(&own.reordered_after);
+        total.duplicated.merge(&own.duplicated);
+        if let Some(Unanswered { span, timeouts }) = self.unanswered {
+            total.unanswered_timeouts += timeouts;
+            total.unanswered_time += span.length();
+            total.recovery_time += span.length();
+            figures.silence = Some(Silence { span, idle_before: None, is_after_work });
+        }
+    }
+}
