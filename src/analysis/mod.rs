@@ -13,6 +13,7 @@ mod obstacles;
 mod quic;
 mod record;
 mod routing;
+mod secrets;
 mod snapshot;
 mod tcp;
 mod udp;

@@ -12,6 +12,7 @@ mod frame;
 mod info;
 mod input;
 pub(crate) mod keylog;
+mod late_secrets;
 mod live;
 mod merge;
 mod other_formats;

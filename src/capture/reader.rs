@@ -26,6 +26,12 @@ impl InputReader {
     pub(crate) fn new(input: Input, batch_bytes: usize) -> InputReader {
         InputReader { input, batch_bytes, opened: None }
     }
+
+    /// Whether the input is pcapng. This opens it, so ask before the first batch, which then does not name the format.
+    pub(super) fn is_pcapng(&mut self) -> bool {
+        self.opened = OpenCapture::open(self.input.clone(), &mut BatchContents::default()).ok();
+        self.opened.as_ref().is_some_and(|capture| matches!(capture.parser, FormatParser::PcapNg(_)))
+    }
 }
 
 impl Producer for InputReader {

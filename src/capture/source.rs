@@ -15,7 +15,7 @@ use super::keylog::{self, KeyLogFile};
 use super::merge::Merge;
 use super::read_ahead::{FilledBatch, Producer, ReadAhead};
 use super::reader::InputReader;
-use super::{Error, SourceInfo, Stopper};
+use super::{Error, SourceInfo, Stopper, late_secrets};
 use crate::base::ports::PortRule;
 use crate::base::units::TimeDelta;
 
@@ -46,6 +46,14 @@ pub struct Source {
     pending_secrets: Vec<u8>,
     /// How many bytes of the secrets that the capture itself holds have been passed on.
     embedded_secrets_passed: usize,
+    /// The files were searched for secrets before their frames were read, so no more are expected.
+    was_searched_for_secrets: bool,
+    /// The current batch carries secrets from a block that the reading has only now reached.
+    has_new_embedded_secrets: bool,
+    /// A block's secrets have come too late for their session.
+    has_late_secrets: bool,
+    /// Copies of the inputs that are still unread.
+    inputs: Vec<Input>,
     max_flows: Option<usize>,
     /// The protocols that an analysis of this source is to read on some ports, whatever their bytes look like.
     pub(crate) port_rules: Vec<PortRule>,
@@ -83,9 +91,11 @@ impl Source {
         let mut source = if let [input] = &inputs[..] {
             Source::start(InputReader::new(input.clone(), BATCH_BYTES), info, bytes_read, input.file())?
         } else {
-            Source::start(Merge::new(inputs)?, info, bytes_read, None)?
+            Source::start(Merge::new(inputs.clone())?, info, bytes_read, None)?
         };
         source.stop_grace = Some(stop_grace);
+        source.use_found_secrets(late_secrets::if_cheap_or_likely(&inputs));
+        source.inputs = inputs;
         Ok(source)
     }
 
@@ -126,6 +136,10 @@ impl Source {
             growing_keylog: None,
             pending_secrets: Vec::new(),
             embedded_secrets_passed: 0,
+            was_searched_for_secrets: false,
+            has_new_embedded_secrets: false,
+            has_late_secrets: false,
+            inputs: Vec::new(),
             max_flows: None,
             port_rules: Vec::new(),
             silent_since: None,
@@ -138,7 +152,17 @@ impl Source {
     }
 
     /// Passes on the secrets in a TLS key log with the batches. For live input, that includes lines added later.
+    ///
+    /// A pcapng file with secrets blocks serves as a key log too.
     pub fn add_keylog(&mut self, path: &Path) -> Result<(), Error> {
+        let hold_open = true;
+        if let Ok(input) = Input::open(path, hold_open)
+            && let Some(embedded) = late_secrets::all_in(&[input])
+            && !embedded.is_empty()
+        {
+            self.add_tls_secrets(&embedded);
+            return Ok(());
+        }
         let info = &mut self.tracker.info;
         let (keylog, lines) = KeyLogFile::open(path, info.is_live, &mut info.warnings)?;
         self.growing_keylog = info.is_live.then_some(keylog);
@@ -150,6 +174,41 @@ impl Source {
     pub fn add_tls_secrets(&mut self, lines: &[u8]) {
         self.pending_secrets.extend(keylog::to_ascii(lines));
         self.pending_secrets.push(b'\n');
+    }
+
+    /// Searches the files for secrets blocks, however long that takes. Call it before the first batch.
+    pub(crate) fn search_for_secrets(&mut self) {
+        self.use_found_secrets(late_secrets::all_in(&self.inputs));
+    }
+
+    /// Passes on at once all the secrets that the files hold, if a search has `found` them.
+    fn use_found_secrets(&mut self, found: Option<Vec<u8>>) {
+        let Some(secrets) = found else { return };
+        self.was_searched_for_secrets = true;
+        self.embedded_secrets_passed = secrets.len();
+        self.pending_secrets.extend(keylog::to_ascii(&secrets));
+    }
+
+    /// Whether reading the same files again, with their secrets known from the start, would decrypt more.
+    pub(crate) fn is_worth_reading_again(&self) -> bool {
+        self.has_late_secrets && !self.was_searched_for_secrets && !self.info().is_live
+    }
+
+    /// The analysis has met a secret after the session that needed it. If the capture held that secret, the user is
+    /// told why it went unused.
+    pub(crate) fn on_late_secret(&mut self) {
+        if !self.has_new_embedded_secrets || mem::replace(&mut self.has_late_secrets, true) {
+            return;
+        }
+        let names = self.info().names.join(", ");
+        let remedy = if self.info().is_live {
+            "A pipe cannot be read twice, so save the capture to a file and read that"
+        } else {
+            "To use them, name the capture with --keylog as well"
+        };
+        self.tracker.apply(InfoUpdate::Warning(format!(
+            "TLS secrets in {names} come after the packets that need them, which were left encrypted. {remedy}"
+        )));
     }
 
     /// Sets the most flows that an analysis of this source keeps open at once.
@@ -179,7 +238,8 @@ impl Source {
     pub(crate) fn next_batch(&mut self) -> Result<Option<&Batch>, Error> {
         let is_open = self.receive_frames()?;
         self.current.tls_secrets = self.take_new_secrets();
-        self.current.expects_secrets = self.growing_keylog.is_some() || self.embedded_secrets_passed > 0;
+        let may_hold_more = self.embedded_secrets_passed > 0 && !self.was_searched_for_secrets;
+        self.current.expects_secrets = self.growing_keylog.is_some() || may_hold_more;
         self.current.max_flows = self.max_flows;
         self.current.silence = self.measure_silence();
         self.current.prefetch_headers();
@@ -242,8 +302,10 @@ impl Source {
     fn take_new_secrets(&mut self) -> Vec<u8> {
         let info = &mut self.tracker.info;
         let mut secrets = mem::take(&mut self.pending_secrets);
-        secrets.extend(keylog::to_ascii(&info.tls_secrets[self.embedded_secrets_passed..]));
-        self.embedded_secrets_passed = info.tls_secrets.len();
+        let embedded = info.tls_secrets.get(self.embedded_secrets_passed..).unwrap_or_default();
+        secrets.extend(keylog::to_ascii(embedded));
+        self.embedded_secrets_passed += embedded.len();
+        self.has_new_embedded_secrets = !embedded.is_empty();
         // A log that is being replaced is absent for a moment, so a failure only means another try next batch.
         if let Some(keylog) = &mut self.growing_keylog
             && let Ok(lines) = keylog.read_new_lines(&mut info.warnings)

@@ -77,13 +77,32 @@ pub(crate) fn run(args: AnalyzeArgs) -> anyhow::Result<()> {
     let publication = Publication::check(args.html, args.figures.as_deref(), args.force, inputs)?;
     let source = args.input.open(&args.files)?;
     let page_privacy = if args.show_urls { Privacy::Ordinary } else { Privacy::Strict };
-    let command = Analyze { source, only_flow: args.flow.map(FlowId), publication, page_privacy };
-    match args.table {
+    let mut command = Analyze {
+        source,
+        only_flow: args.flow.map(FlowId),
+        publication,
+        page_privacy,
+        prints_as_it_reads: args.table.is_some(),
+    };
+    let print = |command: &mut Analyze| match args.table {
         Some(table) => command.print_table(table, args.format),
         None if args.json => command.print_json(),
         None => command.print_text(),
+    };
+    match print(&mut command) {
+        Err(error) if error.is::<LateSecrets>() => {
+            command.source = args.input.open(&args.files)?;
+            command.source.search_for_secrets();
+            print(&mut command)
+        }
+        result => result,
     }
 }
+
+/// Why a reading was given up before anything was printed.
+#[derive(Debug, thiserror::Error)]
+#[error("the capture has TLS secrets after the packets that need them")]
+struct LateSecrets;
 
 /// The error for a flow number that a capture with `flow_count` flows does not have.
 pub(crate) fn no_such_flow(flow: FlowId, flow_count: u64) -> anyhow::Error {
@@ -100,10 +119,12 @@ struct Analyze {
     only_flow: Option<FlowId>,
     publication: Publication,
     page_privacy: Privacy,
+    /// It cannot take back what it has printed, and so cannot start again.
+    prints_as_it_reads: bool,
 }
 
 impl Analyze {
-    fn print_text(self) -> anyhow::Result<()> {
+    fn print_text(&mut self) -> anyhow::Result<()> {
         let frames = match self.only_flow {
             Some(flow) if self.publication.is_empty() => Some(StoreSink::for_flow(&self.source, flow)),
             _ => self.frames_for_page(),
@@ -127,7 +148,7 @@ impl Analyze {
     }
 
     /// Each record is written as it ends, so the report itself needs no rows.
-    fn print_json(self) -> anyhow::Result<()> {
+    fn print_json(&mut self) -> anyhow::Result<()> {
         let only_flow = self.only_flow;
         let mut lists = json::Lists::default();
         let add_to_lists = each_record(|record| {
@@ -143,7 +164,7 @@ impl Analyze {
         Ok(out.flush()?)
     }
 
-    fn print_table(self, table: TableKind, format: Format) -> anyhow::Result<()> {
+    fn print_table(&mut self, table: TableKind, format: Format) -> anyhow::Result<()> {
         let capture_name = self.source.info().names.first().cloned().unwrap_or_default();
         let mut rows = TableSink {
             writer: TableWriter::begin(table, format, capture_name, BufWriter::new(io::stdout()))?,
@@ -165,7 +186,7 @@ impl Analyze {
     /// Reads the capture, passing its records to `sink` and its frames to `frames`, and writes the page and
     /// the pictures that were asked for. Returns a report with up to `rows` rows in each table.
     fn read(
-        mut self,
+        &mut self,
         rows: usize,
         sink: impl RecordSink,
         mut frames: Option<StoreSink>,
@@ -187,6 +208,9 @@ impl Analyze {
             None => pipeline.run()?,
         }
         drop(progress);
+        if self.source.is_worth_reading_again() && !self.prints_as_it_reads {
+            return Err(LateSecrets.into());
+        }
         print_warnings(self.source.info());
 
         let report = report.into_report();

@@ -5,7 +5,8 @@ use foldhash::HashSet;
 use crate::capture::keylog::{self, ClientRandom, KeyLogLine};
 use crate::capture::{CaptureFile, Error};
 use crate::fields::{AnnotatedFrame, FieldCollector, Value, registry};
-use crate::proto::Keys;
+use crate::proto::tls::TlsMessage;
+use crate::proto::{Keys, MessageKind};
 
 /// Sessions remembered in case their secrets come later. At this many, all are forgotten, to bound memory.
 const MAX_SESSIONS: usize = 1 << 20;
@@ -41,7 +42,7 @@ impl Embedder {
         self.keys.add(log);
         let mut sessions = HashSet::default();
         for line in keylog::lines(log) {
-            if let KeyLogLine::Secret(_, session, _) = line
+            if let KeyLogLine::Secret(_, session, _) | KeyLogLine::Ech(_, session, _) = line
                 && self.saved.contains(&session)
             {
                 sessions.insert(session);
@@ -63,6 +64,15 @@ impl Embedder {
                 && self.saved.insert(session)
             {
                 sessions.push(session);
+            }
+        }
+        // With Encrypted Client Hello, the secrets go by the random of the hello inside the saved one.
+        for message in &view.annotations.messages {
+            if let MessageKind::Tls(TlsMessage::InnerHello { outer_random, random, .. }) = &message.kind
+                && self.saved.contains(outer_random)
+                && self.saved.insert(*random)
+            {
+                sessions.push(*random);
             }
         }
         self.write_secrets(sessions, file)

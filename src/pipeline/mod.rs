@@ -108,6 +108,9 @@ fn read(
                 return Ok(());
             }
         }
+        if analysis.has_late_secret() {
+            source.on_late_secret();
+        }
         frame_sink.on_batch_end(source.info())?;
         if let Some(records) = &mut records
             && records.on_batch_end(analysis, source.info()).is_break()

@@ -41,12 +41,6 @@ impl SecretLabel {
         (SecretLabel::ServerTraffic, "SERVER_TRAFFIC_SECRET_0"),
     ];
 
-    fn parse(word: &[u8]) -> Option<SecretLabel> {
-        let &(label, _) =
-            SecretLabel::NAMED.iter().find(|(_, name)| word.eq_ignore_ascii_case(name.as_bytes()))?;
-        Some(label)
-    }
-
     fn allows_secret_len(self, len: usize) -> bool {
         match self {
             SecretLabel::Master => len == MASTER_SECRET_LEN,
@@ -55,9 +49,32 @@ impl SecretLabel {
     }
 }
 
+/// Which of the two values that open an Encrypted Client Hello a line holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum EchLabel {
+    /// The shared secret of HPKE's key exchange.
+    Secret,
+    /// The ECHConfig that the server published.
+    Config,
+}
+
+impl EchLabel {
+    /// Each label, with the word that stands for it in a key log.
+    pub(crate) const NAMED: [(EchLabel, &str); 2] =
+        [(EchLabel::Secret, "ECH_SECRET"), (EchLabel::Config, "ECH_CONFIG")];
+}
+
+/// The label that `word` stands for among `named`.
+fn find_label<Label: Copy>(named: &[(Label, &str)], word: &[u8]) -> Option<Label> {
+    let &(label, _) = named.iter().find(|(_, name)| word.eq_ignore_ascii_case(name.as_bytes()))?;
+    Some(label)
+}
+
 /// One line of a key log.
 pub(crate) enum KeyLogLine {
     Secret(SecretLabel, ClientRandom, Secret),
+    /// Its random is that of the outer hello, whereas the session's secrets go by that of the inner one.
+    Ech(EchLabel, ClientRandom, Vec<u8>),
     /// It has a known label, but not the client random and the secret that belong after it.
     Damaged,
     /// A comment, or a secret that decryption does not need.
@@ -67,16 +84,26 @@ pub(crate) enum KeyLogLine {
 impl KeyLogLine {
     fn parse(line: &[u8]) -> KeyLogLine {
         let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let Some(label) = words.next().and_then(SecretLabel::parse) else { return KeyLogLine::Other };
-        let mut next_hex = || HEXLOWER_PERMISSIVE.decode(words.next()?).ok();
-        let Some(Ok(client_random)) = next_hex().map(ClientRandom::try_from) else {
-            return KeyLogLine::Damaged;
+        let first_word = words.next().unwrap_or_default();
+        let mut read_values = || {
+            let random = HEXLOWER_PERMISSIVE.decode(words.next()?).ok()?;
+            let value = HEXLOWER_PERMISSIVE.decode(words.next()?).ok()?;
+            Some((ClientRandom::try_from(random).ok()?, value))
         };
-        match next_hex() {
-            Some(secret) if label.allows_secret_len(secret.len()) => {
-                KeyLogLine::Secret(label, client_random, Secret::from_iter(secret))
+        if let Some(label) = find_label(&SecretLabel::NAMED, first_word) {
+            match read_values() {
+                Some((random, secret)) if label.allows_secret_len(secret.len()) => {
+                    KeyLogLine::Secret(label, random, Secret::from_iter(secret))
+                }
+                _ => KeyLogLine::Damaged,
             }
-            _ => KeyLogLine::Damaged,
+        } else if let Some(label) = find_label(&EchLabel::NAMED, first_word) {
+            match read_values() {
+                Some((random, value)) => KeyLogLine::Ech(label, random, value),
+                None => KeyLogLine::Damaged,
+            }
+        } else {
+            KeyLogLine::Other
         }
     }
 }

@@ -55,7 +55,7 @@ fn output_len(hash: hmac::Algorithm) -> usize {
 }
 
 /// The HMAC of `parts`, laid end to end.
-fn hmac_of(key: &hmac::Key, parts: &[&[u8]]) -> hmac::Tag {
+pub(super) fn hmac_of(key: &hmac::Key, parts: &[&[u8]]) -> hmac::Tag {
     let mut context = hmac::Context::with_key(key);
     for part in parts {
         context.update(part);
@@ -189,9 +189,17 @@ pub(crate) struct AeadKey {
 
 impl AeadKey {
     /// An `iv` shorter than a nonce is padded with zeros, to leave room for the explicit part of TLS 1.2's nonces.
-    fn new(algorithm: &'static aead::Algorithm, key: &[u8], iv: &[u8]) -> Option<AeadKey> {
+    pub(super) fn new(algorithm: &'static aead::Algorithm, key: &[u8], iv: &[u8]) -> Option<AeadKey> {
         let iv = std::array::from_fn(|index| iv.get(index).copied().unwrap_or(0));
         Some(AeadKey { key: LessSafeKey::new(UnboundKey::new(algorithm, key).ok()?), iv })
+    }
+
+    /// The first bytes that the record with sequence number 0 is XORed with. GCM and ChaCha20 both encrypt that way.
+    pub(super) fn first_key_stream<const LEN: usize>(&self) -> Option<[u8; LEN]> {
+        let mut zeros = [0; LEN];
+        let nonce = Nonce::assume_unique_for_key(self.iv);
+        let _tag = self.key.seal_in_place_separate_tag(nonce, Aad::empty(), &mut zeros).ok()?;
+        Some(zeros)
     }
 
     /// The plaintext, if `ciphertext` authenticates with the nonce that is the IV XOR `number` (RFC 8446 section 5.3).

@@ -119,6 +119,9 @@ impl Present for TlsTransaction {
             let why = format!("({}) {}", reason.label(), reason.advice());
             background.push(Figure::new("Encrypted", Cell::from(why).with_tone(Tone::Dim)));
         }
+        if let Some(name) = &self.inner_sni {
+            background.push(Figure::new("Inner name", format!("{name}, hidden by Encrypted Client Hello")));
+        }
         background.push(Figure::new("Offered", self.alpn_offered.join(", ")));
         if let Some(certificate) = &self.certificate {
             let from = certificate.not_before.to_the_second();

@@ -7,7 +7,8 @@ use super::key_schedule::DecryptedRecord;
 use super::outcome::CLOSE_NOTIFY;
 use super::parser::TlsParser;
 use super::record::{ALERT, APPLICATION_DATA, HANDSHAKE, RecordHeader};
-use super::{DecryptError, MESSAGE_HEADER_LEN, TlsMessage, message_len};
+use super::ssl2::Ssl2Hello;
+use super::{DecryptError, LoggedSession, MESSAGE_HEADER_LEN, TlsMessage, message_len};
 use crate::base::limits::{Cap, HANDSHAKE_BYTES};
 use crate::base::units::Moment;
 use crate::flow::Side;
@@ -56,23 +57,39 @@ impl TlsParser {
 
             let range = start..end.min(buffer.bytes.len());
             let message = &buffer.bytes[range.clone()];
+            let shown = TlsMessage::Handshake { is_tls13: self.handshake.is_tls13() };
+            cx.events.add_unless_previewed(shown, &buffer, range);
             if is_decrypted {
-                self.on_decrypted_message(from, message);
+                self.on_decrypted_message(from, message, cx);
             } else {
                 let began = buffer.first.map_or(at, |source| source.at);
                 self.on_clear_message(from, message, began, cx);
             }
-            cx.events.add_unless_previewed(
-                TlsMessage::Handshake { is_tls13: self.handshake.is_tls13() },
-                &buffer,
-                range,
-            );
             start = end;
         }
     }
 
+    /// Acts on a whole `record` that began like a ClientHello in SSL 2's format, and ended at `at`.
+    pub(super) fn on_ssl2_hello(
+        &mut self,
+        from: Side,
+        record: &MessageBuffer,
+        at: Moment,
+        cx: &mut StreamContext,
+    ) {
+        let Some(hello) = Ssl2Hello::parse(&record.bytes) else {
+            self.directions[from].is_out_of_sync = true;
+            return;
+        };
+        self.is_confirmed = true;
+        self.directions[from].has_sent_record = true;
+        let began = record.first.map_or(at, |source| source.at);
+        self.on_clear_message(from, &hello.to_client_hello(), began, cx);
+        cx.events.add_unless_previewed(TlsMessage::Ssl2Hello, record, 0..record.bytes.len());
+    }
+
     /// Acts on a handshake message that was sent in the clear, and began at `at`.
-    fn on_clear_message(&mut self, from: Side, message: &[u8], at: Moment, cx: &StreamContext) {
+    fn on_clear_message(&mut self, from: Side, message: &[u8], at: Moment, cx: &mut StreamContext) {
         let Some(hello) = Hello::parse(message) else {
             if self.client == Some(!from) {
                 self.handshake.on_server_message(message);
@@ -81,41 +98,48 @@ impl TlsParser {
         };
         self.client.get_or_insert(if hello.is_client { from } else { !from });
         self.handshake.on_hello(&hello, at);
-        if hello.is_client && self.decryption.is_none() {
-            self.start_decryption(from, &hello, cx);
+        if hello.is_client {
+            return self.on_client_hello(from, &hello, cx);
         }
 
         let Some(decryption) = &mut self.decryption else { return };
-        decryption.parameters.on_hello(&hello);
+        decryption.parameters.on_server_hello(&hello);
         if hello.is_retry_request() {
             decryption.on_early_data_rejected();
         } else if self.handshake.has_unsupported_cipher() {
             self.decryption = None;
-        } else if !hello.is_client {
+        } else {
             decryption.inner.on_alpn(self.handshake.alpn.as_deref());
         }
     }
 
     /// Starts keeping ciphertext if the key log has this ClientHello's session, or may come to have it.
-    fn start_decryption(&mut self, client: Side, hello: &Hello, cx: &StreamContext) {
-        let Ok(client_random) = hello.random.bytes().try_into() else {
-            self.handshake.decrypt_error = Some(DecryptError::SnapLength);
+    fn on_client_hello(&mut self, client: Side, hello: &Hello, cx: &mut StreamContext) {
+        let Some(session) = LoggedSession::new(hello, cx.keys, cx.events) else {
+            if self.decryption.is_none() {
+                self.handshake.decrypt_error = Some(DecryptError::SnapLength);
+            }
             return;
         };
-        if self.depth < MAX_DEPTH && (cx.keys.may_grow || cx.keys.knows(client_random)) {
-            self.decryption =
-                Some(Box::new(Decryption::new(client, StreamSession::inside_tls(self.depth + 1))));
-        } else {
+        self.handshake.inner_sni = session.inner_server_name().map(str::to_owned);
+        if self.decryption.is_none() && (self.depth >= MAX_DEPTH || !session.may_be_known(cx.keys)) {
             self.handshake.decrypt_error = Some(DecryptError::NoKey);
+            return cx.keys.on_missed(session.random);
         }
+        let new_decryption = || Box::new(Decryption::new(client, StreamSession::inside_tls(self.depth + 1)));
+        self.decryption.get_or_insert_with(new_decryption).parameters.on_client_hello(session);
     }
 
     /// Acts on a handshake message that was decrypted.
-    fn on_decrypted_message(&mut self, from: Side, message: &[u8]) {
+    fn on_decrypted_message(&mut self, from: Side, message: &[u8], cx: &mut StreamContext) {
         let Some(decryption) = &mut self.decryption else { return };
         if let Some(hello) = Hello::parse(message) {
             // This is a renegotiation. The report goes on describing the first handshake.
-            decryption.parameters.on_hello(&hello);
+            if !hello.is_client {
+                decryption.parameters.on_server_hello(&hello);
+            } else if let Some(session) = LoggedSession::new(&hello, cx.keys, cx.events) {
+                decryption.parameters.on_client_hello(session);
+            }
             return;
         }
         if self.client != Some(!from) {

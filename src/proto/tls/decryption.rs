@@ -79,7 +79,9 @@ impl Decryption {
 
     /// Whether no record to come can be decrypted.
     pub(crate) fn is_hopeless(&self, cx: &StreamContext) -> bool {
-        let has_no_keys = self.has_stopped_waiting && !cx.keys.knows(&self.parameters.client_random);
+        let session = &self.parameters.session;
+        let has_no_keys =
+            !session.may_be_known(cx.keys) || (self.has_stopped_waiting && !session.is_known(cx.keys));
         let has_only_wrong_keys = self.directions.0.iter().all(|direction| direction.keys.has_given_up());
         self.queue.is_empty() && (has_no_keys || has_only_wrong_keys)
     }
@@ -130,6 +132,13 @@ impl Decryption {
         handshake: &mut Handshake,
         cx: &mut StreamContext,
     ) -> Option<(Ciphertext, DecryptedRecord)> {
+        if self.parameters.session.needs_search(cx.keys) {
+            let has_searched = self.search_for_session(cx);
+            // Early data comes before the server's first record, and must wait for what that shows.
+            if !has_searched && !self.has_stopped_waiting {
+                return None;
+            }
+        }
         loop {
             let next = self.queue.front()?;
             let may_wait = cx.keys.may_grow && !self.has_stopped_waiting;
@@ -165,6 +174,17 @@ impl Decryption {
         }
     }
 
+    /// Looks in the key log for the secret of the server's first queued record. Returns whether there is such a record.
+    #[cold]
+    fn search_for_session(&mut self, cx: &mut StreamContext) -> bool {
+        let Some(first) = self.queue.iter().find(|queued| queued.ciphertext.from != self.client) else {
+            return false;
+        };
+        let SessionParameters { session, suite, .. } = &mut self.parameters;
+        session.search_by_record(cx.keys, *suite, &first.ciphertext.bytes, cx.events);
+        true
+    }
+
     fn on_decrypted(
         &mut self,
         ciphertext: &Ciphertext,
@@ -186,9 +206,13 @@ impl Decryption {
     fn on_undecrypted(&mut self, queued: &Queued, handshake: &mut Handshake, cx: &StreamContext) {
         let ciphertext = &queued.ciphertext;
         let direction = &mut self.directions[ciphertext.from];
+        let is_known = self.parameters.session.is_known(cx.keys);
+        if !is_known {
+            cx.keys.on_missed(self.parameters.session.random);
+        }
         handshake.decrypt_error.get_or_insert_with(|| match queued.missing_reason {
             // Without any key, missing bytes are not what the user should mend first.
-            Some(reason) if cx.keys.knows(&self.parameters.client_random) => reason,
+            Some(reason) if is_known => reason,
             _ => direction.keys.why_undecrypted(&self.parameters, cx.keys, ciphertext.from == self.client),
         });
         let skipped = &mut direction.keys.skipped;

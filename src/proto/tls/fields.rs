@@ -12,6 +12,8 @@ use super::names::{
     name_or_hex,
 };
 use super::record::{self, RecordHeader};
+use super::ssl2::{self, Ssl2Hello};
+use crate::capture::keylog::ClientRandom;
 use crate::decode::names::name_of;
 use crate::decode::reader::Reader;
 use crate::proto::message::Dissect;
@@ -48,6 +50,10 @@ fields! {
         SESSION_ID = field("tls.handshake.session_id", "Session id", Bytes, "Names an earlier session to resume.");
         SUITES = field("tls.handshake.ciphersuites", "Cipher suites", Presence, "The ciphers that the client offers, favourite first.");
         SUITE = field("tls.handshake.ciphersuite", "Cipher suite", Hex(4), "A cipher that the client offers, or the one that the server chose.").with_names(CIPHER_SUITES);
+        CIPHER_SPEC = field("tls.handshake.cipherspec", "Cipher spec", Hex(6), "A cipher that a hello in SSL 2's format offers. Those of TLS start with a zero byte.").with_names(CIPHER_SUITES);
+        CHALLENGE = field("tls.handshake.challenge", "Challenge", Bytes, "What a hello in SSL 2's format has in place of a random.");
+        INNER_HELLO = field("tls.ech.inner_random", "Inner random", Bytes, "The random of the hello inside an Encrypted Client Hello, by which the key log names the session.");
+        INNER_NAME = field("tls.ech.inner_server_name", "Inner server name", Text, "The site that the client really wants, read with the key log's ECH_SECRET.");
         EXTENSION = field("tls.handshake.extension.type", "Extension", Dec, "An optional part of a hello.").with_names(EXTENSIONS);
         SERVER_NAME = field("tls.handshake.extensions_server_name", "Server name", Text, "The site that the client wants, which anyone on the path can read.");
         ALPN = field("tls.handshake.extensions_alpn_str", "Protocol", Text, "A protocol to speak inside TLS, offered or chosen.");
@@ -73,6 +79,10 @@ pub(crate) enum TlsMessage {
     Plaintext { kind: u8 },
     /// One handshake message, from a record or from QUIC's CRYPTO frames.
     Handshake { is_tls13: bool },
+    /// A ClientHello in SSL 2's format, with its record's header.
+    Ssl2Hello,
+    /// What the key log showed of the hello inside an Encrypted Client Hello. It has no bytes of its own.
+    InnerHello { outer_random: ClientRandom, random: ClientRandom, server_name: Option<String> },
 }
 
 impl Dissect for TlsMessage {
@@ -85,6 +95,13 @@ impl Dissect for TlsMessage {
             TlsMessage::Record { is_encrypted } => walk_record(out, is_encrypted),
             TlsMessage::Plaintext { kind } => walk_plaintext(out, kind),
             TlsMessage::Handshake { is_tls13 } => walk_handshake(out, is_tls13),
+            TlsMessage::Ssl2Hello => walk_ssl2_hello(out),
+            TlsMessage::InnerHello { ref random, ref server_name, .. } => {
+                let text = format_args!("TLS Encrypted Client Hello, found in the key log");
+                let mut out = out.add_subtree(&HANDSHAKE, 0..0, Value::Present, text);
+                out.add_derived(&INNER_HELLO, Value::Bytes(random[..].into()));
+                out.add_derived_if_some(&INNER_NAME, server_name.as_deref());
+            }
         }
     }
 
@@ -96,6 +113,11 @@ impl Dissect for TlsMessage {
             }
             (TlsMessage::Plaintext { kind }, _) => write!(info, "Decrypted {}", content_type_name(*kind)),
             (TlsMessage::Handshake { .. }, _) => summarize_handshake(bytes, info),
+            (TlsMessage::Ssl2Hello, _) => info.write_str("Client Hello (in SSL 2's format)"),
+            (TlsMessage::InnerHello { server_name: Some(name), .. }, _) => {
+                write!(info, "Inner Hello ({name})")
+            }
+            (TlsMessage::InnerHello { .. }, _) => Ok(()),
         }
     }
 
@@ -103,7 +125,7 @@ impl Dissect for TlsMessage {
         match self {
             TlsMessage::Record { .. } => SummaryRole::Record,
             TlsMessage::Plaintext { .. } => SummaryRole::Plaintext,
-            TlsMessage::Handshake { .. } => SummaryRole::Message,
+            _ => SummaryRole::Message,
         }
     }
 }
@@ -184,6 +206,29 @@ fn walk_handshake(out: &mut FieldWriter, is_tls13: bool) {
         for der in certificate::chain(&uncompressed, is_tls13) {
             walk_certificate(&mut out, der);
         }
+    }
+}
+
+fn walk_ssl2_hello(out: &mut FieldWriter) {
+    let Some(hello) = Ssl2Hello::parse(out.data) else { return };
+    let mut out =
+        out.read_subtree(&TLS, 0..out.data.len(), format_args!("TLS Client Hello, in SSL 2's format"));
+    out.add_hidden(&RECORD, Value::Present);
+    out.add_hidden(&HANDSHAKE, Value::Present);
+    out.add_derived(&RECORD_VERSION, ssl2::VERSION);
+    out.add(&RECORD_LENGTH, ssl2::LENGTH, hello.stated_len);
+    out.read(&TYPE, ssl2::MESSAGE_TYPE);
+    out.read(&VERSION, ssl2::CLIENT_VERSION);
+    let mut specs = hello.cipher_specs;
+    let count = specs.bytes().len() / ssl2::CIPHER_SPEC_LEN;
+    let mut list = out.read_subtree(&SUITES, specs.range(), format_args!("Cipher specs: {count}"));
+    while list.read_next(&CIPHER_SPEC, &mut specs, ssl2::CIPHER_SPEC_LEN).is_some() {}
+    if !hello.session_id.is_empty() {
+        out.read(&SESSION_ID, hello.session_id.range());
+    }
+    if let Some(challenge) = hello.challenge {
+        out.read(&CHALLENGE, challenge.range());
+        out.add_derived(&RANDOM, Value::Bytes(ssl2::random_of(challenge.bytes()).to_vec().into()));
     }
 }
 

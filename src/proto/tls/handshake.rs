@@ -30,6 +30,8 @@ pub(crate) struct Alert {
 pub(crate) struct Handshake {
     /// The server name that the client asked for.
     pub sni: Option<String>,
+    /// The server name inside an Encrypted Client Hello, if the key log opened that.
+    pub inner_sni: Option<String>,
     /// The application protocols that the client offered.
     pub offered_protocols: Vec<String>,
     /// The application protocol that the server chose.

@@ -23,6 +23,7 @@ pub(crate) const PRE_SHARED_KEY: u16 = 41;
 pub(crate) const EARLY_DATA: u16 = 42;
 pub(crate) const SUPPORTED_VERSIONS: u16 = 43;
 pub(crate) const KEY_SHARE: u16 = 51;
+pub(crate) const ENCRYPTED_CLIENT_HELLO: u16 = 0xfe0d;
 
 pub(crate) const TLS_1_2: u16 = 0x0303;
 pub(crate) const TLS_1_3: u16 = 0x0304;
@@ -110,6 +111,12 @@ impl<'a> Hello<'a> {
         }
         Some(if is_tls13_suite(self.chosen_suite()?) { TLS_1_3 } else { TLS_1_2 })
     }
+}
+
+/// A ClientHello with this body, which follows the message's header.
+pub(super) fn client_hello_with(body: &[u8]) -> Vec<u8> {
+    let [_, len @ ..] = (body.len() as u32).to_be_bytes();
+    [&[CLIENT_HELLO], &len[..], body].concat()
 }
 
 fn extensions_in(mut list: Reader<'_>) -> impl Iterator<Item = Extension<'_>> {

@@ -5,10 +5,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::DecryptError;
 use super::cipher::{Cipher, Suite, TLS13_SUITES, Tls12Secrets, is_tls13_suite};
 use super::hello::{self, Hello, RANDOM_LEN};
 use super::record::MAX_PLAINTEXT_LEN;
+use super::{DecryptError, LoggedSession};
 use crate::capture::keylog::{ClientRandom, Secret, SecretLabel};
 use crate::proto::Keys;
 
@@ -28,23 +28,25 @@ const LARGEST_RECORD_BYTES: u64 = MAX_PLAINTEXT_LEN as u64 + 384;
 /// What the latest hellos settled.
 #[derive(Clone, Default)]
 pub(super) struct SessionParameters {
-    /// Names the session in a key log.
-    pub client_random: ClientRandom,
+    pub session: LoggedSession,
     server_random: Option<[u8; RANDOM_LEN]>,
-    suite: Option<u16>,
+    pub suite: Option<u16>,
     encrypt_then_mac: bool,
 }
 
 impl SessionParameters {
-    pub(crate) fn on_hello(&mut self, hello: &Hello) {
+    pub(crate) fn on_client_hello(&mut self, session: LoggedSession) {
+        self.session = session;
+        self.server_random = None;
+    }
+
+    pub(crate) fn on_server_hello(&mut self, hello: &Hello) {
         let Ok(random) = hello.random.bytes().try_into() else { return };
-        if hello.is_client {
-            self.client_random = random;
-            self.server_random = None;
-        } else {
-            self.server_random = Some(random);
-            self.suite = hello.chosen_suite();
-            self.encrypt_then_mac = hello.extension(hello::ENCRYPT_THEN_MAC).is_some();
+        self.server_random = Some(random);
+        self.suite = hello.chosen_suite();
+        self.encrypt_then_mac = hello.extension(hello::ENCRYPT_THEN_MAC).is_some();
+        if self.suite.is_some_and(|suite| !is_tls13_suite(suite)) {
+            self.session.rule_out_ech();
         }
     }
 
@@ -52,7 +54,7 @@ impl SessionParameters {
     fn is_tls12(&self, keys: &Keys) -> bool {
         match self.suite {
             Some(suite) => !is_tls13_suite(suite),
-            None => keys.get(&self.client_random, SecretLabel::Master).is_some(),
+            None => self.session.secret(keys, SecretLabel::Master).is_some(),
         }
     }
 
@@ -60,9 +62,7 @@ impl SessionParameters {
     /// have none.
     pub(crate) fn lacks_secret(&self, keys: &Keys, is_client: bool) -> bool {
         let labels = if self.is_tls12(keys) { &[SecretLabel::Master] } else { tls13_labels(is_client) };
-        labels
-            .iter()
-            .any(|&label| label != SecretLabel::Early && keys.get(&self.client_random, label).is_none())
+        labels.iter().any(|&label| label != SecretLabel::Early && self.session.secret(keys, label).is_none())
     }
 }
 
@@ -95,7 +95,7 @@ impl Epoch {
 
     /// `None` until both hellos and the master secret are known.
     fn tls12(parameters: &SessionParameters, keys: &Keys, is_client: bool) -> Option<Epoch> {
-        let session = parameters.client_random;
+        let session = parameters.session.random;
         let suite = Suite::of(parameters.suite?)?;
         let master = keys.get(&session, SecretLabel::Master)?;
         let secrets =
@@ -179,7 +179,7 @@ impl KeySchedule {
 
     /// The keys that can follow those in use.
     fn successors(&self, parameters: &SessionParameters, keys: &Keys, is_client: bool) -> Vec<Epoch> {
-        let session = parameters.client_random;
+        let session = parameters.session.random;
         if parameters.is_tls12(keys) {
             // TLS 1.2 changes its keys only by renegotiating, which starts a new session.
             let is_new_session = self.epoch.as_ref().is_none_or(|current| current.session != session);
@@ -202,7 +202,7 @@ impl KeySchedule {
         }
         let mut epochs = Vec::new();
         for &label in later_labels {
-            let Some(secret) = keys.get(&session, label) else { continue };
+            let Some(secret) = parameters.session.secret(keys, label) else { continue };
             for number in TLS13_SUITES {
                 // Early data has the suite of an earlier session, and the ServerHello may be in a gap.
                 let is_possible =
@@ -286,7 +286,7 @@ impl KeySchedule {
         let lacks_server_hello = parameters.server_random.is_none();
         let may_be_early_data = is_client && lacks_server_hello && !is_tls12;
         let lacks_early_secret =
-            may_be_early_data && keys.get(&parameters.client_random, SecretLabel::Early).is_none();
+            may_be_early_data && parameters.session.secret(keys, SecretLabel::Early).is_none();
         if parameters.lacks_secret(keys, is_client) || lacks_early_secret {
             DecryptError::NoKey
         } else if is_tls12 && lacks_server_hello {

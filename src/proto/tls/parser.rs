@@ -8,7 +8,7 @@ use super::hello::{CLIENT_HELLO, COMPRESSED_CERTIFICATE, SERVER_HELLO};
 use super::record::{
     self, ALERT, APPLICATION_DATA, CHANGE_CIPHER_SPEC, HANDSHAKE, MAJOR_VERSION, RecordHeader,
 };
-use super::{DecryptError, Obstacle, TlsMessage, TlsTransaction};
+use super::{DecryptError, Obstacle, TlsMessage, TlsTransaction, ssl2};
 use crate::base::limits::HANDSHAKE_BYTES;
 use crate::base::units::Moment;
 use crate::flow::stream::Chunk;
@@ -26,7 +26,7 @@ const CLEAR_ALERT_LEN: u16 = 2;
 const ENCRYPTED_ALERT_LEN: u16 = CLEAR_ALERT_LEN + 1 + 16;
 
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
-    if !record::could_start(probe.bytes) {
+    if !record::could_start(probe.bytes) && !ssl2::could_start(probe.bytes, probe.is_stream_start) {
         return None;
     }
     Some(Box::new(TlsParser { depth: probe.tls_depth, ..TlsParser::default() }))
@@ -55,7 +55,7 @@ pub(super) struct Direction {
     pub is_out_of_sync: bool,
     /// The capture lacks some of its bytes.
     pub has_gap: bool,
-    has_sent_record: bool,
+    pub has_sent_record: bool,
     pub may_lack_start: bool,
     /// How much of the other direction it had received when it last sent, until the handshake has finished.
     pub last_ack: Option<i64>,
@@ -70,7 +70,7 @@ pub(super) struct TlsParser {
     /// Known from the first hello that was read.
     pub client: Option<Side>,
     /// A whole record header has been read, so the connection is TLS.
-    is_confirmed: bool,
+    pub is_confirmed: bool,
     /// How many TLS connections this one lies inside.
     pub depth: u8,
     pub handshake: Handshake,
@@ -131,7 +131,7 @@ impl StreamParser for TlsParser {
         self.decrypt_queued(Side::First, cx);
 
         let Some(decryption) = &mut self.decryption else { return };
-        if !cx.keys.knows(&decryption.parameters.client_random) {
+        if !decryption.parameters.session.is_known(cx.keys) {
             self.handshake.decrypt_error = Some(DecryptError::NoKey);
         }
         decryption.on_close(cx);
@@ -300,6 +300,12 @@ impl TlsParser {
     fn on_header(&mut self, from: Side, chunk: &Chunk, cx: &mut StreamContext) {
         let direction = &mut self.directions[from];
         direction.header = RecordHeader::parse(&direction.record.bytes);
+        if !self.is_confirmed
+            && let Some(header) = ssl2::header(&direction.record.bytes)
+        {
+            direction.header = Some(header);
+            return;
+        }
         let Some(header) = direction.header else {
             // An SSL 2 record starts with its high bit set.
             let is_first_answer = self.client == Some(!from)
@@ -381,6 +387,9 @@ impl TlsParser {
         let direction = &mut self.directions[from];
         direction.header = None;
         let record = std::mem::take(&mut direction.record);
+        if header.kind == ssl2::RECORD_KIND {
+            return self.on_ssl2_hello(from, &record, at, cx);
+        }
         let content = record.bytes.get(RecordHeader::LEN..).unwrap_or_default();
         let is_encrypted = direction.looks_encrypted(header, content);
         // The messages in a handshake record are shown by themselves.

@@ -10,7 +10,7 @@ const HEARTBEAT: u8 = 24;
 /// The first byte of the version, in every version from SSL 3.0 on.
 pub(crate) const MAJOR_VERSION: u8 = 3;
 /// The second byte of the version runs from 0 for SSL 3.0 to this for TLS 1.3.
-const MAX_MINOR_VERSION: u8 = 4;
+pub(super) const MAX_MINOR_VERSION: u8 = 4;
 /// The most plaintext that one record holds.
 pub(crate) const MAX_PLAINTEXT_LEN: u16 = 1 << 14;
 /// The plaintext and the most that TLS 1.2 lets a cipher add to it (RFC 5246 section 6.2.3).

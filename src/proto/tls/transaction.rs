@@ -100,6 +100,8 @@ pub struct TlsTransaction {
     pub quic: Option<QuicRecord>,
     /// The server name that the client asked for.
     pub sni: Option<String>,
+    /// The server name inside an Encrypted Client Hello, if the key log has that hello's `ECH_SECRET`.
+    pub inner_sni: Option<String>,
     /// The version of TLS that the server chose, such as "1.3".
     pub version: Option<Cow<'static, str>>,
     /// The cipher suite that the server chose, by its IANA name.
@@ -219,6 +221,7 @@ impl TlsTransaction {
                 .certificate
                 .map(|certificate| Box::new(CertificateRecord::new(*certificate))),
             sni: handshake.sni,
+            inner_sni: handshake.inner_sni,
             alpn: handshake.alpn,
             alpn_offered: handshake.offered_protocols,
         }

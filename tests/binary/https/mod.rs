@@ -8,12 +8,15 @@ mod folder;
 mod session;
 
 // Tests.
+mod ech;
 mod export;
 mod failures;
 mod http2;
 mod keys;
+mod late_secrets;
 mod quic;
 mod real_clients;
+mod ssl2;
 mod tls;
 
 use serde_json::{Value, json};
