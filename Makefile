@@ -2,7 +2,7 @@
 
 BIN := target/release/wirelab
 
-.PHONY: demo test build libpcap bench accuracy incidents stress fuzz install-check captures docs
+.PHONY: demo test build libpcap bench accuracy quic-accuracy incidents stress fuzz install-check captures docs
 
 demo: build
 	$(BIN) analyze captures/slow-download.pcapng
@@ -31,6 +31,11 @@ bench: build
 accuracy: build
 	cargo build --locked --example second_stack --features second-stack
 	benches/accuracy.py $(BIN)
+
+# The same for QUIC, over 50 random links, with ngtcp2 and Caddy.
+quic-accuracy: build
+	scripts/ensure-packages.sh ngtcp2-client ngtcp2-server caddy openssl
+	benches/quic_accuracy.py $(BIN)
 
 # Records tests/cases/incidents and tests/cases/healthy again, or only those in NAMES. It needs root.
 incidents:

@@ -7,6 +7,7 @@ use crate::base::text::count;
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::Side;
+use crate::proto::quic::QuicVerdict;
 use crate::tcp::AnalysisFlags;
 use crate::view::Point;
 
@@ -68,6 +69,8 @@ pub(crate) struct TracedFrame {
     pub from: Side,
     pub payload_len: u32,
     pub tcp: Option<TracedTcp>,
+    /// What the analysis found about its QUIC packets. Most frames are TCP, so it is boxed.
+    pub quic: Option<Box<QuicVerdict>>,
     /// The messages that it completes, or the ICMP error that it is, in words that are safe for a terminal.
     pub summary: Option<Box<str>>,
     pub is_icmp_error: bool,
@@ -75,7 +78,46 @@ pub(crate) struct TracedFrame {
 
 impl TracedFrame {
     pub(crate) fn analysis_flags(&self) -> AnalysisFlags {
-        self.tcp.as_ref().map_or(AnalysisFlags::empty(), |tcp| tcp.analysis_flags)
+        let of_tcp = self.tcp.as_ref().map(|tcp| tcp.analysis_flags);
+        of_tcp.or(self.quic.as_ref().map(|quic| quic.flags)).unwrap_or_default()
+    }
+
+    /// Where its data lies among all that its side sent: TCP's sequence numbers, or QUIC's streams added up.
+    pub(crate) fn data_range(&self) -> Option<Range<i64>> {
+        let Some(quic) = &self.quic else { return self.stream_bytes() };
+        (quic.data_len > 0).then(|| quic.position..quic.position + i64::from(quic.data_len))
+    }
+
+    /// How far it acknowledges the other side's data.
+    pub(crate) fn acked_to(&self) -> Option<i64> {
+        self.tcp.as_ref().map_or_else(|| self.quic.as_ref()?.acked_position, |tcp| tcp.ack)
+    }
+
+    /// How many bytes beyond [`TracedFrame::acked_to`] it lets the other side send.
+    pub(crate) fn window(&self) -> Option<u64> {
+        let acked_to = self.acked_to()?;
+        match &self.tcp {
+            Some(tcp) => tcp.window.map(u64::from),
+            None => (self.quic.as_ref()?.window_edge? - acked_to).try_into().ok(),
+        }
+    }
+
+    /// The bytes sent and not yet acknowledged, its own included.
+    pub(crate) fn bytes_in_flight(&self) -> Option<u32> {
+        self.tcp.as_ref().map_or_else(|| self.quic.as_ref()?.in_flight, |tcp| tcp.bytes_in_flight)
+    }
+
+    /// The round trip of the whole path, if this frame measures one.
+    pub(crate) fn round_trip(&self) -> Option<TimeDelta> {
+        self.tcp.as_ref().map_or_else(|| self.quic.as_ref()?.round_trip, |tcp| tcp.round_trip)
+    }
+
+    /// Whether it carries nothing but an acknowledgment.
+    pub(crate) fn is_bare(&self) -> bool {
+        match &self.quic {
+            Some(quic) => quic.data_len == 0 && quic.acked_position.is_some(),
+            None => self.payload_len == 0 && !self.is_control() && !self.is_icmp_error,
+        }
     }
 
     /// Whether it opens, closes or resets a TCP connection.
@@ -102,7 +144,11 @@ impl TracedFrame {
     pub(crate) fn label(&self) -> String {
         let size = format!("{} B", count(self.payload_len.into()));
         let summary = self.summary.as_deref().map(str::to_owned);
-        let Some(tcp) = &self.tcp else { return summary.unwrap_or(size) };
+        let Some(tcp) = &self.tcp else {
+            let label = summary.unwrap_or(size);
+            let missing = self.quic.as_ref().map_or(0, |quic| quic.newly_missing);
+            return if missing > 0 { format!("{label}, {missing} missing") } else { label };
+        };
         let control = self.is_control().then(|| (tcp.flags - Flags::PSH).to_string());
         let data = match summary {
             None if self.payload_len > 0 => Some(format!("{size}, seq {}", tcp.seq)),

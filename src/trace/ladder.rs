@@ -54,7 +54,7 @@ impl FlowTrace {
             from_client: frame.from == self.client,
             label: frame.label(),
             kind: arrow_kind(frame),
-            is_bare: frame.payload_len == 0 && !frame.is_control() && !frame.is_icmp_error,
+            is_bare: frame.is_bare(),
             is_lost: frame.analysis_flags().contains(AnalysisFlags::LOST),
             verdicts: frame.analysis_flags().labels().collect(),
             pause: self.notable_pause_before(index),

@@ -86,6 +86,7 @@ impl FlowTrace {
             from: flow.from,
             payload_len: 0,
             tcp: None,
+            quic: annotations.quic.map(Box::new),
             summary: None,
             is_icmp_error: false,
         };
@@ -117,8 +118,9 @@ impl FlowTrace {
         self.frames.push(frame);
     }
 
-    pub(crate) fn is_tcp(&self) -> bool {
-        self.frames.iter().any(|frame| frame.tcp.is_some())
+    /// Whether its ACKs can be read, as those of TCP and of decrypted QUIC can.
+    pub(crate) fn has_acks(&self) -> bool {
+        self.frames.iter().any(|frame| frame.tcp.is_some() || frame.acked_to().is_some())
     }
 
     pub(crate) fn frames_from(&self, side: Side) -> impl Iterator<Item = &TracedFrame> {
@@ -148,7 +150,7 @@ impl FlowTrace {
     }
 }
 
-/// A frame's line in the packet list without TCP's verdicts, which a trace keeps as flags. `None` if it is empty.
+/// A frame's line in the packet list without the analysis's verdicts, which a trace keeps as flags. `None` if it is empty.
 fn summary_without_verdicts(view: AnnotatedFrame, privacy: Privacy) -> Option<Box<str>> {
     let annotations = Annotations { tcp: None, quic: None, ..view.annotations.clone() };
     let info = Summary::for_report(AnnotatedFrame { annotations: &annotations, ..view }, privacy).info;

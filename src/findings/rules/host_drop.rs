@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::findings::connection_attempt::ConnectionAttempt;
 use crate::metrics::Limit;
+use crate::metrics::flow::TransportProtocol;
 use crate::tcp::Drops;
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -16,6 +17,8 @@ pub(super) static KIND: FindingKind = FindingKind {
 
 const ADVICE: &str = "Look at that host's firewall and its counters (nft list ruleset, iptables -vnL), its connection \
                       tracking table, and its drops (nstat).";
+const UDP_ADVICE: &str = "If UdpRcvbufErrors rises (nstat), enlarge the UDP receive buffer (net.core.rmem_max). \
+                          Otherwise look at that host's firewall.";
 
 /// The rule that reports `host_drop` for open connections. `unanswered_syn` passes it those that were opening.
 #[derive(Clone, Default)]
@@ -54,12 +57,16 @@ fn add_data(direction: FlowDirection, drops: &Drops, is_cut_off: bool, cases: &m
         } else {
             format!("The stream waited {wait} for resends")
         };
+        let (reader, advice) = match direction.flow.protocol {
+            TransportProtocol::Tcp => ("its TCP", ADVICE),
+            TransportProtocol::Udp => ("the program there", UDP_ADVICE),
+        };
         Wording {
             text: format!(
-                "{segments} {direction} reached the host where the capture was taken, and its TCP never saw \
+                "{segments} {direction} reached the host where the capture was taken, and {reader} never saw \
                  them. {result}. The network is not at fault."
             ),
-            advice: ADVICE,
+            advice,
         }
     });
 }

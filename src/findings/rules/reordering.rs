@@ -2,6 +2,7 @@
 //! capture point, and by the receiver's SACKs if it happened after.
 
 use super::prelude::*;
+use crate::metrics::flow::TransportProtocol;
 use crate::proto::delivery::{Cargo, Delivery};
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -32,7 +33,11 @@ impl Rule for Reordering {
         let frames = [seen.frames.as_slice(), &shown_by_sacks.frames].concat();
         cases.add(Case { magnitude: reordered, ..direction.case(&KIND, &frames) }, |figures| {
             let segments = direction.out_of_data_segments(figures, "reordered", reordered);
-            let source = if shown_by_sacks.count > 0 { ", as the receiver's SACKs show" } else { "" };
+            let source = match direction.flow.protocol {
+                _ if shown_by_sacks.count == 0 => "",
+                TransportProtocol::Tcp => ", as the receiver's SACKs show",
+                TransportProtocol::Udp => ", as the receiver's ACKs show",
+            };
             Wording {
                 text: format!(
                     "{segments} {direction} arrived after later ones{source}. They were overtaken, not lost."

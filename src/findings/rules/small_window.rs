@@ -3,6 +3,7 @@
 use super::bufferbloat::NOTICEABLE_QUEUEING;
 use super::prelude::*;
 use crate::metrics::Limit;
+use crate::metrics::flow::TransportProtocol;
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "small_window",
@@ -53,8 +54,15 @@ impl Rule for SmallWindow {
                     "The receive window, at most {window}, held the transfer {direction} to {goodput} at an \
                      RTT of {rtt}."
                 ),
-                advice: "Enlarge the receiver's buffer (net.ipv4.tcp_rmem, SO_RCVBUF), and check that window \
-                         scaling is on.",
+                advice: match flow.protocol {
+                    TransportProtocol::Tcp => {
+                        "Enlarge the receiver's buffer (net.ipv4.tcp_rmem, SO_RCVBUF), and check that window \
+                         scaling is on."
+                    }
+                    TransportProtocol::Udp => {
+                        "Raise the receiving program's QUIC flow control limits (max_data and max_stream_data)."
+                    }
+                },
             }
         });
     }

@@ -11,6 +11,8 @@ use crate::proto::message::Dissect;
 use crate::proto::{AppProtocol, MessageContext, SummaryRole};
 use crate::walker::prelude::*;
 
+/// This much of a connection id tells connections apart, and leaves room for what a packet holds.
+const SUMMARY_ID_LEN: usize = 4;
 const STATELESS_RESET: &str = "Stateless reset";
 
 fields! {
@@ -146,7 +148,11 @@ fn summarize_packet(bytes: &[u8], message: PacketMessage, info: &mut String) {
     info.push_str(if is_decrypted_short { "1-RTT" } else { packet.kind.name() });
     if !packet.dcid.is_empty() && !is_decrypted_short {
         info.push_str(" DCID=");
-        HEXLOWER.encode_append(packet.dcid.bytes(), info);
+        let id = packet.dcid.bytes();
+        HEXLOWER.encode_append(&id[..id.len().min(SUMMARY_ID_LEN)], info);
+        if id.len() > SUMMARY_ID_LEN {
+            info.push('…');
+        }
     }
     if let Some(number) = message.number {
         info.push_str(" PKN=");

@@ -12,7 +12,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     name: "in_flight",
     tab: "In flight",
     heading: "In flight",
-    needs_tcp: true,
+    needs_acks: true,
     is_per_direction: true,
     why_empty: "The capture does not show what was in flight.",
     build,
@@ -26,7 +26,7 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     let mut in_flight = Series::new("Unacknowledged", Hue::Blue, Shape::Stems)
         .with_short_label("unacknowledged at the capture point");
     for frame in trace.frames_from(sender) {
-        if let Some(bytes) = bytes_in_flight(frame) {
+        if let Some(bytes) = frame.bytes_in_flight() {
             in_flight.push(frame.point(bytes.into()));
         }
     }
@@ -34,11 +34,8 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     let mut window =
         Series::new("The receiver's window", Hue::Orange, Shape::Limit).with_short_label("window");
     for frame in trace.frames_from(!sender) {
-        if let Some(tcp) = &frame.tcp
-            && tcp.ack.is_some()
-            && let Some(bytes) = tcp.window
-        {
-            window.push(frame.point(bytes.into()));
+        if let Some(bytes) = frame.window() {
+            window.push(frame.point(bytes as f64));
         }
     }
 
@@ -52,9 +49,5 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
 }
 
 fn describe(frame: &TracedFrame) -> String {
-    bytes_in_flight(frame).map(|len| format!("{} in flight", bytes(len.into()))).unwrap_or_default()
-}
-
-fn bytes_in_flight(frame: &TracedFrame) -> Option<u32> {
-    frame.tcp.as_ref()?.bytes_in_flight
+    frame.bytes_in_flight().map(|len| format!("{} in flight", bytes(len.into()))).unwrap_or_default()
 }

@@ -30,7 +30,8 @@ pub(crate) struct FlowChart {
     pub tab: &'static str,
     /// Its heading in the UI, which shares a line with the legend.
     pub heading: &'static str,
-    pub needs_tcp: bool,
+    /// Whether it is drawn from ACKs, which only TCP and decrypted QUIC show.
+    pub needs_acks: bool,
     /// Whether it shows the data of one side. If not, it is about the whole path.
     pub is_per_direction: bool,
     /// Says why it has no points, although the flow is of the right kind and has data.

@@ -3,7 +3,6 @@
 use super::{FLOW_TIME, FlowChart};
 use crate::base::amount::Unit;
 use crate::base::text::duration;
-use crate::base::units::TimeDelta;
 use crate::flow::Side;
 use crate::trace::{FlowTrace, TracedFrame};
 use crate::view::{Chart, Hue, Series, Shape};
@@ -13,7 +12,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     name: "rtt",
     tab: "RTT",
     heading: "Round trip",
-    needs_tcp: true,
+    needs_acks: true,
     is_per_direction: false,
     why_empty: "The capture shows no whole round trip.",
     build,
@@ -26,7 +25,7 @@ const CAPTION: &str = "The whole path's round trip, as each ACK measures it. A r
 fn build(trace: &FlowTrace, _sender: Side) -> Chart {
     let mut samples = Series::new("Sample", Hue::Purple, Shape::Dots);
     for frame in &trace.frames {
-        if let Some(rtt) = round_trip(frame) {
+        if let Some(rtt) = frame.round_trip() {
             samples.push(frame.point(rtt.as_millis()));
         }
     }
@@ -40,9 +39,5 @@ fn build(trace: &FlowTrace, _sender: Side) -> Chart {
 }
 
 fn describe(frame: &TracedFrame) -> String {
-    round_trip(frame).map(|rtt| format!("RTT {}", duration(rtt))).unwrap_or_default()
-}
-
-fn round_trip(frame: &TracedFrame) -> Option<TimeDelta> {
-    frame.tcp.as_ref()?.round_trip
+    frame.round_trip().map(|rtt| format!("RTT {}", duration(rtt))).unwrap_or_default()
 }

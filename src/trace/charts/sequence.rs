@@ -14,7 +14,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     name: "sequence",
     tab: "Sequence",
     heading: "Sequence",
-    needs_tcp: true,
+    needs_acks: true,
     is_per_direction: true,
     why_empty: "This side sent no bytes of the stream.",
     build,
@@ -28,7 +28,7 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     let mut retransmitted = Series::new("Resent", Hue::Red, Shape::Marks('×')).with_short_label("resent");
     retransmitted.is_counted = true;
     for frame in trace.frames_from(sender) {
-        let Some(bytes) = frame.stream_bytes() else { continue };
+        let Some(bytes) = frame.data_range() else { continue };
         data.push(range_point(frame, &bytes));
         if frame.analysis_flags().contains(AnalysisFlags::RETRANSMISSION) {
             retransmitted.push(frame.point(bytes.start as f64));
@@ -45,16 +45,15 @@ fn build(trace: &FlowTrace, sender: Side) -> Chart {
     let mut window_end =
         Series::new("End of the receiver's window", Hue::Orange, Shape::Limit).with_short_label("window");
     for frame in trace.frames_from(!sender) {
-        let Some(tcp) = &frame.tcp else { continue };
-        let Some(ack) = tcp.ack else { continue };
+        let Some(ack) = frame.acked_to() else { continue };
         acked.push(frame.point(ack as f64));
-        for block in &tcp.sack_blocks {
+        for block in frame.tcp.iter().flat_map(|tcp| &tcp.sack_blocks) {
             sacked.push(range_point(frame, block));
         }
-        if let Some(window) = tcp.window {
-            window_end.push(frame.point(ack as f64 + f64::from(window)));
+        if let Some(window) = frame.window() {
+            window_end.push(frame.point(ack as f64 + window as f64));
         }
-        if tcp.window == Some(0) {
+        if frame.window() == Some(0) {
             zero_window.push(frame.point(ack as f64));
         }
     }

@@ -13,7 +13,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     name: "throughput",
     tab: "Throughput",
     heading: "Throughput",
-    needs_tcp: false,
+    needs_acks: false,
     is_per_direction: true,
     why_empty: "This side sent no data.",
     build,

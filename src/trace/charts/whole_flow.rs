@@ -64,11 +64,10 @@ impl SentData {
     }
 
     fn on_reply(&mut self, frame: &TracedFrame) {
-        let Some(tcp) = &frame.tcp else { return };
-        let Some(ack) = tcp.ack else { return };
+        let Some(ack) = frame.acked_to() else { return };
         // The ACK of a SYN or a FIN advances by one, and acknowledges no data.
         let acknowledges_data = ack > self.highest_ack + 1;
-        if acknowledges_data || tcp.window == Some(0) {
+        if acknowledges_data || frame.window() == Some(0) {
             self.busy_until = frame.time;
         }
         self.highest_ack = self.highest_ack.max(ack);
@@ -87,7 +86,7 @@ impl WholeFlowCharts {
             for side in Side::BOTH {
                 sent[side].on_frames(&trace, side);
             }
-            let round_trips = trace.frames.iter().filter_map(|frame| frame.tcp.as_ref()?.round_trip);
+            let round_trips = trace.frames.iter().filter_map(TracedFrame::round_trip);
             least_rtt = round_trips.chain(least_rtt).min();
         }
 

@@ -1,4 +1,4 @@
-//! The network dropped TCP segments, or may have. [`numbered`] does the same for UDP that numbers its packets.
+//! The network dropped TCP segments or QUIC packets, or may have. [`numbered`] does the same for UDP that numbers its packets.
 //!
 //! Drops with another cause have rules of their own: `mtu_black_hole`, `host_drop`, `idle_timeout` and
 //! `accept_queue_full`. Any other direction gets the first of these that fits it:
@@ -15,6 +15,7 @@ use super::{idle_timeout, mtu_black_hole, unanswered_syn};
 use crate::findings::flow_direction::PacketTooBig;
 use crate::flow::TimeSpan;
 use crate::metrics::Limit;
+use crate::metrics::flow::TransportProtocol;
 use crate::tcp::{RecoveryStats, Silence};
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -267,7 +268,9 @@ fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut C
     } else {
         let cost = direction.time_lost_to(Limit::Loss).unwrap_or_default().max(wait);
         case.cost = (cost > TimeDelta::ZERO).then_some(cost);
-        if case.cost.is_none() && stats.lost_at_least() < MIN_LOSSES_OF_UNKNOWN_COST {
+        // QUIC also shows the loss of packets that hold only ACKs, which the next ACK makes up for.
+        let were_only_acks = direction.flow.protocol == TransportProtocol::Udp && stats.retransmissions == 0;
+        if case.cost.is_none() && (stats.lost_at_least() < MIN_LOSSES_OF_UNKNOWN_COST || were_only_acks) {
             case.severity = Severity::Note;
         }
     }

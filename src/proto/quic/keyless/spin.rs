@@ -99,3 +99,49 @@ impl SpinMeter {
         if self.is_spinning() { self.samples } else { Vec::new() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RTT_MS: i64 = 50;
+
+    /// The samples of a second in which each side sends every millisecond. `bit_at` gives a side's bit at a time.
+    fn samples(mut bit_at: impl FnMut(bool, i64) -> Option<bool>) -> Vec<i64> {
+        let mut meter = SpinMeter::default();
+        for ms in 0..1000 {
+            for from_client in [false, true] {
+                let at = Moment { frame: FrameNo(1), time: Timestamp::default() + TimeDelta::millis(ms) };
+                if let Some(bit) = bit_at(from_client, ms) {
+                    meter.on_packet(from_client, bit, at, TimeDelta::millis(RTT_MS));
+                }
+            }
+        }
+        meter.into_samples().into_iter().map(|(sample, _)| sample.as_millis() as i64).collect()
+    }
+
+    /// The server's bit passes the capture point 30 ms after the client's.
+    fn spinning(from_client: bool, ms: i64) -> bool {
+        let sent_by_client = if from_client { ms } else { (ms - 30).max(0) };
+        sent_by_client / RTT_MS % 2 == 1
+    }
+
+    #[test]
+    fn each_flip_gives_a_round_trip_unless_the_hosts_paused() {
+        assert_eq!(samples(|from_client, ms| Some(spinning(from_client, ms))), [RTT_MS; 18]);
+        let with_pause = |from_client, ms| match ms {
+            ..410 => Some(spinning(from_client, ms)),
+            410..610 => None,
+            _ => Some(spinning(from_client, ms - 200)),
+        };
+        assert_eq!(samples(with_pause), [RTT_MS; 13]);
+    }
+
+    #[test]
+    fn a_constant_or_a_random_bit_gives_nothing() {
+        let mut random = fastrand::Rng::with_seed(1);
+        assert_eq!(samples(|_, _| Some(false)), []);
+        assert_eq!(samples(|_, _| Some(random.bool())), []);
+        assert_eq!(samples(|from_client, ms| Some(if from_client { spinning(true, ms) } else { random.bool() })), []);
+    }
+}

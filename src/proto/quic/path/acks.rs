@@ -24,18 +24,42 @@ pub(super) struct Acked {
     pub has_new_data: bool,
 }
 
+/// Whether the capture may lack ACKs that the sender got. A receiver stops repeating old ranges, so a number below
+/// all those of an ACK may have been in one of the lacking ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EarlierAcks {
+    AllSeen,
+    /// A few are unseen, and nothing shows that the capture misses packets. The path has probably dropped them.
+    ProbablyLost,
+    MayBeMissed,
+}
+
+impl EarlierAcks {
+    /// A path seldom drops this many packets in a row, and a capture that pauses misses more.
+    const LONG_RUN: u64 = 8;
+
+    /// Judges the packets that `receiver` has sent since its last ACK.
+    pub(super) fn take_from(receiver: &mut Sender) -> EarlierAcks {
+        match std::mem::take(&mut receiver.unseen_since_ack) {
+            0 => EarlierAcks::AllSeen,
+            1..EarlierAcks::LONG_RUN if !receiver.has_missed_packets => EarlierAcks::ProbablyLost,
+            _ => EarlierAcks::MayBeMissed,
+        }
+    }
+}
+
 /// An ACK's ranges from the lowest up. Most ACKs have one.
 type Ranges = SmallVec<[RangeInclusive<u64>; 4]>;
 
 impl Sender {
-    /// Takes an ACK of this sender's packets. `may_lack_acks` says that the capture may have missed the ones before.
+    /// Takes an ACK of this sender's packets.
     #[inline]
     pub(super) fn on_ack(
         &mut self,
         ack: &Ack,
         space: Space,
         at: Moment,
-        may_lack_acks: bool,
+        earlier_acks: EarlierAcks,
         revisions: &mut Vec<Revision>,
     ) -> Acked {
         let mut ranges: Ranges = ack.ranges().collect();
@@ -43,7 +67,7 @@ impl Sender {
         let mut acked = Acked::default();
         self.on_late_acks(&ranges, space, &mut acked, revisions);
         if Some(ack.largest) > self.series[space as usize].largest_acked {
-            self.on_new_largest(&ranges, space, may_lack_acks, &mut acked, revisions);
+            self.on_new_largest(&ranges, space, earlier_acks, &mut acked, revisions);
             self.unanswered = None;
         }
         if let Some(marks) = ack.congestion_marks
@@ -74,6 +98,7 @@ impl Sender {
         for range in ranges {
             late.extend(series.sent.take_overtaken(range.clone()));
             series.gaps.remove(range, |missed| {
+                self.has_missed_packets |= !missed.is_before_first;
                 let bytes = missed.hole.map_or(0, |hole| self.offsets.close(hole));
                 if bytes > 0 {
                     self.missed_bytes.add(bytes, [missed.shown_at.frame]);
@@ -83,7 +108,7 @@ impl Sender {
         for packet in late {
             if packet.report == Report::Missing {
                 // The receiver holds packets back until it has their keys, which is no reordering on the path.
-                if !packet.is_in_handshake {
+                if !self.loss.was_ahead_of_keys(&packet, space) && space == Space::Application {
                     self.stats.reordered_after.add(1, [packet.at.frame]);
                 }
                 revisions.push(Revision::clear(packet.at.frame, AnalysisFlags::LOST));
@@ -98,20 +123,19 @@ impl Sender {
         &mut self,
         ranges: &Ranges,
         space: Space,
-        may_lack_acks: bool,
+        earlier_acks: EarlierAcks,
         acked: &mut Acked,
         revisions: &mut Vec<Revision>,
     ) {
         let (Some(lowest), Some(highest)) = (ranges.first(), ranges.last()) else { return };
         let largest = *highest.end();
-        // A receiver stops repeating old ranges, so a number below them all was missing only if no ACK went unseen.
-        let report_on = |number: u64| {
-            if may_lack_acks && number < *lowest.start() { Report::Passed } else { Report::Missing }
+        let report_on = |number: u64, is_in_doubt: bool| {
+            if is_in_doubt && number < *lowest.start() { Report::Passed } else { Report::Missing }
         };
         let series = &mut self.series[space as usize];
         let first_new = series.largest_acked.replace(largest).map_or(0, |previous| previous + 1);
         for gap in series.gaps.within(first_new..=largest) {
-            gap.report = report_on(gap.last);
+            gap.report = report_on(gap.last, earlier_acks != EarlierAcks::AllSeen);
             if gap.with_data > 0 {
                 acked.newly_missing += gap.len();
             }
@@ -125,8 +149,9 @@ impl Sender {
                 self.on_acknowledged(&packet, acked, revisions);
                 continue;
             }
-            packet.report = report_on(packet.number);
-            if !packet.may_be_mtu_probe && (!packet.is_early || self.was_early_data_taken) {
+            packet.report = report_on(packet.number, earlier_acks == EarlierAcks::MayBeMissed);
+            let was_refused = packet.is_early && !self.was_early_data_taken;
+            if !packet.may_be_mtu_probe && !was_refused && !self.loss.was_ahead_of_keys(&packet, space) {
                 acked.newly_missing += 1;
                 if let Some(resent) = packet.resent {
                     self.loss.on_repair(packet.at.time, resent.time);

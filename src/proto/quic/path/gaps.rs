@@ -38,8 +38,12 @@ pub(super) struct Gap {
     pub hole: Option<HoleId>,
     /// The packets around it carry data that follows on without a hole.
     pub is_amid_data: bool,
-    /// The packet after it came as late, or acknowledged as much, as if it stood for two.
-    pub is_suspicious: bool,
+    /// The sender was silent for more than a round trip before the packet after it.
+    pub follows_silence: bool,
+    /// That packet acknowledges more than the one before did, as if it stood for two.
+    pub acks_double: bool,
+    /// That packet is a retransmission that no ACK asked for.
+    pub is_before_probe: bool,
     /// It lies below the first packet that was seen. A sender may start at any number.
     pub is_before_first: bool,
 }

@@ -38,6 +38,8 @@ pub(super) struct ConnectionFacts {
     pub packets: u64,
     /// Those of them that carried data.
     pub data_packets: u64,
+    /// How often its probe timer ran out.
+    pub probe_timeouts: u64,
     /// Packets in the other direction were certainly lost.
     pub has_reverse_loss: bool,
     /// The capture was taken on the receiver's host, or right beside it.
@@ -49,10 +51,14 @@ pub(super) struct ConnectionFacts {
 pub(super) struct LossTally {
     before: EventCount,
     after: EventCount,
-    /// The part of `after` that was sent during the handshake.
-    after_in_handshake: u64,
-    /// The frames of those packets. A datagram with several packets is one loss.
-    handshake_frames: Vec<FrameNo>,
+    /// The frames of the handshake that are in `after`. A datagram with several packets is one loss.
+    lost_in_handshake: Vec<FrameNo>,
+    /// The frames with the sender's part of the handshake, each with the space of that data.
+    handshake_data: Vec<(FrameNo, Space)>,
+    /// The single numbers before a probe. Some stacks skip one there, to draw an ACK at once (RFC 9002 section 6.2.4).
+    before_probes: EventCount,
+    /// How many of the gaps in `before` ended with a timeout, and so hold a skipped number if the stack does that.
+    runs_before_timeouts: u64,
     doubtful: EventCount,
     /// The part of `doubtful` that the packets around it speak for.
     suspicious: EventCount,
@@ -78,6 +84,19 @@ impl LossTally {
         self.waited_until = Some(resent.max(start));
     }
 
+    /// Notes a packet with handshake messages, from which the receiver gets the keys of the next space.
+    pub(super) fn on_handshake_data(&mut self, frame: FrameNo, space: Space) {
+        if self.handshake_data.len() < MAX_HANDSHAKE_DATAGRAMS {
+            self.handshake_data.push((frame, space));
+        }
+    }
+
+    /// Whether a packet came ahead of the handshake messages that its keys follow from. A receiver may discard it.
+    pub(super) fn was_ahead_of_keys(&self, packet: &SentPacket, space: Space) -> bool {
+        let frames = || self.handshake_data.iter().filter(|&&(_, data_space)| data_space < space).map(|&(frame, _)| frame);
+        !packet.is_early && frames().any(|frame| frame > packet.at.frame) && !frames().any(|frame| frame == packet.at.frame)
+    }
+
     /// Judges a packet that was seen, and that will not be acknowledged any more.
     pub(super) fn on_unacknowledged(&mut self, packet: &SentPacket, facts: SenderFacts) {
         let is_missing = match packet.report {
@@ -87,15 +106,16 @@ impl LossTally {
         };
         let was_too_large = packet.may_be_mtu_probe && packet.len > facts.max_acked_len;
         let was_refused = packet.is_early && !facts.was_early_data_taken;
-        if !is_missing || was_too_large || was_refused {
+        if !is_missing || was_too_large || was_refused || self.was_ahead_of_keys(packet, facts.space) {
             return;
         }
-        if packet.is_in_handshake && self.handshake_frames.len() < MAX_HANDSHAKE_DATAGRAMS {
-            if self.handshake_frames.contains(&packet.at.frame) {
+        if self.handshake_data.iter().any(|&(frame, _)| frame >= packet.at.frame) {
+            if self.lost_in_handshake.contains(&packet.at.frame) {
                 return;
             }
-            self.handshake_frames.push(packet.at.frame);
-            self.after_in_handshake += 1;
+            if self.lost_in_handshake.len() < MAX_HANDSHAKE_DATAGRAMS {
+                self.lost_in_handshake.push(packet.at.frame);
+            }
         }
         self.after.add(1, [packet.at.frame]);
         self.widen_span(packet.at);
@@ -120,10 +140,14 @@ impl LossTally {
         let lost = if may_be_unused {
             gap.with_data
         } else if gap.with_data > 0 || (gap.len() > 1 && !gap.is_amid_data) {
+            self.runs_before_timeouts += u64::from(gap.follows_silence && gap.len() > gap.with_data.max(1));
             gap.len().min(gap.with_data.saturating_mul(2) + MAX_TRACELESS_RUN)
+        } else if gap.is_before_probe {
+            self.before_probes.add(1, frames);
+            0
         } else {
             self.doubtful.add(gap.len().min(MAX_TRACELESS_RUN), frames);
-            if gap.is_suspicious {
+            if gap.follows_silence || gap.acks_double {
                 self.suspicious.add(1, frames);
             }
             0
@@ -157,6 +181,12 @@ impl LossTally {
         if let Some(likely) = self.likely_losses(facts) {
             figures.stats.lost_before.merge(likely);
         }
+        let skips_at_timeouts = self.before_probes.count > 0 && self.before_probes.count * 2 >= facts.probe_timeouts;
+        if skips_at_timeouts {
+            figures.stats.lost_before.retract(self.runs_before_timeouts, &[]);
+        } else if self.before.count > 0 {
+            figures.stats.lost_before.merge(&self.before_probes);
+        }
         figures.stats.recovery_time += self.waited;
         if let Some(span) = self.span {
             span.add_to(&mut figures.loss_span);
@@ -164,15 +194,12 @@ impl LossTally {
         if !facts.is_at_receiver {
             return figures.stats.lost_after.merge(&self.after);
         }
-        // A receiver may discard packets that come before their keys, which is no fault of its host.
-        let mut dropped = self.after.clone();
-        dropped.retract(self.after_in_handshake, &self.handshake_frames);
-        if dropped.count > 0 {
+        if self.after.count > 0 {
             let drops: &mut Drops = figures.host_drops.get_or_insert_default();
-            drops.segments.merge(&dropped);
+            drops.segments.merge(&self.after);
             drops.span = self.span;
             // The waits are not kept by cause, so they are shared out by count.
-            drops.waited += self.waited * dropped.count as i64 / (dropped.count + self.before.count) as i64;
+            drops.waited += self.waited * self.after.count as i64 / (self.after.count + self.before.count) as i64;
         }
     }
 }

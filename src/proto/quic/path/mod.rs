@@ -11,9 +11,12 @@ mod loss;
 mod offsets;
 mod sender;
 mod sent;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod verdict;
 
+use self::acks::EarlierAcks;
 pub(super) use self::content::PacketContent;
 pub(crate) use self::legs::Legs;
 use self::sender::{SendContext, Sender, Sending};
@@ -106,10 +109,6 @@ impl Path {
             ack.zip(largest_acked).map_or(0, |(ack, previous)| ack.largest.saturating_sub(previous));
         let cx = SendContext {
             rtt: self.legs.latest_rtt(),
-            is_in_handshake: opening
-                .handshake
-                .finished
-                .is_none_or(|finished| finished.frame >= packet.at.frame),
             acks_double: ack_step > self.usual_ack_steps[from],
             first_limit: &|id| limits.map_or(0, |limits| limits.max_stream_data(id, is_to_client)),
         };
@@ -166,8 +165,8 @@ impl Path {
         outputs: &mut Outputs,
     ) -> Verdict {
         let (receiver, sender) = self.senders.split(from);
-        let may_lack_acks = std::mem::take(&mut receiver.has_gap_since_ack);
-        let acked = sender.on_ack(ack, space, at, may_lack_acks, outputs.revisions);
+        let earlier_acks = EarlierAcks::take_from(receiver);
+        let acked = sender.on_ack(ack, space, at, earlier_acks, outputs.revisions);
         let round_trip =
             acked.largest_sent.and_then(|sent| self.legs.on_ack(from, at.time - sent, delay, at.time));
         if let Some(sample) = round_trip {

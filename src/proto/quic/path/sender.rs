@@ -37,7 +37,6 @@ pub(super) struct Series {
 /// What the rest of the connection knows when a packet arrives.
 pub(super) struct SendContext<'a> {
     pub rtt: Option<TimeDelta>,
-    pub is_in_handshake: bool,
     /// The packet's ACK covers about twice as many new packets as the ones before did.
     pub acks_double: bool,
     /// Gives the receiver's limit for a new stream.
@@ -81,8 +80,11 @@ pub(super) struct Sender {
     pub was_early_data_taken: bool,
     /// How many of its packets the receiver has reported missing, even if they came later.
     pub reported_missing: u64,
-    /// Some of its packets have gone unseen since its last ACK.
-    pub has_gap_since_ack: bool,
+    /// How many of its packet numbers have gone unseen since its last ACK.
+    pub unseen_since_ack: u64,
+    /// The receiver has acknowledged a packet that the capture lacks.
+    pub has_missed_packets: bool,
+    probe_timeouts: u64,
     /// The connection's position after the highest packet that has been acknowledged.
     pub acked_position: i64,
     /// The time of its last packet, and whether that carried new data.
@@ -124,10 +126,18 @@ impl Sender {
         self.count(packet, &sending);
 
         let series = &mut self.series[packet.space as usize];
-        let is_in_handshake = cx.is_in_handshake || packet.space != Space::Application;
+        if sending.verdict.flags.contains(AnalysisFlags::TIMEOUT)
+            && let Some(previous) = packet.number.checked_sub(1)
+            && let Some(gap) = series.gaps.within(previous..=previous).next()
+        {
+            gap.is_before_probe = true;
+        }
+        if packet.space != Space::Application && !packet.pieces.is_empty() {
+            self.loss.on_handshake_data(packet.at.frame, packet.space);
+        }
         series
             .sent
-            .insert(SentPacket::new(packet, self.offsets.position(), is_in_handshake), series.largest_acked);
+            .insert(SentPacket::new(packet, self.offsets.position()), series.largest_acked);
         if series.sent.len() > UNACKNOWLEDGED_SEGMENTS || series.gaps.len() > HOLES {
             self.has_overflowed = true;
             self.settle_lowest_packet(packet.space);
@@ -152,7 +162,7 @@ impl Sender {
             return AnalysisFlags::empty();
         }
         let (previous_time, follows_data) = previous.unwrap_or((packet.at.time, false));
-        let follows_timeout = cx.rtt.is_some_and(|rtt| packet.at.time - previous_time > rtt);
+        let follows_silence = cx.rtt.is_some_and(|rtt| packet.at.time - previous_time > rtt);
         series.gaps.insert(Gap {
             first,
             last: packet.number - 1,
@@ -164,11 +174,15 @@ impl Sender {
             },
             with_data: 0,
             hole: None,
-            is_amid_data: follows_data && !packet.pieces.is_empty() && !follows_timeout,
-            is_suspicious: follows_timeout || cx.acks_double,
+            is_amid_data: follows_data && !packet.pieces.is_empty() && !follows_silence,
+            follows_silence,
+            acks_double: cx.acks_double,
+            is_before_probe: false,
             is_before_first: largest_seen.is_none(),
         });
-        self.has_gap_since_ack |= largest_seen.is_some();
+        if largest_seen.is_some() {
+            self.unseen_since_ack = self.unseen_since_ack.saturating_add(packet.number - first);
+        }
         AnalysisFlags::empty()
     }
 
@@ -342,6 +356,7 @@ impl Sender {
         let facts = ConnectionFacts {
             packets: self.packets,
             data_packets: self.data_packets,
+            probe_timeouts: self.probe_timeouts,
             has_reverse_loss,
             is_at_receiver,
         };

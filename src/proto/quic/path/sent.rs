@@ -24,12 +24,10 @@ pub(super) struct SentPacket {
     pub report: Report,
     pub is_early: bool,
     pub may_be_mtu_probe: bool,
-    /// It was sent during the handshake, when it may have shared its datagram or come before its keys.
-    pub is_in_handshake: bool,
 }
 
 impl SentPacket {
-    pub(super) fn new(packet: &PacketContent, position: i64, is_in_handshake: bool) -> SentPacket {
+    pub(super) fn new(packet: &PacketContent, position: i64) -> SentPacket {
         SentPacket {
             number: packet.number,
             at: packet.at,
@@ -40,7 +38,6 @@ impl SentPacket {
             report: Report::Nothing,
             is_early: packet.is_early,
             may_be_mtu_probe: packet.may_be_mtu_probe(),
-            is_in_handshake,
         }
     }
 

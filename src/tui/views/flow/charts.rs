@@ -158,7 +158,7 @@ impl ChartPane {
         let mut others: Vec<_> = (0..FLOW_CHARTS.len()).collect();
         others.retain(|&other| other != first && !self.stops(flow, other).is_empty());
         // The charts of TCP's state explain each other, so they get the room first.
-        others.sort_by_key(|&other| !FLOW_CHARTS[other].needs_tcp);
+        others.sort_by_key(|&other| !FLOW_CHARTS[other].needs_acks);
         others.truncate((area.height.saturating_sub(2 * STACKED_ROWS) / STACKED_ROWS).into());
 
         let other_rows = area.height / (others.len() as u16 + 2);
@@ -212,8 +212,8 @@ impl ChartPane {
 /// Says why a chart of the data from `sender` has no points.
 fn why_empty(flow: &LoadedFlow, chart: usize, sender: Side) -> &'static str {
     let kind = &FLOW_CHARTS[chart];
-    if kind.needs_tcp && !flow.is_tcp {
-        "Only TCP has this chart."
+    if kind.needs_acks && !flow.has_acks {
+        "Only TCP, and QUIC with its keys, have this chart."
     } else if kind.is_per_direction && flow.trace.frames_from(sender).all(|frame| frame.payload_len == 0) {
         "This side sent no data; d shows the other."
     } else {

@@ -74,13 +74,13 @@ struct LoadedFlow {
     /// For the data of each side, a chart for each of [`FLOW_CHARTS`].
     charts: Pair<Vec<Chart>>,
     main_sender: Side,
-    is_tcp: bool,
+    has_acks: bool,
 }
 
 impl LoadedFlow {
     /// The index of the first chart that suits the flow's protocol.
     fn main_chart(&self) -> usize {
-        FLOW_CHARTS.iter().position(|chart| self.is_tcp || !chart.needs_tcp).unwrap_or(0)
+        FLOW_CHARTS.iter().position(|chart| self.has_acks || !chart.needs_acks).unwrap_or(0)
     }
 
     /// The frame with this number, or else the next, or else the last. The trace must not be empty.
@@ -154,7 +154,7 @@ impl FlowView {
                 omitted_frames,
                 charts: Pair(Side::BOTH.map(|sender| build_all(&trace, sender))),
                 main_sender: trace.main_sender(),
-                is_tcp: trace.is_tcp(),
+                has_acks: trace.has_acks(),
                 trace,
             })
         });
