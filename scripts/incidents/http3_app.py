@@ -73,7 +73,7 @@ class Server(Peer):
             return
         if path == "/slow":
             await asyncio.sleep(0.6)
-        body = f"This is {path}.\n".encode()
+        body = bytes(100_000) if path == "/large" else f"This is {path}.\n".encode()
         if path in ("/reset", "/crash"):
             self.send_head(stream, 200, 1000)
             self.send_data(stream, body, is_last=False)

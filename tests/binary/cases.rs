@@ -113,6 +113,11 @@ fn incidents_staged_with_real_servers_get_the_right_verdict_and_blame() {
 }
 
 #[test]
+fn quic_between_real_programs_is_measured_as_its_link_and_its_ends_had_it() {
+    check_folder("quic", 8);
+}
+
+#[test]
 fn healthy_runs_of_real_servers_are_called_healthy() {
     check_folder("healthy", 24);
 }

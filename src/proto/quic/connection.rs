@@ -60,6 +60,8 @@ struct WaitingPacket {
 struct KnownKeys {
     log_generation: u64,
     has_session: bool,
+    has_cipher_suite: bool,
+    has_decrypted: bool,
 }
 
 /// Everything that is kept about one connection.
@@ -169,9 +171,12 @@ impl Connection {
         &mut self,
         packet: &Packet,
         arrival: &Arrival,
-        cx: &DatagramContext,
+        cx: &mut DatagramContext,
     ) -> Option<DecryptedPacket> {
         let from_client = self.opening.client? == arrival.from;
+        if packet.kind == PacketType::Handshake && !from_client {
+            self.keys[arrival.from].search_hidden_session(packet, &mut self.opening, cx);
+        }
         let error = match self.keys[arrival.from].decrypt(packet, from_client, &self.opening, cx.keys) {
             Ok(decrypted) => {
                 self.opening.handshake.has_decrypted_record = true;
@@ -183,7 +188,7 @@ impl Connection {
         let may_be_cut = packet.is_cut() || (arrival.cut_bytes > 0 && packet.kind == PacketType::Short);
         let may_get_key = match error {
             DecryptError::Gap => !may_be_cut,
-            DecryptError::NoKey => cx.keys.may_grow,
+            DecryptError::NoKey => cx.keys.may_grow || self.is_searching(cx),
             _ => false,
         };
         if may_get_key && !self.has_stopped_waiting {
@@ -192,6 +197,11 @@ impl Connection {
             self.on_undecrypted(packet.kind, error, may_be_cut);
         }
         None
+    }
+
+    /// Whether the key log may yet turn out to have the session under a hidden random.
+    fn is_searching(&self, cx: &DatagramContext) -> bool {
+        self.opening.session.as_ref().is_some_and(|session| session.needs_search(cx.keys))
     }
 
     /// Records why a packet will never be decrypted.
@@ -225,7 +235,7 @@ impl Connection {
     /// Gives up the packets that wait for their keys.
     fn stop_waiting(&mut self) {
         if !self.waiting.is_empty() {
-            let has_session = self.opening.client_random.is_some();
+            let has_session = self.opening.session.is_some();
             let error = if has_session { DecryptError::NoKey } else { DecryptError::Gap };
             self.opening.handshake.decrypt_error.get_or_insert(error);
         }
@@ -245,7 +255,9 @@ impl Connection {
     ) {
         let known = KnownKeys {
             log_generation: cx.keys.generation,
-            has_session: self.opening.client_random.is_some(),
+            has_session: self.opening.session.is_some(),
+ has_cipher_suite: self.opening.handshake.cipher_suite.is_some(),
+ has_decrypted: self.opening.handshake.has_decrypted_record,
         };
         if std::mem::replace(&mut self.tried_keys, known) == known {
             return;
@@ -312,7 +324,7 @@ impl Connection {
     ) {
         let Some(space) = Space::of(kind) else { return };
         // Without keys only Initial packets can be read, and they say too little.
-        if self.opening.client_random.is_some_and(|session| !cx.keys.may_grow && !cx.keys.knows(&session)) {
+        if self.opening.session.as_ref().is_some_and(|session| !session.may_be_known(cx.keys)) {
             self.path = None;
             return;
         }

@@ -9,14 +9,12 @@ use super::packet::{Packet, PacketType};
 use super::parameters::{self, Parameters};
 use super::rtt::HandshakeRtt;
 use crate::base::units::{Moment, TimeDelta};
-use crate::capture::keylog::ClientRandom;
 use crate::decode::reader::Reader;
 use crate::flow::{ConnectionId, Pair, Side};
-use crate::proto::Keys;
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::parser::DatagramContext;
 use crate::proto::tls::hello::{self, Extension, Hello};
-use crate::proto::tls::{DecryptError, Handshake, Obstacle, TlsMessage};
+use crate::proto::tls::{DecryptError, Handshake, LoggedSession, Obstacle, TlsMessage};
 
 /// The sizes of a client's Handshake packet that holds its Finished. One with only an ACK is shorter, unless it was
 /// padded to fill a datagram that also has an Initial.
@@ -54,7 +52,7 @@ pub(super) struct Opening {
     /// The connection id that each side chose for itself in the handshake.
     pub own_ids: Pair<Option<ConnectionId>>,
     /// Names the session in a key log.
-    pub client_random: Option<ClientRandom>,
+    pub session: Option<LoggedSession>,
     pub handshake: Handshake,
     pub parameters: Pair<Option<Box<Parameters>>>,
     pub rtt: HandshakeRtt,
@@ -204,7 +202,7 @@ impl Opening {
     ) {
         let stream = &mut self.crypto_streams[from][space as usize];
         for message in stream.on_crypto_frame(offset, data.bytes(), at, &mut cx.events.reached) {
-            self.on_handshake_message(from, &message, at, cx.keys);
+            self.on_handshake_message(from, &message, at, cx);
             let frames = message.frames().collect();
             cx.events.add_joined(TlsMessage::Handshake { is_tls13: true }, message.bytes, frames);
         }
@@ -224,7 +222,7 @@ impl Opening {
     }
 
     /// Acts on a TLS handshake message whose last bytes came at `at`.
-    fn on_handshake_message(&mut self, from: Side, message: &MessageBuffer, at: Moment, keys: &Keys) {
+    fn on_handshake_message(&mut self, from: Side, message: &MessageBuffer, at: Moment, cx: &mut DatagramContext) {
         let Some(hello) = Hello::parse(&message.bytes) else {
             if self.client != Some(from) {
                 self.handshake.on_server_message(&message.bytes);
@@ -236,9 +234,15 @@ impl Opening {
         };
         self.handshake.on_hello(&hello, message.first.map_or(at, |source| source.at));
         if hello.is_client {
-            self.client_random = hello.random.bytes().try_into().ok();
-            let has_no_key = self.client_random.is_some_and(|random| !keys.knows(&random) && !keys.may_grow);
-            self.handshake.decrypt_error = has_no_key.then_some(DecryptError::NoKey);
+            self.session = LoggedSession::new(&hello, cx.keys, cx.events);
+            self.handshake.decrypt_error = None;
+            if let Some(session) = &self.session {
+                self.handshake.inner_sni = session.inner_server_name().map(str::to_owned);
+                if !session.may_be_known(cx.keys) {
+                    self.handshake.decrypt_error = Some(DecryptError::NoKey);
+                    cx.keys.on_missed(session.random);
+                }
+            }
             self.find_parameters(from, hello.extensions());
         } else {
             self.rtt.on_server_hello(at.time);
@@ -265,7 +269,7 @@ impl Opening {
     pub(super) fn finish(self) -> Option<Handshake> {
         let mut handshake = self.handshake;
         handshake.client_hello?;
-        if self.client_random.is_none() {
+        if self.session.is_none() {
             handshake.decrypt_error.get_or_insert(DecryptError::Gap);
         }
         handshake.quic = Some(QuicDetails {

@@ -7,6 +7,7 @@ use super::packet::{Packet, PacketType};
 use super::protection::{DecryptedPacket, Protection};
 use crate::capture::keylog::SecretLabel;
 use crate::proto::Keys;
+use crate::proto::parser::DatagramContext;
 use crate::proto::tls::DecryptError;
 use crate::proto::tls::cipher::{Suite, TLS13_SUITES};
 
@@ -52,8 +53,8 @@ impl PacketKeys {
             (_, true) => SecretLabel::ClientTraffic,
             (_, false) => SecretLabel::ServerTraffic,
         };
-        let session = opening.client_random.as_ref().ok_or(DecryptError::Gap)?;
-        let secret = keys.get(session, label).ok_or(DecryptError::NoKey)?;
+        let session = opening.session.as_ref().ok_or(DecryptError::Gap)?;
+        let secret = session.secret(keys, label).ok_or(DecryptError::NoKey)?;
         let version = if packet.kind == PacketType::Short { opening.version } else { packet.version };
 
         // The ServerHello, which names the suite, may not have come. Early data has the suite of an earlier session.
@@ -70,6 +71,19 @@ impl PacketKeys {
             }
         }
         Err(DecryptError::WrongKey)
+    }
+
+    /// Looks in the key log for a session that hid its random with ECH, by trying secrets on a server's Handshake packet.
+    pub(super) fn search_hidden_session(&self, packet: &Packet, opening: &mut Opening, cx: &mut DatagramContext) {
+        let Some(session) = opening.session.as_mut().filter(|_| !packet.is_cut()) else { return };
+        let Some(suite) = opening.handshake.cipher_suite.and_then(Suite::of) else { return };
+        session.search_by_trial(cx.keys, cx.events, |secret| {
+            let protection = Protection::new(suite, packet.version, secret);
+            protection.is_some_and(|protection| protection.decrypt(packet, self.next_number(Space::Handshake)).is_some())
+        });
+        if !session.may_be_known(cx.keys) {
+            cx.keys.on_missed(session.random);
+        }
     }
 
     /// Decrypts the first 1-RTT packet. The keys are kept if they open it, or if no others could.

@@ -98,7 +98,6 @@ impl LoggedSession {
 
     /// Looks for the session, if it [needs that](Self::needs_search). `opens` says whether a server's handshake secret
     /// decrypts a whole packet from this session's server.
-    #[allow(dead_code)]
     pub(crate) fn search_by_trial(
         &mut self,
         keys: &Keys,

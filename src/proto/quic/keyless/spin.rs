@@ -140,8 +140,8 @@ mod tests {
     #[test]
     fn a_constant_or_a_random_bit_gives_nothing() {
         let mut random = fastrand::Rng::with_seed(1);
-        assert_eq!(samples(|_, _| Some(false)), []);
-        assert_eq!(samples(|_, _| Some(random.bool())), []);
-        assert_eq!(samples(|from_client, ms| Some(if from_client { spinning(true, ms) } else { random.bool() })), []);
+        assert_eq!(samples(|_, _| Some(false)), [0; 0]);
+        assert_eq!(samples(|_, _| Some(random.bool())), [0; 0]);
+        assert_eq!(samples(|from_client, ms| Some(if from_client { spinning(true, ms) } else { random.bool() })), [0; 0]);
     }
 }

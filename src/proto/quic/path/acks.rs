@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::gaps::Report;
 use super::sender::Sender;
 use super::sent::SentPacket;
-use crate::base::units::{Moment, Timestamp};
+use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::flow::TimeSpan;
 use crate::proto::quic::frame::Ack;
 use crate::proto::quic::number_space::Space;
@@ -59,13 +59,15 @@ impl Sender {
         ack: &Ack,
         space: Space,
         at: Moment,
+        rtt: Option<TimeDelta>,
         earlier_acks: EarlierAcks,
         revisions: &mut Vec<Revision>,
     ) -> Acked {
         let mut ranges: Ranges = ack.ranges().collect();
         ranges.reverse();
         let mut acked = Acked::default();
-        self.on_late_acks(&ranges, space, &mut acked, revisions);
+        let is_very_late = |sent: Timestamp| rtt.is_some_and(|rtt| at.time - sent > rtt * 3 / 2);
+        self.on_late_acks(&ranges, space, is_very_late, &mut acked, revisions);
         if Some(ack.largest) > self.series[space as usize].largest_acked {
             self.on_new_largest(&ranges, space, earlier_acks, &mut acked, revisions);
             self.unanswered = None;
@@ -87,6 +89,7 @@ impl Sender {
         &mut self,
         ranges: &Ranges,
         space: Space,
+        is_very_late: impl Fn(Timestamp) -> bool,
         acked: &mut Acked,
         revisions: &mut Vec<Revision>,
     ) {
@@ -97,7 +100,7 @@ impl Sender {
         let mut late = Vec::new();
         for range in ranges {
             late.extend(series.sent.take_overtaken(range.clone()));
-            series.gaps.remove(range, |missed| {
+            series.gaps.on_acknowledged(range, |missed| {
                 self.has_missed_packets |= !missed.is_before_first;
                 let bytes = missed.hole.map_or(0, |hole| self.offsets.close(hole));
                 if bytes > 0 {
@@ -110,6 +113,7 @@ impl Sender {
                 // The receiver holds packets back until it has their keys, which is no reordering on the path.
                 if !self.loss.was_ahead_of_keys(&packet, space) && space == Space::Application {
                     self.stats.reordered_after.add(1, [packet.at.frame]);
+                    self.very_late_packets += u64::from(is_very_late(packet.at.time));
                 }
                 revisions.push(Revision::clear(packet.at.frame, AnalysisFlags::LOST));
             }

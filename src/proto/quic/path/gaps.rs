@@ -44,6 +44,8 @@ pub(super) struct Gap {
     pub acks_double: bool,
     /// That packet is a retransmission that no ACK asked for.
     pub is_before_probe: bool,
+    /// The receiver got a packet of the same run, so it is the capture that lacks at least that one.
+    pub is_partly_missed: bool,
     /// It lies below the first packet that was seen. A sender may start at any number.
     pub is_before_first: bool,
 }
@@ -84,12 +86,27 @@ impl Gaps {
         self.0.insert(gap.last, gap);
     }
 
-    /// Takes `numbers` out of the gaps, and calls `on_part` with each part that is taken.
-    pub(super) fn remove(&mut self, numbers: &RangeInclusive<u64>, mut on_part: impl FnMut(Gap)) {
+    /// Takes out the number of a packet that has come late.
+    pub(super) fn on_late_packet(&mut self, number: u64) {
+        self.remove(&(number..=number), |_| {});
+    }
+
+    /// Takes out the numbers that the receiver has got, and calls `on_missed` with each gap that had any.
+    pub(super) fn on_acknowledged(&mut self, numbers: &RangeInclusive<u64>, mut on_missed: impl FnMut(&Gap)) {
+        self.remove(numbers, |gap| {
+            gap.is_partly_missed = true;
+            on_missed(gap);
+        });
+    }
+
+    /// Takes `numbers` out of the gaps, and calls `on_gap` with each before it is cut.
+    fn remove(&mut self, numbers: &RangeInclusive<u64>, mut on_gap: impl FnMut(&mut Gap)) {
         let (&first, &last) = (numbers.start(), numbers.end());
         while let Some((_, &gap)) = self.0.range(first..).next()
             && gap.first <= last
         {
+            let mut gap = gap;
+            on_gap(&mut gap);
             self.0.remove(&gap.last);
             if gap.first < first {
                 self.insert(gap.part(gap.first, first - 1));
@@ -97,7 +114,6 @@ impl Gaps {
             if last < gap.last {
                 self.insert(gap.part(last + 1, gap.last));
             }
-            on_part(gap.part(gap.first.max(first), gap.last.min(last)));
         }
     }
 

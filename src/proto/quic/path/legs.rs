@@ -78,7 +78,7 @@ impl Legs {
         now: Timestamp,
     ) -> Option<TimeDelta> {
         // Either the capture's clock has stepped back, or the host's word cannot be trusted.
-        if elapsed <= TimeDelta::ZERO || delay > elapsed {
+        if elapsed < TimeDelta::ZERO || delay > elapsed {
             return None;
         }
         let quickest = self.quickest_answers[host].map_or(elapsed, |quickest| quickest.min(elapsed));
@@ -88,6 +88,6 @@ impl Legs {
         self.legs[host].on_sample(leg, now);
         self.last_sampled[host] = now;
         let other_leg = self.current(!host, now)?;
-        (leg * NEGLIGIBLE_RATIO >= other_leg).then_some(leg + other_leg)
+        (leg * NEGLIGIBLE_RATIO > other_leg).then_some(leg + other_leg)
     }
 }

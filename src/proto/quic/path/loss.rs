@@ -16,6 +16,8 @@ use crate::tcp::Drops;
 const FIRST_SKIP_EXPONENT: u32 = 5;
 /// No path that still delivers loses this many packets in a row without a trace in any stream.
 const MAX_TRACELESS_RUN: u64 = 64;
+/// Of this many packets that are very late, one may come too late to be acknowledged at all.
+const LATE_PER_UNACKNOWLEDGED: u64 = 5;
 /// A handshake has fewer datagrams than this.
 const MAX_HANDSHAKE_DATAGRAMS: usize = 32;
 
@@ -23,7 +25,7 @@ const MAX_HANDSHAKE_DATAGRAMS: usize = 32;
 #[derive(Clone, Copy)]
 pub(super) struct SenderFacts {
     pub space: Space,
-    /// The largest of its packets that the receiver has acknowledged.
+    /// The largest packet that has been acknowledged.
     pub max_acked_len: u32,
     /// The server has acknowledged 0-RTT packets, so it did not refuse them all.
     pub was_early_data_taken: bool,
@@ -40,6 +42,8 @@ pub(super) struct ConnectionFacts {
     pub data_packets: u64,
     /// How often its probe timer ran out.
     pub probe_timeouts: u64,
+    /// How many packets were overtaken after the capture point by more than half a round trip.
+    pub very_late_packets: u64,
     /// Packets in the other direction were certainly lost.
     pub has_reverse_loss: bool,
     /// The capture was taken on the receiver's host, or right beside it.
@@ -191,15 +195,18 @@ impl LossTally {
         if let Some(span) = self.span {
             span.add_to(&mut figures.loss_span);
         }
+        // A receiver stops acknowledging old numbers after a round trip, so a very late packet may pass for a lost one.
+        let may_all_be_late = self.after.count * LATE_PER_UNACKNOWLEDGED <= facts.very_late_packets;
+        if may_all_be_late {
+            return figures.stats.undecided.merge(&self.after);
+        }
         if !facts.is_at_receiver {
             return figures.stats.lost_after.merge(&self.after);
         }
-        if self.after.count > 0 {
             let drops: &mut Drops = figures.host_drops.get_or_insert_default();
             drops.segments.merge(&self.after);
             drops.span = self.span;
             // The waits are not kept by cause, so they are shared out by count.
             drops.waited += self.waited * self.after.count as i64 / (self.after.count + self.before.count) as i64;
-        }
     }
 }

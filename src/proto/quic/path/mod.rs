@@ -166,7 +166,9 @@ impl Path {
     ) -> Verdict {
         let (receiver, sender) = self.senders.split(from);
         let earlier_acks = EarlierAcks::take_from(receiver);
-        let acked = sender.on_ack(ack, space, at, earlier_acks, outputs.revisions);
+        let acked = sender.on_ack(ack, space, at, self.legs.base_rtt(), earlier_acks, outputs.revisions);
+        // A path nearly always carries the same sizes both ways.
+        receiver.max_acked_len = receiver.max_acked_len.max(sender.max_acked_len);
         let round_trip =
             acked.largest_sent.and_then(|sent| self.legs.on_ack(from, at.time - sent, delay, at.time));
         if let Some(sample) = round_trip {

@@ -85,6 +85,8 @@ pub(super) struct Sender {
     /// The receiver has acknowledged a packet that the capture lacks.
     pub has_missed_packets: bool,
     probe_timeouts: u64,
+    /// The packets that were overtaken after the capture point, by more than half a round trip.
+    pub very_late_packets: u64,
     /// The connection's position after the highest packet that has been acknowledged.
     pub acked_position: i64,
     /// The time of its last packet, and whether that carried new data.
@@ -151,7 +153,7 @@ impl Sender {
         let series = &mut self.series[packet.space as usize];
         let previous = self.previous.replace((packet.at.time, !packet.pieces.is_empty()));
         if Some(packet.number) < series.largest_seen {
-            series.gaps.remove(&(packet.number..=packet.number), drop);
+            series.gaps.on_late_packet(packet.number);
             self.stats.out_of_order.add(1, [packet.at.frame]);
             return AnalysisFlags::OUT_OF_ORDER;
         }
@@ -178,6 +180,7 @@ impl Sender {
             follows_silence,
             acks_double: cx.acks_double,
             is_before_probe: false,
+            is_partly_missed: false,
             is_before_first: largest_seen.is_none(),
         });
         if largest_seen.is_some() {
@@ -288,9 +291,10 @@ impl Sender {
         if packet.space != Space::Application {
             return;
         }
-        let unanswered =
-            self.unanswered.get_or_insert(Unanswered { span: TimeSpan::new(now, now), timeouts: 1 });
-        unanswered.timeouts += u64::from(now - unanswered.span.last >= SAME_TIMEOUT);
+        let is_new_timeout = self.unanswered.is_none_or(|earlier| now - earlier.span.last >= SAME_TIMEOUT);
+        let unanswered = self.unanswered.get_or_insert(Unanswered { span: TimeSpan::new(now, now), timeouts: 0 });
+        unanswered.timeouts += u64::from(is_new_timeout);
+        self.probe_timeouts += u64::from(is_new_timeout);
         unanswered.span.last = now;
     }
 
@@ -318,7 +322,7 @@ impl Sender {
         if gap.report == Report::Passed && open_bytes > 0 {
             self.missed_bytes.add(open_bytes, [gap.shown_at.frame]);
         }
-        self.loss.on_gap(&gap, open_bytes > 0, self.facts(space));
+        self.loss.on_gap(&gap, open_bytes > 0 || gap.is_partly_missed, self.facts(space));
         true
     }
 
@@ -357,6 +361,7 @@ impl Sender {
             packets: self.packets,
             data_packets: self.data_packets,
             probe_timeouts: self.probe_timeouts,
+            very_late_packets: self.very_late_packets,
             has_reverse_loss,
             is_at_receiver,
         };
