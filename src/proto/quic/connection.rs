@@ -256,8 +256,8 @@ impl Connection {
         let known = KnownKeys {
             log_generation: cx.keys.generation,
             has_session: self.opening.session.is_some(),
- has_cipher_suite: self.opening.handshake.cipher_suite.is_some(),
- has_decrypted: self.opening.handshake.has_decrypted_record,
+            has_cipher_suite: self.opening.handshake.cipher_suite.is_some(),
+            has_decrypted: self.opening.handshake.has_decrypted_record,
         };
         if std::mem::replace(&mut self.tried_keys, known) == known {
             return;

@@ -222,7 +222,13 @@ impl Opening {
     }
 
     /// Acts on a TLS handshake message whose last bytes came at `at`.
-    fn on_handshake_message(&mut self, from: Side, message: &MessageBuffer, at: Moment, cx: &mut DatagramContext) {
+    fn on_handshake_message(
+        &mut self,
+        from: Side,
+        message: &MessageBuffer,
+        at: Moment,
+        cx: &mut DatagramContext,
+    ) {
         let Some(hello) = Hello::parse(&message.bytes) else {
             if self.client != Some(from) {
                 self.handshake.on_server_message(&message.bytes);

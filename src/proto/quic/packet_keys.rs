@@ -74,12 +74,19 @@ impl PacketKeys {
     }
 
     /// Looks in the key log for a session that hid its random with ECH, by trying secrets on a server's Handshake packet.
-    pub(super) fn search_hidden_session(&self, packet: &Packet, opening: &mut Opening, cx: &mut DatagramContext) {
+    pub(super) fn search_hidden_session(
+        &self,
+        packet: &Packet,
+        opening: &mut Opening,
+        cx: &mut DatagramContext,
+    ) {
         let Some(session) = opening.session.as_mut().filter(|_| !packet.is_cut()) else { return };
         let Some(suite) = opening.handshake.cipher_suite.and_then(Suite::of) else { return };
         session.search_by_trial(cx.keys, cx.events, |secret| {
             let protection = Protection::new(suite, packet.version, secret);
-            protection.is_some_and(|protection| protection.decrypt(packet, self.next_number(Space::Handshake)).is_some())
+            protection.is_some_and(|protection| {
+                protection.decrypt(packet, self.next_number(Space::Handshake)).is_some()
+            })
         });
         if !session.may_be_known(cx.keys) {
             cx.keys.on_missed(session.random);

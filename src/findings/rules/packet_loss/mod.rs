@@ -71,7 +71,7 @@ pub(super) fn report(direction: FlowDirection, cases: &mut Cases) {
             return add_silence(direction, stats, silence, cases);
         }
     }
-    if stats.lost_at_most() == 0 {
+    if stats.lost_at_most() == 0 || (stats.lost_at_least() == 0 && were_only_acks(direction, stats)) {
         return;
     }
     if let Some(error) = path_mtu_discovery(direction) {
@@ -81,6 +81,11 @@ pub(super) fn report(direction: FlowDirection, cases: &mut Cases) {
     } else {
         add_known_loss(direction, stats, cases);
     }
+}
+
+/// Whether no data was among the losses. QUIC also numbers packets that hold only an ACK, which the next makes up for.
+fn were_only_acks(direction: FlowDirection, stats: &RecoveryStats) -> bool {
+    direction.flow.protocol == TransportProtocol::Udp && stats.retransmissions == 0
 }
 
 /// The time that the stream waited for what the capturing host had dropped, if it dropped any.
@@ -268,9 +273,9 @@ fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut C
     } else {
         let cost = direction.time_lost_to(Limit::Loss).unwrap_or_default().max(wait);
         case.cost = (cost > TimeDelta::ZERO).then_some(cost);
-        // QUIC also shows the loss of packets that hold only ACKs, which the next ACK makes up for.
-        let were_only_acks = direction.flow.protocol == TransportProtocol::Udp && stats.retransmissions == 0;
-        if case.cost.is_none() && (stats.lost_at_least() < MIN_LOSSES_OF_UNKNOWN_COST || were_only_acks) {
+        if case.cost.is_none()
+            && (stats.lost_at_least() < MIN_LOSSES_OF_UNKNOWN_COST || were_only_acks(direction, stats))
+        {
             case.severity = Severity::Note;
         }
     }

@@ -142,6 +142,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         assert_eq!(samples(|_, _| Some(false)), [0; 0]);
         assert_eq!(samples(|_, _| Some(random.bool())), [0; 0]);
-        assert_eq!(samples(|from_client, ms| Some(if from_client { spinning(true, ms) } else { random.bool() })), [0; 0]);
+        assert_eq!(
+            samples(|from_client, ms| Some(if from_client { spinning(true, ms) } else { random.bool() })),
+            [0; 0]
+        );
     }
 }

@@ -66,10 +66,16 @@ impl Sender {
         let mut ranges: Ranges = ack.ranges().collect();
         ranges.reverse();
         let mut acked = Acked::default();
-        let is_very_late = |sent: Timestamp| rtt.is_some_and(|rtt| at.time - sent > rtt * 3 / 2);
-        self.on_late_acks(&ranges, space, is_very_late, &mut acked, revisions);
+        self.on_late_acks(&ranges, space, at.time, &mut acked, revisions);
         if Some(ack.largest) > self.series[space as usize].largest_acked {
-            self.on_new_largest(&ranges, space, earlier_acks, &mut acked, revisions);
+            self.on_new_largest(
+                &ranges,
+                space,
+                rtt.map(|rtt| (at.time, rtt)),
+                earlier_acks,
+                &mut acked,
+                revisions,
+            );
             self.unanswered = None;
         }
         if let Some(marks) = ack.congestion_marks
@@ -89,7 +95,7 @@ impl Sender {
         &mut self,
         ranges: &Ranges,
         space: Space,
-        is_very_late: impl Fn(Timestamp) -> bool,
+        now: Timestamp,
         acked: &mut Acked,
         revisions: &mut Vec<Revision>,
     ) {
@@ -113,7 +119,8 @@ impl Sender {
                 // The receiver holds packets back until it has their keys, which is no reordering on the path.
                 if !self.loss.was_ahead_of_keys(&packet, space) && space == Space::Application {
                     self.stats.reordered_after.add(1, [packet.at.frame]);
-                    self.very_late_packets += u64::from(is_very_late(packet.at.time));
+                    self.loss
+                        .on_late_packet(packet.passed.map_or(TimeDelta::ZERO, |(passed, _)| now - passed));
                 }
                 revisions.push(Revision::clear(packet.at.frame, AnalysisFlags::LOST));
             }
@@ -127,6 +134,7 @@ impl Sender {
         &mut self,
         ranges: &Ranges,
         space: Space,
+        passed: Option<(Timestamp, TimeDelta)>,
         earlier_acks: EarlierAcks,
         acked: &mut Acked,
         revisions: &mut Vec<Revision>,
@@ -153,6 +161,7 @@ impl Sender {
                 self.on_acknowledged(&packet, acked, revisions);
                 continue;
             }
+            packet.passed = passed;
             packet.report = report_on(packet.number, earlier_acks == EarlierAcks::MayBeMissed);
             let was_refused = packet.is_early && !self.was_early_data_taken;
             if !packet.may_be_mtu_probe && !was_refused && !self.loss.was_ahead_of_keys(&packet, space) {

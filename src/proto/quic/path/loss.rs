@@ -16,8 +16,8 @@ use crate::tcp::Drops;
 const FIRST_SKIP_EXPONENT: u32 = 5;
 /// No path that still delivers loses this many packets in a row without a trace in any stream.
 const MAX_TRACELESS_RUN: u64 = 64;
-/// Of this many packets that are very late, one may come too late to be acknowledged at all.
-const LATE_PER_UNACKNOWLEDGED: u64 = 5;
+/// Of this many packets that are late, one may come too late to be acknowledged at all.
+const LATE_PER_UNACKNOWLEDGED: u64 = 10;
 /// A handshake has fewer datagrams than this.
 const MAX_HANDSHAKE_DATAGRAMS: usize = 32;
 
@@ -42,8 +42,8 @@ pub(super) struct ConnectionFacts {
     pub data_packets: u64,
     /// How often its probe timer ran out.
     pub probe_timeouts: u64,
-    /// How many packets were overtaken after the capture point by more than half a round trip.
-    pub very_late_packets: u64,
+    /// How many packets were overtaken in the other direction.
+    pub reverse_reordered: u64,
     /// Packets in the other direction were certainly lost.
     pub has_reverse_loss: bool,
     /// The capture was taken on the receiver's host, or right beside it.
@@ -55,6 +55,14 @@ pub(super) struct ConnectionFacts {
 pub(super) struct LossTally {
     before: EventCount,
     after: EventCount,
+    /// The part of `after` that carried no data.
+    after_without_data: u64,
+    /// The part of `after` with data that may only have been late. A receiver forgets the numbers below those whose
+    /// ACK has been acknowledged, so it may not report a packet that is a round trip late.
+    after_or_late: u64,
+    /// How many packets were acknowledged after they had been reported missing, and the longest time between the two.
+    late_packets: u64,
+    longest_lateness: TimeDelta,
     /// The frames of the handshake that are in `after`. A datagram with several packets is one loss.
     lost_in_handshake: Vec<FrameNo>,
     /// The frames with the sender's part of the handshake, each with the space of that data.
@@ -88,6 +96,11 @@ impl LossTally {
         self.waited_until = Some(resent.max(start));
     }
 
+    pub(super) fn on_late_packet(&mut self, lateness: TimeDelta) {
+        self.late_packets += 1;
+        self.longest_lateness = self.longest_lateness.max(lateness);
+    }
+
     /// Notes a packet with handshake messages, from which the receiver gets the keys of the next space.
     pub(super) fn on_handshake_data(&mut self, frame: FrameNo, space: Space) {
         if self.handshake_data.len() < MAX_HANDSHAKE_DATAGRAMS {
@@ -97,8 +110,12 @@ impl LossTally {
 
     /// Whether a packet came ahead of the handshake messages that its keys follow from. A receiver may discard it.
     pub(super) fn was_ahead_of_keys(&self, packet: &SentPacket, space: Space) -> bool {
-        let frames = || self.handshake_data.iter().filter(|&&(_, data_space)| data_space < space).map(|&(frame, _)| frame);
-        !packet.is_early && frames().any(|frame| frame > packet.at.frame) && !frames().any(|frame| frame == packet.at.frame)
+        let frames = || {
+            self.handshake_data.iter().filter(|&&(_, data_space)| data_space < space).map(|&(frame, _)| frame)
+        };
+        !packet.is_early
+            && frames().any(|frame| frame > packet.at.frame)
+            && !frames().any(|frame| frame == packet.at.frame)
     }
 
     /// Judges a packet that was seen, and that will not be acknowledged any more.
@@ -122,6 +139,11 @@ impl LossTally {
             }
         }
         self.after.add(1, [packet.at.frame]);
+        if packet.pieces.is_empty() {
+            self.after_without_data += 1;
+        } else if packet.passed.is_some_and(|(_, rtt)| rtt <= self.longest_lateness) {
+            self.after_or_late += 1;
+        }
         self.widen_span(packet.at);
     }
 
@@ -179,13 +201,24 @@ impl LossTally {
         }
     }
 
+    /// Whether reordering could explain all the packets that were seen and never acknowledged.
+    fn may_be_only_late(&self, facts: ConnectionFacts) -> bool {
+        let is_data_explained = self.after_or_late * LATE_PER_UNACKNOWLEDGED <= self.late_packets;
+        // Nothing asks for an ACK of a packet that holds only an ACK, so those are forgotten far more often.
+        let are_acks_explained = self.after_without_data * 2 <= facts.reverse_reordered + self.late_packets;
+        self.after.count == self.after_or_late + self.after_without_data
+            && is_data_explained
+            && are_acks_explained
+    }
+
     /// Adds the losses to the figures of the flow.
     pub(super) fn finish(&self, facts: ConnectionFacts, figures: &mut SenderFigures) {
         figures.stats.lost_before.merge(&self.before);
         if let Some(likely) = self.likely_losses(facts) {
             figures.stats.lost_before.merge(likely);
         }
-        let skips_at_timeouts = self.before_probes.count > 0 && self.before_probes.count * 2 >= facts.probe_timeouts;
+        let skips_at_timeouts =
+            self.before_probes.count > 0 && self.before_probes.count * 2 >= facts.probe_timeouts;
         if skips_at_timeouts {
             figures.stats.lost_before.retract(self.runs_before_timeouts, &[]);
         } else if self.before.count > 0 {
@@ -195,18 +228,19 @@ impl LossTally {
         if let Some(span) = self.span {
             span.add_to(&mut figures.loss_span);
         }
-        // A receiver stops acknowledging old numbers after a round trip, so a very late packet may pass for a lost one.
-        let may_all_be_late = self.after.count * LATE_PER_UNACKNOWLEDGED <= facts.very_late_packets;
-        if may_all_be_late {
+        if !facts.is_at_receiver && self.after.count > 0 && self.may_be_only_late(facts) {
             return figures.stats.undecided.merge(&self.after);
         }
         if !facts.is_at_receiver {
             return figures.stats.lost_after.merge(&self.after);
         }
-            let drops: &mut Drops = figures.host_drops.get_or_insert_default();
-            drops.segments.merge(&self.after);
-            drops.span = self.span;
-            // The waits are not kept by cause, so they are shared out by count.
-            drops.waited += self.waited * self.after.count as i64 / (self.after.count + self.before.count) as i64;
+        if self.after.count == 0 {
+            return;
+        }
+        let drops: &mut Drops = figures.host_drops.get_or_insert_default();
+        drops.segments.merge(&self.after);
+        drops.span = self.span;
+        // The waits are not kept by cause, so they are shared out by count.
+        drops.waited += self.waited * self.after.count as i64 / (self.after.count + self.before.count) as i64;
     }
 }

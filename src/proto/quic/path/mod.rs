@@ -166,7 +166,7 @@ impl Path {
     ) -> Verdict {
         let (receiver, sender) = self.senders.split(from);
         let earlier_acks = EarlierAcks::take_from(receiver);
-        let acked = sender.on_ack(ack, space, at, self.legs.base_rtt(), earlier_acks, outputs.revisions);
+        let acked = sender.on_ack(ack, space, at, self.legs.latest_rtt(), earlier_acks, outputs.revisions);
         // A path nearly always carries the same sizes both ways.
         receiver.max_acked_len = receiver.max_acked_len.max(sender.max_acked_len);
         let round_trip =
@@ -210,8 +210,8 @@ impl Path {
         let totals = figures.senders.get_or_insert_default();
         for from in Side::BOTH {
             let sender = &self.senders[from];
-            let has_reverse_loss = self.senders[!from].loss.has_certain_loss();
-            sender.finish(has_reverse_loss, self.legs.is_beside(!from), is_after_work, &mut totals[from]);
+            let reverse = &self.senders[!from];
+            sender.finish(reverse, self.legs.is_beside(!from), is_after_work, &mut totals[from]);
             if let Some(meter) = self.transfers[from].take() {
                 meter.finish(QuicTransfer { from, sender, legs: &self.legs }, &mut totals[from]);
             }

@@ -14,6 +14,8 @@ use crate::proto::quic::frame::StreamId;
 
 /// A stream is remembered until this many later ones have ended, in case its data is sent again.
 const ENDED_STREAMS_KEPT: usize = 1024;
+/// HTTP/3's one-way streams for settings and header tables seldom grow beyond this.
+const LARGEST_CONTROL_STREAM: u64 = 16 << 10;
 /// No honest sender jumps this far in one stream. The cap keeps the sum over all streams from overflowing.
 const MAX_JUMP: u64 = 1 << 30;
 
@@ -93,7 +95,7 @@ pub(super) struct Offsets {
     position: u64,
     unique_bytes: u64,
     connection_limits: Limits,
-    /// The stream of the latest new data.
+    /// The stream of the latest new data, other than control streams.
     current: Option<StreamId>,
     /// More streams or holes were open than are tracked.
     pub has_overflowed: bool,
@@ -190,7 +192,9 @@ impl Offsets {
             if verdict.new_bytes > 0 {
                 self.position =
                     self.position.saturating_add(piece.end() - before.end).min(i64::MAX as u64 / 4);
-                self.current = Some(id);
+                if id.is_bidirectional() || piece.end() > LARGEST_CONTROL_STREAM {
+                    self.current = Some(id);
+                }
                 verdict.reaches_limit |= self.connection_limits.is_at(self.position);
             }
             if piece.is_fin {

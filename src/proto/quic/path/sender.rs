@@ -85,8 +85,6 @@ pub(super) struct Sender {
     /// The receiver has acknowledged a packet that the capture lacks.
     pub has_missed_packets: bool,
     probe_timeouts: u64,
-    /// The packets that were overtaken after the capture point, by more than half a round trip.
-    pub very_late_packets: u64,
     /// The connection's position after the highest packet that has been acknowledged.
     pub acked_position: i64,
     /// The time of its last packet, and whether that carried new data.
@@ -137,9 +135,7 @@ impl Sender {
         if packet.space != Space::Application && !packet.pieces.is_empty() {
             self.loss.on_handshake_data(packet.at.frame, packet.space);
         }
-        series
-            .sent
-            .insert(SentPacket::new(packet, self.offsets.position()), series.largest_acked);
+        series.sent.insert(SentPacket::new(packet, self.offsets.position()), series.largest_acked);
         if series.sent.len() > UNACKNOWLEDGED_SEGMENTS || series.gaps.len() > HOLES {
             self.has_overflowed = true;
             self.settle_lowest_packet(packet.space);
@@ -292,7 +288,8 @@ impl Sender {
             return;
         }
         let is_new_timeout = self.unanswered.is_none_or(|earlier| now - earlier.span.last >= SAME_TIMEOUT);
-        let unanswered = self.unanswered.get_or_insert(Unanswered { span: TimeSpan::new(now, now), timeouts: 0 });
+        let unanswered =
+            self.unanswered.get_or_insert(Unanswered { span: TimeSpan::new(now, now), timeouts: 0 });
         unanswered.timeouts += u64::from(is_new_timeout);
         self.probe_timeouts += u64::from(is_new_timeout);
         unanswered.span.last = now;
@@ -349,10 +346,10 @@ impl Sender {
         }
     }
 
-    /// Adds its counts to the figures of the flow. Call [`Sender::settle_all`] first.
+    /// Adds its counts to the figures of the flow. Call [`Sender::settle_all`] on it and on `reverse` first.
     pub(super) fn finish(
         &self,
-        has_reverse_loss: bool,
+        reverse: &Sender,
         is_at_receiver: bool,
         is_after_work: bool,
         figures: &mut SenderFigures,
@@ -361,8 +358,8 @@ impl Sender {
             packets: self.packets,
             data_packets: self.data_packets,
             probe_timeouts: self.probe_timeouts,
-            very_late_packets: self.very_late_packets,
-            has_reverse_loss,
+            reverse_reordered: reverse.stats.out_of_order.count + reverse.stats.reordered_after.count,
+            has_reverse_loss: reverse.loss.has_certain_loss(),
             is_at_receiver,
         };
         self.loss.finish(facts, figures);

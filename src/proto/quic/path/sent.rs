@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::content::{PacketContent, Piece, Pieces};
 use super::gaps::Report;
-use crate::base::units::Moment;
+use crate::base::units::{Moment, TimeDelta, Timestamp};
 
 /// How many packets are searched for the one that a retransmission replaces.
 const MAX_SEARCHED: usize = 256;
@@ -22,6 +22,8 @@ pub(super) struct SentPacket {
     /// When its data was sent again.
     pub resent: Option<Moment>,
     pub report: Report,
+    /// When an ACK first went past it, and the RTT at that time.
+    pub passed: Option<(Timestamp, TimeDelta)>,
     pub is_early: bool,
     pub may_be_mtu_probe: bool,
 }
@@ -36,6 +38,7 @@ impl SentPacket {
             position,
             resent: None,
             report: Report::Nothing,
+            passed: None,
             is_early: packet.is_early,
             may_be_mtu_probe: packet.may_be_mtu_probe(),
         }

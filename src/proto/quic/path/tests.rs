@@ -134,7 +134,10 @@ fn an_unseen_number_is_lost_only_if_it_left_a_hole_and_did_not_arrive() {
     assert_eq!(skipped.losses(), [0, 0, 0]);
 
     let (missed_by_capture, _) = with_unseen_number(2, &[0, 1, 2, 3, 4]).finish();
-    assert_eq!((missed_by_capture.stats.lost_at_most(), missed_by_capture.missed_bytes.count), (0, FULL as u64));
+    assert_eq!(
+        (missed_by_capture.stats.lost_at_most(), missed_by_capture.missed_bytes.count),
+        (0, FULL as u64)
+    );
 }
 
 #[test]
