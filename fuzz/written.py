@@ -35,6 +35,21 @@ MAC_ADDRESSES = b"\x02\0\0\0\0\x02\x02\0\0\0\0\x01"
 ETHERNET = MAC_ADDRESSES + b"\x08\0" + PACKET
 SNAP = b"\xaa\xaa\x03\0\0\0\x08\0" + PACKET
 WLAN = b"\x88\x01" + bytes(24) + SNAP
+SUBFRAME = MAC_ADDRESSES + with_length(2, SNAP)
+A_MSDU = b"\x88\x02" + bytes(22) + b"\x80\0" + SUBFRAME + bytes(-len(SUBFRAME) % 4) + SUBFRAME
+# The duration, the addresses and the sequence number of a frame from an access point.
+TO_STATION = bytes(2) + MAC_ADDRESSES + MAC_ADDRESSES[6:] + bytes(2)
+BEACON = b"\x80\0" + TO_STATION + bytes(12) + b"\0\x01a\x01\x01\x82\x03\x01\x06\x30\x0c\x01\0\0\x0f\xac\x04\x01\0\0\x0f\xac\x04"
+EAPOL = b"\x08\x02" + TO_STATION + b"\xaa\xaa\x03\0\0\0\x88\x8e\x02"
+JOINING = [
+    b"\xb0\0" + TO_STATION + b"\x03\0\x02\0\x01\0", b"\x10\0" + TO_STATION + b"\x01\0\x1e\0\x01\xc0",
+    EAPOL + b"\0" + with_length(2, b"\x01\x01\0\x05\x19"), EAPOL + b"\x03" + with_length(2, b"\x02\x01\x0a" + b"\x01" * 90 + b"\0\x010"),
+    b"\xc0\0" + TO_STATION + b"\x0f\0",
+]  # fmt: skip
+NFLOG = b"\x02\0\0\x05\x08\0\x01\0\x08\0\x01\0\x06\0\x0a\0a\0\0\0\x14\0\x03\0" + bytes(16) + struct.pack("<HH", 4 + len(PACKET), 9) + PACKET
+PKTAP = struct.pack("<III24sI12xI20s32x", 108, 1, 1, b"en0", 2, 7, b"dig") + ETHERNET
+PKTAP_V2 = struct.pack("<B2xBBxH20xI4xI8s", 48, 40, 44, 12, 7, 0x80001, b"en0\0dig") + PACKET
+GTP = b"\x36\xff" + struct.pack("!HI", 8 + len(PACKET), 7) + b"\0\x01\0\x85\x01\x10\x09\0" + PACKET
 PPPOE = b"\x11\0\0\x01" + with_length(2, b"\0\x21" + PACKET)
 DHCP = b"\x01\x01\x06\0" + bytes(232) + b"\x63\x82\x53\x63\x35\x01\x01\x0c\x01a\x37\x02\x01\x03\x33\x04\0\0\0\x09\x06\x04\x01\x02\x03\x04\xff"
 # A type and its data: SOA, MX, TXT, SRV, OPT, HTTPS, CAA, NSEC, RRSIG and AAAA.
@@ -54,6 +69,12 @@ FRAMES: list[tuple[int, list[bytes]]] = [
     (51, [PPPOE]),
     (104, [b"\x0f\0\x08\0" + PACKET]),
     (105, [WLAN]),
+    (105, [A_MSDU, BEACON]),
+    (105, JOINING),
+    (119, [b"\x44\0\0\0\x08\0\0\0" + WLAN]),
+    (239, [NFLOG]),
+    (258, [PKTAP, PKTAP_V2]),
+    (101, [ipv4(17, udp(2152, GTP).replace(b"\0\x44", b"\x08\x68", 1))]),
     (113, [b"\0\0\x03\x04\0\x06" + bytes(8) + b"\x08\0" + PACKET]),
     (127, [b"\0\0\x09\0\x02\0\0\0\x10" + WLAN + b"FCS!"]),
     (192, [b"\0\0\x08\0\x69\0\0\0" + WLAN]),

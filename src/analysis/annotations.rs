@@ -21,7 +21,7 @@ pub(crate) struct Annotations {
     pub since_previous: TimeDelta,
     /// The original, if this frame is a second capture of the same packet.
     pub copy_of: Option<FrameNo>,
-    /// Whether the capture flags it as a CRC error. It then belongs to no flow.
+    /// Whether the capture flags it as a CRC error, or its 802.11 FCS is wrong. It then belongs to no flow.
     pub is_damaged: bool,
     pub flow: Option<FlowAnnotations>,
     pub tcp: Option<TcpAnnotations>,
@@ -38,9 +38,37 @@ pub(crate) struct Annotations {
     pub answered_in: Option<FrameNo>,
     /// The frame that completes this fragment's datagram. Only a store fills it in, from an [`Amendment`].
     pub reassembled_in: Option<FrameNo>,
+    /// If the frame is an A-MSDU, the fields above are about its first packet, and these are about the others.
+    pub later_subframes: Vec<Annotations>,
+    /// In one of `later_subframes`, where that subframe starts in the frame. Otherwise 0.
+    pub later_subframe_start: u32,
 }
 
 impl Annotations {
+    /// The annotations of each packet in the frame. Only an A-MSDU has more than one.
+    pub(crate) fn of_each_packet(&self) -> impl Iterator<Item = &Annotations> {
+        std::iter::once(self).chain(&self.later_subframes)
+    }
+
+    /// Whether the packet that these are about belongs to `flow`.
+    pub(crate) fn is_in(&self, flow: FlowId) -> bool {
+        self.flow.is_some_and(|own| own.id == flow)
+    }
+
+    /// The [`Annotations::analysis_flags`] of all packets in the frame together.
+    #[inline]
+    pub(crate) fn analysis_flags_of_frame(&self) -> AnalysisFlags {
+        self.of_each_packet().map(Annotations::analysis_flags).collect()
+    }
+
+    /// Where [`Annotations::analysis_flags`] are kept, if the packet is of a kind that has any.
+    pub(crate) fn analysis_flags_mut(&mut self) -> Option<&mut AnalysisFlags> {
+        match &mut self.tcp {
+            Some(tcp) => Some(&mut tcp.analysis_flags),
+            None => self.quic.as_mut().map(|quic| &mut quic.flags),
+        }
+    }
+
     /// What was notable about its TCP segment or its QUIC packets.
     pub(crate) fn analysis_flags(&self) -> AnalysisFlags {
         match (&self.tcp, &self.quic) {

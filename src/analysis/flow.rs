@@ -11,7 +11,7 @@ use crate::base::ports::{FIRST_EPHEMERAL_PORT, FIRST_UNPRIVILEGED_PORT};
 use crate::base::units::{FlowId, FrameNo, Moment, Timestamp};
 use crate::decode::checksum::{self, ChecksumStatus};
 use crate::decode::udp::Udp;
-use crate::decode::{Ip, VirtualNetwork, ip};
+use crate::decode::{Ip, Process, VirtualNetwork, ip};
 use crate::flow::copies::{CopyStats, CopyVerdict};
 use crate::flow::expiry::{Deadline, Expires};
 use crate::flow::{ClosedConnection, Pair, RateMeter, Side, Timeout, UdpBatchDetector};
@@ -69,6 +69,8 @@ pub(crate) struct Flow {
     pub ends: Pair<SocketAddr>,
     /// The VLAN or VNI of its first packet.
     pub tenant: VirtualNetwork,
+    /// The first process that the capture named for it.
+    pub(super) process: Option<Box<Process>>,
     pub first: Moment,
     pub last: Moment,
     timeout: Timeout,
@@ -137,6 +139,7 @@ impl Flow {
             stream,
             ends: Pair(ends),
             tenant,
+            process: None,
             first: at,
             last: at,
             timeout: if is_tcp { Timeout::Transitory } else { Timeout::Udp },
@@ -265,6 +268,9 @@ impl Flow {
     #[inline]
     pub(super) fn count_packet(&mut self, from: Side, routed: &RoutedPacket, data_len: u32) {
         let at = routed.seen.at;
+        if self.process.is_none() {
+            self.process = routed.packet.process().map(Box::new);
+        }
         let counters = &mut self.directions[from];
         if counters.volume.packets < CHECKSUMS_VERIFIED && routed.ip.payload_len <= LONGEST_VERIFIED {
             match checksum::transport(routed.ip, routed.packet.ip_payload(routed.ip)) {

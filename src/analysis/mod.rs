@@ -40,6 +40,7 @@ use crate::metrics::capture::CaptureTotals;
 use crate::metrics::lone_bounces::LoneBounceCounter;
 use crate::metrics::neighbours::NeighbourTracker;
 use crate::metrics::probes::{PingRecord, ProbeTracker, TraceRecord};
+use crate::metrics::wifi::JoinTracker;
 use crate::metrics::{FlowlessFailures, Record};
 use crate::proto::decode_as::DecodeAs;
 use crate::proto::dns::Lookups;
@@ -108,6 +109,7 @@ pub(crate) struct Analysis {
     time_wait: TimeWait,
     probes: ProbeTracker,
     neighbours: NeighbourTracker,
+    wifi_joins: JoinTracker,
     lone_bounces: LoneBounceCounter,
     attempts: Attempts,
     shared: Shared,
@@ -168,13 +170,44 @@ impl Analysis {
     fn on_packet(&mut self, frame: &Frame, packet: &Packet) {
         let previous = self.at;
         self.advance_to(frame);
+        let is_damaged = frame.meta.has_crc_error() || packet.has_bad_fcs();
         self.totals.on_frame(frame, packet, self.at);
         self.revisions.clear();
         self.shared.events.answered.clear();
+        self.analyze_packet(frame, packet, is_damaged, previous);
+        if packet.next_subframe_start.is_some() {
+            self.on_later_subframes(frame, packet, is_damaged, previous);
+        }
+    }
+
+    /// Analyzes the packets of an A-MSDU that follow its `first`, and adds their annotations to that one's.
+    #[cold]
+    fn on_later_subframes(&mut self, frame: &Frame, first: &Packet, is_damaged: bool, previous: Moment) {
+        let mut annotations = std::mem::take(&mut self.annotations);
+        for packet in first.later_subframes() {
+            let payload = packet.bytes(packet.payload());
+            self.shared.events.later_subframe_payload = self.annotates.then(|| payload.to_vec());
+            self.analyze_packet(frame, &packet, is_damaged, previous);
+            if self.annotates {
+                self.annotations.later_subframe_start = packet.later_subframe_start;
+                annotations.later_subframes.push(std::mem::take(&mut self.annotations));
+            }
+        }
+        self.shared.events.later_subframe_payload = None;
+        self.annotations = annotations;
+    }
+
+    /// Analyzes one packet of `frame`, and leaves its annotations. `previous` is the frame before.
+    #[inline(always)]
+    fn analyze_packet(&mut self, frame: &Frame, packet: &Packet, is_damaged: bool, previous: Moment) {
         if self.annotates {
             self.begin_annotations(previous);
         }
-        self.route(packet, frame);
+        if is_damaged {
+            self.on_damaged(packet);
+        } else {
+            self.route(packet, frame.meta.interface);
+        }
         while let Some(lookup) = self.shared.lookups.take_excess() {
             self.end_lookup(lookup);
         }
@@ -243,7 +276,8 @@ impl Analysis {
             .map(|&Revision { frame, flag, is_set }| (frame, Amendment::Flag { flag, is_set }));
         let answered = self.shared.events.answered.iter();
         let requests = answered.map(|&(request, response)| (request, Amendment::AnsweredIn(response)));
-        let fragments = self.annotations.datagram.iter().flat_map(|datagram| &datagram.frames);
+        let datagrams = self.annotations.of_each_packet().flat_map(|packet| &packet.datagram);
+        let fragments = datagrams.flat_map(|datagram| &datagram.frames);
         let earlier_fragments = fragments
             .filter(move |&&frame| frame != current)
             .map(move |&frame| (frame, Amendment::ReassembledIn(current)));
@@ -311,7 +345,10 @@ impl Analysis {
         let (pings, traces) = self.probes.records(self.at.time);
         let mut totals = std::mem::take(&mut self.totals);
         self.write_drop_counts(&mut totals);
+        let (wifi, wifi_bytes) = self.wifi_joins.finish(self.at.time);
+        totals.wifi_joins = wifi_bytes;
         let flowless = FlowlessFailures {
+            wifi,
             bounces: self.lone_bounces.into_list(),
             neighbours: self.neighbours.into_failures(),
             has_flows: self.streams != [0; 2],

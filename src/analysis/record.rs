@@ -106,6 +106,7 @@ impl Flow {
                 .map(|&(ends, frame)| Migration::new(frame, ends[client], ends[!client]))
                 .collect(),
             tenant: (self.tenant != VirtualNetwork::NONE).then_some(self.tenant),
+            process: self.process.clone(),
             first_frame: self.first.frame,
             last_frame: self.last.frame,
             start: self.first.time - capture_start,

@@ -1,11 +1,10 @@
 //! Takes each decoded packet to its flow, or to whatever else follows packets of its kind.
 
 use super::Analysis;
-use crate::capture::Frame;
 use crate::decode::layout::udp;
 use crate::decode::reader::be16;
 use crate::decode::tcp::Flags;
-use crate::decode::{Ip, Packet, Transport, VirtualNetwork, decode_datagram, ip};
+use crate::decode::{Ip, NextLayer, Packet, Proto, Transport, VirtualNetwork, decode_datagram, ip};
 use crate::flow::copies::{CopyVerdict, Fingerprint, Observation, ObservationPoint};
 use crate::flow::fragments::{Datagram, FragmentOutcome};
 use crate::flow::{FlowKey, Hosts};
@@ -42,12 +41,18 @@ impl RoutedPacket<'_> {
     fn with_contents<'b>(&self, packet: &'b Packet<'b>, ip: &'b Ip, part: DatagramPart) -> RoutedPacket<'b> {
         // The fragments may hold a tunnel, whose VNI then counts.
         let inner_tenant = packet.virtual_network();
+        let mut seen = Observation { fingerprint: Fingerprint::of(packet, ip), ..self.seen };
+        let is_tunnel =
+            packet.find(Proto::Ipv4).or(packet.find(Proto::Ipv6)).is_some_and(|inner| !inner.quoted);
+        if is_tunnel {
+            seen = Observation { point: seen.point.within(packet, ip), ttl: ip.ttl, ..seen };
+        }
         RoutedPacket {
             packet,
             ip,
             hosts: Hosts::of(ip),
             tenant: if inner_tenant == VirtualNetwork::NONE { self.tenant } else { inner_tenant },
-            seen: Observation { fingerprint: Fingerprint::of(packet, ip), ..self.seen },
+            seen,
             interface: self.interface,
             part,
             frames: self.frames,
@@ -57,22 +62,28 @@ impl RoutedPacket<'_> {
 }
 
 impl Analysis {
-    /// Analyzes the packet that `frame` decoded to.
-    #[inline]
-    pub(super) fn route(&mut self, packet: &Packet, frame: &Frame) {
-        let bytes = u64::from(frame.meta.wire_len);
-        // No host acted on a damaged frame, and nothing in it can be trusted, so to its flow it is a lost one.
-        if frame.meta.has_crc_error() {
-            self.annotations.is_damaged = true;
-            self.totals.protocols.add(TopProtocol::Header(packet.innermost_protocol()), 1, bytes);
-            return;
+    /// Nothing in a damaged frame can be trusted, so to its flow it is a missing one.
+    #[cold]
+    pub(super) fn on_damaged(&mut self, packet: &Packet) {
+        self.annotations.is_damaged = true;
+        // What the headers of a damaged Wi-Fi frame name is often noise.
+        let protocol =
+            if packet.is_wlan { NextLayer::Layer(Proto::Wlan) } else { packet.innermost_protocol() };
+        self.totals.protocols.add(TopProtocol::Header(protocol), 1, packet.share_of_frame().into());
+    }
+
+    /// Analyzes a packet that the capture's `interface` saw.
+    #[inline(always)]
+    pub(super) fn route(&mut self, packet: &Packet, interface: u32) {
+        let bytes = u64::from(packet.share_of_frame());
+        if packet.is_wlan || packet.ip.is_none() {
+            self.wifi_joins.on_frame(packet, self.at);
         }
         let Some(ip) = &packet.ip else {
             self.totals.protocols.add(TopProtocol::Header(packet.innermost_protocol()), 1, bytes);
             self.neighbours.on_link_frame(packet, self.at);
             return;
         };
-        let interface = frame.meta.interface;
         let seen = Observation {
             fingerprint: Fingerprint::of(packet, ip),
             point: ObservationPoint::of(packet, ip, interface),
@@ -104,7 +115,7 @@ impl Analysis {
     #[inline(always)]
     pub(super) fn count_if_copy(&mut self, copy_verdict: CopyVerdict) -> bool {
         let CopyVerdict::Copy { of } = copy_verdict else { return false };
-        self.totals.duplicates.add(1, [of, self.at.frame]);
+        self.totals.on_copy(of, self.at.frame);
         self.annotations.copy_of = Some(of);
         true
     }
@@ -153,7 +164,16 @@ impl Analysis {
         let payload_bytes = u64::from(datagram.wire_len.saturating_sub(counted_len.unwrap_or(0)));
         let header_bytes = frames * u64::from(last.ip.payload_start);
         let whole = last.with_contents(&packet, ip, DatagramPart::Reassembled { was_counted });
-        self.on_transport(&RoutedPacket { frames, bytes: payload_bytes + header_bytes, ..whole });
+        let whole = RoutedPacket { frames, bytes: payload_bytes + header_bytes, ..whole };
+        match ip.fragment {
+            // A tunnel has split a packet that was a fragment already. Deeper nesting is not followed.
+            Some(fragment) if last.part == DatagramPart::Whole => {
+                self.on_fragment(&whole, fragment);
+                // Any messages lie in the inner datagram, and the frame shows only the outer one.
+                self.shared.events.messages.clear();
+            }
+            _ => self.on_transport(&whole),
+        }
     }
 
     /// Analyzes a packet by its transport protocol, and shows it to the tracking of traceroutes if it may be in one.

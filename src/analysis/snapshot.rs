@@ -98,6 +98,7 @@ impl Analysis {
             probes: self.probes.clone(),
             streams: self.streams,
             neighbours: self.neighbours.clone(),
+            wifi_joins: self.wifi_joins.clone(),
             lone_bounces: self.lone_bounces.clone(),
             shared,
             ..Analysis::default()

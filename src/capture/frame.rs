@@ -42,19 +42,29 @@ impl LinkType {
     pub(crate) const LOOP: LinkType = LinkType(108);
     /// Linux cooked capture, version 1.
     pub(crate) const LINUX_SLL: LinkType = LinkType(113);
+    /// 802.11 after a Prism header, or after an AVS header.
+    pub(crate) const PRISM: LinkType = LinkType(119);
     /// 802.11 after a radiotap header.
     pub(crate) const RADIOTAP: LinkType = LinkType(127);
+    /// A number for private use, which macOS gives to PKTAP.
+    pub(crate) const USER2: LinkType = LinkType(149);
+    /// 802.11 after an AVS header.
+    pub(crate) const AVS: LinkType = LinkType(163);
     /// Any link after a Per-Packet Information header.
     pub(crate) const PPI: LinkType = LinkType(192);
     /// IPv4 with no link header.
     pub(crate) const IPV4: LinkType = LinkType(228);
     /// IPv6 with no link header.
     pub(crate) const IPV6: LinkType = LinkType(229);
+    /// Linux's firewall log.
+    pub(crate) const NFLOG: LinkType = LinkType(239);
+    /// Any link after macOS's header that names the interface and the process.
+    pub(crate) const PKTAP: LinkType = LinkType(258);
     /// Linux cooked capture, version 2.
     pub(crate) const LINUX_SLL2: LinkType = LinkType(276);
 
     /// Converts a number from a file or from libpcap, either of which may use a system's own number for raw IP.
-    pub(super) fn normalised(number: u16) -> LinkType {
+    pub(crate) fn normalised(number: u16) -> LinkType {
         const DLT_RAW: u16 = 12;
         const DLT_RAW_ON_OPENBSD: u16 = 14;
         match number {
@@ -72,7 +82,9 @@ impl LinkType {
             Self::PPP_ETHER => "PPPoE",
             Self::RAW | Self::IPV4 | Self::IPV6 => "Raw IP",
             Self::C_HDLC => "Cisco HDLC",
-            Self::IEEE802_11 | Self::RADIOTAP | Self::PPI => "802.11",
+            Self::IEEE802_11 | Self::RADIOTAP | Self::PPI | Self::PRISM | Self::AVS => "802.11",
+            Self::NFLOG => "NFLOG",
+            Self::PKTAP | Self::USER2 => "PKTAP",
             Self::LINUX_SLL => "Linux cooked v1",
             Self::LINUX_SLL2 => "Linux cooked v2",
             _ => return None,

@@ -15,6 +15,7 @@ pub(crate) mod keylog;
 mod late_secrets;
 mod live;
 mod merge;
+pub(crate) mod nflog;
 mod other_formats;
 mod output;
 mod parse;

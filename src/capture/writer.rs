@@ -124,6 +124,9 @@ impl<W: Write> CaptureWriter<W> {
         // Readers refuse a record that claims to hold more than was on the wire.
         let wire_len = frame.meta.wire_len.max(frame.data.len() as u32);
         let meta = FrameMeta { wire_len, ..frame.meta };
+        let converted =
+            if meta.link == LinkType::NFLOG { super::nflog::to_little_endian(frame.data) } else { None };
+        let frame = &Frame { data: converted.as_deref().unwrap_or(frame.data), ..*frame };
         match self.format {
             FileFormat::Pcap => self.add_pcap_record(meta, frame.data)?,
             FileFormat::PcapNg => self.add_packet_block(meta, frame)?,

@@ -172,7 +172,8 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
     let mut flow_count = 0;
     let mut is_tls = false;
     read_frames(args.keys.open(&args.file)?, |view| {
-        if let Some(flow) = &view.annotations.flow {
+        for view in view.packets() {
+            let Some(flow) = &view.annotations.flow else { continue };
             flow_count = flow_count.max(u64::from(flow.id.0) + 1);
             if flow.id == wanted {
                 is_tls = flow.app == Some(AppProtocol::Tls);

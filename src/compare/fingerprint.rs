@@ -11,7 +11,7 @@ use crate::analysis::TcpAnnotations;
 use crate::base::units::{FrameNo, Timestamp};
 use crate::decode::ip::Ip;
 use crate::decode::tcp::{Flags, Tcp};
-use crate::decode::{Packet, Transport, decode};
+use crate::decode::{Packet, Transport};
 use crate::fields::AnnotatedFrame;
 use crate::tcp::AnalysisFlags;
 
@@ -98,10 +98,13 @@ impl Fingerprints {
             Some(period) => Some(time.min(*period.start())..=time.max(*period.end())),
             None => Some(time..=time),
         };
-        if view.annotations.copy_of.is_some() {
-            return;
+        for packet in view.packets().filter(|packet| packet.annotations.copy_of.is_none()) {
+            self.on_packet(packet, time);
         }
-        let packet = decode(view.frame);
+    }
+
+    fn on_packet(&mut self, view: AnnotatedFrame, time: Timestamp) {
+        let packet = view.decode();
         let Some(ip) = packet.ip else { return };
         let without_digests = PacketFingerprint {
             digest: 0,

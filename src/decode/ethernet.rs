@@ -34,6 +34,7 @@ pub(super) fn next_for_ether_type(ether_type: u16) -> NextLayer {
         0x8847 | 0x8848 => Proto::Mpls,
         0x8863 => Proto::PppoeDiscovery,
         0x8864 => Proto::Pppoe,
+        0x888e => Proto::Eapol,
         // Transparent Ethernet bridging, by which GRE and Geneve carry whole frames.
         0x6558 => Proto::Ethernet,
         0x880b => Proto::Ppp,
@@ -85,6 +86,12 @@ pub(super) fn decode_llc(bytes: LayerBytes) -> Result<DecodedHeader, DecodeError
             Ok(DecodedHeader::new(len, NextLayer::Sap(dsap & !SAP_GROUP_BIT)))
         }
     }
+}
+
+/// Whether `bytes` start with LLC and SNAP headers that lead to an EtherType.
+pub(super) fn starts_with_snap(bytes: &[u8]) -> bool {
+    let Some(rest) = bytes.strip_prefix(&[SAP_SNAP, SAP_SNAP, CONTROL_UNNUMBERED]) else { return false };
+    ETHER_TYPE_OUIS.iter().any(|oui| rest.starts_with(oui))
 }
 
 /// Decodes an LLC header together with its SNAP extension.

@@ -52,7 +52,7 @@ mod tests {
         let mut full = fast.clone();
         let is_common = fast.try_fast_path(frame_len);
         if is_common {
-            full.decode_layers(NextLayer::Layer(Proto::Ethernet), frame_len);
+            full.decode_layers(NextLayer::Layer(Proto::Ethernet), 0..frame_len);
         }
         assert_eq!(format!("{fast:?}"), format!("{full:?}"));
         is_common

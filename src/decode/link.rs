@@ -2,9 +2,9 @@
 
 use super::ethernet::next_for_ether_type;
 use super::header::{DecodedHeader, LayerBytes};
-use super::layout::{cisco_hdlc, null, pppoe, sll, sll2};
+use super::layout::{cisco_hdlc, null, pppoe, prism, sll, sll2};
 use super::reader::uint;
-use super::{DecodeError, NextLayer, Proto, ip};
+use super::{DecodeError, NextLayer, Proto, ip, pktap, wlan};
 use crate::capture::LinkType;
 
 /// The unicast and multicast addresses, with one of which a Cisco HDLC frame starts.
@@ -25,9 +25,10 @@ const PPP_ADDRESS_AND_CONTROL: [u8; 2] = [0xff, 0x03];
 /// The PPPoE code of a frame that carries PPP. The other codes are steps of discovery.
 const PPPOE_SESSION_DATA: u8 = 0;
 
-/// The layer that a frame starts with, going by its link type and, where that leaves a choice, its first byte.
+/// The layer that a frame starts with, going by its link type and, where that leaves a choice, its first bytes.
 pub(super) fn first_layer(link: LinkType, frame: &[u8]) -> NextLayer {
     NextLayer::Layer(match link {
+        LinkType::ETHERNET if wlan::is_labelled_ethernet(frame) => Proto::Wlan,
         LinkType::ETHERNET => Proto::Ethernet,
         LinkType::NULL | LinkType::LOOP => Proto::Null,
         LinkType::RAW | LinkType::IPV4 | LinkType::IPV6 => {
@@ -42,6 +43,11 @@ pub(super) fn first_layer(link: LinkType, frame: &[u8]) -> NextLayer {
         LinkType::IEEE802_11 => Proto::Wlan,
         LinkType::RADIOTAP => Proto::Radiotap,
         LinkType::PPI => Proto::Ppi,
+        LinkType::PRISM if !frame.starts_with(&prism::AVS_MAGIC) => Proto::Prism,
+        LinkType::PRISM | LinkType::AVS => Proto::Avs,
+        LinkType::NFLOG => Proto::Nflog,
+        LinkType::PKTAP => Proto::Pktap,
+        LinkType::USER2 if pktap::is_in(frame) => Proto::Pktap,
         LinkType::LINUX_SLL => Proto::Sll,
         LinkType::LINUX_SLL2 => Proto::Sll2,
         LinkType(other) => return NextLayer::Link(other),

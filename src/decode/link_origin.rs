@@ -22,12 +22,13 @@ impl<'a> Packet<'a> {
         (&[], &[])
     }
 
-    /// Whether the capturing host sent the frame. Only a Linux cooked header says so.
+    /// Whether the capturing host sent the frame. Only a Linux cooked header and a PKTAP header say so.
     pub(crate) fn is_outgoing(&self) -> Option<bool> {
         let layer = self.layers.first()?;
         let field = match layer.proto {
             Proto::Sll => sll::PACKET_TYPE,
             Proto::Sll2 => sll2::PACKET_TYPE,
+            Proto::Pktap => return self.pktap()?.is_outgoing(),
             _ => return None,
         };
         Some(*self.bytes(layer.header()).get(field)?.last()? == PACKET_OUTGOING)

@@ -6,8 +6,10 @@
 pub(crate) mod arp;
 pub(crate) mod checksum;
 pub(crate) mod dhcp;
+pub(crate) mod eapol;
 pub(crate) mod ethernet;
 mod fast_path;
+pub(crate) mod gtp;
 mod header;
 pub(crate) mod icmp;
 pub(crate) mod ip;
@@ -15,16 +17,22 @@ pub(crate) mod layout;
 pub(crate) mod link;
 mod link_origin;
 pub(crate) mod names;
+pub(crate) mod nflog;
 mod packet;
+pub(crate) mod pktap;
+pub(crate) mod radio;
 pub(crate) mod reader;
 pub(crate) mod tcp;
 pub(crate) mod tunnel;
 pub(crate) mod udp;
 mod virtual_network;
-mod wlan;
+pub(crate) mod wlan;
+
+use std::ops::Range;
 
 pub(crate) use ip::Ip;
 pub(crate) use packet::{DecodeError, Layer, NextLayer, Packet, Proto, Transport};
+pub use pktap::Process;
 pub use virtual_network::VirtualNetwork;
 
 use self::header::{DecodedHeader, LayerBytes};
@@ -45,11 +53,20 @@ pub(crate) fn with_decoded<'a, T>(frame: &Frame<'a>, read: impl FnOnce(&Packet<'
     let is_decoded = frame.meta.link == LinkType::ETHERNET && packet.try_fast_path(len_without_fcs);
     if !is_decoded {
         let first = link::first_layer(frame.meta.link, frame.data);
-        packet.decode_layers(first, len_without_fcs);
+        let mut end = len_without_fcs;
+        if frame.meta.link == LinkType::NFLOG
+            && let Some(shortened) = nflog::shortened_packet(frame.data)
+        {
+            // The packet is decoded as if the capture's snap length had cut it.
+            packet.data = packet.bytes(0..shortened.logged_end);
+            packet.wire_len = wire_len.max(shortened.wire_end);
+            end = packet.wire_len;
+        }
+        packet.decode_layers(first, 0..end);
         // Some tools claim an FCS that they did not keep. IP's own length is more reliable, so decode again without.
         if packet.fcs_claim == FcsClaim::Contradicted {
-            packet = Packet { fcs_claim: FcsClaim::Ignored, ..Packet::new(frame.data, wire_len) };
-            packet.decode_layers(first, wire_len);
+            packet = Packet { fcs_claim: FcsClaim::Ignored, ..Packet::new(packet.data, packet.wire_len) };
+            packet.decode_layers(first, 0..packet.wire_len);
         }
     }
     read(&packet)
@@ -60,14 +77,14 @@ pub(crate) fn decode_datagram<'a>(ip: &Ip, payload: &'a [u8], wire_len: usize) -
     let wire_len = wire_len.max(payload.len());
     let mut packet = Packet::new(payload, wire_len);
     packet.ip = Some(Ip { fragment: None, payload_start: 0, payload_len: wire_len as u32, ..*ip });
-    packet.decode_layers(ip::next_for_protocol(ip.protocol), wire_len);
+    packet.decode_layers(ip::next_for_protocol(ip.protocol), 0..wire_len);
     packet
 }
 
 impl<'a> Packet<'a> {
-    /// Decodes one layer after another from the first `end` bytes, starting with `next`.
-    fn decode_layers(&mut self, mut next: NextLayer, mut end: usize) {
-        let mut start = 0;
+    /// Decodes one layer after another from the bytes in `range`, starting with `next`.
+    fn decode_layers(&mut self, mut next: NextLayer, range: Range<usize>) {
+        let Range { mut start, mut end } = range;
         while let NextLayer::Layer(proto) = next {
             if self.layers.is_full() {
                 self.error = Some(DecodeError::TooDeep);
@@ -112,14 +129,21 @@ impl<'a> Packet<'a> {
             Proto::Ppp => link::decode_ppp(bytes),
             Proto::Pppoe | Proto::PppoeDiscovery => link::decode_pppoe(bytes),
             Proto::CiscoHdlc => link::decode_cisco_hdlc(bytes),
-            Proto::Radiotap => wlan::decode_radiotap(bytes, self),
-            Proto::Ppi => wlan::decode_ppi(bytes),
+            Proto::Nflog => nflog::decode(bytes),
+            Proto::Pktap => pktap::decode(bytes),
+            Proto::Radiotap => radio::decode_radiotap(bytes, self),
+            Proto::Ppi => radio::decode_ppi(bytes, self),
+            Proto::Prism | Proto::Avs => radio::decode_prism_or_avs(bytes),
             Proto::Wlan => wlan::decode(bytes, self),
+            Proto::WlanManagement => Ok(wlan::management::decode(bytes)),
+            Proto::Subframe => wlan::decode_subframe(bytes, start, self),
+            Proto::Eapol => eapol::decode(bytes),
             Proto::Mpls => tunnel::decode_mpls(bytes),
             Proto::Gre => tunnel::decode_gre(bytes),
             Proto::Erspan => tunnel::decode_erspan(bytes),
             Proto::Vxlan => tunnel::decode_vxlan(bytes),
             Proto::Geneve => tunnel::decode_geneve(bytes),
+            Proto::Gtp => gtp::decode(bytes),
             Proto::Arp => arp::decode(bytes),
             Proto::Ipv4 => ip::decode_v4(bytes, start, self),
             Proto::Ipv6 => ip::decode_v6(bytes, start, self),

@@ -24,6 +24,10 @@ pub(crate) enum Proto {
     Sll,
     /// Linux cooked capture, version 2.
     Sll2,
+    /// Linux's firewall log.
+    Nflog,
+    /// macOS's header that names the interface and the process.
+    Pktap,
     /// BSD loopback.
     Null,
     Ppp,
@@ -33,13 +37,25 @@ pub(crate) enum Proto {
     Radiotap,
     /// Per-Packet Information, which some tools put before an 802.11 frame.
     Ppi,
+    /// The radio header of older drivers.
+    Prism,
+    /// The radio header that succeeded Prism's.
+    Avs,
     /// IEEE 802.11.
     Wlan,
+    /// The body of an 802.11 management frame.
+    WlanManagement,
+    /// One of the subframes of an 802.11 A-MSDU.
+    Subframe,
+    /// EAP over LAN (IEEE 802.1X).
+    Eapol,
     Mpls,
     Gre,
     Erspan,
     Vxlan,
     Geneve,
+    /// GTP-U, the tunnel of mobile networks.
+    Gtp,
     Arp,
     Ipv4,
     Ipv6,
@@ -171,6 +187,12 @@ pub(crate) struct Packet<'a> {
     pub quoted_ip: Option<Ip>,
     /// An 802.11 header says that the radio is retransmitting the frame.
     pub is_link_retry: bool,
+    /// It has an 802.11 header.
+    pub is_wlan: bool,
+    /// Where its subframe starts, if it is in an A-MSDU and is not the first. Otherwise 0.
+    pub later_subframe_start: u32,
+    /// Where the next subframe of its A-MSDU starts, if there is one.
+    pub next_subframe_start: Option<u32>,
     /// Decoding has reached the packet that an ICMP error quotes.
     pub(super) is_in_quotation: bool,
     pub(super) fcs_claim: FcsClaim,
@@ -189,6 +211,9 @@ impl<'a> Packet<'a> {
             transport: None,
             quoted_ip: None,
             is_link_retry: false,
+            is_wlan: false,
+            later_subframe_start: 0,
+            next_subframe_start: None,
             is_in_quotation: false,
             fcs_claim: FcsClaim::Believed,
         }
@@ -228,6 +253,8 @@ impl<'a> Packet<'a> {
         );
         if names_undecoded_protocol && !self.is_in_quotation {
             self.next
+        } else if last_layer.proto == Proto::WlanManagement {
+            NextLayer::Layer(Proto::Wlan)
         } else {
             NextLayer::Layer(last_layer.proto)
         }

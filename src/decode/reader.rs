@@ -1,4 +1,4 @@
-//! Big-endian reads that return `None` past the end of the bytes.
+//! Reads that return `None` past the end of the bytes. They are big-endian unless their names say otherwise.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
@@ -31,6 +31,17 @@ pub(crate) fn ipv6(bytes: &[u8], offset: usize) -> Option<Ipv6Addr> {
 /// All of `bytes` as one big-endian number. Of more than eight bytes, only the last eight count.
 pub(crate) fn uint(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+/// The little-endian number that `field` of `bytes` holds.
+pub(crate) fn little_endian(bytes: &[u8], field: Range<usize>) -> Option<u64> {
+    Some(bytes.get(field)?.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+/// The bytes of `field` up to its first zero byte, as C ends a string.
+pub(crate) fn c_string(bytes: &[u8], field: Range<usize>) -> &[u8] {
+    let field = Reader::within(bytes, field).bytes();
+    field.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 /// A cursor over part of a message. It knows its position in the whole message, so that the detail tree can point at

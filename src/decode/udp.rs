@@ -5,7 +5,7 @@ use etherparse::UdpHeaderSlice;
 use super::header::{DecodedHeader, LayerBytes};
 use super::layout::udp::LEN as HEADER_LEN;
 use super::layout::{geneve, vxlan};
-use super::{DecodeError, NextLayer, Packet, Proto, Transport};
+use super::{DecodeError, NextLayer, Packet, Proto, Transport, gtp};
 
 const VXLAN_PORT: u16 = 4789;
 /// Linux's default VXLAN port from before IANA assigned one. Flannel and Cilium still use it.
@@ -31,7 +31,7 @@ impl Udp<'_> {
         self.src_port == port || self.dst_port == port
     }
 
-    /// The tunnel header that the payload starts with, going by the destination port and the first byte.
+    /// The tunnel header that the payload starts with, going by the ports and the first bytes.
     fn tunnel(&self) -> Option<Proto> {
         // A client may draw a tunnel's port by chance, so a reply from a well-known port is never a tunnel.
         // Source port 0 only says that the sender expects no reply.
@@ -42,6 +42,7 @@ impl Udp<'_> {
         match self.dst_port {
             VXLAN_PORT | VXLAN_LINUX_PORT if first_byte & vxlan::VNI_VALID_BIT != 0 => Some(Proto::Vxlan),
             GENEVE_PORT if first_byte & geneve::VERSION_MASK == 0 => Some(Proto::Geneve),
+            FIRST_USER_PORT.. if self.uses_port(gtp::PORT) && gtp::is_in(self) => Some(Proto::Gtp),
             _ => None,
         }
     }

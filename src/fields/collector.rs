@@ -72,9 +72,7 @@ impl FieldCollector {
             slot.value_layers.clear();
             slot.layer_count = 0;
         }
-        let has_analysis_flags =
-            view.annotations.tcp.as_ref().is_some_and(|tcp| !tcp.analysis_flags.is_empty());
-        if self.needs_every_frame || has_analysis_flags {
+        if self.needs_every_frame || !view.annotations.analysis_flags_of_frame().is_empty() {
             dissect(view, self);
         }
     }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::AnnotatedFrame;
-use super::protocols::{frame, icmp, ip, link, tcp, tunnel, udp};
+use super::protocols::{eapol, frame, gtp, host, icmp, ip, link, tcp, tunnel, udp, wlan};
 use crate::analysis::Annotations;
 use crate::decode::layout::ports;
 use crate::decode::reader::be16;
-use crate::decode::{Packet, Proto, decode_datagram, with_decoded};
+use crate::decode::{Layer, Packet, Proto, decode_datagram, with_decoded};
 use crate::proto::dns::{self, DnsMessage};
 use crate::proto::quic::verdict_fields;
 use crate::proto::{Content, Dissect, Message, MessageContext, http};
@@ -18,20 +18,27 @@ pub(crate) const DATAGRAM_BUFFER: &str = "Datagram";
 
 /// Gives `sink` every field of a frame that it wants, in the order of the detail tree.
 pub(crate) fn dissect(view: AnnotatedFrame, sink: &mut dyn FieldSink) {
-    with_decoded(view.frame, |packet| {
-        let reassembled = whole_datagram(view, packet);
-        let mut out = FieldWriter::new(sink, view.frame.data);
-        frame::walk(&mut out, view, packet, reassembled.as_ref());
-        walk_layers(&mut out, view.annotations, packet);
-        match &reassembled {
-            Some(datagram) => {
-                let mut out = out.in_new_buffer(DATAGRAM_BUFFER, datagram.data);
-                walk_layers(&mut out, view.annotations, datagram);
-                walk_payload(&mut out, view.annotations, datagram);
-            }
-            None => walk_payload(&mut out, view.annotations, packet),
+    let mut out = FieldWriter::new(sink, view.frame.data);
+    frame::walk(&mut out, view);
+    with_decoded(view.frame, |packet| walk_packet(&mut out, view, packet));
+    for subframe in view.packets().skip(1) {
+        walk_packet(&mut out, subframe, &subframe.decode());
+    }
+}
+
+/// Walks one packet of a frame, from the first layer that is its own to its messages.
+fn walk_packet(out: &mut FieldWriter, view: AnnotatedFrame, packet: &Packet) {
+    // What follows a packet that a firewall's log has cut is padding, and no part of it.
+    let out = &mut out.within(0..packet.data.len());
+    walk_layers(out, view.annotations, packet);
+    match &whole_datagram(view, packet) {
+        Some(datagram) => {
+            let mut out = out.in_new_buffer(DATAGRAM_BUFFER, datagram.data);
+            walk_layers(&mut out, view.annotations, datagram);
+            walk_payload(&mut out, view.annotations, datagram);
         }
-    });
+        None => walk_payload(out, view.annotations, packet),
+    }
 }
 
 /// The datagram that this frame's fragment completes, decoded.
@@ -40,19 +47,31 @@ pub(crate) fn whole_datagram<'a>(view: AnnotatedFrame<'a>, packet: &Packet) -> O
     Some(decode_datagram(packet.ip.as_ref()?, &datagram.bytes, datagram.wire_len as usize))
 }
 
+/// Whether the sink needs any field of a layer. Wireshark gives the fields of some layers several prefixes.
+fn wants_layer(out: &FieldWriter, proto: Proto) -> bool {
+    out.wants(frame::filter_name(proto))
+        || match proto {
+            Proto::Subframe => out.wants("wlan"),
+            Proto::Eapol => out.wants("eap") || out.wants("wlan_rsna_eapol"),
+            _ => false,
+        }
+}
+
 /// Walks each header from the link layer to the transport layer.
 fn walk_layers(out: &mut FieldWriter, annotations: &Annotations, packet: &Packet) {
-    for (index, layer) in packet.layers.iter().enumerate() {
-        if !out.wants(frame::filter_name(layer.proto)) {
+    let layers = packet.own_layers();
+    for (index, layer) in layers.iter().enumerate() {
+        if !wants_layer(out, layer.proto) {
             continue;
         }
-        // The annotations go to the last header, not counting extension headers or a packet that an ICMP error
-        // quotes. That is the transport header, or the IP header of a fragment.
-        let inner_layers = &packet.layers[index + 1..];
-        let is_innermost = inner_layers.iter().all(|inner| inner.quoted || frame::is_extension(inner.proto));
+        // The annotations go to the last header, not counting extension headers, GTP's own messages or a packet that an
+        // ICMP error quotes. That is the transport header, or the IP header of a fragment.
+        let is_passed_over =
+            |inner: &Layer| inner.quoted || frame::is_extension(inner.proto) || inner.proto == Proto::Gtp;
+        let is_innermost = layers[index + 1..].iter().all(is_passed_over);
         let annotations = (is_innermost && !layer.quoted).then_some(annotations);
-        // The outer Ethernet layer also owns the padding after its payload.
-        let has_trailer = layer.proto == Proto::Ethernet && index == 0;
+        // The outer Ethernet layer also owns the padding after its payload, and 802.11 its FCS.
+        let has_trailer = (layer.proto == Proto::Ethernet && index == 0) || layer.proto == Proto::Wlan;
         let end = if has_trailer { usize::MAX } else { layer.end as usize };
         let out = &mut out.within(layer.start as usize..end);
         match layer.proto {
@@ -67,6 +86,14 @@ fn walk_layers(out: &mut FieldWriter, annotations: &Annotations, packet: &Packet
             Proto::Mpls | Proto::Gre | Proto::Erspan | Proto::Vxlan | Proto::Geneve => {
                 tunnel::walk(out, layer)
             }
+            Proto::Gtp => gtp::walk(out, layer),
+            Proto::Nflog => host::walk_nflog(out, layer),
+            Proto::Pktap => host::walk_pktap(out, layer, packet),
+            Proto::Radiotap | Proto::Ppi | Proto::Prism | Proto::Avs => wlan::radio::walk(out, layer),
+            Proto::Wlan => wlan::walk(out, layer, packet),
+            Proto::WlanManagement => wlan::management::walk(out, layer, packet),
+            Proto::Subframe => wlan::walk_subframe(out, layer),
+            Proto::Eapol => eapol::walk(out, layer),
             _ => link::walk(out, layer, packet),
         }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::AnnotatedFrame;
 use super::protocols::frame::is_extension;
-use crate::decode::{NextLayer, Packet, Proto, decode};
+use crate::decode::{NextLayer, Packet, Proto};
 use crate::metrics::capture::TopProtocol;
 
 /// The layer of the textbook stack that a part of a frame belongs to.
@@ -57,20 +57,27 @@ pub(crate) struct FramePart {
 }
 
 /// The parts of a frame in order. They leave no gap, and add up to the frame's length on the wire.
-pub(crate) fn frame_parts(view: AnnotatedFrame) -> Vec<FramePart> {
-    let packet = decode(view.frame);
-    let mut parts = Vec::new();
-    for layer in &packet.layers {
-        parts.push(FramePart {
-            name: layer.proto.name().into(),
-            layer: StackLayer::of(layer.proto),
-            range: layer.header(),
-        });
+pub(crate) fn frame_parts(frame: AnnotatedFrame) -> Vec<FramePart> {
+    let mut parts: Vec<FramePart> = Vec::new();
+    let wire_len = (frame.frame.meta.wire_len as usize).max(frame.frame.data.len());
+    for view in frame.packets() {
+        let packet = view.decode();
+        let padding_start = parts.last().map_or(0, |part| part.range.end);
+        let padding = padding_start..packet.later_subframe_start as usize;
+        parts.push(FramePart { name: "Padding".into(), layer: StackLayer::Trailer, range: padding });
+        for layer in packet.own_layers() {
+            let name = layer.proto.name().into();
+            parts.push(FramePart { name, layer: StackLayer::of(layer.proto), range: layer.header() });
+        }
+        let name = payload_name(view, &packet);
+        parts.push(FramePart { name, layer: StackLayer::Payload, range: packet.payload() });
     }
-    let payload = packet.payload();
-    let trailer = payload.end..packet.wire_len;
-    parts.push(FramePart { name: payload_name(view, &packet), layer: StackLayer::Payload, range: payload });
+    let trailer = parts.last().map_or(0, |part| part.range.end)..wire_len;
     parts.push(FramePart { name: "Trailer".into(), layer: StackLayer::Trailer, range: trailer });
+    // A packet that a firewall's log has cut was longer than its frame.
+    for part in &mut parts {
+        part.range.end = part.range.end.min(wire_len);
+    }
     parts.retain(|part| !part.range.is_empty());
     parts
 }

@@ -20,6 +20,8 @@ const WHEN_CLEAR: &[(&str, &str)] = &[
     ("dns.resp.z.do", "The sender does not ask for signatures."),
     ("dns.retransmission", "This repeats no earlier query or answer."),
     ("eth.dst.ig", "The frame is for one host, and is no broadcast or multicast."),
+    ("gtp.flags.e", "No extension header comes before the packet."),
+    ("gtp.flags.s", "The sequence number is absent, or not in use."),
     ("http.request", "This is no request."),
     ("http.response", "This is no response."),
     ("http2.flags.ack.ping", "This is a ping, and not the answer to one."),
@@ -33,6 +35,7 @@ const WHEN_CLEAR: &[(&str, &str)] = &[
     ("ipv6.fraghdr.more", "No fragment follows this one."),
     ("quic.fixed_bit", "It may be clear only if the other end has allowed that."),
     ("quic.spin_bit", "Flips once a round trip, if both ends take part."),
+    ("radiotap.flags.badfcs", "The radio does not say that the frame is damaged."),
     ("tcp.flags.ack", "The acknowledgment number is not in use."),
     ("tcp.flags.ae", "Clear unless the hosts count congestion marks."),
     ("tcp.flags.cwr", "The sender does not say that it has slowed down for a congestion mark."),
@@ -46,8 +49,16 @@ const WHEN_CLEAR: &[(&str, &str)] = &[
     ("vxlan.flags", "No flag is set, so the network identifier is not valid."),
     ("wlan.fc.fromds", "The frame does not come from the wired network."),
     ("wlan.fc.protected", "The radio link does not encrypt the payload."),
+    ("wlan.fc.pwrmgt", "The sender stays awake."),
     ("wlan.fc.retry", "This is the radio's first try at the frame."),
     ("wlan.fc.tods", "The frame does not go toward the wired network."),
+    ("wlan.fixed.capabilities.privacy", "The sender does not say that the network encrypts its data frames."),
+    ("wlan.qos.amsdupresent", "The body is no list of packets."),
+    ("wlan_rsna_eapol.keydes.key_info.install", "The station is not told to start using a key."),
+    ("wlan_rsna_eapol.keydes.key_info.key_ack", "The station sent this."),
+    ("wlan_rsna_eapol.keydes.key_info.key_mic", "The message has no MIC to prove who sent it."),
+    ("wlan_rsna_eapol.keydes.key_info.key_type", "The handshake is for the key that protects broadcasts."),
+    ("wlan_rsna_eapol.keydes.key_info.secure", "The sender does not have all its keys yet."),
 ];
 
 /// A field that says nothing unless a flag of its header is set.

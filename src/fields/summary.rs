@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::net::IpAddr;
 
 use super::dissect::whole_datagram;
-use super::protocols::{icmp, link};
+use super::protocols::{eapol, gtp, icmp, link, wlan};
 use super::{AnnotatedFrame, StackLayer};
 use crate::analysis::Annotations;
 use crate::base::text::printable;
@@ -73,14 +73,48 @@ impl Summary {
         self.source.clear();
         self.destination.clear();
         self.info.clear();
-        let _writing_to_a_string_cannot_fail = with_decoded(view.frame, |packet| {
-            self.write_addresses(packet)?;
-            if view.frame.meta.has_crc_error() {
-                self.info.push_str("[CRC error] ");
+        let _writing_to_a_string_cannot_fail = with_decoded(view.frame, |first| {
+            if view.annotations.later_subframe_start == 0 {
+                self.write_frame(view, first)
+            } else {
+                self.write_frame(view, &view.decode())
             }
-            let reassembled = whole_datagram(view, packet);
-            self.write_info(view.annotations, reassembled.as_ref().unwrap_or(packet))
         });
+    }
+
+    /// Describes `packet`, which `view` is about, and then any that follow it in an A-MSDU.
+    fn write_frame(&mut self, view: AnnotatedFrame, packet: &Packet) -> fmt::Result {
+        if view.annotations.is_damaged {
+            self.info.push_str(if packet.is_wlan { "[Bad FCS] " } else { "[CRC error] " });
+        }
+        // A report names a flow's process once, and not in each line that it quotes.
+        if self.privacy.is_none()
+            && let Some(process) = packet.process()
+        {
+            write!(self.info, "[{process}] ")?;
+        }
+        let reassembled = whole_datagram(view, packet);
+        let packet = reassembled.as_ref().unwrap_or(packet);
+        self.write_addresses(packet)?;
+        self.write_info(view.annotations, packet)?;
+        for subframe in view.packets().skip(1) {
+            self.add_subframe(subframe);
+        }
+        Ok(())
+    }
+
+    /// Adds the description of a later packet of an A-MSDU. The line names the last protocol that has messages.
+    #[cold]
+    fn add_subframe(&mut self, view: AnnotatedFrame) {
+        let mut own = Summary { privacy: self.privacy, ..Summary::default() };
+        own.fill(view);
+        self.info.extend([" | ", &own.info]);
+        self.is_reset |= own.is_reset;
+        self.is_malformed |= own.is_malformed;
+        if !view.annotations.messages.is_empty() {
+            self.protocol = own.protocol;
+            self.layer = own.layer;
+        }
     }
 
     /// Writes the innermost IP addresses or, without IP, the link's.
@@ -189,8 +223,14 @@ fn summarize_header(info: &mut String, annotations: &Annotations, packet: &Packe
         summarize_fragment(info, fragment, packet)
     } else if let Some(arp) = packet.find(Proto::Arp) {
         link::describe_arp(info, packet.bytes(arp.header()))
-    } else if packet.next == NextLayer::Encrypted {
-        write!(info, "Encrypted, {len} bytes")
+    } else if let Some(message) = packet.eapol() {
+        eapol::describe(info, message)
+    } else if let Some(tunnel) = packet.layers.last().filter(|layer| layer.proto == Proto::Gtp) {
+        gtp::describe(info, packet.bytes(tunnel.header()))
+    } else if packet.innermost_protocol() == NextLayer::Layer(Proto::Wlan)
+        && let Some(header) = packet.wlan()
+    {
+        wlan::describe(info, header, packet)
     } else if packet.error.is_none() {
         write!(info, "{len} bytes")
     } else {

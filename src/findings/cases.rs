@@ -239,6 +239,16 @@ impl Cases {
         }
     }
 
+    /// Makes a note, which ends in `remark`, of each warning whose worst case cost no more than `doubt`.
+    pub(crate) fn doubt_delays_up_to(&mut self, doubt: TimeDelta, remark: &str) {
+        for Group { finding, worst, .. } in self.groups.values_mut() {
+            if finding.severity == Severity::Warning && worst.cost.is_some_and(|cost| cost <= doubt) {
+                finding.severity = Severity::Note;
+                finding.text += remark;
+            }
+        }
+    }
+
     /// Forgets every case of one kind.
     pub(crate) fn discard(&mut self, kind: &FindingKind) {
         self.groups.retain(|key, _| key.kind != kind);

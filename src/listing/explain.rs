@@ -34,7 +34,15 @@ pub(crate) fn explain(page: &mut Page, view: AnnotatedFrame) {
 
     let frame = Dissected::of(view);
     let mut boxes = Boxes { page, open: Vec::new() };
+    let mut depth_of_subframes = None;
     for index in frame.layers() {
+        // The subframes of an A-MSDU lie side by side.
+        if frame.tree.nodes[index].field.name == "wlan_aggregate" {
+            let depth = *depth_of_subframes.get_or_insert(boxes.open.len());
+            while boxes.open.len() > depth {
+                boxes.close();
+            }
+        }
         draw_layer(&frame, index, &mut boxes);
     }
     while !boxes.open.is_empty() {

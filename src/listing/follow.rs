@@ -4,9 +4,9 @@
 use crate::analysis::TcpAnnotations;
 use crate::base::text::acts_on_terminal;
 use crate::base::units::{FrameNo, Moment};
+use crate::decode::Transport;
 use crate::decode::tcp::{Flags, Tcp};
 use crate::decode::udp::Udp;
-use crate::decode::{Transport, decode};
 use crate::fields::{AnnotatedFrame, whole_datagram};
 use crate::flow::stream::{Chunk, SegmentPayload, StreamReassembler};
 use crate::flow::{Pair, Side};
@@ -167,7 +167,7 @@ impl Reassembler {
             return;
         }
         let at = Moment { frame: annotations.number, time: view.frame.meta.time.unwrap_or_default() };
-        let packet = decode(view.frame);
+        let packet = view.decode();
         let transport = whole_datagram(view, &packet).map_or(packet.transport, |whole| whole.transport);
         match (transport, &annotations.tcp) {
             (Some(Transport::Udp(udp)), _) => self.on_datagram(flow.from, &udp, at.frame, on_data),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 
 use crate::base::units::{FlowId, FrameNo, Timestamp};
-use crate::decode::{Transport, decode};
+use crate::decode::Transport;
 use crate::fields::filter::Filter;
 use crate::fields::{AnnotatedFrame, whole_datagram};
 use crate::flow::Side;
@@ -28,6 +28,11 @@ impl HalfFlow {
     fn of(view: AnnotatedFrame) -> Option<HalfFlow> {
         let flow = view.annotations.flow?;
         Some(HalfFlow { flow: flow.id, is_first_side: flow.from == Side::First })
+    }
+
+    /// Whether any packet of `frame` belongs to it.
+    fn is_in(self, frame: AnnotatedFrame) -> bool {
+        frame.packets().any(|packet| HalfFlow::of(packet) == Some(self))
     }
 }
 
@@ -74,11 +79,13 @@ pub(crate) fn matches_with_their_parts(
         if !filter.matches(view) {
             return;
         }
-        selection.add(view);
-        if let Some(half) = HalfFlow::of(view)
-            && (searches_bodies || has_http_message(view))
-        {
-            http_matches.insert((half, view.annotations.number));
+        for view in view.packets() {
+            selection.add(view);
+            if let Some(half) = HalfFlow::of(view)
+                && (searches_bodies || has_http_message(view))
+            {
+                http_matches.insert((half, view.annotations.number));
+            }
         }
     })?;
 
@@ -109,7 +116,7 @@ impl HttpSpans {
                 let half = HalfFlow { flow, is_first_side };
                 let has_match = matches.range((half, first)..=(half, last)).next().is_some();
                 // Only the first frame says which end sent the message, so it is read last.
-                if has_match && store.get(first)?.with_view(HalfFlow::of) == Some(half) {
+                if has_match && store.get(first)?.with_view(|view| half.is_in(view)) {
                     let known_last = wanted.entry(half).or_default().entry(first).or_insert(last);
                     *known_last = last.max(*known_last);
                 }
@@ -155,13 +162,15 @@ impl Selection {
         let mut seen = HashSet::default();
         store.visit_range(range, |view| {
             let number = view.annotations.number;
-            if let Some(half) = HalfFlow::of(view)
-                && let Some(spans) = wanted.get(&half)
-                && spans.range(..=number).next_back().is_some_and(|(_, &last)| number <= last)
-                && let Some(bytes) = stream_bytes(view)
-                && seen.insert((half, bytes))
-            {
-                self.add(view);
+            for view in view.packets() {
+                if let Some(half) = HalfFlow::of(view)
+                    && let Some(spans) = wanted.get(&half)
+                    && spans.range(..=number).next_back().is_some_and(|(_, &last)| number <= last)
+                    && let Some(bytes) = stream_bytes(view)
+                    && seen.insert((half, bytes))
+                {
+                    self.add(view);
+                }
             }
         })
     }
@@ -180,7 +189,7 @@ impl Selection {
 /// The relative sequence numbers of a segment's data. `None` if it has none, or is the capture's copy of another.
 fn stream_bytes(view: AnnotatedFrame) -> Option<Range<i64>> {
     let start = view.annotations.tcp?.start;
-    let packet = decode(view.frame);
+    let packet = view.decode();
     let transport = whole_datagram(view, &packet).map_or(packet.transport, |whole| whole.transport);
     let Some(Transport::Tcp(tcp)) = transport else { return None };
     let is_new_data = tcp.payload_len > 0 && view.annotations.copy_of.is_none();

@@ -5,10 +5,12 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use super::clock::CaptureClockSteps;
+use super::log_lag::LogLag;
+use super::wifi::JoinBytes;
 use super::{Distribution, Timeline};
 use crate::base::limits::CapHits;
-use crate::base::units::{Moment, TimeDelta, Timestamp};
-use crate::capture::Frame;
+use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
+use crate::capture::{Frame, LinkType};
 use crate::decode::{DecodeError, NextLayer, Packet, Proto};
 use crate::flow::EventCount;
 use crate::proto::AppProtocol;
@@ -80,22 +82,28 @@ pub(crate) struct CaptureTotals {
     pub time_range: Option<(Timestamp, Timestamp)>,
     /// The frames that are the capture's own copies of other frames.
     pub duplicates: EventCount,
+    /// The latest of `duplicates`.
+    latest_copy: FrameNo,
     /// The frames that a snap length cut short.
     pub snapped: EventCount,
     /// The most bytes that were kept of a frame that was cut short.
     pub snap_len: u32,
     /// The frames whose headers are invalid, or nested too deeply to decode.
     pub malformed: EventCount,
-    /// The frames in which no TCP, UDP, ICMP or ARP was found.
+    /// The frames in which no TCP, UDP, ICMP or ARP was found, except those that only run a Wi-Fi link.
     pub undecoded: EventCount,
     /// The undecoded frames, by the protocol at which decoding stopped.
     pub undecoded_protocols: ProtocolTotals,
+    /// The frames with which stations joined Wi-Fi networks, or tried to.
+    pub wifi_joins: JoinBytes,
     /// The fragmented IP datagrams of which some fragment never came.
     pub incomplete_datagrams: u64,
     /// How often each cap on the analysis's memory was reached.
     pub caps_reached: CapHits,
     /// The jumps of the capture's clock.
     pub clock_steps: CaptureClockSteps,
+    /// The frames of a firewall's log whose times are late.
+    pub log_lag: LogLag,
     /// The frames that belong to no flow, by protocol. The report adds the flows to these.
     pub protocols: ProtocolTotals,
     /// The bytes on the wire over time; `None` if no frame has a time.
@@ -109,7 +117,7 @@ impl CaptureTotals {
     #[inline]
     pub(crate) fn on_frame(&mut self, frame: &Frame, packet: &Packet, at: Moment) {
         let wire_len = frame.meta.wire_len;
-        let captured_len = frame.data.len();
+        let captured_len = packet.data.len();
         self.packets += 1;
         self.bytes += u64::from(wire_len);
         if let Some(time) = frame.meta.time {
@@ -119,15 +127,22 @@ impl CaptureTotals {
             let start = *self.start.get_or_insert(time);
             let series = self.series.get_or_insert_with(|| Timeline::new(start, SERIES_BINS));
             series.add(time, wire_len.into());
+            if frame.meta.link == LinkType::NFLOG {
+                self.log_lag.on_frame(frame.data, at);
+            }
         }
         // Some links count a frame's checksum in its length without keeping it, so the packet itself must be cut too.
-        if captured_len < wire_len as usize && packet.payload().end > captured_len {
+        if captured_len < packet.wire_len
+            && (packet.payload().end > captured_len
+                || packet.later_subframes().any(|later| later.payload().end > captured_len))
+        {
             self.snapped.add(1, [at.frame]);
             self.snap_len = self.snap_len.max(captured_len as u32);
         }
         // A fault in the packet that an ICMP error quotes is not this frame's.
         if matches!(packet.error, Some(DecodeError::Malformed(_) | DecodeError::TooDeep))
             && packet.quoted_ip.is_none()
+            && !packet.has_bad_fcs()
         {
             self.malformed.add(1, [at.frame]);
         }
@@ -136,11 +151,22 @@ impl CaptureTotals {
         }
     }
 
+    /// Counts the frame `copy` as the capture's copy of `original`. An A-MSDU counts once, however many packets it holds.
+    pub(crate) fn on_copy(&mut self, original: FrameNo, copy: FrameNo) {
+        if self.latest_copy != copy {
+            self.latest_copy = copy;
+            self.duplicates.add(1, [original, copy]);
+        }
+    }
+
     #[cold]
     fn on_frame_without_transport(&mut self, packet: &Packet, wire_len: u32, at: Moment) {
         let protocol = packet.innermost_protocol();
         // A fragment is decoded once its datagram is whole.
-        if protocol != NextLayer::Layer(Proto::Arp) && packet.next != NextLayer::Fragment {
+        if protocol != NextLayer::Layer(Proto::Arp)
+            && packet.next != NextLayer::Fragment
+            && !packet.is_wifi_signalling()
+        {
             self.undecoded.add(1, [at.frame]);
             self.undecoded_protocols.add(TopProtocol::Header(protocol), 1, wire_len.into());
         }

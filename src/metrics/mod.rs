@@ -7,9 +7,11 @@ pub(crate) mod capture;
 pub(crate) mod clock;
 pub(crate) mod conversation;
 pub(crate) mod flow;
+mod log_lag;
 pub(crate) mod lone_bounces;
 pub(crate) mod neighbours;
 pub(crate) mod probes;
+pub(crate) mod wifi;
 
 use crate::base::units::{FlowId, Timestamp};
 pub(crate) use crate::flow::meters::{Distribution, RttSamples, TurnTimes};
@@ -22,6 +24,7 @@ pub(crate) use crate::tcp::Limit;
 pub(crate) struct FlowlessFailures {
     pub bounces: Vec<lone_bounces::LoneBounces>,
     pub neighbours: neighbours::NeighbourFailures,
+    pub wifi: Vec<wifi::JoinFailure>,
     /// The capture has some TCP or UDP flow.
     pub has_flows: bool,
     /// The time of the capture's first frame.

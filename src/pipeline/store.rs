@@ -68,13 +68,15 @@ impl FrameSink for StoreSink {
     #[inline]
     fn on_frame(&mut self, frame: &Frame, analysis: &Analysis) -> anyhow::Result<ControlFlow<()>> {
         let annotations = analysis.annotations();
-        let is_wanted = self.only_flow.is_none_or(|id| annotations.flow.is_some_and(|flow| flow.id == id));
+        let is_wanted =
+            self.only_flow.is_none_or(|id| annotations.of_each_packet().any(|packet| packet.is_in(id)));
         if is_wanted && self.frames_left > 0 {
             self.frames_left -= 1;
             self.writer.skip_to(annotations.number)?;
             let is_bulk = annotations.tcp.is_some()
                 && annotations.messages.is_empty()
-                && annotations.datagram.is_none();
+                && annotations.datagram.is_none()
+                && annotations.later_subframes.is_empty();
             let kept_len = if is_bulk { frame.data.len().min(self.max_bulk_bytes) } else { frame.data.len() };
             self.writer.append(&Frame { data: &frame.data[..kept_len], ..*frame }, analysis)?;
         }

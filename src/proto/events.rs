@@ -55,6 +55,8 @@ pub(crate) struct EventSink {
     pub plaintext: Option<Plaintext>,
     /// The bytes of HTTP bodies; `None` when nobody wants them.
     pub bodies: Option<BodyFragments>,
+    /// The payload that is being read, if it is not its frame's first. The packets of an A-MSDU share a frame number.
+    pub later_subframe_payload: Option<Vec<u8>>,
     /// The latest out-of-order frame whose messages were shown on that frame when it arrived.
     previewed: FrameNo,
     /// The part of `plaintext` that parsers are reading in place of the frame's payload.
@@ -129,6 +131,14 @@ impl EventSink {
             && buffer.later_frames.is_empty()
         {
             if source.at.frame == frame {
+                let place = source.payload_offset + range.start..source.payload_offset + range.end;
+                if self
+                    .later_subframe_payload
+                    .as_ref()
+                    .is_some_and(|payload| payload.get(place) != Some(bytes))
+                {
+                    return Some(Content::Joined { bytes: bytes.to_vec(), frames: vec![frame] });
+                }
                 return Some(Content::InPayload(shifted(&range, source.payload_offset)));
             }
             // A preview reads a segment only if a message starts it, and then reads all of its messages.

@@ -100,6 +100,8 @@ pub(crate) struct Checked {
     pub transactions: PerKind<u64>,
     /// Whether there was any ICMP or ARP.
     pub has_control_messages: bool,
+    /// Whether any station's attempt to join a Wi-Fi network was followed to its end.
+    pub has_wifi_joins: bool,
     /// The bytes that could be checked at least for loss.
     pub bytes: u64,
     /// The bytes that could not be checked even for loss.
@@ -156,6 +158,14 @@ impl Coverage {
                 self.checked.has_control_messages = true;
                 self.checked.bytes += bytes;
             }
+        }
+        let joins = totals.wifi_joins;
+        self.checked.has_wifi_joins = joins.judged > 0;
+        self.checked.bytes += joins.judged;
+        if joins.unfinished > 0 {
+            self.checked.other_bytes += joins.unfinished;
+            let protocol = TopProtocol::Header(NextLayer::Layer(Proto::Wlan));
+            self.hidden_bytes.insert((Obstacle::UnfinishedRequests, protocol), joins.unfinished);
         }
         if totals.incomplete_datagrams > 0 {
             self.hidden_bytes

@@ -33,7 +33,7 @@ pub use {
     self::verdict::Verdict,
     self::model::{CaptureSummary, Counts, ProtocolShare, Report, Service, Talker},
     crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp},
-    crate::decode::VirtualNetwork,
+    crate::decode::{Process, VirtualNetwork},
     crate::findings::{Blame, Finding, FindingKind, ServerAddress, Severity},
     crate::flow::EventCount,
     crate::metrics::flow::{

@@ -113,6 +113,9 @@ impl Report {
         if checked.has_control_messages {
             clauses.push("ICMP and ARP for errors".to_owned());
         }
+        if checked.has_wifi_joins {
+            clauses.push("attempts to join Wi-Fi for failures".to_owned());
+        }
         (!clauses.is_empty()).then(|| format!("Checked: {}.", clauses.join("; ")))
     }
 

@@ -56,9 +56,12 @@ pub(crate) fn lost_segments(direction: &Direction) -> Option<String> {
     has_acks.then(|| UNKNOWN.to_owned())
 }
 
-/// Sentences on the VLAN or VNI that a flow travels in, and on the addresses that a NAT gave it or that it moved to.
-pub(crate) fn tenant_and_nat(flow: &FlowRecord) -> Option<String> {
+/// Sentences on a flow's process, its VLAN or VNI, and the addresses that a NAT gave it or that it moved to.
+pub(crate) fn whereabouts(flow: &FlowRecord) -> Option<String> {
     let mut sentences = Vec::new();
+    if let Some(process) = &flow.process {
+        sentences.push(format!("Its process on the capturing host is {process}."));
+    }
     if let Some(tenant) = flow.tenant {
         sentences.push(format!("It travels in {tenant}."));
     }

@@ -8,7 +8,7 @@ mod reader;
 mod writer;
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
@@ -100,6 +100,8 @@ impl SpoolFile {
 struct Index {
     /// Oldest first. No frames are missing between them, unless the writer skipped some.
     spools: VecDeque<SpoolFile>,
+    /// The flows that an A-MSDU has packets of, besides the one that its entry names.
+    further_flows: BTreeSet<(FlowId, FrameNo)>,
 }
 
 /// Where a frame's entry is in the [`Index`].
@@ -168,6 +170,13 @@ impl Store {
 
     /// The frames in `range` that belong to `flow`.
     pub(crate) fn frames_of(&self, flow: FlowId, range: Range<u32>) -> Vec<FrameNo> {
-        self.select(range, |entry| entry.flow() == Some(flow))
+        let mut frames = self.select(range.clone(), |entry| entry.flow() == Some(flow));
+        let index = self.index.read();
+        let further = index.further_flows.range((flow, FrameNo(range.start))..);
+        frames.extend(
+            further.take_while(|&&place| place < (flow, FrameNo(range.end))).map(|&(_, frame)| frame),
+        );
+        frames.sort();
+        frames
     }
 }

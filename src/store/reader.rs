@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use super::{Error, IndexedFrame, NO_FRAME, SpoolRecord, Store};
 use crate::analysis::Annotations;
-use crate::base::units::FrameNo;
+use crate::base::units::{FlowId, FrameNo};
 use crate::capture::{Frame, FrameMeta};
 use crate::fields::AnnotatedFrame;
 
@@ -74,10 +74,20 @@ fn apply_amendments(entry: &IndexedFrame, annotations: &mut Annotations) {
     let known = |frame: FrameNo| (frame != NO_FRAME).then_some(frame);
     annotations.answered_in = known(entry.answered_in);
     annotations.reassembled_in = known(entry.reassembled_in);
-    if let Some(tcp) = &mut annotations.tcp {
-        tcp.analysis_flags = entry.analysis_flags;
-    } else if let Some(quic) = &mut annotations.quic {
-        quic.flags = entry.analysis_flags;
+    // The entry has the flags of all the frame's packets together. A flag that was added goes to the first that has any.
+    let spooled = annotations.analysis_flags_of_frame();
+    let mut added = entry.analysis_flags - spooled;
+    let mut amend = |packet: &mut Annotations| {
+        let Some(flags) = packet.analysis_flags_mut() else { return };
+        let is_amended = spooled.is_empty() || !flags.is_empty();
+        *flags &= entry.analysis_flags;
+        if is_amended {
+            *flags |= std::mem::take(&mut added);
+        }
+    };
+    amend(annotations);
+    for subframe in &mut annotations.later_subframes {
+        amend(subframe);
     }
 }
 
@@ -171,6 +181,16 @@ impl Store {
     ) -> Result<(), Error> {
         self.try_visit_frames(frames, never_breaking(visit))?;
         Ok(())
+    }
+
+    /// Visits the packets of `flow` in `frames`, which must be in ascending order. An A-MSDU may hold several.
+    pub(crate) fn visit_packets(
+        &self,
+        flow: FlowId,
+        frames: &[FrameNo],
+        mut visit: impl FnMut(AnnotatedFrame),
+    ) -> Result<(), Error> {
+        self.visit_frames(frames, |frame| frame.packets_of(flow).for_each(&mut visit))
     }
 
     /// Reads the first batch of `range` from its spool file into `buffer`, and returns the batch's index entries.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Error, Index, IndexedFrame, NO_FLOW, NO_FRAME, SpoolFile, SpoolRecord, Store};
 use crate::analysis::{Amendment, Analysis};
 use crate::base::background::drop_in_background;
-use crate::base::units::FrameNo;
+use crate::base::units::{FlowId, FrameNo};
 use crate::capture::Frame;
 
 /// A spool file is full at this size, which keeps offsets into it well inside a `u32`.
@@ -31,6 +31,7 @@ struct Uncommitted {
     spool_bytes: Vec<u8>,
     entries: Vec<IndexedFrame>,
     amendments: Vec<(FrameNo, Amendment)>,
+    further_flows: Vec<(FlowId, FrameNo)>,
 }
 
 /// Fills a [`Store`]. Frames are appended one at a time, and readers see them at the next commit.
@@ -104,7 +105,7 @@ impl StoreWriter {
         let spool_end = committed_bytes + uncommitted.spool_bytes.len() as u64;
         uncommitted.entries.push(IndexedFrame {
             time: frame.meta.time.unwrap_or_default(),
-            analysis_flags: annotations.analysis_flags(),
+            analysis_flags: annotations.analysis_flags_of_frame(),
             wire_len: frame.meta.wire_len,
             flow: annotations.flow.map_or(NO_FLOW, |flow| flow.id.0),
             spool_end: spool_end as u32,
@@ -112,6 +113,11 @@ impl StoreWriter {
             reassembled_in: NO_FRAME,
         });
         uncommitted.amendments.extend(analysis.amendments());
+        for flow in annotations.later_subframes.iter().filter_map(|subframe| subframe.flow) {
+            if !annotations.is_in(flow.id) {
+                uncommitted.further_flows.push((flow.id, annotations.number));
+            }
+        }
 
         let committed_frames = self.open.as_ref().map_or(0, |open| open.frames);
         let spool_frames = committed_frames + uncommitted.entries.len();
@@ -124,7 +130,7 @@ impl StoreWriter {
 
     /// Writes out what has been appended, and makes it visible to readers.
     pub(crate) fn commit(&mut self) -> Result<(), Error> {
-        let Uncommitted { spool_bytes, entries, amendments } = &mut self.uncommitted;
+        let Uncommitted { spool_bytes, entries, amendments, further_flows } = &mut self.uncommitted;
         if entries.is_empty() {
             return Ok(());
         }
@@ -155,6 +161,7 @@ impl StoreWriter {
         if let Some(newest) = index.spools.back_mut() {
             newest.entries.append(entries);
         }
+        index.further_flows.extend(further_flows.drain(..));
         for (frame, amendment) in amendments.drain(..) {
             // A bounded store may have discarded the frame.
             if let Some(entry) = index.entry_mut(frame) {
@@ -174,6 +181,8 @@ impl Index {
         self.spools.push_back(spool);
         if self.spools.len() > max_spools {
             drop_in_background(self.spools.pop_front());
+            let oldest = self.spools.front().map_or(0, |spool| spool.first_frame);
+            self.further_flows.retain(|(_, frame)| frame.0 >= oldest);
         }
     }
 }

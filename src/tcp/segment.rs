@@ -25,6 +25,8 @@ pub(crate) struct Arrival<'a> {
     pub at: Moment,
     /// The time since an identical packet passed, if one did and this is not just the capture's copy of it.
     pub repeat_after: Option<TimeDelta>,
+    /// Its 802.11 header says that the radio has tried to send it before.
+    pub is_link_retry: bool,
 }
 
 /// A segment placed in its sender's stream, with the context that loss detection needs.
@@ -43,6 +45,8 @@ pub(super) struct Segment<'a> {
     pub order: SendOrder,
     /// The time since an identical packet passed, if one did.
     pub repeat_after: Option<TimeDelta>,
+    /// Its 802.11 header says that the radio has tried to send it before.
+    pub is_link_retry: bool,
     /// How many IP ids the sender skipped before this segment. It is negative if the segment was overtaken.
     pub skipped_ids: i32,
     /// The sender had no reason to send a bare ACK since its previous packet, so the skipped ids were not those of

@@ -4,6 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::support::encapsulations::encapsulations;
+use super::support::links::*;
+use super::support::{Client, Server, udp_packet};
 use super::{OwnedFrame, seeded};
 use crate::base::units::Timestamp;
 use crate::capture::{Frame, LinkType, Source};
@@ -32,6 +34,49 @@ fn a_frame_cut_at_any_length_is_still_read() {
         check_frames(&frames, "");
         for frame in &mut frames {
             frame.meta.wire_len = whole.len() as u32;
+        }
+        check_frames(&frames, "");
+    }
+}
+
+/// Frames of each kind that 802.11 has a decoder for, without radio headers.
+fn wifi_frames() -> Vec<Vec<u8>> {
+    let to_station = [STATION, ACCESS_POINT, ACCESS_POINT];
+    let elements = b"\0\x04Cafe\x01\x02\x82\x6c\x03\x01\x06\x30\x0c\x01\0\0\x0f\xac\x04\x01\0\0\x0f\xac\x04";
+    let datagram = udp_packet("192.0.2.1:4000", "192.0.2.2:9", b"odd");
+    vec![
+        wlan_frame(0x80, 0, to_station, &[&[0; 12], &elements[..]].concat()),
+        wlan_frame(0xb0, 0, to_station, b"\0\0\x02\0\x01\0"),
+        wlan_frame(0x10, 0, to_station, b"\x01\0\x11\0\x01\xc0"),
+        wlan_data(Server, 0, &eapol_packet(0, &[1, 1, 0, 5, 25])),
+        wlan_data(Server, 0, &key_message(1)),
+        wlan_data(Client, 0, &key_message(2)),
+        wlan_frame(0xc0, 0, to_station, b"\x0f\0"),
+        a_msdu(Server, 0, &[&datagram, &datagram, &datagram]),
+    ]
+}
+
+#[test]
+fn a_frame_of_any_link_with_any_byte_changed_is_still_read() {
+    let mut originals: Vec<_> =
+        encapsulations().into_iter().map(|each| (LinkType(each.link.0), each.frame)).collect();
+    for frame in wifi_frames() {
+        originals.push((LinkType::RADIOTAP, with_radiotap(0, &frame)));
+        originals.push((LinkType::IEEE802_11, frame));
+    }
+    for (link, original) in originals {
+        let mut changed = Vec::new();
+        for offset in 0..original.len() {
+            changed.push(original[..offset].to_vec());
+            for byte in [0, 0x0b, 0xff] {
+                changed.push([&original[..offset], &[byte], &original[offset + 1..]].concat());
+            }
+        }
+        let mut frames: Vec<_> = changed.iter().map(|bytes| Frame::new(Timestamp(0), link, bytes)).collect();
+        check_frames(&frames, "");
+        frames.retain(|frame| frame.data.len() < original.len());
+        for frame in &mut frames {
+            frame.meta.wire_len = original.len() as u32;
         }
         check_frames(&frames, "");
     }

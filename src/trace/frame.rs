@@ -63,6 +63,8 @@ impl TracedTcp {
 #[derive(Clone, Debug)]
 pub(crate) struct TracedFrame {
     pub number: FrameNo,
+    /// Where its subframe starts, if it is in an A-MSDU and is not the first. Otherwise 0.
+    pub later_subframe_start: u32,
     /// Counted from the flow's first frame. It never falls, even where the capture's clock does.
     pub time: TimeDelta,
     /// The side that it comes from. An ICMP error travels towards the sender of the packet that it quotes.

@@ -19,7 +19,7 @@ pub(crate) use segments::{HttpHalf, MappedSegment, SegmentMap};
 
 use crate::analysis::Annotations;
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
-use crate::decode::{Transport, decode};
+use crate::decode::Transport;
 use crate::fields::{AnnotatedFrame, Summary, whole_datagram};
 use crate::flow::{Pair, Side};
 use crate::proto::http::Privacy;
@@ -55,17 +55,18 @@ impl Default for FlowTrace {
 impl FlowTrace {
     /// Reads all of `flow` that `store` holds.
     pub(crate) fn read(store: &Store, flow: FlowId) -> Result<FlowTrace, store::Error> {
-        FlowTrace::read_frames(store, &store.frames_of(flow, store.frames()), Privacy::Ordinary)
+        FlowTrace::read_frames(store, flow, &store.frames_of(flow, store.frames()), Privacy::Ordinary)
     }
 
-    /// Reads `frames`, which must be of one flow and in order.
+    /// Reads `frames`, which must be of `flow` and in order.
     pub(crate) fn read_frames(
         store: &Store,
+        flow: FlowId,
         frames: &[FrameNo],
         privacy: Privacy,
     ) -> Result<FlowTrace, store::Error> {
         let mut trace = FlowTrace { privacy, ..FlowTrace::default() };
-        store.visit_frames(frames, |view| trace.on_frame(view))?;
+        store.visit_packets(flow, frames, |view| trace.on_frame(view))?;
         Ok(trace)
     }
 
@@ -76,12 +77,13 @@ impl FlowTrace {
         if annotations.copy_of.is_some() {
             return;
         }
-        let packet = decode(view.frame);
-        let transport = whole_datagram(view, &packet).map_or(packet.transport, |whole| whole.transport);
+        let packet = view.decode();
+        let packet = whole_datagram(view, &packet).unwrap_or(packet);
         self.client = if flow.from_client { flow.from } else { !flow.from };
         self.latest_time = self.latest_time.max(flow.since_first);
         let mut frame = TracedFrame {
             number: annotations.number,
+            later_subframe_start: annotations.later_subframe_start,
             time: self.latest_time,
             from: flow.from,
             payload_len: 0,
@@ -91,7 +93,7 @@ impl FlowTrace {
             is_icmp_error: false,
         };
 
-        let ports = match &transport {
+        let ports = match &packet.transport {
             Some(Transport::Tcp(tcp)) => {
                 frame.payload_len = tcp.payload_len;
                 frame.tcp = TracedTcp::new(tcp, annotations);
@@ -152,7 +154,8 @@ impl FlowTrace {
 
 /// A frame's line in the packet list without the analysis's verdicts, which a trace keeps as flags. `None` if it is empty.
 fn summary_without_verdicts(view: AnnotatedFrame, privacy: Privacy) -> Option<Box<str>> {
-    let annotations = Annotations { tcp: None, quic: None, ..view.annotations.clone() };
+    let annotations =
+        Annotations { tcp: None, quic: None, later_subframes: Vec::new(), ..view.annotations.clone() };
     let info = Summary::for_report(AnnotatedFrame { annotations: &annotations, ..view }, privacy).info;
     (!info.is_empty()).then(|| info.into_boxed_str())
 }

@@ -113,7 +113,7 @@ fn figures(flow: &FlowRecord) -> Vec<Block> {
     ];
     let known = figures.into_iter().filter_map(|(label, value)| Some(Figure::new(label, value?)));
     let mut blocks = vec![Block::Figures(known.collect())];
-    if let Some(whereabouts) = words::tenant_and_nat(flow) {
+    if let Some(whereabouts) = words::whereabouts(flow) {
         blocks.push(Block::paragraph(whereabouts));
     }
 
@@ -166,7 +166,7 @@ impl<'a> StoredFlow<'a> {
         if self.frames.is_empty() {
             return Ok(None);
         }
-        let whole_flow = WholeFlowCharts::read(self.store, &self.frames)?;
+        let whole_flow = WholeFlowCharts::read(self.store, self.id, &self.frames)?;
         let map = self.segmentation_map(&whole_flow)?;
         let sender_role = whole_flow.sender_role();
         let mut charts = Vec::new();
@@ -179,7 +179,8 @@ impl<'a> StoredFlow<'a> {
     fn ladder(&self) -> Result<Ladder, store::Error> {
         let shown: Vec<_> =
             self.ladder_positions().into_iter().map(|position| self.frames[position]).collect();
-        Ok(FlowTrace::read_frames(self.store, &shown, self.privacy)?.ladder_with_omissions(&self.frames))
+        Ok(FlowTrace::read_frames(self.store, self.id, &shown, self.privacy)?
+            .ladder_with_omissions(&self.frames))
     }
 
     /// The positions in `frames` that the ladder shows: both ends, the first trouble of each kind, and the evidence
@@ -221,8 +222,12 @@ impl<'a> StoredFlow<'a> {
         let start = exchange.and_then(|exchange| exchange.frames.first());
         let skipped = start.map_or(0, |start| self.frames.partition_point(|frame| frame < start));
         let rest = &self.frames[skipped..];
-        let trace =
-            FlowTrace::read_frames(self.store, &rest[..rest.len().min(FRAMES_FOR_A_MAP)], self.privacy)?;
+        let trace = FlowTrace::read_frames(
+            self.store,
+            self.id,
+            &rest[..rest.len().min(FRAMES_FOR_A_MAP)],
+            self.privacy,
+        )?;
 
         let (subject, map) = if let Some(exchange) = exchange
             && let Some(map) = SegmentMap::of_http(&trace, exchange, HttpHalf::Response, self.record)

@@ -26,6 +26,8 @@ pub(crate) enum HttpHalf {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MappedSegment {
     pub frame: FrameNo,
+    /// Which of that frame's packets it is, as its annotations say.
+    pub later_subframe_start: u32,
     /// Counted from the message's first segment.
     pub time: TimeDelta,
     /// The bytes of the message that it carried, counted from the message's first. The range is never empty.
@@ -100,6 +102,7 @@ impl SegmentMap {
             }
             segments.push(MappedSegment {
                 frame: frame.number,
+                later_subframe_start: frame.later_subframe_start,
                 time,
                 bytes: (overlap.start - message.start) as u64..(overlap.end - message.start) as u64,
                 payload_len: frame.payload_len,

@@ -50,14 +50,15 @@ impl Needle {
 
     /// Whether it is in a frame's own bytes, or in those that were decrypted or reassembled at that frame.
     fn is_in_frame(&self, view: AnnotatedFrame) -> bool {
-        let annotations = view.annotations;
         let is_in = |bytes: &[u8]| self.pattern.is_match(bytes);
         let is_in_message =
             |content: &Content| matches!(content, Content::Joined { bytes, .. } if is_in(bytes));
         is_in(view.frame.data)
-            || is_in(&annotations.plaintext.bytes)
-            || annotations.messages.iter().any(|message| is_in_message(&message.content))
-            || annotations.datagram.as_ref().is_some_and(|datagram| is_in(&datagram.bytes))
+            || view.annotations.of_each_packet().any(|annotations| {
+                is_in(&annotations.plaintext.bytes)
+                    || annotations.messages.iter().any(|message| is_in_message(&message.content))
+                    || annotations.datagram.as_ref().is_some_and(|datagram| is_in(&datagram.bytes))
+            })
     }
 }
 

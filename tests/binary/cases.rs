@@ -93,6 +93,11 @@ fn traffic_that_analyzers_often_misread_is_read_correctly() {
 }
 
 #[test]
+fn the_links_that_hosts_own_tools_write_are_read() {
+    check_folder("links", 8);
+}
+
+#[test]
 fn diagnoses_agree_with_the_faults_that_the_link_injected() {
     check_folder("diagnosis", 11);
 }

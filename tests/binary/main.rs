@@ -34,6 +34,7 @@ mod layers;
 mod lessons;
 mod library;
 mod limits;
+mod links;
 mod live_capture;
 mod outcomes;
 mod pictures;

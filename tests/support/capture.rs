@@ -23,6 +23,10 @@ impl LinkNumber {
     pub(crate) const LOOP: LinkNumber = LinkNumber(108);
     pub(crate) const LINUX_SLL: LinkNumber = LinkNumber(113);
     pub(crate) const RADIOTAP: LinkNumber = LinkNumber(127);
+    pub(crate) const PRISM: LinkNumber = LinkNumber(119);
+    pub(crate) const USER2: LinkNumber = LinkNumber(149);
+    pub(crate) const NFLOG: LinkNumber = LinkNumber(239);
+    pub(crate) const PKTAP: LinkNumber = LinkNumber(258);
     pub(crate) const LINUX_SLL2: LinkNumber = LinkNumber(276);
 }
 

@@ -1,5 +1,6 @@
 //! One DNS query in each link layer and tunnel that wirelab decodes.
 
+use super::links::*;
 use super::*;
 
 pub(crate) struct Encapsulation {
@@ -38,6 +39,10 @@ pub(crate) fn encapsulations() -> Vec<Encapsulation> {
     let radiotap = [RADIOTAP_WITH_FCS, &qos_data, b"FCS!"].concat();
     let erspan = tunnel(GRE, &[GRE_WITH_ERSPAN, &ethernet].concat());
     let vxlan = udp_packet("192.0.2.8:50000", "192.0.2.9:4789", &[VXLAN, &ethernet].concat());
+    let gtp = udp_packet("192.0.2.8:2152", "192.0.2.9:2152", &gtp_message(0xff, 7, &query));
+    let pktap = [pktap_header(1, "en0", true, "dig"), ethernet.clone()].concat();
+    let prism = [&b"\x44\0\0\0\x0c\0\0\0wlan"[..], &qos_data].concat();
+    let avs = [&b"\x80\x21\x10\x01\0\0\0\x08"[..], &qos_data].concat();
 
     let all = [
         (LinkNumber::ETHERNET, tagged, "eth:ieee8021ad:vlan:vlan:vlan:ip"),
@@ -55,6 +60,15 @@ pub(crate) fn encapsulations() -> Vec<Encapsulation> {
         (LinkNumber::RAW, tunnel(GRE, &after(GRE_WITH_KEY)), "ip:gre:ip"),
         (LinkNumber::RAW, erspan, "ip:gre:erspan:eth:ip"),
         (LinkNumber::RAW, vxlan, "ip:udp:vxlan:eth:ip"),
+        (LinkNumber::RAW, gtp, "ip:udp:gtp:ip"),
+        (LinkNumber::NFLOG, nflog_frame(u16::to_le_bytes, 3, &query), "nflog:ip"),
+        (LinkNumber::NFLOG, nflog_frame(u16::to_be_bytes, 3, &query), "nflog:ip"),
+        (LinkNumber::PKTAP, pktap, "pktap:eth:ip"),
+        (LinkNumber::USER2, after(&pktap_header(12, "pdp_ip0", true, "dig")), "pktap:ip"),
+        (LinkNumber::PRISM, prism, "prism:wlan:llc:ip"),
+        (LinkNumber::PRISM, avs, "wlancap:wlan:llc:ip"),
+        (LinkNumber::ETHERNET, wlan_data(Client, PROTECTED, &with_snap(&query)), "wlan:llc:ip"),
+        (LinkNumber::IEEE802_11, a_msdu(Client, 0, &[&query]), "wlan:wlan_aggregate:llc:ip"),
     ];
     all.into_iter().map(|(link, frame, protocols)| Encapsulation { link, frame, protocols }).collect()
 }

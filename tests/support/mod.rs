@@ -8,6 +8,7 @@ pub(super) mod browsing;
 mod capture;
 pub(super) mod encapsulations;
 pub(super) mod file_parts;
+pub(super) mod links;
 pub(super) mod namespace;
 mod packets;
 mod tcp;

@@ -54,7 +54,8 @@ impl Analysis {
             CopyVerdict::Repeat { after } => Some(after),
             _ => None,
         };
-        let arrival = Arrival { from, ip: routed.ip, tcp: segment, at: self.at, repeat_after };
+        let is_link_retry = routed.seen.is_link_retry;
+        let arrival = Arrival { from, ip: routed.ip, tcp: segment, at: self.at, repeat_after, is_link_retry };
         self.track_segment(routed, arrival, slot, membership, reuses_ports);
         if segment.has(Flags::SYN) && self.flows.len() >= MIN_FLOWS_TO_CACHE {
             self.cache_syn(&arrival, routed.interface, slot);

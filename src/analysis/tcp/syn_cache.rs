@@ -51,8 +51,14 @@ impl CachedSyn {
             named_capture_host: self.named_capture_host,
             ..TcpFlow::default()
         });
-        let arrival =
-            Arrival { from: Side::First, ip: &self.ip, tcp: &self.tcp, at: self.at, repeat_after: None };
+        let arrival = Arrival {
+            from: Side::First,
+            ip: &self.ip,
+            tcp: &self.tcp,
+            at: self.at,
+            repeat_after: None,
+            is_link_retry: false,
+        };
         state.clock.on_segment(&arrival, self.interface);
         // A first segment has no earlier frames to revise.
         let mut revisions = Vec::new();

@@ -95,50 +95,60 @@ pub(crate) mod cisco_hdlc {
     pub(crate) const LEN: usize = 4;
 }
 
-/// Radiotap, whose numbers are little-endian.
-pub(crate) mod radiotap {
+/// The fixed part of an NFLOG frame, and the value of its first attribute.
+pub(crate) mod nflog {
     use crate::decode::layout::ByteRange;
 
-    pub(crate) const HEADER_LEN: ByteRange = 2..4;
-    /// The first of the words whose bits say which optional fields follow.
-    pub(crate) const PRESENT: ByteRange = 4..8;
-    pub(crate) const FIXED_LEN: usize = 8;
+    pub(crate) const FAMILY: ByteRange = 0..1;
+    pub(crate) const VERSION: ByteRange = 1..2;
+    pub(crate) const GROUP: ByteRange = 2..4;
+    /// In the value of the packet header attribute.
+    pub(crate) const ETHER_TYPE: ByteRange = 0..2;
+    /// In the value of the packet header attribute.
+    pub(crate) const HOOK: ByteRange = 2..3;
 }
 
-/// Per-Packet Information, whose numbers are little-endian.
-pub(crate) mod ppi {
+/// macOS's PKTAP header (XNU's bsd/net/pktap.h), whose numbers are little-endian.
+pub(crate) mod pktap {
     use crate::decode::layout::ByteRange;
 
-    pub(crate) const HEADER_LEN: ByteRange = 2..4;
-    pub(crate) const LINK_TYPE: ByteRange = 4..8;
-    pub(crate) const FIXED_LEN: usize = 8;
-}
+    /// Both versions have their flags here.
+    pub(crate) const FLAGS: ByteRange = 36..40;
+    pub(crate) const INCOMING_BIT: u32 = 0x1;
+    pub(crate) const OUTGOING_BIT: u32 = 0x2;
+    pub(crate) const VERSION_2_BIT: u32 = 0x8_0000;
+    pub(crate) const INTERFACE_NAME_LEN: usize = 24;
+    pub(crate) const PROCESS_NAME_LEN: usize = 17;
 
-/// The IEEE 802.11 MAC header.
-pub(crate) mod wlan {
-    use crate::decode::layout::ByteRange;
+    pub(crate) mod v1 {
+        use crate::decode::layout::ByteRange;
 
-    /// The first byte of the frame control field.
-    pub(crate) const TYPE_AND_SUBTYPE: ByteRange = 0..1;
-    pub(crate) const TYPE_MASK: u8 = 0x0c;
-    pub(crate) const SUBTYPE_MASK: u8 = 0xf0;
-    /// The second byte of the frame control field.
-    pub(crate) const FLAGS: ByteRange = 1..2;
-    pub(crate) const TO_DS_BIT: u8 = 0x01;
-    pub(crate) const FROM_DS_BIT: u8 = 0x02;
-    pub(crate) const MORE_FRAGMENTS_BIT: u8 = 0x04;
-    pub(crate) const RETRY_BIT: u8 = 0x08;
-    pub(crate) const PROTECTED_BIT: u8 = 0x40;
-    /// In a QoS data frame, this says that an HT control field is present.
-    pub(crate) const ORDER_BIT: u8 = 0x80;
-    pub(crate) const FRAME_CONTROL_LEN: usize = 2;
-    pub(crate) const RECEIVER: ByteRange = 4..10;
-    pub(crate) const TRANSMITTER: ByteRange = 10..16;
-    /// The first byte of the sequence control field.
-    pub(crate) const FRAGMENT_NUMBER: ByteRange = 22..23;
-    pub(crate) const FRAGMENT_NUMBER_MASK: u8 = 0x0f;
-    /// The header of a management frame, and the start of a data frame's.
-    pub(crate) const BASIC_LEN: usize = 24;
+        pub(crate) const HEADER_LEN: ByteRange = 0..4;
+        pub(crate) const RECORD_TYPE: ByteRange = 4..8;
+        pub(crate) const LINK_TYPE: ByteRange = 8..12;
+        pub(crate) const INTERFACE_NAME_START: usize = 12;
+        pub(crate) const FAMILY: ByteRange = 40..44;
+        pub(crate) const PID: ByteRange = 52..56;
+        pub(crate) const PROCESS_NAME_START: usize = 56;
+        pub(crate) const EFFECTIVE_PID: ByteRange = 84..88;
+        pub(crate) const EFFECTIVE_NAME_START: usize = 88;
+        pub(crate) const MIN_LEN: usize = 108;
+    }
+
+    /// The names follow the fixed part. A byte gives the offset of each, or is 0 if there is none.
+    pub(crate) mod v2 {
+        use crate::decode::layout::ByteRange;
+
+        pub(crate) const HEADER_LEN: ByteRange = 0..1;
+        pub(crate) const INTERFACE_NAME_OFFSET: ByteRange = 3..4;
+        pub(crate) const PROCESS_NAME_OFFSET: ByteRange = 4..5;
+        pub(crate) const EFFECTIVE_NAME_OFFSET: ByteRange = 5..6;
+        pub(crate) const LINK_TYPE: ByteRange = 6..8;
+        pub(crate) const FAMILY: ByteRange = 16..20;
+        pub(crate) const PID: ByteRange = 28..32;
+        pub(crate) const EFFECTIVE_PID: ByteRange = 32..36;
+        pub(crate) const MIN_LEN: usize = 40;
+    }
 }
 
 /// ARP (RFC 826). The places of the addresses are those for IPv4 over Ethernet.

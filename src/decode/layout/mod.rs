@@ -7,11 +7,13 @@ mod link;
 mod network;
 mod transport;
 mod tunnel;
+mod wifi;
 
 pub(crate) use link::*;
 pub(crate) use network::*;
 pub(crate) use transport::*;
 pub(crate) use tunnel::*;
+pub(crate) use wifi::*;
 
 /// The bytes of one field, counted from the start of its header.
 pub(crate) type ByteRange = std::ops::Range<usize>;

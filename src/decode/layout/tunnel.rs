@@ -68,3 +68,28 @@ pub(crate) mod geneve {
     pub(crate) const VNI: ByteRange = 4..7;
     pub(crate) const FIXED_LEN: usize = 8;
 }
+
+/// GTP-U, the tunnel of mobile networks (3GPP TS 29.281 section 5).
+pub(crate) mod gtp {
+    use crate::decode::layout::ByteRange;
+
+    pub(crate) const FLAGS: ByteRange = 0..1;
+    pub(crate) const VERSION_MASK: u8 = 0xe0;
+    /// It is clear in GTP', a protocol for billing.
+    pub(crate) const PROTOCOL_TYPE_BIT: u8 = 0x10;
+    pub(crate) const EXTENSION_BIT: u8 = 0x04;
+    pub(crate) const SEQUENCE_BIT: u8 = 0x02;
+    pub(crate) const N_PDU_BIT: u8 = 0x01;
+    pub(crate) const MESSAGE_TYPE: ByteRange = 1..2;
+    /// It counts all that follows the fixed header.
+    pub(crate) const LENGTH: ByteRange = 2..4;
+    pub(crate) const TEID: ByteRange = 4..8;
+    pub(crate) const FIXED_LEN: usize = 8;
+    // These three are all present if the flag of any is set.
+    pub(crate) const SEQUENCE: ByteRange = 8..10;
+    pub(crate) const N_PDU: ByteRange = 10..11;
+    pub(crate) const FIRST_EXTENSION_TYPE: ByteRange = 11..12;
+    pub(crate) const LEN_WITH_OPTIONS: usize = 12;
+    /// An extension header's first byte is its length in these units, and its last is the type of the next.
+    pub(crate) const EXTENSION_UNIT: usize = 4;
+}

@@ -5,8 +5,8 @@ use crate::base::units::Timestamp;
 use crate::decode::checksum::ChecksumStatus;
 use crate::decode::names::ValueNames;
 use crate::decode::{DecodeError, Packet, Proto};
-use crate::fields::{AnnotatedFrame, Summary};
-use crate::proto::{AppProtocol, Message};
+use crate::fields::{AnnotatedFrame, Summary, whole_datagram};
+use crate::proto::AppProtocol;
 
 /// The values of the `checksum.status` fields. The first three are Wireshark's.
 pub(crate) const CHECKSUM_STATUS: ValueNames =
@@ -61,18 +61,25 @@ pub(crate) fn filter_name(proto: Proto) -> &'static str {
         Proto::ServiceVlan => "ieee8021ad",
         Proto::Llc => "llc",
         Proto::Sll | Proto::Sll2 => "sll",
+        Proto::Nflog => "nflog",
+        Proto::Pktap => "pktap",
         Proto::Null => "null",
         Proto::Ppp => "ppp",
         Proto::Pppoe | Proto::PppoeDiscovery => "pppoe",
         Proto::CiscoHdlc => "chdlc",
         Proto::Radiotap => "radiotap",
         Proto::Ppi => "ppi",
-        Proto::Wlan => "wlan",
+        Proto::Prism => "prism",
+        Proto::Avs => "wlancap",
+        Proto::Wlan | Proto::WlanManagement => "wlan",
+        Proto::Subframe => "wlan_aggregate",
+        Proto::Eapol => "eapol",
         Proto::Mpls => "mpls",
         Proto::Gre => "gre",
         Proto::Erspan => "erspan",
         Proto::Vxlan => "vxlan",
         Proto::Geneve => "geneve",
+        Proto::Gtp => "gtp",
         Proto::Arp => "arp",
         Proto::Ipv4 => "ip",
         Proto::Ipv6 | Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => {
@@ -94,13 +101,8 @@ pub(crate) fn is_extension(proto: Proto) -> bool {
     )
 }
 
-/// Adds the frame's own fields. `reassembled` is the IP datagram that it completes, if any.
-pub(crate) fn walk(
-    out: &mut FieldWriter,
-    view: AnnotatedFrame,
-    packet: &Packet,
-    reassembled: Option<&Packet>,
-) {
+/// Adds the frame's own fields.
+pub(crate) fn walk(out: &mut FieldWriter, view: AnnotatedFrame) {
     let AnnotatedFrame { frame, annotations } = view;
     if out.wants("_ws") {
         let summary = Summary::of(view);
@@ -135,24 +137,39 @@ pub(crate) fn walk(
     out.add_derived(&INTERFACE, frame.meta.interface);
     out.add_derived_if_some(&DIRECTION, frame.meta.direction());
     if out.wants_field(&PROTOCOLS) {
-        out.add_derived(&PROTOCOLS, protocol_stack(packet, reassembled, &annotations.messages));
+        out.add_derived(&PROTOCOLS, protocol_stack(view));
     }
     for comment in frame.comments {
         out.add_derived(&COMMENT, comment.as_str());
     }
-    out.add_derived_if_some(&COPY_OF, annotations.copy_of);
-    out.add_derived_if_some(&FLOW, annotations.flow.map(|flow| flow.id.0));
+    for packet in annotations.of_each_packet() {
+        out.add_derived_if_some(&COPY_OF, packet.copy_of);
+        out.add_derived_if_some(&FLOW, packet.flow.map(|flow| flow.id.0));
+    }
 }
 
 /// The filter names of a frame's protocols, outermost first, such as "eth:ip:tcp:http".
-fn protocol_stack(packet: &Packet, reassembled: Option<&Packet>, messages: &[Message]) -> String {
-    let inner_layers = reassembled.into_iter().flat_map(|datagram| &datagram.layers);
-    let mut names: Vec<_> =
-        packet.layers.iter().chain(inner_layers).map(|layer| filter_name(layer.proto)).collect();
-    for message in messages {
-        let name = message.kind.dissector().protocol().filter_name();
-        if !names.contains(&name) {
-            names.push(name);
+fn protocol_stack(frame: AnnotatedFrame) -> String {
+    let mut names = Vec::new();
+    for view in frame.packets() {
+        let packet = view.decode();
+        let reassembled = whole_datagram(view, &packet);
+        let inner_layers = reassembled.iter().flat_map(|datagram| &datagram.layers);
+        let first_name = names.len();
+        // The body of a management frame is part of its 802.11 layer.
+        for layer in packet
+            .own_layers()
+            .iter()
+            .chain(inner_layers)
+            .filter(|layer| layer.proto != Proto::WlanManagement)
+        {
+            names.push(filter_name(layer.proto));
+        }
+        for message in &view.annotations.messages {
+            let name = message.kind.dissector().protocol().filter_name();
+            if !names[first_name..].contains(&name) {
+                names.push(name);
+            }
         }
     }
     names.join(":")

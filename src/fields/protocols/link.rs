@@ -1,10 +1,10 @@
-//! The fields of the link layers and of ARP, and their parts of the summary line.
+//! The fields of the wired link layers and of ARP, and their parts of the summary line.
 
 use super::prelude::*;
 use crate::decode::arp::{Arp, REPLY, REQUEST};
 use crate::decode::ethernet::is_length;
 use crate::decode::layout::{
-    ByteRange, MAC_LEN, arp, cisco_hdlc, ethernet, llc, null, pppoe, radiotap, sll, sll2, vlan, wlan,
+    ByteRange, MAC_LEN, arp, cisco_hdlc, ethernet, llc, null, pppoe, sll, sll2, vlan,
 };
 use crate::decode::link::ppp_protocol_start;
 use crate::decode::names::{ETHER_TYPES, PPP_PROTOCOLS, SAPS, ValueNames};
@@ -27,7 +27,6 @@ const PPPOE_CODES: ValueNames = &[
     (0x65, "Confirmation"),
     (0xa7, "Termination"),
 ];
-const WLAN_TYPES: ValueNames = &[(0, "Management"), (1, "Control"), (2, "Data")];
 /// The longest that padding makes a frame: Ethernet's minimum of 60 bytes, and two VLAN tags that were added later.
 const MAX_PADDED_FRAME_LEN: usize = 60 + 2 * 4;
 
@@ -42,9 +41,6 @@ fields! {
         PPP = field("ppp", "Point-to-Point Protocol", Protocol, "Carries packets over a link that has only two ends.");
         PPPOE = field("pppoe", "PPP over Ethernet", Protocol, "Carries one subscriber's PPP session across an Ethernet.");
         CHDLC = field("chdlc", "Cisco HDLC", Protocol, "Carries packets over a serial link.");
-        RADIOTAP = field("radiotap", "Radiotap", Protocol, "The capturing radio's notes on the frame; they were not on the air.");
-        PPI = field("ppi", "Per-Packet Information", Protocol, "The capturing tool's notes on the frame; they were not on the air.");
-        WLAN = field("wlan", "IEEE 802.11", Protocol, "Carries a packet across one Wi-Fi hop.");
         ARP = field("arp", "Address Resolution Protocol", Protocol, "Finds the network card that has an IPv4 address on this link.");
     }
     ETHERNET_HEADER {
@@ -73,16 +69,6 @@ fields! {
         PPPOE_CODE = field("pppoe.code", "Code", Hex(2), "A step of discovery, or 0 for a session's PPP data.").bytes(pppoe::CODE).selects_next_layer(PPPOE_CODES);
         SESSION = field("pppoe.session_id", "Session", Hex(4), "Tells this subscriber's session from others.").bytes(pppoe::SESSION_ID);
         PPPOE_LEN = field("pppoe.payload_length", "Payload length", Dec, "Bytes after this header.").bytes(pppoe::PAYLOAD_LEN);
-    }
-    WLAN_HEADER {
-        WLAN_TYPE = field("wlan.fc.type", "Type", Dec, "Only data frames carry other protocols.").bytes(wlan::TYPE_AND_SUBTYPE).mask(wlan::TYPE_MASK as u64).selects_next_layer(WLAN_TYPES);
-        SUBTYPE = field("wlan.fc.subtype", "Subtype", Dec, "The exact kind of frame within its type.").bytes(wlan::TYPE_AND_SUBTYPE).mask(wlan::SUBTYPE_MASK as u64);
-        TO_DS = field("wlan.fc.tods", "To the access point", Bool, "The frame goes from a station toward the wired network.").bytes(wlan::FLAGS).mask(wlan::TO_DS_BIT as u64);
-        FROM_DS = field("wlan.fc.fromds", "From the access point", Bool, "The frame goes from the wired network toward a station.").bytes(wlan::FLAGS).mask(wlan::FROM_DS_BIT as u64);
-        RETRY = field("wlan.fc.retry", "Retry", Bool, "The radio is sending this frame again.").bytes(wlan::FLAGS).mask(wlan::RETRY_BIT as u64);
-        PROTECTED = field("wlan.fc.protected", "Protected", Bool, "The payload is encrypted.").bytes(wlan::FLAGS).mask(wlan::PROTECTED_BIT as u64);
-        RECEIVER = field("wlan.ra", "Receiver", Mac, "The radio that should receive the frame.").bytes(wlan::RECEIVER).with_alias(&WLAN_ADDR);
-        TRANSMITTER = field("wlan.ta", "Transmitter", Mac, "The radio that sent the frame.").bytes(wlan::TRANSMITTER).with_alias(&WLAN_ADDR);
     }
     ARP_HEADER {
         HW_TYPE = field("arp.hw.type", "Hardware type", Dec, "The kind of link address.").bytes(arp::HARDWARE_TYPE).with_names(HARDWARE_TYPES);
@@ -114,8 +100,6 @@ fields! {
         FAMILY = field("null.family", "Family", Dec, "Names the protocol in the payload.").selects_next_layer(FAMILIES);
         PPP_PROTOCOL = field("ppp.protocol", "Protocol", Hex(4), "Names the protocol in the payload.").selects_next_layer(PPP_PROTOCOLS);
         CHDLC_PROTOCOL = field("chdlc.protocol", "Protocol", Hex(4), "Names the protocol in the payload.").selects_next_layer(ETHER_TYPES);
-        RADIOTAP_LEN = field("radiotap.length", "Header length", Dec, "Where the 802.11 frame starts.").selects_next_layer(&[]);
-        WLAN_ADDR = field("wlan.addr", "Address", Mac, "The receiver's or the transmitter's address.");
     }
 }
 
@@ -131,9 +115,6 @@ pub(crate) fn walk(out: &mut FieldWriter, layer: &Layer, packet: &Packet) {
         Proto::Ppp => &PPP,
         Proto::Pppoe | Proto::PppoeDiscovery => &PPPOE,
         Proto::CiscoHdlc => &CHDLC,
-        Proto::Radiotap => &RADIOTAP,
-        Proto::Ppi => &PPI,
-        Proto::Wlan => &WLAN,
         _ => &ARP,
     };
     let bytes = out.data;
@@ -157,8 +138,6 @@ pub(crate) fn walk(out: &mut FieldWriter, layer: &Layer, packet: &Packet) {
         Proto::Ppp => out.read(&PPP_PROTOCOL, ppp_protocol_start(bytes).min(header_len)..header_len),
         Proto::Pppoe | Proto::PppoeDiscovery => out.read_fixed(PPPOE_HEADER),
         Proto::CiscoHdlc => out.read(&CHDLC_PROTOCOL, cisco_hdlc::PROTOCOL),
-        Proto::Radiotap => out.add(&RADIOTAP_LEN, radiotap::HEADER_LEN, header_len),
-        Proto::Wlan => out.read_fixed(WLAN_HEADER),
         Proto::Arp => {
             out.read_fixed(ARP_HEADER);
             if Arp::parse(bytes).is_some() {

@@ -23,6 +23,7 @@ mod ecn_congestion;
 mod host_drop;
 mod idle_timeout;
 mod ipv6_fallback;
+mod late_timestamps;
 mod local_proxy;
 mod lockstep;
 mod malformed;
@@ -46,6 +47,7 @@ mod tls_failure;
 mod unanswered_syn;
 mod undecoded;
 mod unreachable;
+mod wifi_failure;
 mod zero_window;
 
 /// What the file of a rule needs.
@@ -177,6 +179,7 @@ register_rules! {
     connection_refused::ConnectionRefused,
     unanswered_syn::UnansweredSyn,
     unreachable::Unreachable,
+    wifi_failure::WifiFailure,
     arp_unanswered::ArpUnanswered,
     ipv6_fallback::Ipv6Fallback,
     ping_loss::PingLoss,
@@ -191,4 +194,5 @@ register_rules! {
     request_unanswered::RequestUnanswered,
     server_error::ServerError,
     malformed::Malformed,
+    late_timestamps::LateTimestamps,
 }

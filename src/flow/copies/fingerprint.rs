@@ -4,7 +4,10 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
 
-use crate::decode::layout::{ethernet, geneve, vxlan, wlan};
+use crate::capture::nflog::attributes;
+use crate::decode::layout::{ethernet, geneve, gtp, nflog, vxlan, wlan};
+use crate::decode::nflog::kind;
+use crate::decode::pktap::Pktap;
 use crate::decode::tcp::{Flags, Tcp};
 use crate::decode::{Ip, Layer, Packet, Proto, Transport};
 
@@ -36,6 +39,11 @@ impl ObservationPoint {
         }
         ObservationPoint(hasher.finish() as u32)
     }
+
+    /// The point inside a tunnel, in a datagram whose fragments were seen at this point.
+    pub(crate) fn within(self, tunnel: &Packet, inner_ip: &Ip) -> ObservationPoint {
+        ObservationPoint::of(tunnel, inner_ip, self.0)
+    }
 }
 
 /// Hashes the part of a header that is the same for every packet that takes the same way.
@@ -46,6 +54,9 @@ fn hash_outer_layer(hasher: &mut impl Hasher, proto: Proto, header: &[u8]) {
         }
         Proto::Vxlan => header.get(vxlan::VNI),
         Proto::Geneve => header.get(geneve::VNI),
+        Proto::Gtp => header.get(gtp::TEID),
+        Proto::Nflog => return hash_firewall_rule(hasher, header),
+        Proto::Pktap => return hash_interface_and_direction(hasher, header),
         Proto::Wlan => header.get(wlan::RECEIVER.start..wlan::TRANSMITTER.end),
         // Only the presence of these counts.
         Proto::Ipv4 | Proto::Ipv6 | Proto::Gre => None,
@@ -53,6 +64,28 @@ fn hash_outer_layer(hasher: &mut impl Hasher, proto: Proto, header: &[u8]) {
     };
     hasher.write_u8(proto as u8);
     hasher.write(constant_part.unwrap_or_default());
+}
+
+/// Hashes what tells one rule of a firewall from another in its log: the group, the hook, the interfaces and the prefix.
+#[cold]
+fn hash_firewall_rule(hasher: &mut impl Hasher, header: &[u8]) {
+    hasher.write(header.get(..nflog::GROUP.end).unwrap_or_default());
+    for attribute in attributes(header) {
+        if matches!(
+            attribute.kind,
+            kind::PACKET_HEADER | kind::IN_INTERFACE..=kind::OUT_BRIDGE_PORT | kind::PREFIX
+        ) {
+            hasher.write(header.get(attribute.range).unwrap_or_default());
+        }
+    }
+}
+
+#[cold]
+fn hash_interface_and_direction(hasher: &mut impl Hasher, header: &[u8]) {
+    if let Some(header) = Pktap::new(header) {
+        hasher.write(header.name(&header.interface_name));
+        hasher.write_u8((header.is_outgoing() == Some(true)).into());
+    }
 }
 
 /// Identifies a packet by what is not changed by routers, by a NAT, or by a card that splits or joins segments.

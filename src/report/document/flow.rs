@@ -65,7 +65,7 @@ fn overview(flow: &FlowRecord) -> Vec<Block> {
         &format!("; frames {} to {}; filter: frame.flow == {}", flow.first_frame, flow.last_frame, flow.id);
 
     let mut blocks = vec![Block::paragraph(extent)];
-    if let Some(sentences) = words::tenant_and_nat(flow) {
+    if let Some(sentences) = words::whereabouts(flow) {
         blocks.push(Block::paragraph(sentences));
     }
     if let Some(delays) = &flow.delays {

@@ -100,6 +100,8 @@ fn last_exported_columns() -> Vec<Def> {
         Def::exported("vlans", |flow| Cell::spaced(flow.tenant.iter().flat_map(|tenant| tenant.vlans()))),
         Def::exported("translated_client", |flow| flow.translated.as_ref().map(|nat| nat.client.to_string())),
         Def::exported("translated_server", |flow| flow.translated.as_ref().map(|nat| nat.server.to_string())),
+        Def::exported("process", |flow| flow.process.as_ref().map(|process| process.name.clone())),
+        Def::exported("pid", |flow| Some(Value::Number(flow.process.as_ref()?.pid.into()))),
     ]
 }
 

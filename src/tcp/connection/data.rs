@@ -23,7 +23,7 @@ impl Connection {
         verdict: &mut SegmentVerdict,
         revisions: &mut Vec<Revision>,
     ) -> bool {
-        let &Arrival { from, ip, tcp, at, repeat_after } = arrival;
+        let &Arrival { from, ip, tcp, at, repeat_after, is_link_retry } = arrival;
         let spacing = self.senders[from].on_packet(arrival, self.handshake.offered_mss(from));
         let skipped_ids_are_data = spacing.skipped_ids > 0 && self.skipped_ids_are_data(arrival, &spacing);
         let is_in_opening = self.is_server_unheard(!from);
@@ -43,6 +43,7 @@ impl Connection {
             at,
             order: SendOrder { ip_id: ip.id, timestamps: tcp.options.timestamps },
             repeat_after,
+            is_link_retry,
             skipped_ids: spacing.skipped_ids,
             skipped_ids_are_data,
             since_previous: spacing.previous_packet.map(|previous| at.time - previous),

@@ -157,6 +157,10 @@ impl LossTracker {
         // Bytes that were seen before have no successor to be compared with, and are taken to be retransmitted.
         let mut send_time = SendTime::After;
         if let Some(successor) = reordering::successor(segment, filled, context) {
+            if reordering::is_retry_of_missed_frame(segment, successor, context) {
+                context.revisions.push(Revision::clear(successor.at.frame, AnalysisFlags::AFTER_GAP));
+                return AnalysisFlags::empty();
+            }
             send_time = reordering::compare_send_times(segment, successor, context);
             if send_time == SendTime::Before {
                 return self.on_overtaken_segment(segment, successor.at, context);

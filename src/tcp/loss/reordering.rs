@@ -57,6 +57,24 @@ pub(super) fn successor(
     if is_before_view { context.first_data } else { None }
 }
 
+/// Whether `segment` is Wi-Fi's own retry of a frame whose first try the capture missed.
+///
+/// The receiving radio puts such frames back in order, so TCP notices nothing. A retransmission may be retried too, but
+/// it needs a timeout or a receiver that has reported the hole.
+pub(super) fn is_retry_of_missed_frame(
+    segment: &Segment,
+    successor: SendStamp,
+    context: &SenderContext,
+) -> bool {
+    let scoreboard = &*context.scoreboard;
+    let is_reported_missing =
+        scoreboard.snd_una() < Some(segment.end) && scoreboard.snd_fack() > segment.start;
+    segment.is_link_retry
+        && !is_reported_missing
+        && segment.at.time - successor.at.time < MIN_RTO
+        && !context.ip_ids.compare(segment.order, successor.order).is_some_and(|order| order.is_gt())
+}
+
 /// When a late segment left its sender, relative to its successor in the stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SendTime {

@@ -143,7 +143,7 @@ pub(super) fn flow_chart(step: &CapturedStep, name: &str, filter: &str) -> Resul
 
     let store = &step.capture.store;
     let charts =
-        WholeFlowCharts::read(store, &store.frames_of(flow, step.frames.clone())).map_err(invalid)?;
+        WholeFlowCharts::read(store, flow, &store.frames_of(flow, step.frames.clone())).map_err(invalid)?;
     Ok(charts.into_charts().find(|(kind, _)| kind.name == name).map(|(_, chart)| chart))
 }
 

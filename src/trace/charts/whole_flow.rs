@@ -2,7 +2,7 @@
 
 use super::throughput::rate_step;
 use super::{FLOW_CHARTS, FlowChart, build_all};
-use crate::base::units::{FrameNo, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::flow::{Pair, Side};
 use crate::store::{self, Store};
 use crate::trace::{FlowTrace, TracedFrame};
@@ -75,14 +75,18 @@ impl SentData {
 }
 
 impl WholeFlowCharts {
-    /// Reads `frames`, which must be of one flow and in order.
-    pub(crate) fn read(store: &Store, frames: &[FrameNo]) -> Result<WholeFlowCharts, store::Error> {
+    /// Reads `frames`, which must be of `flow` and in order.
+    pub(crate) fn read(
+        store: &Store,
+        flow: FlowId,
+        frames: &[FrameNo],
+    ) -> Result<WholeFlowCharts, store::Error> {
         let mut trace = FlowTrace::default();
         let mut sent = Pair::<SentData>::default();
         let mut least_rtt = None;
         for stretch in frames.chunks(FRAMES_AT_A_TIME) {
             trace.frames.clear();
-            store.visit_frames(stretch, |view| trace.on_frame(view))?;
+            store.visit_packets(flow, stretch, |view| trace.on_frame(view))?;
             for side in Side::BOTH {
                 sent[side].on_frames(&trace, side);
             }

@@ -15,7 +15,6 @@ use super::tracing::{frames_of, read_trace};
 use super::{Link, Subject, View};
 use crate::base::text::{count, counted, duration};
 use crate::base::units::{FlowId, FrameNo};
-use crate::decode::decode;
 use crate::fields::whole_datagram;
 use crate::listing::hex::glyph;
 use crate::proto::http::HttpTransaction;
@@ -90,8 +89,11 @@ fn flight_style(segment: &MappedSegment) -> Style {
 fn preview(segment: &MappedSegment, store: &Store) -> String {
     let Ok(stored) = store.get(segment.frame) else { return String::new() };
     let len = PREVIEW_BYTES.min((segment.bytes.end - segment.bytes.start) as usize);
-    stored.with_view(|view| {
-        let packet = decode(view.frame);
+    stored.with_view(|frame| {
+        let mut packets = frame.packets();
+        let view = packets.find(|view| view.annotations.later_subframe_start == segment.later_subframe_start);
+        let view = view.unwrap_or(frame);
+        let packet = view.decode();
         let packet = whole_datagram(view, &packet).unwrap_or(packet);
         let payload = packet.bytes(packet.payload());
         payload.iter().skip(segment.payload_offset as usize).take(len).copied().map(glyph).collect()
@@ -221,8 +223,13 @@ impl SegmentsView {
             let mut exchanges = report.http.iter().map(Box::as_ref);
             let exchange = exchanges.find(|exchange| is_same_exchange(exchange, &opened)).unwrap_or(&opened);
             let first_frame = exchange.frames.first().copied().unwrap_or_default();
-            let (trace, _) =
-                read_trace(&store, &frames_of(&store, exchange.flow, held), first_frame, progress)?;
+            let (trace, _) = read_trace(
+                &store,
+                exchange.flow,
+                &frames_of(&store, exchange.flow, held),
+                first_frame,
+                progress,
+            )?;
             let is_partial = trace.frames.last().map(|last| last.number) < exchange.frames.last().copied();
             let map = SegmentMap::of_http(&trace, exchange, half, flow.as_ref());
             Ok(map.map(|map| LoadedMap { map, is_partial }))

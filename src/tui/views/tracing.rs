@@ -22,6 +22,7 @@ pub(crate) fn frames_of(store: &Store, flow: FlowId, held: Range<u32>) -> Vec<Fr
 /// Reads the part of a flow's `frames` that is around `near`. Gives its trace, and how many frames that leaves out.
 pub(crate) fn read_trace(
     store: &Store,
+    flow: FlowId,
     frames: &[FrameNo],
     near: FrameNo,
     progress: &Progress,
@@ -31,7 +32,7 @@ pub(crate) fn read_trace(
     let wanted = &frames[start..frames.len().min(start + MAX_FRAMES)];
     let mut trace = FlowTrace::default();
     let outcome = store.try_visit_frames(wanted, |view| {
-        trace.on_frame(view);
+        view.packets_of(flow).for_each(|packet| trace.on_frame(packet));
         let goes_on = progress.report(trace.frames.len(), wanted.len());
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });

@@ -17,6 +17,8 @@ fn flow_value(flow: &Value, name: &str) -> Option<Value> {
         ("flow", "") => &flow["id"],
         ("turns", "") => &flow["turns"]["count"],
         ("vni" | "vlans", "") => &flow["tenant"][name],
+        ("process", "") => &flow["process"]["name"],
+        ("pid", "") => &flow["process"]["pid"],
         ("c2s", key) => flow["client_to_server"].get(key)?,
         ("s2c", key) => flow["server_to_client"].get(key)?,
         // `rtt_at_most_ms` is a key of the flow itself, and the other RTT columns are keys of its `rtt_ms`.

@@ -39,7 +39,7 @@ pub(super) fn questions(store: &Store, flow: &FlowRecord, main: &MainTraffic) ->
     let mut timed = TimedSegments::default();
     let mut transfer = DataTransfer::default();
     let mut closing = ClosingSegments::default();
-    store.visit_frames(&store.frames_of(flow.id, store.frames()), |view| {
+    store.visit_packets(flow.id, &store.frames_of(flow.id, store.frames()), |view| {
         let Some(segment) = SegmentSummary::of(view, flow) else { return };
         handshake.on_segment(segment);
         closing.on_segment(segment);

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Not;
 
 use crate::base::units::{FrameNo, TimeDelta};
+use crate::decode::Transport;
 use crate::decode::tcp::Flags;
-use crate::decode::{Transport, decode};
 use crate::fields::{AnnotatedFrame, whole_datagram};
 use crate::metrics::flow::FlowRecord;
 use crate::tcp::AnalysisFlags;
@@ -75,7 +75,7 @@ impl SegmentSummary {
             return None;
         }
         let annotations = view.annotations.tcp?;
-        let packet = decode(view.frame);
+        let packet = view.decode();
         let transport = whole_datagram(view, &packet).map_or(packet.transport, |whole| whole.transport);
         let Some(Transport::Tcp(tcp)) = transport else { return None };
         let is_from_client = packet.ip?.src == flow.client.ip && tcp.src_port == flow.client.port;

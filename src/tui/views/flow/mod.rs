@@ -149,7 +149,7 @@ impl FlowView {
         let near = self.opened_from;
         self.loading.update(screen, "Reading the flow", ((), capture.status.version), move |progress| {
             let frames = frames_of(&store, id, held);
-            let (trace, omitted_frames) = read_trace(&store, &frames, near, progress)?;
+            let (trace, omitted_frames) = read_trace(&store, id, &frames, near, progress)?;
             Ok(LoadedFlow {
                 omitted_frames,
                 charts: Pair(Side::BOTH.map(|sender| build_all(&trace, sender))),

@@ -58,12 +58,14 @@ pub(crate) fn read_rows(
     let mut writer = RowWriter { format, ..RowWriter::default() };
     let mut frames_read = 0;
     let visit = store.try_visit_frames(frames, |view| {
-        if writer.sender.is_none()
-            && let Some(flow) = view.annotations.flow
-        {
-            writer.client = if flow.from_client { flow.from } else { !flow.from };
+        for view in view.packets_of(flow) {
+            if writer.sender.is_none()
+                && let Some(flow) = view.annotations.flow
+            {
+                writer.client = if flow.from_client { flow.from } else { !flow.from };
+            }
+            follower.on_frame(view, &mut |data| writer.on_data(data));
         }
-        follower.on_frame(view, &mut |data| writer.on_data(data));
         frames_read += 1;
         let is_still_wanted = progress.report(frames_read, frames.len());
         if is_still_wanted && writer.rows.len() < MAX_ROWS {
