@@ -250,6 +250,7 @@ impl Flow {
         let timeout = match &self.tcp {
             Some(tcp) => tcp.timeout(self.has_heard_from(Side::Second)),
             None if self.udp_session.is_answered() => Timeout::Answered,
+            None if self.udp_session.is_lasting => Timeout::LastingUdp,
             None => Timeout::Udp,
         };
         if timeout == self.timeout {

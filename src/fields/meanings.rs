@@ -34,6 +34,8 @@ const WHEN_CLEAR: &[(&str, &str)] = &[
     ("ip.flags.mf", "No fragment follows: this is a whole datagram, or the last fragment of one."),
     ("ipv6.fraghdr.more", "No fragment follows this one."),
     ("quic.fixed_bit", "It may be clear only if the other end has allowed that."),
+    ("quic.key_phase", "Flips each time that the sender changes to new keys."),
+    ("quic.stream.fin", "The sender's half of the stream goes on after these bytes."),
     ("quic.spin_bit", "Flips once a round trip, if both ends take part."),
     ("radiotap.flags.badfcs", "The radio does not say that the frame is damaged."),
     ("tcp.flags.ack", "The acknowledgment number is not in use."),

@@ -15,6 +15,8 @@ pub(crate) enum Timeout {
     Established,
     /// A UDP flow in which each DNS query has had its answer.
     Answered,
+    /// A QUIC connection whose ends have agreed on a long idle timeout.
+    LastingUdp,
     /// Any other UDP flow.
     Udp,
 }
@@ -31,6 +33,8 @@ impl Timeout {
             Timeout::Transitory => TimeDelta::secs(120),
             // Keep-alives come every two hours by default, and get four minutes to arrive (RFC 5382, REQ-5).
             Timeout::Established => TimeDelta::secs(2 * 3600 + 4 * 60),
+            // The longest idle timeout that common QUIC stacks announce.
+            Timeout::LastingUdp => TimeDelta::secs(600),
             // The least that a NAT must keep a UDP mapping for (RFC 4787, REQ-5).
             Timeout::Udp => TimeDelta::secs(120),
         }

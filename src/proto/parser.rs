@@ -233,6 +233,8 @@ pub(crate) struct DatagramContext<'a> {
 pub(crate) enum DatagramRole {
     Request,
     Response,
+    /// It belongs to a connection that both ends will keep through a long silence.
+    Lasting,
     Other,
 }
 

@@ -65,7 +65,7 @@ def stage_move(flags: str, what_happened: str, logged: str) -> Case:
     confirm("Changing local address" in output and logged in output, output)
     expect = {"flows.0.migrations.#": 1, "tls.#": 1, "tls.0.undecrypted_reason": None, f"{DOWN}.lost_segments": 0}
     expect |= {f"{DOWN}.unique_bytes": {"min": 5000, "max": 5200}}
-    return Case(f"{what_happened} Then the client fetched 5,000 bytes.", least_rtt() | expect | never(kind="packet_loss"))
+    return Case(f"{what_happened} Then the client fetched 5,000 bytes.", least_rtt() | expect | {"findings.#": 0})
 
 
 @recorded

@@ -10,12 +10,12 @@ use super::number_space::Space;
 use super::opening::Opening;
 use super::packet::{Packet, PacketType};
 use super::packet_keys::PacketKeys;
-use super::parameters::ResetToken;
+use super::parameters::{Parameters, ResetToken};
 use super::path::{Outputs, PacketContent, Path, Verdict};
 use super::protection::{DecryptedPacket, Protection};
 use crate::base::limits::Cap;
 use crate::base::units::{Moment, Timestamp};
-use crate::flow::{ConnectionId, Pair, Side};
+use crate::flow::{ConnectionId, Pair, Side, Timeout};
 use crate::proto::parser::{DatagramContext, Parsed};
 use crate::proto::tls::DecryptError;
 use crate::proto::transport::TransportFigures;
@@ -36,6 +36,8 @@ pub(super) struct Arrival {
     pub start: usize,
     /// An Initial packet stands before it in the datagram.
     pub follows_initial: bool,
+    /// A 1-RTT packet stands before it, so the frame holds several datagrams.
+    pub is_batched: bool,
     /// How many bytes at the datagram's end the capture did not keep.
     pub cut_bytes: usize,
 }
@@ -138,6 +140,7 @@ impl Connection {
             number: decrypted.as_ref().map(|decrypted| decrypted.number),
             key_phase: decrypted.as_ref().and_then(|decrypted| decrypted.key_phase),
             is_stateless_reset,
+            is_batched: arrival.is_batched,
         };
         cx.events.add_in_payload(QuicMessage::Packet(message), start..start + len);
         if let Some(decrypted) = decrypted {
@@ -293,7 +296,7 @@ impl Connection {
         self.measure(kind, packet, arrival, measured, cx);
         let had_parameters = self.opening.parameters[from].is_some();
 
-        let outer_record = cx.events.enter_plaintext(QuicMessage::Frames, &packet.payload);
+        let outer_record = cx.events.enter_plaintext(QuicMessage::Frames { is_batched: arrival.is_batched }, &packet.payload);
         for placed in frame::frames(&packet.payload) {
             self.opening.on_frame(&placed.frame, space, from, at, cx);
             match placed.frame {
@@ -348,6 +351,14 @@ impl Connection {
         if tokens.len() > MAX_RESET_TOKENS {
             tokens.pop_front();
         }
+    }
+
+    /// Whether both ends will keep it through a silence that would end any other UDP flow.
+    pub(super) fn outlasts_udp_timeout(&self) -> bool {
+        let outlasts = |parameters: &Option<Box<Parameters>>| {
+            parameters.as_ref().is_some_and(|own| own.idle_timeout.is_none_or(|idle| idle > Timeout::Udp.duration()))
+        };
+        self.closing.is_none() && self.opening.parameters.0.iter().all(outlasts)
     }
 
     /// About how much memory its unfinished messages take.

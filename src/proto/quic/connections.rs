@@ -103,7 +103,8 @@ impl Connections {
             return Vec::new();
         }
         let is_over = |connection: &Connection| {
-            let timeout = if connection.closing.is_some() { DRAINING_TIME } else { Timeout::Udp.duration() };
+            let idle = if connection.outlasts_udp_timeout() { Timeout::LastingUdp } else { Timeout::Udp };
+            let timeout = if connection.closing.is_some() { DRAINING_TIME } else { idle.duration() };
             now - connection.last_time > timeout
         };
         let over = self.entries.iter().filter(|(_, entry)| is_over(&entry.connection));

@@ -47,7 +47,7 @@ fields! {
 pub(crate) enum QuicMessage {
     Packet(PacketMessage),
     /// The decrypted payload of the packet before it.
-    Frames,
+    Frames { is_batched: bool },
 }
 
 /// What was known of a packet that its own bytes do not say.
@@ -59,6 +59,8 @@ pub(crate) struct PacketMessage {
     pub number: Option<u64>,
     pub key_phase: Option<bool>,
     pub is_stateless_reset: bool,
+    /// It follows another 1-RTT packet in its frame. The summary line then names only frames that differ.
+    pub is_batched: bool,
 }
 
 impl Dissect for QuicMessage {
@@ -69,22 +71,23 @@ impl Dissect for QuicMessage {
     fn walk(&self, out: &mut FieldWriter, _: &MessageContext) {
         match *self {
             QuicMessage::Packet(message) => walk_packet(out, message),
-            QuicMessage::Frames => frame_fields::walk(out),
+            QuicMessage::Frames { .. } => frame_fields::walk(out),
         }
     }
 
     fn summarize(&self, bytes: &[u8], info: &mut String) -> fmt::Result {
         match *self {
+            QuicMessage::Packet(message) if message.is_batched => {}
             QuicMessage::Packet(message) => summarize_packet(bytes, message, info),
-            QuicMessage::Frames => frame_fields::summarize(bytes, info),
+            QuicMessage::Frames { .. } => frame_fields::summarize(bytes, info),
         }
         Ok(())
     }
 
     fn summary_role(&self) -> SummaryRole {
         match self {
-            QuicMessage::Packet(_) => SummaryRole::Message,
-            QuicMessage::Frames => SummaryRole::Detail,
+            QuicMessage::Packet(_) | QuicMessage::Frames { is_batched: true } => SummaryRole::Message,
+            QuicMessage::Frames { is_batched: false } => SummaryRole::Detail,
         }
     }
 }

@@ -15,7 +15,8 @@ mod one_rtt;
 mod opening;
 pub(super) mod packet;
 mod packet_keys;
-mod parameters;
+pub(super) mod parameter_fields;
+pub(super) mod parameters;
 mod parser;
 mod path;
 mod protection;
@@ -31,6 +32,7 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["quic"],
     fields: &[fields::FIELDS, frame_fields::FIELDS, verdict_fields::FIELDS],
     probe_datagram: Some(parser::probe),
+    declared_datagram: Some(parser::new_parser),
     datagram_reading: super::Reading::Ciphertext {
         is_first_turn: false,
         largest_control: 0,

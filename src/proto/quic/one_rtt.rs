@@ -4,11 +4,9 @@
 //! datagrams as one frame before the kernel splits them (GSO) or after it has joined them (GRO). The end of a packet is
 //! then where the header of the next one is found.
 
-use super::packet::{Packet, PacketType};
+use super::packet::{MIN_PACKET_LEN, Packet, PacketType};
 use super::protection::{ClearHeader, DecryptedPacket, PayloadKey, Protection};
 
-/// The shortest packet: a first byte, and enough after it for header protection's sample (RFC 9001 section 5.4.2).
-const MIN_PACKET_LEN: usize = 21;
 /// The largest datagram that a batch is searched for, which is the largest jumbo frame of common switches.
 const MAX_BATCHED_LEN: usize = 9216;
 /// The next packet of a batch has the next number, unless its sender skipped one or two.

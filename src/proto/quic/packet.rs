@@ -1,7 +1,7 @@
 //! The header of a packet, which can be read without keys (RFC 9000 section 17).
 
 use crate::decode::names::ValueNames;
-use crate::decode::reader::{Reader, be32};
+use crate::decode::reader::{Reader, be16, be32};
 use crate::flow::MAX_CONNECTION_ID_LEN;
 
 /// The version that marks a Version Negotiation packet.
@@ -17,6 +17,10 @@ pub(crate) const VERSIONS: ValueNames =
 const LONG_HEADER: u8 = 0x80;
 /// The two bits of a long header's first byte that give the packet's type.
 const TYPE_BITS: u8 = 0x30;
+/// The bit that tells QUIC from other protocols on its port.
+const FIXED_BIT: u8 = 0x40;
+/// The shortest packet: a first byte, and enough after it for header protection's sample (RFC 9001 section 5.4.2).
+pub(super) const MIN_PACKET_LEN: usize = 21;
 const SPIN_BIT: u8 = 0x20;
 const VERSION_AT: usize = 1;
 pub(crate) const VERSION_LEN: usize = 4;
@@ -93,6 +97,16 @@ pub(crate) fn could_start(bytes: &[u8]) -> bool {
     let (offered, leftover) = packet.rest.bytes().as_chunks::<VERSION_LEN>();
     let offers_known = offered.iter().any(|&version| is_known_version(u32::from_be_bytes(version)));
     offers_known && leftover.is_empty() && !packet.dcid.is_empty()
+}
+
+/// Whether a datagram that was `wire_len` bytes long could be a 1-RTT packet.
+#[inline]
+pub(crate) fn could_be_short(bytes: &[u8], wire_len: usize) -> bool {
+    // TURN's ChannelData starts with the same two bits, and states its length (RFC 8656 section 12.4).
+    const CHANNEL_HEADER_LEN: usize = 4;
+    let Some(stated_len) = be16(bytes, 2) else { return false };
+    let is_channel_data = wire_len.abs_diff(CHANNEL_HEADER_LEN + usize::from(stated_len)) < CHANNEL_HEADER_LEN;
+    bytes[0] & (LONG_HEADER | FIXED_BIT) == FIXED_BIT && wire_len >= MIN_PACKET_LEN && !is_channel_data
 }
 
 /// A long header's Length field.

@@ -7,15 +7,15 @@ use crate::decode::reader::Reader;
 use crate::flow::ConnectionId;
 
 /// The TLS extensions that carry them: version 1's, and the drafts'.
-pub(super) const EXTENSIONS: [u16; 2] = [0x39, 0xffa5];
+pub(crate) const EXTENSIONS: [u16; 2] = [0x39, 0xffa5];
 
-const MAX_IDLE_TIMEOUT: u64 = 0x01;
+pub(super) const MAX_IDLE_TIMEOUT: u64 = 0x01;
 const STATELESS_RESET_TOKEN: u64 = 0x02;
-const INITIAL_MAX_DATA: u64 = 0x04;
-const INITIAL_MAX_STREAM_DATA_BIDI_LOCAL: u64 = 0x05;
-const INITIAL_MAX_STREAM_DATA_BIDI_REMOTE: u64 = 0x06;
-const INITIAL_MAX_STREAM_DATA_UNI: u64 = 0x07;
-const ACK_DELAY_EXPONENT: u64 = 0x0a;
+pub(super) const INITIAL_MAX_DATA: u64 = 0x04;
+pub(super) const INITIAL_MAX_STREAM_DATA_BIDI_LOCAL: u64 = 0x05;
+pub(super) const INITIAL_MAX_STREAM_DATA_BIDI_REMOTE: u64 = 0x06;
+pub(super) const INITIAL_MAX_STREAM_DATA_UNI: u64 = 0x07;
+pub(super) const ACK_DELAY_EXPONENT: u64 = 0x0a;
 const PREFERRED_ADDRESS: u64 = 0x0d;
 
 const DEFAULT_ACK_DELAY_EXPONENT: u64 = 3;
@@ -45,12 +45,10 @@ pub(super) struct Parameters {
 
 impl Parameters {
     /// Reads the data of the TLS extension, as far as it is sound.
-    pub(super) fn parse(mut extension: Reader) -> Parameters {
+    pub(super) fn parse(extension: Reader) -> Parameters {
         let mut parameters =
             Parameters { ack_delay_exponent: DEFAULT_ACK_DELAY_EXPONENT, ..Parameters::default() };
-        while let Some(id) = read_varint(&mut extension)
-            && let Some(value) = read_sized(&mut extension)
-        {
+        for (id, value) in entries(extension) {
             parameters.set(id, value);
         }
         parameters
@@ -86,6 +84,11 @@ impl Parameters {
             self.max_data_of_peer_stream
         }
     }
+}
+
+/// The id and the value of each parameter in the data of the TLS extension.
+pub(super) fn entries(mut extension: Reader<'_>) -> impl Iterator<Item = (u64, Reader<'_>)> {
+    std::iter::from_fn(move || Some((read_varint(&mut extension)?, read_sized(&mut extension)?)))
 }
 
 /// The time that the delay field of an ACK frame stands for, given its sender's parameters if they are known.

@@ -2,8 +2,10 @@
 
 use super::connection::{Arrival, Connection, Measurements};
 use super::connections::{ConnectionNo, Connections};
+use super::keyless::SpinMeter;
 use super::opening::NewInitial;
 use super::packet::{self, Packet, PacketType};
+use super::path::Verdict;
 use super::protection::{DecryptedPacket, Protection};
 use crate::base::limits::Cap;
 use crate::base::units::TimeDelta;
@@ -11,8 +13,16 @@ use crate::flow::Side;
 use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed};
 use crate::proto::transport::TransportFigures;
 
-pub(super) fn probe(datagram: &Datagram, _ports: [u16; 2]) -> Option<Box<dyn DatagramParser>> {
-    if packet::could_start(datagram.payload) { Some(Box::new(QuicParser::default())) } else { None }
+const HTTPS_PORT: u16 = 443;
+
+pub(super) fn probe(datagram: &Datagram, ports: [u16; 2]) -> Option<Box<dyn DatagramParser>> {
+    // In the middle of a connection little but the port shows that it is QUIC.
+    let is_under_way = ports.contains(&HTTPS_PORT) && packet::could_be_short(datagram.payload, datagram.wire_len);
+    (is_under_way || packet::could_start(datagram.payload)).then(new_parser)
+}
+
+pub(super) fn new_parser() -> Box<dyn DatagramParser> {
+    Box::new(QuicParser::default())
 }
 
 #[derive(Clone, Default)]
@@ -25,6 +35,8 @@ struct QuicParser {
     /// The round trip of the first connection whose handshake showed one.
     handshake_rtt: Option<TimeDelta>,
     measured: Measurements,
+    /// Follows the packets of a connection that began before the capture did.
+    joined_late: Option<Box<SpinMeter>>,
 }
 
 /// A packet whose connection has been found.
@@ -44,13 +56,20 @@ impl DatagramParser for QuicParser {
     ) -> DatagramRole {
         if !datagram.is_copy && datagram.part != DatagramPart::FirstFragment {
             self.read_packets(datagram, cx, parsed);
+            if self.latest.is_none() {
+                self.on_unknown_connection(datagram, cx);
+            }
         }
-        DatagramRole::Other
+        let latest = self.latest.and_then(|number| self.connections.get(number));
+        if latest.is_some_and(Connection::outlasts_udp_timeout) { DatagramRole::Lasting } else { DatagramRole::Other }
     }
 
     fn on_close(&mut self, parsed: &mut Parsed) {
         for number in self.connections.numbers() {
             self.finish_connection(number, parsed);
+        }
+        if let Some(spin) = self.joined_late.take() {
+            spin.finish(&mut self.measured.without_keys.rtt);
         }
     }
 
@@ -81,7 +100,7 @@ impl QuicParser {
     fn read_packets(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) {
         let &Datagram { from, at, payload, .. } = datagram;
         let cut_bytes = datagram.wire_len.saturating_sub(payload.len());
-        let mut arrival = Arrival { from, at, start: 0, follows_initial: false, cut_bytes };
+        let mut arrival = Arrival { from, at, start: 0, follows_initial: false, is_batched: false, cut_bytes };
         // Some stacks fill a datagram with zeros after its packets.
         while payload[arrival.start..].iter().any(|&byte| byte != 0)
             && let Some(routed) = self.route(&payload[arrival.start..], &arrival, cx, parsed)
@@ -106,6 +125,19 @@ impl QuicParser {
             }
             arrival.start += len;
             arrival.follows_initial |= routed.packet.kind == PacketType::Initial;
+            arrival.is_batched = routed.packet.kind == PacketType::Short;
+        }
+    }
+
+    /// Reads the spin bit of a packet whose connection began before the capture did.
+    fn on_unknown_connection(&mut self, datagram: &Datagram, cx: &mut DatagramContext) {
+        let Some(packet) = Packet::parse(datagram.payload, 0) else { return };
+        // The bit spins only if the roles are right, so a wrong guess gives no samples.
+        let from_client = cx.ends[datagram.from].port() > cx.ends[!datagram.from].port();
+        let spin = self.joined_late.get_or_insert_default();
+        let round_trip = spin.on_packet(from_client, packet.spin_bit(), datagram.at, None);
+        if round_trip.is_some() {
+            cx.events.add_verdict(Verdict { round_trip, ..Verdict::default() });
         }
     }
 

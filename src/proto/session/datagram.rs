@@ -23,6 +23,8 @@ pub(crate) struct DatagramSession {
     /// Requests less responses.
     open_requests: u8,
     has_response: bool,
+    /// The last datagram was of a connection that outlasts a long silence.
+    pub is_lasting: bool,
 }
 
 impl DatagramSession {
@@ -81,8 +83,9 @@ impl DatagramSession {
                 self.open_requests = self.open_requests.saturating_sub(1);
                 self.has_response = true;
             }
-            DatagramRole::Other => {}
+            DatagramRole::Lasting | DatagramRole::Other => {}
         }
+        self.is_lasting = role == DatagramRole::Lasting;
         parsed.transactions
     }
 

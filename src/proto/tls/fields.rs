@@ -17,6 +17,7 @@ use crate::capture::keylog::ClientRandom;
 use crate::decode::names::name_of;
 use crate::decode::reader::Reader;
 use crate::proto::message::Dissect;
+use crate::proto::quic::{parameter_fields, parameters};
 use crate::proto::{AppProtocol, MessageContext, SummaryRole};
 use crate::walker::prelude::*;
 
@@ -284,6 +285,7 @@ fn walk_extension(out: &mut FieldWriter, Extension { kind, mut data }: Extension
             while out.read_next(&KEY_SHARE, &mut shares, 2).is_some() && shares.length_prefixed(2).is_some() {
             }
         }
+        kind if parameters::EXTENSIONS.contains(&kind) => parameter_fields::walk(out, data),
         _ => {}
     }
 }

@@ -37,7 +37,7 @@ use super::protocol::ProtocolDescription;
 
 pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["tls"],
-    fields: &[fields::FIELDS],
+    fields: &[fields::FIELDS, super::quic::parameter_fields::FIELDS],
     probe_stream: Some(parser::probe),
     ..ProtocolDescription::named("TLS")
 };

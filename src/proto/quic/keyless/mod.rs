@@ -3,7 +3,7 @@
 mod spin;
 mod turns;
 
-use self::spin::SpinMeter;
+pub(super) use self::spin::SpinMeter;
 use self::turns::TurnFinder;
 use super::opening::Opening;
 use super::packet::Packet;
@@ -46,16 +46,14 @@ impl Keyless {
         if begins_turn {
             self.spin.on_turn();
         }
-        self.spin.on_packet(from == client, packet.spin_bit(), at, opening.rtt.get()?)
+        self.spin.on_packet(from == client, packet.spin_bit(), at, opening.rtt.get())
     }
 
     /// Adds the connection to the figures of its flow.
     pub(super) fn finish(self, opening: &Opening, figures: &mut TransportFigures) {
         let Some(client) = opening.client else { return };
         self.turns.finish(client, figures);
-        for (sample, frame) in self.spin.into_samples() {
-            figures.rtt.record(sample, frame);
-        }
+        self.spin.finish(&mut figures.rtt);
         for host in Side::BOTH {
             figures.legs[host] = figures.legs[host].or(opening.rtt.leg(host == client));
         }

@@ -4,6 +4,7 @@
 //! flips once a round trip, as long as both have something to send. Many stacks send a constant or a random bit instead.
 
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
+use crate::flow::meters::RttSamples;
 
 /// The most samples that are kept. A longer connection is measured by its start.
 const MAX_SAMPLES: usize = 1 << 16;
@@ -19,13 +20,14 @@ const PACKETS_PER_CONTRADICTION: u64 = 10;
 struct Period {
     start: Timestamp,
     packets: u32,
-    /// An application paused in it, so it is longer than the path's round trip.
-    has_pause: bool,
+    longest_silence: TimeDelta,
+    /// An application answered in it, so it is longer than the path's round trip.
+    has_turn: bool,
 }
 
 /// Follows the spin bit of one connection.
 #[derive(Clone, Default)]
-pub(super) struct SpinMeter {
+pub(crate) struct SpinMeter {
     /// The value that the client sends now.
     value: bool,
     /// The server has sent that value back, so the client is to flip it next.
@@ -43,25 +45,23 @@ impl SpinMeter {
     /// One side has begun to answer the other, after whatever time its application took.
     pub(super) fn on_turn(&mut self) {
         if let Some(period) = &mut self.period {
-            period.has_pause = true;
+            period.has_turn = true;
         }
     }
 
     /// Takes a 1-RTT packet's bit, and gives the RTT sample that it completes.
-    pub(super) fn on_packet(
+    pub(crate) fn on_packet(
         &mut self,
         from_client: bool,
         bit: bool,
         at: Moment,
-        handshake_rtt: TimeDelta,
+        handshake_rtt: Option<TimeDelta>,
     ) -> Option<TimeDelta> {
         self.packets += 1;
         let silence = self.last_packet.replace(at.time).map_or(TimeDelta::ZERO, |last| at.time - last);
         if let Some(period) = &mut self.period {
             period.packets = period.packets.saturating_add(1);
-            // A sender that waits for ACKs is silent for less than a round trip.
-            let longest_wait = handshake_rtt.max(self.last_sample.unwrap_or_default()) * 5 / 4;
-            period.has_pause |= silence > longest_wait || silence < TimeDelta::ZERO;
+            period.longest_silence = period.longest_silence.max(silence.abs());
         }
         let is_old_value = bit != self.value;
         match (from_client, self.is_reflected) {
@@ -72,17 +72,21 @@ impl SpinMeter {
         None
     }
 
-    fn on_flip(&mut self, at: Moment, handshake_rtt: TimeDelta) -> Option<TimeDelta> {
+    fn on_flip(&mut self, at: Moment, handshake_rtt: Option<TimeDelta>) -> Option<TimeDelta> {
         self.value = !self.value;
         self.is_reflected = false;
-        let ended = self.period.replace(Period { start: at.time, packets: 0, has_pause: false })?;
+        let ended = self.period.replace(Period { start: at.time, packets: 0, longest_silence: TimeDelta::ZERO, has_turn: false })?;
         let sample = at.time - ended.start;
         // The handshake's round trip includes the hosts' work on it, which matters on a short path.
-        if sample * 4 < handshake_rtt {
+        if sample <= TimeDelta::ZERO || Some(sample * 4) < handshake_rtt {
             self.contradictions += 1;
             return None;
         }
-        if ended.has_pause || ended.packets < MIN_PACKETS_PER_PERIOD || self.samples.len() == MAX_SAMPLES {
+        // A sender that waits for ACKs is silent for less than a round trip. With no RTT yet to hold a silence against,
+        // only a period that was busy throughout can be trusted.
+        let longest_wait = handshake_rtt.max(self.last_sample).map_or(sample / 4, |rtt| rtt * 5 / 4);
+        let has_pause = ended.has_turn || ended.longest_silence > longest_wait;
+        if has_pause || ended.packets < MIN_PACKETS_PER_PERIOD || self.samples.len() == MAX_SAMPLES {
             return None;
         }
         self.last_sample = Some(sample);
@@ -94,9 +98,13 @@ impl SpinMeter {
         self.samples.len() >= MIN_SAMPLES && self.contradictions * PACKETS_PER_CONTRADICTION <= self.packets
     }
 
-    /// The samples, each with the frame that completed it. There are none unless the bit did spin.
-    pub(super) fn into_samples(self) -> Vec<(TimeDelta, FrameNo)> {
-        if self.is_spinning() { self.samples } else { Vec::new() }
+    /// Adds its samples to `rtt`, if the bit did spin.
+    pub(crate) fn finish(&self, rtt: &mut RttSamples) {
+        if self.is_spinning() {
+            for &(sample, frame) in &self.samples {
+                rtt.record(sample, frame);
+            }
+        }
     }
 }
 
@@ -113,11 +121,14 @@ mod tests {
             for from_client in [false, true] {
                 let at = Moment { frame: FrameNo(1), time: Timestamp::default() + TimeDelta::millis(ms) };
                 if let Some(bit) = bit_at(from_client, ms) {
-                    meter.on_packet(from_client, bit, at, TimeDelta::millis(RTT_MS));
+                    meter.on_packet(from_client, bit, at, Some(TimeDelta::millis(RTT_MS)));
                 }
             }
         }
-        meter.into_samples().into_iter().map(|(sample, _)| sample.as_millis() as i64).collect()
+        let mut rtt = RttSamples::default();
+        meter.finish(&mut rtt);
+        let counts = rtt.distribution().counts();
+        counts.flat_map(|(sample, count)| vec![sample.as_millis() as i64; count as usize]).collect()
     }
 
     /// The server's bit passes the capture point 30 ms after the client's.

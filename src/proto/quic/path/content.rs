@@ -48,6 +48,8 @@ pub(crate) struct PacketContent {
     pub pieces: Pieces,
     /// Its sender said that flow control holds it back.
     pub is_blocked: bool,
+    /// It asks the receiver to prove an address, so the connection is moving.
+    pub has_path_challenge: bool,
     has_ping: bool,
     has_padding: bool,
 }
@@ -63,6 +65,7 @@ impl PacketContent {
             is_early,
             pieces,
             is_blocked: false,
+            has_path_challenge: false,
             has_ping: false,
             has_padding: false,
         }
@@ -91,6 +94,7 @@ impl PacketContent {
             }
             Frame::DataBlocked => self.is_blocked = true,
             Frame::Padding => self.has_padding = true,
+            _ if placed.kind == kind::PATH_CHALLENGE => self.has_path_challenge = true,
             _ => self.has_ping |= placed.kind == kind::PING,
         }
     }

@@ -67,6 +67,8 @@ pub(super) struct LossTally {
     lost_in_handshake: Vec<FrameNo>,
     /// The frames with the sender's part of the handshake, each with the space of that data.
     handshake_data: Vec<(FrameNo, Space)>,
+    /// The time around the connection's latest move, in which packets may have gone to an address that was given up.
+    moving: Option<TimeSpan>,
     /// The single numbers before a probe. Some stacks skip one there, to draw an ACK at once (RFC 9002 section 6.2.4).
     before_probes: EventCount,
     /// How many of the gaps in `before` ended with a timeout, and so hold a skipped number if the stack does that.
@@ -101,6 +103,12 @@ impl LossTally {
         self.longest_lateness = self.longest_lateness.max(lateness);
     }
 
+    /// Notes that the connection is moving, which takes the other side a round trip or two to learn.
+    pub(super) fn on_move(&mut self, rtt: TimeDelta, now: Timestamp) {
+        let first = self.moving.filter(|moving| now <= moving.last).map_or(now - rtt * 2, |moving| moving.first);
+        self.moving = Some(TimeSpan::new(first, now + rtt));
+    }
+
     /// Notes a packet with handshake messages, from which the receiver gets the keys of the next space.
     pub(super) fn on_handshake_data(&mut self, frame: FrameNo, space: Space) {
         if self.handshake_data.len() < MAX_HANDSHAKE_DATAGRAMS {
@@ -127,7 +135,8 @@ impl LossTally {
         };
         let was_too_large = packet.may_be_mtu_probe && packet.len > facts.max_acked_len;
         let was_refused = packet.is_early && !facts.was_early_data_taken;
-        if !is_missing || was_too_large || was_refused || self.was_ahead_of_keys(packet, facts.space) {
+        let was_moving = self.moving.is_some_and(|moving| (moving.first..=moving.last).contains(&packet.at.time));
+        if !is_missing || was_too_large || was_moving || was_refused || self.was_ahead_of_keys(packet, facts.space) {
             return;
         }
         if self.handshake_data.iter().any(|&(frame, _)| frame >= packet.at.frame) {

@@ -80,6 +80,10 @@ impl Path {
                 _ => packet.add(&placed),
             }
         }
+        if packet.has_path_challenge {
+            let rtt = self.legs.latest_rtt().unwrap_or_default();
+            self.senders.0.iter_mut().for_each(|sender| sender.loss.on_move(rtt, packet.at.time));
+        }
         let sending = self.on_sending(from, &packet, ack.as_ref(), opening, outputs);
         let mut verdict = sending.verdict;
         if let Some(ack) = ack {

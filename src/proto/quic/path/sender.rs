@@ -123,10 +123,10 @@ impl Sender {
         if packet.is_blocked {
             sending.verdict.flags |= AnalysisFlags::WINDOW_FULL;
         }
-        self.count(packet, &sending);
+        self.count(packet, &mut sending);
 
         let series = &mut self.series[packet.space as usize];
-        if sending.verdict.flags.contains(AnalysisFlags::TIMEOUT)
+        if sending.verdict.flags.intersects(AnalysisFlags::TIMEOUT | AnalysisFlags::TAIL_PROBE)
             && let Some(previous) = packet.number.checked_sub(1)
             && let Some(gap) = series.gaps.within(previous..=previous).next()
         {
@@ -255,7 +255,7 @@ impl Sender {
         AnalysisFlags::FAST
     }
 
-    fn count(&mut self, packet: &PacketContent, sending: &Sending) {
+    fn count(&mut self, packet: &PacketContent, sending: &mut Sending) {
         self.packets += 1;
         self.data_packets += u64::from(!packet.pieces.is_empty());
         self.max_stream_bytes = self.max_stream_bytes.max(sending.verdict.data_len);
@@ -270,12 +270,12 @@ impl Sender {
         if flags.contains(AnalysisFlags::FAST) {
             self.stats.fast += 1;
         } else {
-            self.on_probe_timeout(packet);
+            sending.verdict.flags = (flags - AnalysisFlags::TIMEOUT) | self.on_probe_timeout(packet);
         }
     }
 
-    /// Counts a retransmission that no ACK asked for (RFC 9002 section 6.2).
-    fn on_probe_timeout(&mut self, packet: &PacketContent) {
+    /// Counts a retransmission that no ACK asked for (RFC 9002 section 6.2), and gives the flag of its cause.
+    fn on_probe_timeout(&mut self, packet: &PacketContent) -> AnalysisFlags {
         /// One timeout may send two packets.
         const SAME_TIMEOUT: TimeDelta = TimeDelta::millis(5);
         let now = packet.at.time;
@@ -283,9 +283,15 @@ impl Sender {
             .unanswered
             .is_none_or(|earlier| earlier.timeouts == 1 && now - earlier.span.last < SAME_TIMEOUT);
         // The first probe is QUIC's tail loss probe. Only the later ones wait as long as a timeout of TCP.
-        *if is_first { &mut self.stats.tail_probes } else { &mut self.stats.timeouts } += 1;
+        let cause = if is_first {
+            self.stats.tail_probes += 1;
+            AnalysisFlags::TAIL_PROBE
+        } else {
+            self.stats.timeouts += 1;
+            AnalysisFlags::TIMEOUT
+        };
         if packet.space != Space::Application {
-            return;
+            return cause;
         }
         let is_new_timeout = self.unanswered.is_none_or(|earlier| now - earlier.span.last >= SAME_TIMEOUT);
         let unanswered =
@@ -293,6 +299,7 @@ impl Sender {
         unanswered.timeouts += u64::from(is_new_timeout);
         self.probe_timeouts += u64::from(is_new_timeout);
         unanswered.span.last = now;
+        cause
     }
 
     fn facts(&self, space: Space) -> SenderFacts {
