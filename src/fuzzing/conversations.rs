@@ -38,9 +38,10 @@ bitflags! {
         const FIN_OR_RAW = 16;
         /// It is encrypted as a TLS handshake record, or as a QUIC Handshake packet.
         const HANDSHAKE = 32;
-        /// It is encrypted as a TLS alert record.
+        /// It is encrypted as a TLS alert record, or as a QUIC 1-RTT packet. With `HANDSHAKE`, QUIC's keys are updated first.
         const ALERT = 64;
-        /// It is sent as two segments. The other flags apply to the second.
+        /// Over TCP it is sent as two segments, and the other flags apply to the second. Over UDP it shares its frame
+        /// with the next write, as in a batch.
         const SPLIT = 128;
     }
 }
@@ -98,6 +99,13 @@ impl FlowPackets {
             index = index.saturating_sub(1);
         }
         self.packets.insert(index, CapturedPacket { bytes, captured_len });
+    }
+
+    fn add_datagram(&mut self, flags: WriteFlags, payload: &[u8]) {
+        const UDP_HEADER_LEN: usize = 8;
+        let [len_high, len_low] = ((UDP_HEADER_LEN + payload.len()) as u16).to_be_bytes();
+        let length_and_no_checksum = [len_high, len_low, 0, 0];
+        self.add(flags, &length_and_no_checksum, payload);
     }
 
     /// Makes frames of the packets, and panics if analyzing them breaks an invariant.
@@ -171,25 +179,38 @@ pub fn stream(input: &[u8]) {
     tcp.flow.check(&KEY_LOG);
 }
 
-/// Fuzzes QUIC. Each write is the frames of an Initial or Handshake packet, or else a whole datagram.
+/// Fuzzes QUIC and what it carries. Each write is the frames of one packet, or else a whole datagram.
+///
+/// If any write is a 1-RTT packet, the two hellos come first, so that its keys are known.
 pub fn quic(input: &[u8]) {
-    const UDP_HEADER_LEN: usize = 8;
     let mut flow = FlowPackets::new(UDP, 443);
     // Deriving keys takes longer than most runs, so each is derived only if it is used.
     let mut initial = Pair([None, None]);
     let mut handshake = Pair([None, None]);
-    for (flags, data) in writes(input) {
+    let mut one_rtt = Pair([None, None]);
+    let hellos = [(WriteFlags::empty(), encryption::hello_frame(CLIENT)), (WriteFlags::FROM_SERVER, encryption::hello_frame(SERVER))];
+    let needs_hellos = writes(input).any(|(flags, _)| flags.contains(WriteFlags::ALERT));
+    let hellos = hellos.iter().filter(|_| needs_hellos).map(|(flags, frame)| (*flags, &frame[..]));
+
+    let mut datagram = Vec::new();
+    for (flags, data) in hellos.chain(writes(input)) {
         let sender = flags.sender();
-        let datagram = if flags.contains(WriteFlags::FIN_OR_RAW) {
+        datagram.extend(if flags.contains(WriteFlags::FIN_OR_RAW) {
             data.to_vec()
+        } else if flags.contains(WriteFlags::ALERT) {
+            let encryptor = one_rtt[sender].get_or_insert_with(|| PacketEncryptor::one_rtt(sender));
+            if flags.contains(WriteFlags::HANDSHAKE) {
+                encryptor.update_keys();
+            }
+            encryptor.packet(data)
         } else if flags.contains(WriteFlags::HANDSHAKE) {
             handshake[sender].get_or_insert_with(|| PacketEncryptor::handshake(sender)).packet(data)
         } else {
             initial[sender].get_or_insert_with(|| PacketEncryptor::initial(sender)).packet(data)
-        };
-        let [len_high, len_low] = ((UDP_HEADER_LEN + datagram.len()) as u16).to_be_bytes();
-        let length_and_no_checksum = [len_high, len_low, 0, 0];
-        flow.add(flags, &length_and_no_checksum, &datagram);
+        });
+        if !flags.contains(WriteFlags::SPLIT) {
+            flow.add_datagram(flags, &std::mem::take(&mut datagram));
+        }
     }
     flow.check(&KEY_LOG);
 }

@@ -18,9 +18,11 @@ pub(crate) const APPLICATION_DATA: u8 = 23;
 /// TLS 1.2's number, which TLS 1.3 keeps in its hellos and record headers.
 const LEGACY_VERSION: [u8; 2] = [3, 3];
 
-// The first bytes of QUIC long headers. The low two bits announce a packet number of four bytes.
+// The first bytes of QUIC headers. The low two bits announce a packet number of four bytes.
 const INITIAL_FIRST_BYTE: u8 = 0xc3;
 const HANDSHAKE_FIRST_BYTE: u8 = 0xe3;
+const SHORT_FIRST_BYTE: u8 = 0x43;
+const KEY_PHASE_BIT: u8 = 0x04;
 
 const KEY_LEN: u8 = 16;
 const IV_LEN: u8 = 12;
@@ -33,7 +35,8 @@ const HANDSHAKE_SECRETS: Pair<[u8; 32]> = Pair([[2; 32], [3; 32]]);
 const TRAFFIC_SECRETS: Pair<[u8; 32]> = Pair([[4; 32], [5; 32]]);
 
 const QUIC_DESTINATION_ID: &[u8] = b"first-id";
-const QUIC_SOURCE_ID: &[u8] = b"me";
+/// The id that the client and the server each choose for themselves.
+pub(crate) const QUIC_IDS: Pair<&[u8]> = Pair([b"client", b"server"]);
 /// The salt of version 1's initial secrets (RFC 9001 section 5.2).
 const QUIC_SALT: &[u8] = b"\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a";
 
@@ -148,56 +151,81 @@ impl RecordEncryptor {
 pub(crate) struct PacketEncryptor {
     aead: AeadState,
     header_key: aead::quic::HeaderProtectionKey,
-    /// The long header up to its length field.
+    /// The header up to its length field, or to the number of a packet that has no length.
     header_start: Vec<u8>,
+    secret: Vec<u8>,
 }
 
 impl PacketEncryptor {
     pub(crate) fn initial(sender: Side) -> PacketEncryptor {
         let initial_secret = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, QUIC_SALT), QUIC_DESTINATION_ID);
         let label = if sender == CLIENT { "client in" } else { "server in" };
-        let mut encryptor = PacketEncryptor::new(
-            &expand_label(initial_secret.as_ref(), label, SECRET_LEN),
-            INITIAL_FIRST_BYTE,
-        );
+        let secret = expand_label(initial_secret.as_ref(), label, SECRET_LEN);
+        let mut encryptor = PacketEncryptor::with_long_header(&secret, INITIAL_FIRST_BYTE, sender);
         // An Initial packet alone has a token, which here is empty.
         encryptor.header_start.push(0);
         encryptor
     }
 
     pub(crate) fn handshake(sender: Side) -> PacketEncryptor {
-        PacketEncryptor::new(&HANDSHAKE_SECRETS[sender], HANDSHAKE_FIRST_BYTE)
+        PacketEncryptor::with_long_header(&HANDSHAKE_SECRETS[sender], HANDSHAKE_FIRST_BYTE, sender)
     }
 
-    /// `first_byte` gives the packet type, and must announce a packet number of four bytes.
-    fn new(secret: &[u8], first_byte: u8) -> PacketEncryptor {
+    pub(crate) fn one_rtt(sender: Side) -> PacketEncryptor {
+        PacketEncryptor::new(&TRAFFIC_SECRETS[sender], [&[SHORT_FIRST_BYTE], QUIC_IDS[!sender]].concat())
+    }
+
+    /// `first_byte` gives the packet type.
+    fn with_long_header(secret: &[u8], first_byte: u8, sender: Side) -> PacketEncryptor {
         // The four bytes after the first are the version, 1.
         let mut header_start = vec![first_byte, 0, 0, 0, 1];
-        for id in [QUIC_DESTINATION_ID, QUIC_SOURCE_ID] {
+        let destination_id = if sender == CLIENT { QUIC_DESTINATION_ID } else { QUIC_IDS[CLIENT] };
+        for id in [destination_id, QUIC_IDS[sender]] {
             header_start.push(id.len() as u8);
             header_start.extend(id);
         }
+        PacketEncryptor::new(secret, header_start)
+    }
+
+    /// The header must announce a packet number of four bytes.
+    fn new(secret: &[u8], header_start: Vec<u8>) -> PacketEncryptor {
         let header_key = expand_label(secret, "quic hp", KEY_LEN);
         PacketEncryptor {
             aead: AeadState::new(secret, "quic key", "quic iv"),
             header_key: aead::quic::HeaderProtectionKey::new(&aead::quic::AES_128, &header_key).unwrap(),
             header_start,
+            secret: secret.to_vec(),
         }
+    }
+
+    /// Changes to the next 1-RTT keys (RFC 9001 section 6.1).
+    pub(crate) fn update_keys(&mut self) {
+        self.secret = expand_label(&self.secret, "quic ku", SECRET_LEN);
+        let next_number = self.aead.next_number;
+        self.aead = AeadState { next_number, ..AeadState::new(&self.secret, "quic key", "quic iv") };
+        self.header_start[0] ^= KEY_PHASE_BIT;
     }
 
     /// The next packet, which carries the QUIC `frames`.
     pub(crate) fn packet(&mut self, frames: &[u8]) -> Vec<u8> {
         let number = self.aead.next_number.to_be_bytes();
         let length = varint(number.len() + frames.len() + TAG_LEN);
-        let header = [&self.header_start[..], &length, &number].concat();
+        let is_long = self.header_start[0] & 0x80 != 0;
+        let header = [&self.header_start[..], if is_long { &length } else { &[] }, &number].concat();
         let mut packet = self.aead.encrypt(&header, frames.to_vec());
 
         // Header protection masks the first byte's low bits and the packet number (RFC 9001 section 5.4.1).
         let mask = self.header_key.new_mask(&packet[header.len()..][..SAMPLE_LEN]).unwrap();
-        packet[0] ^= mask[0] & 0x0f;
+        packet[0] ^= mask[0] & if is_long { 0x0f } else { 0x1f };
         xor_in_place(&mut packet[header.len() - number.len()..], &mask[1..]);
         packet
     }
+}
+
+/// A CRYPTO frame with the hello of `sender`.
+pub(crate) fn hello_frame(sender: Side) -> Vec<u8> {
+    let hello = hello(sender);
+    [&[6, 0][..], &varint(hello.len()), &hello].concat()
 }
 
 /// A QUIC variable-length integer in its four-byte form.

@@ -16,6 +16,7 @@ mod labs;
 mod limits;
 mod live_source;
 mod pipeline;
+mod quic;
 mod reading_files;
 mod reassembly;
 mod scrambled_streams;
