@@ -25,6 +25,8 @@ pub(super) struct TransferContext<'a> {
     pub mss: u32,
     /// Some segment was or may have been lost. It is false if every retransmission has since proved spurious.
     pub has_losses: bool,
+    /// The sender is likely to space its packets out, so its trains may show its own pace and not the link's.
+    pub is_paced: bool,
     pub trains: &'a PacketTrains,
 }
 
@@ -69,7 +71,7 @@ impl LimitClassifier {
             }
             previous = round.flight;
         }
-        let capacity_bps = self.capacity_bps(context.trains);
+        let capacity_bps = self.capacity_bps(context);
         for round in rounds {
             self.follow_congestion_window(round, context);
             let limit = self.limit_while_flowing(round, capacity_bps, context);
@@ -85,10 +87,12 @@ impl LimitClassifier {
     }
 
     /// The bottleneck's rate, if a standing queue or many packet trains have shown it.
-    fn capacity_bps(&self, trains: &PacketTrains) -> Option<f64> {
-        let by_trains = trains.rate();
+    fn capacity_bps(&self, context: TransferContext) -> Option<f64> {
+        let by_trains = context.trains.rate();
         match self.rate_with_queue.bps() {
             Some(by_queue) => Some(by_trains.map_or(by_queue, |rate| rate.bps.max(by_queue))),
+            // A sender that has met neither a queue nor a loss has not found the link's rate.
+            None if context.is_paced && !context.has_losses => None,
             None => by_trains.filter(|rate| rate.is_agreed).map(|rate| rate.bps),
         }
     }

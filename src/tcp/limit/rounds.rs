@@ -28,6 +28,8 @@ const ROUNDS_TO_CONFIRM_CLOCK_STEP: usize = 2;
 
 /// What [`Rounds`] asks of the transport about the sender and its path.
 pub(crate) trait Transfer {
+    /// Whether the transport's senders nearly always space their packets out.
+    fn is_paced(&self) -> bool;
     /// The RTT with empty queues. If only one leg has been measured, it is that leg.
     fn base_rtt(&self) -> Option<TimeDelta>;
     /// The RTT with empty queues, if both legs are known.
@@ -235,6 +237,7 @@ fn context<'a>(transfer: &impl Transfer, trains: &'a PacketTrains) -> TransferCo
         base_rtt: transfer.base_rtt().unwrap_or_default(),
         mss: transfer.mss(),
         has_losses: transfer.has_losses(),
+        is_paced: transfer.is_paced(),
         trains,
     }
 }

@@ -15,6 +15,10 @@ struct TcpTransfer<'a> {
 }
 
 impl Transfer for TcpTransfer<'_> {
+    fn is_paced(&self) -> bool {
+        false
+    }
+
     #[inline]
     fn base_rtt(&self) -> Option<TimeDelta> {
         self.path.base_rtt()

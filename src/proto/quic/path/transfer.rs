@@ -25,6 +25,11 @@ pub(super) struct QuicTransfer<'a> {
 }
 
 impl Transfer for QuicTransfer<'_> {
+    /// RFC 9002 section 7.7 asks for that.
+    fn is_paced(&self) -> bool {
+        true
+    }
+
     fn base_rtt(&self) -> Option<TimeDelta> {
         self.legs.base_rtt()
     }
