@@ -188,7 +188,10 @@ pub fn quic(input: &[u8]) {
     let mut initial = Pair([None, None]);
     let mut handshake = Pair([None, None]);
     let mut one_rtt = Pair([None, None]);
-    let hellos = [(WriteFlags::empty(), encryption::hello_frame(CLIENT)), (WriteFlags::FROM_SERVER, encryption::hello_frame(SERVER))];
+    let hellos = [
+        (WriteFlags::empty(), encryption::hello_frame(CLIENT)),
+        (WriteFlags::FROM_SERVER, encryption::hello_frame(SERVER)),
+    ];
     let needs_hellos = writes(input).any(|(flags, _)| flags.contains(WriteFlags::ALERT));
     let hellos = hellos.iter().filter(|_| needs_hellos).map(|(flags, frame)| (*flags, &frame[..]));
 

@@ -180,7 +180,8 @@ fn the_spin_bit_gives_the_rtt_of_a_connection_that_began_before_the_capture() {
         for ms in (2 * RTT_MS..600).step_by(2) {
             for (from, sent_by_client) in [(SERVER, ms - 30), (CLIENT, ms)] {
                 let spin_bit = if spins && sent_by_client / RTT_MS % 2 == 1 { 0x20 } else { 0 };
-                let packet = [&[0x40 | spin_bit], QUIC_IDS[!from], &[ms as u8, (ms >> 8) as u8], &[0; 30]].concat();
+                let packet =
+                    [&[0x40 | spin_bit], QUIC_IDS[!from], &[ms as u8, (ms >> 8) as u8], &[0; 30]].concat();
                 capture.add(ms as f64, udp_packet(ends[from], ends[!from], &packet));
             }
         }
@@ -198,7 +199,8 @@ fn connections_between_two_ports_are_capped() {
         let id = (number as u32).to_be_bytes();
         [&[0xc0, 0, 0, 0, 1, 4][..], &id, &[4], &id, &[0], &varint(100), &[1; 100]].concat()
     };
-    let packets = (0..limits::QUIC_CONNECTIONS + 2).map(|number| udp_packet("192.0.2.1:9", SERVER_ADDRESS, &initial(number)));
+    let packets = (0..limits::QUIC_CONNECTIONS + 2)
+        .map(|number| udp_packet("192.0.2.1:9", SERVER_ADDRESS, &initial(number)));
     let report = TestCapture::of_packets(packets).snapped(80).analyze();
     let limit = report.findings.iter().find(|finding| finding.kind.name() == "analysis_limit").unwrap();
     assert!(limit.text.contains("the rest of 2 connections"), "{}", limit.text);

@@ -296,7 +296,9 @@ impl Connection {
         self.measure(kind, packet, arrival, measured, cx);
         let had_parameters = self.opening.parameters[from].is_some();
 
-        let outer_record = cx.events.enter_plaintext(QuicMessage::Frames { is_batched: arrival.is_batched }, &packet.payload);
+        let outer_record = cx
+            .events
+            .enter_plaintext(QuicMessage::Frames { is_batched: arrival.is_batched }, &packet.payload);
         for placed in frame::frames(&packet.payload) {
             self.opening.on_frame(&placed.frame, space, from, at, cx);
             match placed.frame {
@@ -356,7 +358,9 @@ impl Connection {
     /// Whether both ends will keep it through a silence that would end any other UDP flow.
     pub(super) fn outlasts_udp_timeout(&self) -> bool {
         let outlasts = |parameters: &Option<Box<Parameters>>| {
-            parameters.as_ref().is_some_and(|own| own.idle_timeout.is_none_or(|idle| idle > Timeout::Udp.duration()))
+            parameters
+                .as_ref()
+                .is_some_and(|own| own.idle_timeout.is_none_or(|idle| idle > Timeout::Udp.duration()))
         };
         self.closing.is_none() && self.opening.parameters.0.iter().all(outlasts)
     }

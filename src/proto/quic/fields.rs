@@ -47,7 +47,9 @@ fields! {
 pub(crate) enum QuicMessage {
     Packet(PacketMessage),
     /// The decrypted payload of the packet before it.
-    Frames { is_batched: bool },
+    Frames {
+        is_batched: bool,
+    },
 }
 
 /// What was known of a packet that its own bytes do not say.

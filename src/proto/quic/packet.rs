@@ -105,7 +105,8 @@ pub(crate) fn could_be_short(bytes: &[u8], wire_len: usize) -> bool {
     // TURN's ChannelData starts with the same two bits, and states its length (RFC 8656 section 12.4).
     const CHANNEL_HEADER_LEN: usize = 4;
     let Some(stated_len) = be16(bytes, 2) else { return false };
-    let is_channel_data = wire_len.abs_diff(CHANNEL_HEADER_LEN + usize::from(stated_len)) < CHANNEL_HEADER_LEN;
+    let is_channel_data =
+        wire_len.abs_diff(CHANNEL_HEADER_LEN + usize::from(stated_len)) < CHANNEL_HEADER_LEN;
     bytes[0] & (LONG_HEADER | FIXED_BIT) == FIXED_BIT && wire_len >= MIN_PACKET_LEN && !is_channel_data
 }
 

@@ -17,7 +17,8 @@ const HTTPS_PORT: u16 = 443;
 
 pub(super) fn probe(datagram: &Datagram, ports: [u16; 2]) -> Option<Box<dyn DatagramParser>> {
     // In the middle of a connection little but the port shows that it is QUIC.
-    let is_under_way = ports.contains(&HTTPS_PORT) && packet::could_be_short(datagram.payload, datagram.wire_len);
+    let is_under_way =
+        ports.contains(&HTTPS_PORT) && packet::could_be_short(datagram.payload, datagram.wire_len);
     (is_under_way || packet::could_start(datagram.payload)).then(new_parser)
 }
 
@@ -61,7 +62,11 @@ impl DatagramParser for QuicParser {
             }
         }
         let latest = self.latest.and_then(|number| self.connections.get(number));
-        if latest.is_some_and(Connection::outlasts_udp_timeout) { DatagramRole::Lasting } else { DatagramRole::Other }
+        if latest.is_some_and(Connection::outlasts_udp_timeout) {
+            DatagramRole::Lasting
+        } else {
+            DatagramRole::Other
+        }
     }
 
     fn on_close(&mut self, parsed: &mut Parsed) {
@@ -100,7 +105,8 @@ impl QuicParser {
     fn read_packets(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) {
         let &Datagram { from, at, payload, .. } = datagram;
         let cut_bytes = datagram.wire_len.saturating_sub(payload.len());
-        let mut arrival = Arrival { from, at, start: 0, follows_initial: false, is_batched: false, cut_bytes };
+        let mut arrival =
+            Arrival { from, at, start: 0, follows_initial: false, is_batched: false, cut_bytes };
         // Some stacks fill a datagram with zeros after its packets.
         while payload[arrival.start..].iter().any(|&byte| byte != 0)
             && let Some(routed) = self.route(&payload[arrival.start..], &arrival, cx, parsed)

@@ -51,11 +51,13 @@ fn long_header(version: Version, packet_type: u8, destination_id: &[u8], source_
     header
 }
 
-/// Completes and encrypts a packet whose `header` runs up to the length field. Its number takes one byte.
+/// Completes and encrypts a packet whose `header` runs up to the length field, if it has one. Its number takes one byte.
 fn protect(header: &[u8], packet_number: u8, frames: &[u8], keys: &DirectionalKeys) -> Vec<u8> {
     // The padding makes sure that there is enough ciphertext for header protection to sample.
     let mut payload = [frames, &[0; 4]].concat();
-    let mut header = [header, &varint(1 + payload.len() + TAG_LEN), &[packet_number]].concat();
+    let length = varint(1 + payload.len() + TAG_LEN);
+    let is_long = header[0] & 0x80 != 0;
+    let mut header = [header, if is_long { &length } else { &[] }, &[packet_number]].concat();
     let tag = keys.packet.encrypt_in_place(packet_number.into(), &header, &mut payload).unwrap();
     payload.extend(tag.as_ref());
 
@@ -73,6 +75,7 @@ struct TlsMessages {
     /// The server's messages after its hello, which go in Handshake packets.
     server_flight: Vec<u8>,
     server_handshake_keys: DirectionalKeys,
+    client_traffic_keys: DirectionalKeys,
     key_log: String,
 }
 
@@ -93,9 +96,18 @@ impl TlsMessages {
             panic!("the server made no handshake keys")
         };
         let mut server_flight = Vec::new();
-        server.write_hs(&mut server_flight);
+        let Some(KeyChange::OneRtt { keys: traffic_keys, .. }) = server.write_hs(&mut server_flight) else {
+            panic!("the server made no traffic keys")
+        };
         let key_log = configs.key_log.text();
-        TlsMessages { client_hello, server_hello, server_flight, server_handshake_keys: keys.local, key_log }
+        TlsMessages {
+            client_hello,
+            server_hello,
+            server_flight,
+            server_handshake_keys: keys.local,
+            client_traffic_keys: traffic_keys.remote,
+            key_log,
+        }
     }
 }
 
@@ -139,7 +151,7 @@ fn add_handshake(flow: &mut HttpsFlow, version: Version, first_id: &[u8], has_re
         Client,
         &protect(&initial_header(SERVER_ID, CLIENT_ID, token), 3, &ack_frame(0), &keys.local),
     );
-    let short_header_packet = [&[0x41], SERVER_ID, &filler(30)].concat();
+    let short_header_packet = protect(&[&[0x40], SERVER_ID].concat(), 0, &[1], &tls.client_traffic_keys);
     flow.send_datagram(Client, &short_header_packet);
     tls.key_log
 }

@@ -75,7 +75,12 @@ impl SpinMeter {
     fn on_flip(&mut self, at: Moment, handshake_rtt: Option<TimeDelta>) -> Option<TimeDelta> {
         self.value = !self.value;
         self.is_reflected = false;
-        let ended = self.period.replace(Period { start: at.time, packets: 0, longest_silence: TimeDelta::ZERO, has_turn: false })?;
+        let ended = self.period.replace(Period {
+            start: at.time,
+            packets: 0,
+            longest_silence: TimeDelta::ZERO,
+            has_turn: false,
+        })?;
         let sample = at.time - ended.start;
         // The handshake's round trip includes the hosts' work on it, which matters on a short path.
         if sample <= TimeDelta::ZERO || Some(sample * 4) < handshake_rtt {

@@ -105,7 +105,8 @@ impl LossTally {
 
     /// Notes that the connection is moving, which takes the other side a round trip or two to learn.
     pub(super) fn on_move(&mut self, rtt: TimeDelta, now: Timestamp) {
-        let first = self.moving.filter(|moving| now <= moving.last).map_or(now - rtt * 2, |moving| moving.first);
+        let first =
+            self.moving.filter(|moving| now <= moving.last).map_or(now - rtt * 2, |moving| moving.first);
         self.moving = Some(TimeSpan::new(first, now + rtt));
     }
 
@@ -135,8 +136,14 @@ impl LossTally {
         };
         let was_too_large = packet.may_be_mtu_probe && packet.len > facts.max_acked_len;
         let was_refused = packet.is_early && !facts.was_early_data_taken;
-        let was_moving = self.moving.is_some_and(|moving| (moving.first..=moving.last).contains(&packet.at.time));
-        if !is_missing || was_too_large || was_moving || was_refused || self.was_ahead_of_keys(packet, facts.space) {
+        let was_moving =
+            self.moving.is_some_and(|moving| (moving.first..=moving.last).contains(&packet.at.time));
+        if !is_missing
+            || was_too_large
+            || was_moving
+            || was_refused
+            || self.was_ahead_of_keys(packet, facts.space)
+        {
             return;
         }
         if self.handshake_data.iter().any(|&(frame, _)| frame >= packet.at.frame) {
