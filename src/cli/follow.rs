@@ -167,7 +167,13 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
     let colours = if args.raw { anstream::ColorChoice::AlwaysAnsi } else { anstream::ColorChoice::Auto };
     let out = io::BufWriter::new(anstream::AutoStream::new(io::stdout().lock(), colours));
     let mut printer = Printer::new(&args, out);
-    let mut follower = if args.ciphertext { Follower::of_ciphertext() } else { Follower::default() };
+    let mut follower = if args.ciphertext {
+        Follower::of_ciphertext()
+    } else if args.raw || args.hex {
+        Follower::default()
+    } else {
+        Follower::of_text()
+    };
     let wanted = FlowId(args.flow);
     let mut flow_count = 0;
     let mut is_tls = false;

@@ -10,7 +10,8 @@ use crate::decode::udp::Udp;
 use crate::fields::{AnnotatedFrame, whole_datagram};
 use crate::flow::stream::{Chunk, SegmentPayload, StreamReassembler};
 use crate::flow::{Pair, Side};
-use crate::proto::{AppProtocol, tls};
+use crate::proto::websocket::Transcript;
+use crate::proto::{AppProtocol, Message, tls};
 use crate::tcp::AnalysisFlags;
 
 /// How much of a TLS connection is held back to see whether it will be decrypted. A handshake is far smaller.
@@ -45,6 +46,12 @@ impl Follower {
         Follower { keeps_ciphertext: true, ..Follower::default() }
     }
 
+    /// A follower for reading as text, which gives WebSocket's messages in place of its frames.
+    pub(crate) fn of_text() -> Follower {
+        let output = Output { transcript: Some(Transcript::default()), ..Output::default() };
+        Follower { output, ..Follower::default() }
+    }
+
     /// Whether any plaintext has been seen so far.
     pub(crate) fn is_decrypted(&self) -> bool {
         self.tls_depth > 0
@@ -57,6 +64,11 @@ impl Follower {
         }
         let annotations = view.annotations;
         let plaintext = &annotations.plaintext;
+        if let Some(transcript) = &mut self.output.transcript {
+            let is_websocket =
+                |message: &Message| message.kind.dissector().protocol() == AppProtocol::WebSocket;
+            transcript.may_join_late |= annotations.messages.iter().any(is_websocket);
+        }
         if !self.is_decrypted() && plaintext.runs.is_empty() {
             let is_tls = annotations.flow.is_some_and(|flow| flow.app == Some(AppProtocol::Tls));
             self.reassembler.on_frame(view, &mut |data| self.output.push(data, is_tls, on_data));
@@ -96,6 +108,7 @@ struct Output {
     held: Vec<HeldData>,
     /// The memory that has gone to `held`. Releasing does not reset it, so that the limit is met only once.
     held_bytes: usize,
+    transcript: Option<Transcript>,
 }
 
 /// Data that waits in [`Output`], with a copy of its bytes.
@@ -122,7 +135,13 @@ impl Output {
     }
 
     fn pass_on(&mut self, data: FlowData, on_data: &mut impl FnMut(FlowData)) {
-        on_data(FlowData { offset: self.offsets[data.from], ..data });
+        let text =
+            self.transcript.as_mut().and_then(|text| text.on_data(data.from, data.bytes, data.missing));
+        let bytes = text.as_deref().unwrap_or(data.bytes);
+        // A part of a message has nothing to show until the rest has come.
+        if text.is_none() || !bytes.is_empty() || data.missing > 0 {
+            on_data(FlowData { offset: self.offsets[data.from], bytes, ..data });
+        }
         self.offsets[data.from] += data.bytes.len() as u64 + data.missing;
     }
 

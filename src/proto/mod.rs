@@ -27,7 +27,10 @@ pub(crate) mod http;
 mod http2;
 pub(crate) mod quic;
 mod redis;
+mod ssdp;
+mod ssh;
 pub(crate) mod tls;
+pub(crate) mod websocket;
 
 pub(crate) use self::events::{EventSink, Plaintext};
 pub(crate) use self::keys::Keys;
@@ -44,12 +47,14 @@ registry::register_protocols! {
     Http2 = http2::PROTOCOL => http2::Http2Message,
     Grpc = http::grpc::PROTOCOL => http::grpc::GrpcMessage,
     Http = http::PROTOCOL => http::HttpMessage,
-    WebSocket = http::WEBSOCKET,
+    WebSocket = websocket::PROTOCOL => websocket::WebSocketMessage,
+    Ssh = ssh::PROTOCOL => ssh::SshMessage,
     Tls = tls::PROTOCOL => tls::TlsMessage,
     Dns = dns::PROTOCOL => dns::DnsMessage,
     Mdns = dns::MDNS,
     Llmnr = dns::LLMNR,
     Quic = quic::PROTOCOL => quic::QuicMessage,
+    Ssdp = ssdp::PROTOCOL => ssdp::SsdpMessage,
     Dhcp = dhcp::PROTOCOL => dhcp::DhcpMessage,
     Redis = redis::PROTOCOL => redis::RedisMessage,
 }

@@ -86,6 +86,7 @@ macro_rules! with_transaction_kinds {
             http, http_exchanges: crate::proto::http::HttpTransaction = crate::proto::http::EXCHANGES,
             tls, tls_handshakes: crate::proto::tls::TlsTransaction = crate::proto::tls::HANDSHAKES,
             queries, queries: crate::proto::query::Query = crate::proto::query::QUERIES,
+            websockets, websocket_sessions: crate::proto::websocket::WebSocketTransaction = crate::proto::websocket::SESSIONS,
         }
     };
 }

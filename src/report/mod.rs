@@ -49,5 +49,6 @@ pub use {
     crate::proto::tls::certificate::Date,
     crate::proto::tls::{AlertRecord, CertificateRecord, DecryptError, QuicRecord, TlsTransaction},
     crate::proto::transaction::{Outcome, Timing},
+    crate::proto::websocket::{WebSocketTraffic, WebSocketTransaction},
     crate::tcp::{Limit, LimitTimes, RecoveryStats, StallStats},
 };

@@ -15,6 +15,7 @@ mod flow_trace;
 mod labs;
 mod limits;
 mod live_source;
+mod mutated_streams;
 mod pipeline;
 mod quic;
 mod reading_files;

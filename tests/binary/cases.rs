@@ -114,7 +114,7 @@ fn verdicts_are_right_where_failures_hide_and_where_health_looks_like_failure() 
 
 #[test]
 fn incidents_staged_with_real_servers_get_the_right_verdict_and_blame() {
-    check_folder("incidents", 44);
+    check_folder("incidents", 48);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn quic_between_real_programs_is_measured_as_its_link_and_its_ends_had_it() {
 
 #[test]
 fn healthy_runs_of_real_servers_are_called_healthy() {
-    check_folder("healthy", 24);
+    check_folder("healthy", 26);
 }
 
 #[test]

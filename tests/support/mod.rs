@@ -14,6 +14,7 @@ mod packets;
 mod tcp;
 #[cfg(target_os = "linux")]
 pub(super) mod terminal;
+pub(super) mod websocket;
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};

@@ -8,8 +8,8 @@ use crate::base::units::{Period, TimeDelta, Timestamp};
 use crate::metrics::capture::TopProtocol;
 use crate::metrics::conversation::{Conversation, DataSegment, SlowTurn};
 use crate::metrics::flow::SlowAnswer;
-use crate::proto::Reading;
 use crate::proto::transaction::Wait;
+use crate::proto::{AppProtocol, Reading};
 use crate::tcp::{Arrival, SegmentVerdict};
 
 /// The protocols in which either side sends when it likes, or the server holds each request until it has news.
@@ -59,8 +59,11 @@ impl Flow {
         if may_be_reversed || self.is_messaging() {
             return false;
         }
-        // Anything at all runs over the port of HTTPS.
-        let is_known_service = matches!(self.top_protocol(), TopProtocol::Service(name) if name != "HTTPS");
+        let is_known_service = match self.top_protocol() {
+            // Anything at all runs over the port of HTTPS.
+            TopProtocol::Service(name) => name != "HTTPS",
+            protocol => protocol == TopProtocol::App(AppProtocol::Ssh),
+        };
         // Joined late, two sides that each send by their own timer look like slow requests and answers.
         let has_seen_request = tcp.connection.handshake().client().is_some()
             || tcp.session.parsed.client.is_some()

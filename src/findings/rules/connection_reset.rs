@@ -89,7 +89,7 @@ fn was_forgotten_on_path(interruption: &Interruption) -> bool {
         && interruption.waited < LEAST_TIMEOUT
 }
 
-fn kind_of(interruption: &Interruption) -> &'static FindingKind {
+pub(super) fn kind_of(interruption: &Interruption) -> &'static FindingKind {
     if was_forgotten_on_path(interruption) { &idle_timeout::KIND } else { &KIND }
 }
 

@@ -47,6 +47,7 @@ mod tls_failure;
 mod unanswered_syn;
 mod undecoded;
 mod unreachable;
+mod websocket_failure;
 mod wifi_failure;
 mod zero_window;
 
@@ -193,6 +194,7 @@ register_rules! {
     response_truncated::ResponseTruncated,
     request_unanswered::RequestUnanswered,
     server_error::ServerError,
+    websocket_failure::WebSocketFailure,
     malformed::Malformed,
     late_timestamps::LateTimestamps,
 }

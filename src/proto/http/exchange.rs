@@ -90,6 +90,8 @@ pub(crate) struct Exchange {
     pub declared_length: Option<u64>,
     /// The client asked whether it may send its body (RFC 9110 section 10.1.1).
     pub expects_continue: bool,
+    /// It is an extended CONNECT for a WebSocket (RFC 8441).
+    pub asks_for_websocket: bool,
     /// The client stopped in the middle of the request's head.
     pub has_partial_head: bool,
 }

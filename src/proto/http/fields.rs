@@ -29,6 +29,11 @@ fields! {
         LAST_MODIFIED = field("http.last_modified", "Last-Modified", Text, "When the content last changed.");
         LOCATION = field("http.location", "Location", Text, "Where the client should ask instead.");
         REFERER = field("http.referer", "Referer", Text, "The page that led to this request.");
+        WEBSOCKET_ACCEPT = field("http.sec_websocket_accept", "Sec-WebSocket-Accept", Text, "A hash of the client's key, which shows that the server understood the upgrade.");
+        WEBSOCKET_EXTENSIONS = field("http.sec_websocket_extensions", "Sec-WebSocket-Extensions", Text, "Extensions offered or agreed, such as compression.");
+        WEBSOCKET_KEY = field("http.sec_websocket_key", "Sec-WebSocket-Key", Text, "Random bytes for the server to hash. They are no secret.");
+        WEBSOCKET_PROTOCOL = field("http.sec_websocket_protocol", "Sec-WebSocket-Protocol", Text, "The protocol of the messages, offered or agreed.");
+        WEBSOCKET_VERSION = field("http.sec_websocket_version", "Sec-WebSocket-Version", Text, "The version of WebSocket, which is 13.");
         SERVER = field("http.server", "Server", Text, "The server program.");
         SET_COOKIE = field("http.set_cookie", "Set-Cookie", Text, "Something for the client to send back with later requests.");
         TRANSFER_ENCODING = field("http.transfer_encoding", "Transfer-Encoding", Text, "If chunked, the body comes in pieces that each give their size.");
@@ -75,7 +80,7 @@ impl Dissect for HttpMessage {
 
     fn walk(&self, out: &mut FieldWriter, context: &MessageContext) {
         match *self {
-            HttpMessage::Head { reply } => walk_head(out, reply, context),
+            HttpMessage::Head { reply } => walk_head(out, &HTTP, reply, context),
             HttpMessage::BodyEnd { head, body_bytes, segments } => {
                 let mut out =
                     out.read_subtree(&HTTP, 0..out.data.len(), format_args!("HTTP, end of the body"));
@@ -140,11 +145,18 @@ pub(crate) fn walk_frame_data(
     }
 }
 
-fn walk_head(out: &mut FieldWriter, reply: Option<Reply>, context: &MessageContext) {
+/// Adds the fields of the head in `out`, under `protocol`: HTTP, or one that borrows its messages.
+pub(in crate::proto) fn walk_head(
+    out: &mut FieldWriter,
+    protocol: &'static Field,
+    reply: Option<Reply>,
+    context: &MessageContext,
+) {
     let Some(head) = Head::parse(out.data) else { return };
     let start_line = head.text(&(0..head.headers_at));
     let start_line = start_line.trim_end();
-    let mut out = out.read_subtree(&HTTP, 0..head.bytes.len(), format_args!("HTTP, {start_line}"));
+    let mut out =
+        out.read_subtree(protocol, 0..head.bytes.len(), format_args!("{}, {start_line}", protocol.label));
 
     let role = if head.is_request() { &REQUEST } else { &RESPONSE };
     let mut parts = out.add_subtree(role, 0..head.headers_at, true, format_args!("{start_line}"));

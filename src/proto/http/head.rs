@@ -18,14 +18,14 @@ const SHORTEST_STATUS_LINE: usize = "HTTP/1.1 200".len();
 
 /// The first line of a message. Each range is of the head's bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum StartLine {
+pub(in crate::proto) enum StartLine {
     Request { method: Range<usize>, target: Range<usize>, version: Range<usize> },
     Response { version: Range<usize>, status: u16, code: Range<usize>, reason: Range<usize> },
 }
 
 /// One header field.
 #[derive(Clone, Debug)]
-pub(super) struct Header<'a> {
+pub(in crate::proto) struct Header<'a> {
     pub name: &'a [u8],
     pub value: &'a [u8],
     /// Where the whole line is in the head, with its ending.
@@ -33,7 +33,7 @@ pub(super) struct Header<'a> {
 }
 
 /// A head whose start line is sound.
-pub(super) struct Head<'a> {
+pub(in crate::proto) struct Head<'a> {
     pub bytes: &'a [u8],
     pub start: StartLine,
     /// Where the start line ends and the header fields begin.
@@ -157,7 +157,7 @@ impl Header<'_> {
 }
 
 /// How many bytes of `more` finish a head that so far is `before`, if its blank line ends within them.
-pub(super) fn head_end(before: &[u8], more: &[u8]) -> Option<usize> {
+pub(in crate::proto) fn head_end(before: &[u8], more: &[u8]) -> Option<usize> {
     // The byte that lies `back` places before `more[at]`, which may be in `before`.
     let byte_before = |at: usize, back: usize| match at.checked_sub(back) {
         Some(index) => Some(more[index]),

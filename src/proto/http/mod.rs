@@ -20,11 +20,14 @@ pub(crate) use self::body::{Body, BodyFragments, BodyId};
 pub(crate) use self::credentials::{Privacy, REDACTED};
 pub(crate) use self::exchange::Exchange;
 pub use self::exchange::Version;
+pub(super) use self::fields::walk_head;
 pub(crate) use self::fields::{HttpMessage, searched_with, walk_frame_data};
 pub(crate) use self::grpc::GrpcCall;
 pub use self::grpc::{GrpcFigures, GrpcStatus};
+pub(super) use self::head::{Head, head_end};
 pub(crate) use self::transaction::EXCHANGES;
 pub use self::transaction::HttpTransaction;
+pub(super) use self::upgrade::names_websocket;
 use super::protocol::ProtocolDescription;
 
 pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
@@ -33,6 +36,3 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     probe_stream: Some(parser::probe),
     ..ProtocolDescription::named("HTTP")
 };
-
-/// WebSocket is known by the HTTP exchange that switches to it. Its frames are not read.
-pub(super) const WEBSOCKET: ProtocolDescription = ProtocolDescription::named("WebSocket");

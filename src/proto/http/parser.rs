@@ -84,7 +84,7 @@ impl StreamParser for HttpParser {
         parsed.identify(AppProtocol::Http, client);
         let Some(upgrade) = upgrade else { return Next::Continue };
         self.on_close(cx, parsed);
-        upgrade.next(client, parsed, first_new)
+        upgrade.next(client, chunk.ready, parsed, first_new)
     }
 
     fn on_end_of_stream(&mut self, from: Side, cx: &mut StreamContext, parsed: &mut Parsed) {

@@ -4,11 +4,13 @@ use std::any::Any;
 
 use super::Exchange;
 use super::exchange::SWITCHING_PROTOCOLS;
+use super::head::Head;
+use crate::base::units::Moment;
 use crate::flow::Side;
-use crate::flow::stream::Chunk;
 use crate::proto::AppProtocol;
 use crate::proto::http2::Http2Parser;
-use crate::proto::parser::{Next, Parsed, Reading, StreamContext, StreamParser};
+use crate::proto::parser::{Next, Parsed};
+use crate::proto::websocket::WebSocketParser;
 
 /// What a connection carries after a 101 response, or after a successful CONNECT.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,12 +32,15 @@ impl Upgrade {
         }
     }
 
-    /// Chooses the next parser. The exchange that asked for the upgrade is in `parsed`, at `first_new` or later.
-    pub(super) fn next(self, client: Side, parsed: &mut Parsed, first_new: usize) -> Next {
+    /// Chooses the next parser. The exchange that asked for the upgrade is in `parsed`, at `first_new` or later,
+    /// and its response ended `at` that moment.
+    pub(super) fn next(self, client: Side, at: Moment, parsed: &mut Parsed, first_new: usize) -> Next {
         match self {
             Upgrade::WebSocket => {
                 parsed.protocol = Some(AppProtocol::WebSocket);
-                Next::Switch(Box::new(SkipAll))
+                let host =
+                    parsed.transactions[first_new..].iter().find_map(|exchange| exchange.server_name());
+                Next::Switch(Box::new(WebSocketParser::opened(client, host.map(str::to_owned), at)))
             }
             Upgrade::Http2 => {
                 // The real response to that request comes in HTTP/2, so its exchange is not finished after all.
@@ -62,20 +67,9 @@ fn take_upgrade_exchange(parsed: &mut Parsed, first_new: usize) -> Option<Box<Ex
     transaction.downcast().ok()
 }
 
-/// Stands in for a protocol that is not read, so that its bytes are not probed and mistaken for another.
-#[derive(Clone)]
-struct SkipAll;
-
-impl StreamParser for SkipAll {
-    fn on_data(&mut self, _: Side, _: &mut Chunk, _: &mut StreamContext, _: &mut Parsed) -> Next {
-        Next::Continue
-    }
-
-    fn buffered_bytes(&self) -> usize {
-        0
-    }
-
-    fn reading(&self) -> Reading {
-        Reading::Messages
-    }
+/// Whether the head in `bytes` names WebSocket as the protocol to switch to.
+pub(in crate::proto) fn names_websocket(bytes: &[u8]) -> bool {
+    let Some(head) = Head::parse(bytes) else { return false };
+    head.headers()
+        .any(|header| header.is("upgrade") && Upgrade::named(header.value) == Some(Upgrade::WebSocket))
 }

@@ -229,6 +229,7 @@ impl Http2Parser {
         chunk.advance(content_start - start);
         let count = content_end.min(direction.position).saturating_sub(content_start);
         self.streams.exchanges.on_content(header.stream, from, &chunk, count, cx.events);
+        self.streams.exchanges.websockets.on_content(header.stream, from, &chunk, count, cx.tcp, cx.events);
     }
 
     fn on_preface(&mut self, client: Side, cx: &mut StreamContext) {
@@ -257,13 +258,14 @@ impl Http2Parser {
         cx.events.add_message(Http2Message::Frame, &frame);
         match header.kind {
             DATA => {
+                let at = extent.last;
                 self.streams.exchanges.on_data_frame(
                     header.stream,
                     from,
                     extent,
                     &mut streams_context(cx, parsed),
                 );
-                self.streams.end_if_last(from, header, parsed);
+                self.streams.end_if_last(from, header, at, parsed);
             }
             RST_STREAM => {
                 if let Some(error) = be32(header.content(&frame.bytes).bytes(), 0) {

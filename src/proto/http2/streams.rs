@@ -72,6 +72,7 @@ impl Http2Streams {
             None if is_client => (names_request || is_new_stream, false),
             None => (false, is_new_stream || (self.may_lack_requests && has_status)),
         };
+        let at = block.extent.last;
         let mut reply = None;
         if is_request {
             self.highest_stream = self.highest_stream.max(header.stream);
@@ -81,13 +82,15 @@ impl Http2Streams {
         } else {
             self.exchanges.on_trailers(header.stream, from, block, cx);
         }
-        self.end_if_last(from, header, cx.parsed);
+        self.end_if_last(from, header, at, cx.parsed);
         reply
     }
 
-    /// Ends a request or response if its frame has END_STREAM.
-    pub(crate) fn end_if_last(&mut self, from: Side, header: FrameHeader, parsed: &mut Parsed) {
+    /// Ends a request or response if its frame, which ended `at` that moment, has END_STREAM.
+    pub(crate) fn end_if_last(&mut self, from: Side, header: FrameHeader, at: Moment, parsed: &mut Parsed) {
         if header.has(END_STREAM) {
+            let is_client = self.exchanges.client == Some(from);
+            self.exchanges.websockets.on_end_of_stream(header.stream, is_client, at, parsed);
             self.exchanges.on_end_of_message(header.stream, from, parsed);
         }
     }

@@ -90,6 +90,13 @@ impl Streams {
 
     /// Reports the exchange of a stream that either side has reset.
     pub(crate) fn on_reset(&mut self, stream: u32, reset: StreamReset, parsed: &mut Parsed) {
+        let cause = match reset {
+            StreamReset { from, .. } if self.client == Some(from) => Cause::Cancelled,
+            StreamReset { message, ref code, .. } => {
+                Cause::Aborted { by_client: false, message, code: code.clone() }
+            }
+        };
+        self.websockets.finish(stream, Stop { at: reset.at, cause }, parsed);
         let Some(mut exchange) = self.open.remove(&stream) else { return };
         if !exchange.is_complete {
             let StreamReset { from, at, message, code, is_cancellation } = reset;
@@ -141,6 +148,7 @@ impl Streams {
 
     /// Reports every open stream as it is. Unless the server's frames `are_followed`, any may have ended unseen.
     pub(crate) fn finish_all(&mut self, are_followed: bool, parsed: &mut Parsed) {
+        self.websockets.finish_all(self.failure.as_deref(), parsed);
         let has_response = |exchange: &Exchange| !exchange.is_complete && exchange.turn.response.is_some();
         let is_any_responding = self.open.values().any(|exchange| has_response(exchange));
         for (stream, mut exchange) in std::mem::take(&mut self.open) {

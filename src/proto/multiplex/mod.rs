@@ -6,6 +6,7 @@ mod endings;
 pub(super) mod header_fields;
 pub(super) mod headers;
 mod streams;
+mod websockets;
 
 pub(super) use self::endings::StreamReset;
 pub(super) use self::streams::{DecodedBlock, Streams, StreamsContext};

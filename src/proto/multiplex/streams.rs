@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::endings::GoAway;
 use super::headers::HeaderList;
+use super::websockets::WebSockets;
 use crate::base::limits::{Cap, OPEN_STREAMS};
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::flow::Side;
@@ -70,6 +71,7 @@ pub(crate) struct Streams {
     /// The stream of the last frame that the client sent.
     pub latest_client_stream: u32,
     pub(super) open: BTreeMap<u32, Box<Exchange>>,
+    pub websockets: WebSockets,
     /// The most text that an exchange has kept from one header block.
     longest_text: usize,
     has_seen_request: bool,
@@ -87,6 +89,7 @@ impl Streams {
             client: None,
             latest_client_stream: 0,
             open: BTreeMap::new(),
+            websockets: WebSockets::default(),
             longest_text: 0,
             has_seen_request: false,
             unsure_until: FrameNo::default(),
@@ -106,7 +109,7 @@ impl Streams {
 
     /// About how much memory they take.
     pub(crate) fn buffered_bytes(&self) -> usize {
-        self.open.len() * (size_of::<Exchange>() + self.longest_text)
+        self.open.len() * (size_of::<Exchange>() + self.longest_text) + self.websockets.buffered_bytes()
     }
 
     /// The exchange of `stream`, if it is open.
@@ -141,6 +144,7 @@ impl Streams {
         exchange.method = block.value(":method");
         exchange.host = block.value(":authority").or_else(|| block.value("host"));
         exchange.uri = block.value(":path");
+        exchange.asks_for_websocket = block.find(":protocol") == Some(b"websocket");
         if exchange.uri.is_none() && exchange.method.as_deref() == Some("CONNECT") {
             exchange.uri = exchange.host.clone();
         }
@@ -193,11 +197,13 @@ impl Streams {
         exchange.read_content_range(block.find("content-range").unwrap_or_default());
         exchange.stated_length = block.value("content-length").and_then(|length| length.parse().ok());
         exchange.turn.is_open_ended = exchange.stated_length.is_none();
+        let head_end = block.extent.last;
         exchange.turn.on_response(block.extent, server, cx.path, is_latest_request);
         if exchange.is_pushed {
             // The server made up the request, so no round trip lies between the two.
             exchange.turn.network = Some(TimeDelta::ZERO);
         }
+        self.open_websocket(stream, head_end, cx.parsed);
         reply
     }
 
@@ -267,6 +273,7 @@ impl Streams {
     /// Acts on the end of a DATA frame, whose content has been counted and which has been shown.
     pub(crate) fn on_data_frame(&mut self, stream: u32, from: Side, frame: Extent, cx: &mut StreamsContext) {
         self.extend(stream, from, frame, cx);
+        self.websockets.show_frames(stream, cx.events);
         if cx.events.is_frame_shown()
             && let Some(call) = self.open.get_mut(&stream).and_then(|exchange| exchange.grpc.as_mut())
         {
@@ -276,6 +283,7 @@ impl Streams {
 
     /// Frames from `from` went by unread. They may have belonged to any body under way.
     pub(crate) fn on_skipped_frames(&mut self, from: Side) {
+        self.websockets.on_skipped_frames(from);
         for exchange in self.open.values_mut() {
             forget_body_length(exchange, self.client == Some(from));
         }

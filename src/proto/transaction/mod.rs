@@ -5,6 +5,7 @@
 
 mod connection;
 mod connection_end;
+mod departure;
 mod ending;
 mod interruption;
 mod path_timing;

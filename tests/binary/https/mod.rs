@@ -18,6 +18,7 @@ mod quic;
 mod real_clients;
 mod ssl2;
 mod tls;
+mod websocket;
 
 use serde_json::{Value, json};
 

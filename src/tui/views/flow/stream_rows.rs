@@ -54,7 +54,7 @@ pub(crate) fn read_rows(
     format: StreamFormat,
     progress: &Progress,
 ) -> Result<Vec<StreamRow>, String> {
-    let mut follower = Follower::default();
+    let mut follower = if format.is_hex { Follower::default() } else { Follower::of_text() };
     let mut writer = RowWriter { format, ..RowWriter::default() };
     let mut frames_read = 0;
     let visit = store.try_visit_frames(frames, |view| {
