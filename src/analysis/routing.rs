@@ -77,6 +77,7 @@ impl Analysis {
     pub(super) fn route(&mut self, packet: &Packet, interface: u32) {
         let bytes = u64::from(packet.share_of_frame());
         if packet.is_wlan || packet.ip.is_none() {
+            self.copies.is_logged_by_components |= packet.is_from_pktmon;
             self.wifi_joins.on_frame(packet, self.at);
         }
         let Some(ip) = &packet.ip else {
@@ -84,8 +85,13 @@ impl Analysis {
             self.neighbours.on_link_frame(packet, self.at);
             return;
         };
+        let mut fingerprint = Fingerprint::of(packet, ip);
+        // TCP's numbers show that its packets come in copies, but a datagram may have nothing to show it by.
+        if self.copies.is_logged_by_components && ip.protocol == ip::UDP {
+            fingerprint.assume_unrepeated();
+        }
         let seen = Observation {
-            fingerprint: Fingerprint::of(packet, ip),
+            fingerprint,
             point: ObservationPoint::of(packet, ip, interface),
             ttl: ip.ttl,
             is_link_retry: packet.is_link_retry,

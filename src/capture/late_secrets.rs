@@ -14,7 +14,6 @@ use super::info::{InfoTracker, InfoUpdate};
 use super::input::{ByteCount, Input};
 use super::read_ahead::Producer;
 use super::reader::InputReader;
-use crate::decode::reader::array;
 
 /// Files of this size in all are searched in a few milliseconds, or a tenth of a second if they are compressed.
 const SMALL_FILE_BYTES: u64 = 16_000_000;
@@ -90,7 +89,7 @@ fn block_before(file: &File, end: u64) -> Option<(u32, u64)> {
         let start = end.checked_sub(to_number(len_bytes).into())?;
         let mut type_and_len = [0; 2 * WORD_BYTES as usize];
         file.read_exact_at(&mut type_and_len, start).ok()?;
-        let block_type = to_number(array(&type_and_len, 0)?);
+        let block_type = to_number(*type_and_len.first_chunk()?);
         type_and_len.ends_with(&len_bytes).then_some((block_type, start))
     })
 }

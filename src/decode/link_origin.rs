@@ -22,6 +22,17 @@ impl<'a> Packet<'a> {
         (&[], &[])
     }
 
+    /// [`Packet::link_addresses`], but with the cards beyond the access point where an 802.11 header names them.
+    pub(crate) fn link_ends(&self) -> (&'a [u8], &'a [u8]) {
+        let (transmitter, receiver) = self.link_addresses();
+        let (Some(layer), Some(header)) = (self.find(Proto::Wlan), self.wlan()) else {
+            return (transmitter, receiver);
+        };
+        let address = |field: Option<ByteRange>| self.bytes(layer.header()).get(field?);
+        let roles = header.roles();
+        (address(roles.source).unwrap_or(transmitter), address(roles.destination).unwrap_or(receiver))
+    }
+
     /// Whether the capturing host sent the frame. Only a Linux cooked header and a PKTAP header say so.
     pub(crate) fn is_outgoing(&self) -> Option<bool> {
         let layer = self.layers.first()?;

@@ -68,6 +68,7 @@ pub(crate) fn with_decoded<'a, T>(frame: &Frame<'a>, read: impl FnOnce(&Packet<'
             packet = Packet { fcs_claim: FcsClaim::Ignored, ..Packet::new(packet.data, packet.wire_len) };
             packet.decode_layers(first, 0..packet.wire_len);
         }
+        packet.is_from_pktmon = packet.is_wlan && frame.meta.link == LinkType::ETHERNET;
     }
     read(&packet)
 }

@@ -189,6 +189,8 @@ pub(crate) struct Packet<'a> {
     pub is_link_retry: bool,
     /// It has an 802.11 header.
     pub is_wlan: bool,
+    /// It is 802.11 in a file that calls it Ethernet, as only Windows's pktmon writes.
+    pub is_from_pktmon: bool,
     /// Where its subframe starts, if it is in an A-MSDU and is not the first. Otherwise 0.
     pub later_subframe_start: u32,
     /// Where the next subframe of its A-MSDU starts, if there is one.
@@ -212,6 +214,7 @@ impl<'a> Packet<'a> {
             quoted_ip: None,
             is_link_retry: false,
             is_wlan: false,
+            is_from_pktmon: false,
             later_subframe_start: 0,
             next_subframe_start: None,
             is_in_quotation: false,

@@ -123,7 +123,7 @@ impl Summary {
             push_address(&mut self.source, ip.src)?;
             return push_address(&mut self.destination, ip.dst);
         }
-        let (source, destination) = packet.link_addresses();
+        let (source, destination) = packet.link_ends();
         write!(self.source, "{}", ColonHex(source))?;
         write!(self.destination, "{}", ColonHex(destination))
     }

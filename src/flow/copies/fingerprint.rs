@@ -143,6 +143,11 @@ impl Fingerprint {
         }
     }
 
+    /// Takes a datagram that has no number of its own to be one that its sender would not repeat in a moment.
+    pub(crate) fn assume_unrepeated(&mut self) {
+        self.is_unique_for_sender = true;
+    }
+
     /// Whether no other sender, such as a proxy that passes a datagram on, would produce the same fingerprint.
     pub(crate) fn is_unique(&self) -> bool {
         self.is_unique

@@ -114,6 +114,8 @@ pub(crate) struct CopyDetector {
     /// The statistics for packets outside any flow, by a hash of their hosts and virtual network.
     stats_by_hosts: HashMap<u64, CopyStats>,
     hasher: RandomState,
+    /// The capture is pktmon's, which logs a packet at each component of Windows and does not say at which.
+    pub is_logged_by_components: bool,
 }
 
 impl Default for CopyDetector {
@@ -123,6 +125,7 @@ impl Default for CopyDetector {
             first_packets: Recent::new(MAX_FORWARDING_DELAY),
             stats_by_hosts: HashMap::default(),
             hasher: RandomState::default(),
+            is_logged_by_components: false,
         }
     }
 }

@@ -198,9 +198,12 @@ impl Attempt {
     fn on_ended(&mut self, reason: u16, event: &Event, at: Moment) {
         let by_access_point = event.is_from_access_point;
         let is_failure = is_failure_reason(reason) && !self.is_protected_setup;
+        let is_vague_refusal = by_access_point && VAGUE_REASONS.contains(&reason);
         if let Some(wait) = &self.wait
             && wait.request.stage() >= Stage::KeyCheck
-            && (wait.has_stalled() || is_failure || (by_access_point && VAGUE_REASONS.contains(&reason)))
+            && (wait.has_stalled()
+                || is_failure
+                || (is_vague_refusal && wait.request.stage() == Stage::KeyCheck))
         {
             self.fail_at(Cause::Unanswered { request: wait.request, reason: Some(reason) }, event, at);
         } else if is_failure {

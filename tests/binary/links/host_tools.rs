@@ -151,6 +151,21 @@ fn a_frame_that_pktmon_logs_as_wifi_and_as_ethernet_counts_once() {
 }
 
 #[test]
+fn datagrams_without_ip_ids_count_once_in_pktmons_capture() {
+    let mut datagrams = TestCapture::raw_ip();
+    // The last is the same as the one before, and was really sent again.
+    for (time_ms, text) in [(0.0, "one"), (0.1, "two"), (20.0, "two")] {
+        datagrams.add(time_ms, udp_packet("198.51.100.2:9000", "192.0.2.1:4000", text.as_bytes()));
+    }
+    let capture = datagrams.wrapped(LinkNumber::ETHERNET, |packet| {
+        let wifi = wlan_data(Server, 0, &with_snap(packet));
+        let ethernet = ethernet_frame(&[ETHERTYPE_IPV4, packet]);
+        vec![wifi.clone(), wifi, ethernet.clone(), ethernet]
+    });
+    assert_eq!(capture.frames_matching("!frame.copy_of"), [1, 5, 9]);
+}
+
+#[test]
 fn ethernet_whose_addresses_spell_a_wifi_header_stays_ethernet() {
     // VirtualBox's cards start with the byte of a data frame, and this source address has SNAP's bytes where 802.11 would.
     let tcp = download(["[2001:aaaa:300:0:86dd:6000::1]:50000", IPV6_ENDS[1]]);

@@ -169,6 +169,7 @@ fn frames_that_the_capture_missed_are_no_failure() {
     Air::new().reach_handshake().keys(&[1, 2]).assert_no_failure("unknown");
     Air::new().keys(&[1, 2]).wait_ms(60_000.0).keys(&[1, 2]).assert_no_failure("unknown");
     Air::new().reach_handshake().keys(&[1, 2]).deauthenticate(Client, 3).assert_no_failure("healthy");
+    Air::new().keys(&[1, 2, 3]).deauthenticate(Server, 2).assert_no_failure("healthy");
     // Only the station's frames were heard.
     let mut air = Air::new();
     for _ in 0..3 {

@@ -88,6 +88,13 @@ fn the_addresses_of_a_data_frame_follow_its_direction() {
 }
 
 #[test]
+fn a_summary_line_names_the_cards_beyond_the_access_point() {
+    let capture = on_air([wlan_data(Server, PROTECTED, b"ciphertext")]);
+    let ends = capture.fields("wlan", &["_ws.col.Source", "_ws.col.Destination"]);
+    assert_eq!(ends, ["02:00:00:00:00:fe 02:00:00:00:00:01"]);
+}
+
+#[test]
 fn a_damaged_frame_names_no_network_whether_or_not_the_radio_noticed() {
     let mut capture = TestCapture::new(LinkNumber::RADIOTAP);
     let mut unnoticed = with_radiotap(0, &beacon());
