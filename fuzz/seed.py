@@ -30,6 +30,8 @@ HEADERS_LEN = 72
 # The first byte of an input to `stream` is the server's port. From 128 on, the writes are encrypted as TLS records.
 HTTP_PORT = bytes([80])
 TLS_PORT = b"\xbb"
+# On these two, 0xfd stands for the 0xfe that MySQL needs.
+MYSQL_PORTS = [bytes([33]), bytes([233])]
 
 # The flags and the data of one write to a connection.
 Write = tuple[int, bytes]
@@ -105,6 +107,9 @@ def add_written() -> None:
     for writes in written.STREAMS:
         save("stream", HTTP_PORT + join_writes(writes))
         save("stream", TLS_PORT + join_writes(writes))
+        if any(b"\xfe" in data for _, data in writes):
+            for port in MYSQL_PORTS:
+                save("stream", port + join_writes(writes))
     for writes in written.QUIC:
         save("quic", join_writes(writes))
     for data in written.SETTINGS:

@@ -147,7 +147,51 @@ SERVER_FLIGHT = b"\x08" + with_length(3, with_length(2, ALPN)) + b"\x0b" + with_
 COMPRESSED_CERTIFICATE = b"\x19" + with_length(3, b"\0\x01" + with_length(3, certificate())[:3] + with_length(3, zlib.compress(certificate())))
 
 # The writes of TCP connections: HTTP/2, upgrades, proxies, and the encrypted part of TLS handshakes.
+def postgres(*messages: bytes) -> bytes:
+    """Each message is its type and then its content."""
+    return b"".join(message[:1] + struct.pack("!I", len(message) + 3) + message[1:] for message in messages)
+
+
+def mysql(first_number: int, *payloads: bytes) -> bytes:
+    packets = enumerate(payloads, first_number)
+    return b"".join(struct.pack("<I", len(payload) | number << 24) + payload for number, payload in packets)
+
+
+SQL = rb"INSERT INTO t VALUES (-1, E'a\'', $x$b$x$), (2) /* c */; SELECT a IN (1, $2::int); SET PASSWORD = 'd'"
+MYSQL_OK, MYSQL_EOF, MYSQL_COLUMN = b"\0\0\0\x02\0\0\0", b"\xfe\0\0\x02\0", b"\x03def\0\0\0\x01a\0\x0c" + bytes(12)
+MYSQL_GREETING = mysql(0, b"\x0a8.4.0\0" + bytes(31) + b"salt\0plugin\0")
+
 STREAMS: list[list[tuple[int, bytes]]] = [
+    [
+        (CLIENT, b"\0\0\0\x08\x04\xd2\x16\x2f"),
+        (SERVER, b"N"),
+        (CLIENT, b"\0\0\0\x10\0\x03\0\0user\0a\0\0"),
+        (SERVER, postgres(b"R\0\0\0\x03")),
+        (CLIENT, postgres(b"pa\0")),
+        (SERVER, postgres(b"R\0\0\0\0", b"Sa\0b\0", b"ZI")),
+        (CLIENT, postgres(b"Q" + SQL + b"\0")),
+        (SERVER, postgres(b"T\0\x01a\0" + bytes(18), b"D\0\x01\0\0\0\x01a", b"CSELECT 1\0", b"ZI")),
+    ],
+    [
+        (CLIENT, postgres(b"Ps\0COPY t\0\0\0", b"Bp\0s\0" + bytes(6), b"Ep\0" + bytes(4), b"S", b"CSs\0", b"H")),
+        (SERVER, postgres(b"1", b"2", b"G\0\0\0")),
+        (CLIENT, postgres(b"da", b"c", b"S")),
+        (SERVER, postgres(b"ESERROR\0C57014\0Muser request\0\0", b"ZE")),
+    ],
+    [
+        (SERVER, MYSQL_GREETING),
+        (CLIENT, mysql(1, b"\x08\x82\x08" + bytes(29) + b"a\0\x01bc\0d\0")),
+        (SERVER, mysql(2, b"\x01\x03", MYSQL_OK)),
+        (CLIENT, mysql(0, b"\x03\x01\x01\0\x01\x0f\0\x01a\x01b" + SQL)),
+        (SERVER, mysql(1, b"\x01", MYSQL_COLUMN, MYSQL_EOF, b"\x01a", MYSQL_EOF)),
+    ],
+    [(SERVER, MYSQL_GREETING), (CLIENT, mysql(1, b"\0\x8a" + bytes(30)) + b"\x16\x03\x03" + with_length(2, CLIENT_HELLO))],
+    [
+        (CLIENT, mysql(0, b"\x16LOAD ?") + mysql(0, b"\x17\x01\0\0\0\0\x01\0\0\0")),
+        (SERVER, mysql(1, b"\0\x01\0\0\0\0\0\x01\0\0\0\0", MYSQL_COLUMN) + mysql(1, b"\xfbfile")),
+        (CLIENT, mysql(2, b"a", b"")),
+        (SERVER, mysql(4, b"\xff\x26\x04#23000no")),
+    ],
     [(CLIENT, PREFACE + h2_frame(1, 5, 1, GET)), (SERVER, h2_frame(4, 0, 0, b"") + h2_frame(1, 4, 1, b"\x88") + h2_frame(0, 9, 1, b"\x01hi\0"))],
     [
         (CLIENT, PREFACE + h2_frame(1, 0x20, 1, bytes(5) + GET[:3]) + h2_frame(9, 4, 1, GET[3:]) + h2_frame(1, 5, 3, b"\x3f\x10\x83\xbe")),

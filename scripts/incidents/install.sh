@@ -17,6 +17,7 @@ if [ ! -e $policy ]; then
 fi
 
 "$(dirname "$0")/../ensure-packages.sh" \
+    mariadb-server python3-psycopg gcc \
     iproute2 util-linux procps nftables ethtool tcpdump zstd \
     nginx-light haproxy dnsmasq-base unbound postgresql redis-server openssh-server microsocks websocketd \
     python3-aiosmtpd python3-websockets curl openssl traceroute iputils-arping iputils-ping \
@@ -26,3 +27,8 @@ fi
 environment="$(dirname "$0")/../../target/aioquic"
 /usr/bin/python3 -m venv "$environment"
 "$environment/bin/pip" install --quiet aioquic
+
+# Debian has no MySQL, and no PostgreSQL that starts with TLS. Without these, their scenarios are left out.
+if command -v micromamba >/dev/null && [ ! -e /opt/wirelab-databases ]; then
+    micromamba create -y -p /opt/wirelab-databases -c conda-forge mysql-server mysql-client mysql-libs 'postgresql>=18'
+fi

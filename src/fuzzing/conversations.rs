@@ -19,6 +19,8 @@ const UDP: u8 = 17;
 const CLIENT_PORT: u16 = 50_000;
 /// A stream to this port or a higher one is wrapped in TLS. The port is one byte of input, so half of them are.
 const FIRST_TLS_PORT: u8 = 128;
+/// In a stream to one of these ports, 0xfd stands for [`SEPARATOR`], with which MySQL ends its results.
+const PORTS_WITH_SEPARATOR: [u8; 2] = [33, 233];
 const FRAME_INTERVAL_NANOS: i64 = 10_000_000;
 
 static KEY_LOG: LazyLock<String> = LazyLock::new(encryption::key_log);
@@ -156,9 +158,12 @@ impl TcpPackets {
 pub fn stream(input: &[u8]) {
     let Some((&server_port, input)) = input.split_first() else { return };
     let mut tcp = TcpPackets { flow: FlowPackets::new(TCP, server_port.into()), next_seq: Pair([1, 1]) };
+    let has_separator = PORTS_WITH_SEPARATOR.contains(&server_port);
+    let restore = |&byte: &u8| if has_separator && byte == SEPARATOR - 1 { SEPARATOR } else { byte };
+    let writes = writes(input).map(|(flags, data)| (flags, data.iter().map(restore).collect::<Vec<_>>()));
     if server_port < FIRST_TLS_PORT {
-        for (flags, data) in writes(input) {
-            tcp.write(flags, data);
+        for (flags, data) in writes {
+            tcp.write(flags, &data);
         }
         return tcp.flow.check("");
     }
@@ -166,7 +171,7 @@ pub fn stream(input: &[u8]) {
     tcp.write(WriteFlags::empty(), &encryption::hello_record(CLIENT));
     tcp.write(WriteFlags::FROM_SERVER, &encryption::hello_record(SERVER));
     let mut encryptors = RecordEncryptor::for_both_sides();
-    for (flags, data) in writes(input) {
+    for (flags, data) in writes {
         let content_type = if flags.contains(WriteFlags::ALERT) {
             encryption::ALERT
         } else if flags.contains(WriteFlags::HANDSHAKE) {
@@ -174,7 +179,7 @@ pub fn stream(input: &[u8]) {
         } else {
             encryption::APPLICATION_DATA
         };
-        tcp.write(flags, &encryptors[flags.sender()].record(content_type, data));
+        tcp.write(flags, &encryptors[flags.sender()].record(content_type, &data));
     }
     tcp.flow.check(&KEY_LOG);
 }

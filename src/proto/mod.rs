@@ -25,6 +25,8 @@ mod dhcp;
 pub(crate) mod dns;
 pub(crate) mod http;
 mod http2;
+mod mysql;
+mod postgresql;
 pub(crate) mod quic;
 mod redis;
 mod ssdp;
@@ -49,6 +51,9 @@ registry::register_protocols! {
     Http = http::PROTOCOL => http::HttpMessage,
     WebSocket = websocket::PROTOCOL => websocket::WebSocketMessage,
     Ssh = ssh::PROTOCOL => ssh::SshMessage,
+    PostgreSql = postgresql::PROTOCOL => postgresql::PostgresMessage,
+    // Before TLS, since the header of a MySQL packet of about 790 bytes is also that of a TLS record.
+    MySql = mysql::PROTOCOL => mysql::MySqlMessage,
     Tls = tls::PROTOCOL => tls::TlsMessage,
     Dns = dns::PROTOCOL => dns::DnsMessage,
     Mdns = dns::MDNS,

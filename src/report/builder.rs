@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::coverage::Coverage;
 use super::services::Services;
 use super::shortlist::Shortlist;
+use super::statements::Statements;
 use super::talkers::Talkers;
 use super::unexplained::SlowestRequest;
 use super::{CaptureSummary, Counts, ProtocolShare, Report};
@@ -49,6 +50,7 @@ pub(crate) struct Builder {
     coverage: Coverage,
     slowest: SlowestRequest,
     services: Services,
+    statements: Statements,
     talkers: Talkers,
 }
 
@@ -70,6 +72,7 @@ impl Builder {
             coverage: Coverage::default(),
             slowest: SlowestRequest::default(),
             services: Services::default(),
+            statements: Statements::default(),
             talkers: Talkers::default(),
         }
     }
@@ -96,6 +99,7 @@ impl Builder {
                 let common = transaction.common();
                 self.coverage.on_transaction(kind, &common);
                 self.services.add(&common);
+                self.statements.add(transaction.as_ref());
                 self.slowest.on_transaction(transaction.as_ref());
                 self.transactions[kind].offer(transaction.as_ref());
             }
@@ -152,6 +156,7 @@ impl Builder {
                 .set_transactions(kind, shortlist.in_order(|transaction| transaction.common().first_frame()));
         }
         report.services = self.services.into_list();
+        report.statements = self.statements.into_list();
         report.talkers = self.talkers.into_list();
         let protocols = largest_protocols(totals.protocols.iter().chain(self.flow_protocols.iter()));
         report.capture = capture_summary(source, totals, self.counts, protocols);

@@ -17,11 +17,14 @@ use crate::base::units::Timestamp;
 use crate::metrics::Record;
 use crate::view::{Column, Row, Value};
 
+/// The tables that are known only at the end of a capture.
+const SUMMARIES: [TableKind; 2] = [TableKind::Statements, TableKind::Findings];
+
 /// The tables that `--table` can name.
 impl ValueEnum for TableKind {
     fn value_variants<'a>() -> &'a [TableKind] {
         static EXPORTED: LazyLock<Vec<TableKind>> =
-            LazyLock::new(|| TableKind::of_records().chain([TableKind::Findings]).collect());
+            LazyLock::new(|| TableKind::of_records().chain(SUMMARIES).collect());
         &EXPORTED
     }
 
@@ -73,9 +76,9 @@ impl<W: Write> TableWriter<W> {
         self.write_row(row, capture_start.map(|capture_start| capture_start + start))
     }
 
-    /// Writes the findings if this is their table. They are known only at the end, and carry the capture's start.
+    /// Writes the rows of a table that is known only at the end, as the findings are. They carry the capture's start.
     pub(crate) fn findings(&mut self, report: &Report) -> io::Result<()> {
-        if self.table == TableKind::Findings {
+        if SUMMARIES.contains(&self.table) {
             for row in self.table.rows(report) {
                 self.write_row(row, report.capture.start)?;
             }

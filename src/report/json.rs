@@ -55,6 +55,7 @@ impl Lists {
         ListText::of(&report.pings)?.write(out, "pings")?;
         ListText::of(&report.traceroutes)?.write(out, "traceroutes")?;
         ListText::of(&report.services)?.write(out, "services")?;
+        ListText::of(&report.statements)?.write(out, "statements")?;
         ListText::of(&report.talkers)?.write(out, "talkers")?;
         out.write_all(b"}\n")
     }

@@ -13,6 +13,7 @@ mod round_trips;
 mod run;
 mod services;
 mod shortlist;
+mod statements;
 pub(crate) mod tables;
 mod talkers;
 mod unexplained;
@@ -29,6 +30,7 @@ pub use {
     self::run::{Error, analyze},
 
     self::coverage::{Aspect, Unchecked},
+    self::statements::Statement,
     self::unexplained::Unexplained,
     self::verdict::Verdict,
     self::model::{CaptureSummary, Counts, ProtocolShare, Report, Service, Talker},

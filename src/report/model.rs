@@ -6,6 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
+use super::Statement;
 use super::coverage::Checked;
 use super::{Unchecked, Unexplained};
 use crate::base::json::{date, secs};
@@ -49,6 +50,8 @@ macro_rules! define_report {
             pub traceroutes: Vec<TraceRecord>,
             /// How quickly each server answered, busiest first.
             pub services: Vec<Service>,
+            /// Database queries grouped by statement, those that took the most time first.
+            pub statements: Vec<Statement>,
             /// The hosts that sent and received the most, busiest first.
             pub talkers: Vec<Talker>,
             /// For each kind of transaction, the flow and index of each one kept, sorted.

@@ -7,6 +7,7 @@ mod support;
 
 // Tests.
 mod damaged_frames;
+mod damaged_queries;
 mod docs;
 mod filter_errors;
 mod findings;

@@ -131,3 +131,8 @@ fn healthy_runs_of_real_servers_are_called_healthy() {
 fn calls_of_grpc_and_requests_of_http3_are_as_their_programs_saw_them() {
     check_folder("http3_grpc", 4);
 }
+
+#[test]
+fn queries_are_as_real_database_clients_saw_them() {
+    check_folder("databases", 15);
+}

@@ -42,6 +42,7 @@ mod probes;
 mod reaching;
 mod same_figures;
 mod saved_matches;
+mod sql;
 mod ssdp;
 mod ssh;
 mod tcp;

@@ -26,6 +26,7 @@ mod ipv6_fallback;
 mod late_timestamps;
 mod local_proxy;
 mod lockstep;
+mod login_refused;
 mod malformed;
 mod mtu_black_hole;
 mod one_direction;
@@ -193,6 +194,7 @@ register_rules! {
     connection_reset::ConnectionReset,
     response_truncated::ResponseTruncated,
     request_unanswered::RequestUnanswered,
+    login_refused::LoginRefused,
     server_error::ServerError,
     websocket_failure::WebSocketFailure,
     malformed::Malformed,

@@ -14,7 +14,7 @@ use crate::base::text::{count, counted, shorten};
 use crate::base::units::FlowId;
 use crate::base::units::NOTICEABLE_DELAY;
 use crate::proto::http::HttpTransaction;
-use crate::proto::query::Query;
+use crate::proto::query::{ErrorClass, Query};
 use crate::proto::transaction::{Common, Outcome};
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -68,10 +68,12 @@ impl Rule for ServerError {
                 self.count_error(&exchange.common(), code, endpoint_of(exchange));
             }
         } else if let Some(query) = transaction.downcast::<Query>() {
-            let code = query.error.as_ref().filter(|_| query.is_server_fault);
+            let code = query.error_of(ErrorClass::ServerFault);
             self.count_request(query.server, code.is_some());
             if let Some(code) = code {
-                self.count_error(&query.common(), code.clone(), query.command.clone());
+                let command =
+                    query.command.as_ref().map(|command| shorten(command, ENDPOINT_COLUMNS).into_owned());
+                self.count_error(&query.common(), code.to_string(), command);
             }
         }
     }

@@ -65,6 +65,9 @@ fn timing(query: &Query) -> Option<&Timing> {
 impl Present for Query {
     fn details(&self) -> Details {
         let mut reply = result(self);
+        if let Some(error) = &self.error_details {
+            reply = Cell::from(error.to_string()).with_tone(reply.tone);
+        }
         if let Some(latency) = self.latency {
             reply = Cell::from(format!("{reply} after {}", duration(latency))).with_tone(reply.tone);
         }

@@ -1,9 +1,20 @@
-//! A request to a database with its reply, whichever protocol carried it.
+//! A request to a database with its reply, whichever protocol carried it, and what those protocols' parsers share.
 
 mod columns;
+mod error;
+mod parser;
+mod pending;
+mod prepared;
 mod raw;
+mod reader;
+pub(super) mod sql;
 mod transaction;
 
-pub(super) use self::raw::RawQuery;
+pub(crate) use self::error::{ErrorClass, QueryError};
+pub(super) use self::parser::{Foothold, Joined, Phase, SqlParser, SqlProtocol};
+pub(super) use self::pending::{LOGIN, MAX_OPEN_QUERIES, Pending};
+pub(super) use self::prepared::Prepared;
+pub(super) use self::raw::{RawQuery, Reporter};
+pub(super) use self::reader::{Layout, WireMessage};
 pub(crate) use self::transaction::QUERIES;
 pub use self::transaction::Query;

@@ -4,7 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
+use super::{ErrorClass, QueryError};
 use crate::base::json::{millis, secs};
+use crate::base::text::shorten;
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::proto::transaction::{
     Common, Interruption, Outcome, Rank, Timing, Transaction, TransactionKind, Wait,
@@ -12,6 +14,9 @@ use crate::proto::transaction::{
 
 pub(crate) static QUERIES: TransactionKind =
     TransactionKind { key: "queries", title: "Queries", presentation: super::columns::PRESENTATION };
+
+/// The terminal columns that a statement may take where the rest of its pipeline must be named too.
+const PIPELINED_COMMAND_COLUMNS: usize = 28;
 
 /// A request to a database with its reply. It holds none of the data that was stored or fetched.
 #[derive(Clone, Debug, Serialize)]
@@ -21,7 +26,7 @@ pub struct Query {
     /// The host that asked.
     #[serde(skip)]
     pub(crate) client: IpAddr,
-    /// The protocol's name in lower case, as filters have it.
+    /// The protocol's name in lower case.
     pub protocol: &'static str,
     /// The database's address and port.
     pub server: SocketAddr,
@@ -53,12 +58,19 @@ pub struct Query {
     /// The wait for the first byte of the reply, unless the command asked the server to wait.
     #[serde(skip)]
     pub(crate) wait: Option<Wait>,
-    /// The error says that the server cannot do its work, and not that the request was wrong.
+    /// What `error` means.
     #[serde(skip)]
-    pub(crate) is_server_fault: bool,
+    pub(crate) error_details: Option<QueryError>,
     /// What ended it before its reply did.
     #[serde(skip)]
     pub(crate) interruption: Option<Box<Interruption>>,
+}
+
+impl Query {
+    /// Its error, if that is of `class`.
+    pub(crate) fn error_of(&self, class: ErrorClass) -> Option<&QueryError> {
+        self.error_details.as_ref().filter(|error| error.class == class)
+    }
 }
 
 impl Transaction for Query {
@@ -86,7 +98,10 @@ impl Transaction for Query {
         let command = self.command.as_deref().unwrap_or("(request not captured)");
         match self.pipelined {
             0 => format!("{} {command}", self.protocol_name),
-            later => format!("{} {command} and {later} more in its pipeline", self.protocol_name),
+            later => {
+                let command = shorten(command, PIPELINED_COMMAND_COLUMNS);
+                format!("{} {command} and {later} more in its pipeline", self.protocol_name)
+            }
         }
     }
 

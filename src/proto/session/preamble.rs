@@ -6,7 +6,8 @@ use crate::flow::Side;
 use crate::flow::stream::Chunk;
 use crate::tcp::Connection;
 
-/// What the two sides said before the protocol that is read: SOCKS, CONNECT, or the lines before STARTTLS.
+/// What the two sides said before the protocol that is read: SOCKS, CONNECT, the lines before STARTTLS, or a
+/// database's greeting and its answer about TLS.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Preamble {
     /// When its latest bytes passed.
@@ -18,7 +19,7 @@ pub(super) struct Preamble {
 }
 
 impl Preamble {
-    /// Notes bytes that no parser read. The time before bytes that the capture missed is not held against the client.
+    /// Notes bytes of the preamble. The time before bytes that the capture missed is not held against the client.
     #[inline]
     pub(super) fn on_data(&mut self, from: Side, chunk: &Chunk, tcp: &Connection, is_inside_tls: bool) {
         let is_server = tcp.handshake().client() == Some(!from);

@@ -103,14 +103,20 @@ impl StreamSession {
                 if self.parser.is_some() {
                     self.preamble.on_end(from, &chunk, cx.tcp, self.tls_depth > 0);
                 }
+            } else if self.is_negotiating() {
+                self.preamble.on_end(from, &chunk, cx.tcp, self.tls_depth > 0);
             }
             let Some(parser) = &mut self.parser else {
                 return self.preamble.on_data(from, &chunk, cx.tcp, self.tls_depth > 0);
             };
             let first_new = self.parsed.transactions.len();
+            let before = chunk;
             let next = parser.on_data(from, &mut chunk, cx, &mut self.parsed);
             self.place_after_preamble(first_new);
             match next {
+                Next::Continue if self.is_negotiating() => {
+                    return self.preamble.on_data(from, &before, cx.tcp, self.tls_depth > 0);
+                }
                 Next::Continue => return,
                 Next::Probe => {
                     self.parser = None;
@@ -126,6 +132,13 @@ impl StreamSession {
                 return;
             }
         }
+    }
+
+    /// Whether the parser knows the client and has yet to name the protocol, as while a database settles whether to
+    /// use TLS. What it reads until then is a preamble.
+    #[inline]
+    fn is_negotiating(&self) -> bool {
+        self.parsed.protocol.is_none() && self.parsed.client.is_some()
     }
 
     /// The latest transaction has made the connection a tunnel, at `now`.

@@ -42,6 +42,7 @@ pub(crate) fn summary(report: &Report) -> Document {
             sections.push(section);
         }
     }
+    sections.extend(tables::sections(TableKind::Statements, report, ROWS));
     sections.extend(tables::sections(TableKind::Services, report, SERVICE_ROWS));
     sections.extend(time_budgets::slowest(report));
     sections.extend(tables::sections(TableKind::Pings, report, ROWS));

@@ -47,7 +47,11 @@ fn chosen_rows(table: TableKind, report: &Report, limit: usize) -> Vec<TableRow<
             indices.sort_by_key(|&index| Reverse(report.transaction(kind, index).map(|one| one.rank())));
         }
         // The report has these in order of importance.
-        TableKind::Services | TableKind::Routes | TableKind::Talkers | TableKind::Findings => {}
+        TableKind::Services
+        | TableKind::Statements
+        | TableKind::Routes
+        | TableKind::Talkers
+        | TableKind::Findings => {}
     }
     indices.truncate(limit);
     if table != TableKind::Flows {

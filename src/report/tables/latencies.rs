@@ -1,10 +1,10 @@
-//! The columns of the tables that sum up latencies: services, pings, traceroutes and their hops.
+//! The columns of the tables that sum up latencies: services, statements, pings, traceroutes and their hops.
 
 use std::sync::LazyLock;
 
 use crate::metrics::TimeSummary;
 use crate::metrics::probes::{HopRecord, PingRecord, TraceRecord};
-use crate::report::Service;
+use crate::report::{Service, Statement};
 use crate::view::{Cell, ColumnDef, Fit, Heading, Tabulated, Tone, Value};
 
 /// Room for any IPv4 address.
@@ -46,6 +46,35 @@ fn service_name(service: &Service) -> Cell {
     match &service.name {
         Some(name) => address.shown_as(name),
         None => address,
+    }
+}
+
+static STATEMENT_COLUMNS: LazyLock<Vec<ColumnDef<Statement>>> = LazyLock::new(|| {
+    type Def = ColumnDef<Statement>;
+    vec![
+        Def::exported("protocol", |statement| statement.protocol),
+        Def::exported("server_ip", |statement| statement.server.ip()),
+        Def::exported("server_port", |statement| Value::Number(statement.server.port().into())),
+        Def::shown(Heading::new("Database", Fit::Address(21)).drop_order(3), |statement| statement.server),
+        Def::shown(Heading::shrinking("Statement"), |statement| statement.command.clone())
+            .exported_as("command"),
+        Def::shown(Heading::right("Runs"), |statement| Value::Count(statement.count)).exported_as("count"),
+        Def::shown(Heading::right("Failed"), |statement| {
+            Cell::from(Value::Count(statement.failed)).with_tone_if(statement.failed > 0, Tone::Bad)
+        })
+        .exported_as("failed"),
+        Def::shown(Heading::right("Total"), |statement| statement.total).exported_as("total_ms"),
+        Def::shown(Heading::right("Median").drop_order(2), |statement| statement.latency.p50)
+            .exported_as("p50_ms"),
+        Def::exported("p95_ms", |statement| statement.latency.p95),
+        Def::shown(Heading::right("Max").drop_order(1), |statement| statement.latency.max)
+            .exported_as("max_ms"),
+    ]
+});
+
+impl Tabulated for Statement {
+    fn column_defs() -> &'static [ColumnDef<Statement>] {
+        &STATEMENT_COLUMNS
     }
 }
 

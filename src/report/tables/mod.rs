@@ -7,7 +7,7 @@ mod flows;
 mod latencies;
 mod talkers;
 
-use super::{Report, Service, Talker};
+use super::{Report, Service, Statement, Talker};
 use crate::base::units::{FlowId, FrameNo};
 use crate::findings::Finding;
 use crate::metrics::flow::FlowRecord;
@@ -30,6 +30,8 @@ pub(crate) enum TableKind {
     Transactions(&'static TransactionKind),
     /// The latency of each server.
     Services,
+    /// Database queries grouped by statement.
+    Statements,
     /// The pings between each pair of hosts.
     Pings,
     /// Traceroutes.
@@ -50,7 +52,12 @@ impl TableKind {
     /// The tables that people read, in the order in which every output has them. After them, documents have
     /// [`TableKind::Talkers`], which the UI has in its overview and not as a tab.
     pub(crate) fn shown() -> impl Iterator<Item = TableKind> {
-        TableKind::of_records().chain([TableKind::Services, TableKind::Pings, TableKind::Routes])
+        TableKind::of_records().chain([
+            TableKind::Services,
+            TableKind::Statements,
+            TableKind::Pings,
+            TableKind::Routes,
+        ])
     }
 
     /// Its key in the JSON report, which is also its name after `--table`.
@@ -59,6 +66,7 @@ impl TableKind {
             TableKind::Flows => "flows",
             TableKind::Transactions(kind) => kind.key,
             TableKind::Services => "services",
+            TableKind::Statements => "statements",
             TableKind::Pings => "pings",
             TableKind::Routes => "traceroutes",
             TableKind::Talkers => "talkers",
@@ -72,6 +80,7 @@ impl TableKind {
             TableKind::Flows => "Flows",
             TableKind::Transactions(kind) => kind.title,
             TableKind::Services => "Services",
+            TableKind::Statements => "Statements",
             TableKind::Pings => "Ping",
             TableKind::Routes => "Route",
             TableKind::Talkers => "Top talkers",
@@ -93,6 +102,7 @@ impl TableKind {
             TableKind::Flows => "largest",
             TableKind::Transactions(_) => "slowest",
             TableKind::Services => "busiest",
+            TableKind::Statements => "costliest",
             TableKind::Pings => "lossiest",
             TableKind::Routes => "first",
             TableKind::Talkers => "busiest",
@@ -106,6 +116,7 @@ impl TableKind {
             TableKind::Flows => FlowRecord::columns(),
             TableKind::Transactions(kind) => (kind.presentation.columns)(),
             TableKind::Services => Service::columns(),
+            TableKind::Statements => Statement::columns(),
             TableKind::Pings => PingRecord::columns(),
             TableKind::Routes => TraceRecord::columns(),
             TableKind::Talkers => Talker::columns(),
@@ -119,6 +130,7 @@ impl TableKind {
             TableKind::Flows => report.flows.len(),
             TableKind::Transactions(kind) => report.kept_transactions(kind),
             TableKind::Services => report.services.len(),
+            TableKind::Statements => report.statements.len(),
             TableKind::Pings => report.pings.len(),
             TableKind::Routes => report.traceroutes.len(),
             TableKind::Talkers => report.talkers.len(),
@@ -142,6 +154,13 @@ impl TableKind {
             TableKind::Services => {
                 report.services.partition_point(|service| service.latency.samples >= SAMPLES_FOR_PERCENTILES)
             }
+            // One statement says no more than its service does, and ones that ran once no more than the queries do.
+            TableKind::Statements
+                if report.statements.len() < 2
+                    || report.statements.iter().all(|statement| statement.count == 1) =>
+            {
+                0
+            }
             TableKind::Talkers if report.talkers.len() < HOSTS_FOR_TALKERS => 0,
             _ => self.kept(report),
         }
@@ -153,6 +172,7 @@ impl TableKind {
             TableKind::Flows => TableRow::Flow(report.flows.get(index)?),
             TableKind::Transactions(kind) => TableRow::Transaction(report.transaction(kind, index)?),
             TableKind::Services => TableRow::Service(report.services.get(index)?),
+            TableKind::Statements => TableRow::Statement(report.statements.get(index)?),
             TableKind::Pings => TableRow::Ping(report.pings.get(index)?),
             TableKind::Routes => TableRow::Route(report.traceroutes.get(index)?),
             TableKind::Talkers => TableRow::Talker(report.talkers.get(index)?),
@@ -175,6 +195,8 @@ pub(crate) enum TableRow<'a> {
     Transaction(&'a dyn Transaction),
     /// A row of [`TableKind::Services`].
     Service(&'a Service),
+    /// A row of [`TableKind::Statements`].
+    Statement(&'a Statement),
     /// A row of [`TableKind::Pings`].
     Ping(&'a PingRecord),
     /// A row of [`TableKind::Routes`].
@@ -191,7 +213,7 @@ impl TableRow<'_> {
         match self {
             TableRow::Flow(flow) => Some(flow.first_frame),
             TableRow::Transaction(transaction) => transaction.common().first_frame(),
-            TableRow::Service(_) | TableRow::Talker(_) => None,
+            TableRow::Service(_) | TableRow::Statement(_) | TableRow::Talker(_) => None,
             TableRow::Ping(ping) => Some(ping.first_frame),
             TableRow::Route(route) => route.hops.iter().flat_map(|hop| &hop.frames).min().copied(),
             TableRow::Finding(finding) => finding.frames.first().copied(),
@@ -214,6 +236,7 @@ impl Row for TableRow<'_> {
             TableRow::Flow(flow) => flow.cell(index),
             TableRow::Transaction(transaction) => transaction.cell(index),
             TableRow::Service(service) => service.cell(index),
+            TableRow::Statement(statement) => statement.cell(index),
             TableRow::Ping(ping) => ping.cell(index),
             TableRow::Route(route) => route.cell(index),
             TableRow::Talker(talker) => talker.cell(index),

@@ -1,7 +1,7 @@
 //! The pane under a table that tells of its selected row, and the packets that the row leads to.
 
 use super::tone_style;
-use crate::base::text::count;
+use crate::base::text::{count, counted};
 use crate::metrics::TimeSummary;
 use crate::proto::transaction::Transaction;
 use crate::render;
@@ -47,6 +47,15 @@ pub(crate) fn of_row(row: TableRow, report: &Report, columns: u16) -> RowDetails
             ];
             figures.extend(percentiles(&service.latency));
             let title = format!("{} at {}", service.protocol, service.server);
+            RowDetails { title, lines: figure_lines(&figures, columns) }
+        }
+        TableRow::Statement(statement) => {
+            let mut figures = vec![
+                Figure::new("Statement", statement.command.clone()),
+                Figure::new("Total", Cell::from(statement.total).or_blank()),
+            ];
+            figures.extend(percentiles(&statement.latency));
+            let title = format!("{} at {}", counted(statement.count, "run"), statement.server);
             RowDetails { title, lines: figure_lines(&figures, columns) }
         }
         TableRow::Ping(ping) => {
@@ -126,6 +135,9 @@ pub(crate) fn packets_link(row: TableRow) -> Option<Link> {
                 "{} && (tcp.port == {port} || udp.port == {port})",
                 Link::host_filter(service.server.ip())
             ))
+        }
+        TableRow::Statement(statement) => {
+            Some(Link::Packets(Scope::Flow(statement.slowest_flow), statement.slowest_frame))
         }
         TableRow::Ping(ping) => {
             let icmp = if ping.server.is_ipv4() { "icmp" } else { "icmpv6" };
