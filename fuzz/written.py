@@ -185,6 +185,12 @@ STREAMS: list[list[tuple[int, bytes]]] = [
         (CLIENT, mysql(0, b"\x03\x01\x01\0\x01\x0f\0\x01a\x01b" + SQL)),
         (SERVER, mysql(1, b"\x01", MYSQL_COLUMN, MYSQL_EOF, b"\x01a", MYSQL_EOF)),
     ],
+    [
+        (CLIENT, mysql(1, b"\x20\x82" + bytes(34))),
+        (SERVER, mysql(2, MYSQL_OK)),
+        (CLIENT, b"\x05" + bytes(6) + mysql(0, b"\x0e")),
+        (SERVER, struct.pack("<I", len(zlib.compress(mysql(1, MYSQL_OK)))) + b"\x0b\0\0" + zlib.compress(mysql(1, MYSQL_OK))),
+    ],
     [(SERVER, MYSQL_GREETING), (CLIENT, mysql(1, b"\0\x8a" + bytes(30)) + b"\x16\x03\x03" + with_length(2, CLIENT_HELLO))],
     [
         (CLIENT, mysql(0, b"\x16LOAD ?") + mysql(0, b"\x17\x01\0\0\0\0\x01\0\0\0")),

@@ -132,6 +132,13 @@ impl<'a> Reader<'a> {
         Some(self.take_up_to(len as usize))
     }
 
+    /// Reads a string that ends with a zero byte, and splits it off without that byte.
+    pub(crate) fn nul_terminated(&mut self) -> Option<Reader<'a>> {
+        let text = self.take(memchr::memchr(0, self.bytes())?);
+        self.take(1);
+        text
+    }
+
     fn unread_len(&self) -> usize {
         self.end - self.position
     }

@@ -13,7 +13,14 @@ const ROUNDS: usize = 12;
 #[test]
 fn no_damage_breaks_an_invariant() {
     let mut random = fastrand::Rng::with_seed(5432);
-    for name in ["psql_plain", "psycopg_pipeline", "mariadb_plain", "mariadb_prepared", "mysql_attributes"] {
+    for name in [
+        "psql_plain",
+        "psycopg_pipeline",
+        "mariadb_plain",
+        "mariadb_prepared",
+        "mariadb_compressed",
+        "mysql_attributes",
+    ] {
         let path = Path::new("tests/cases/databases").join(format!("{name}.pcap.zst"));
         let whole = OwnedFrame::read_all(&mut Source::open(&[path]).unwrap()).unwrap();
         for _ in 0..ROUNDS {

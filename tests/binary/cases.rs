@@ -134,5 +134,5 @@ fn calls_of_grpc_and_requests_of_http3_are_as_their_programs_saw_them() {
 
 #[test]
 fn queries_are_as_real_database_clients_saw_them() {
-    check_folder("databases", 15);
+    check_folder("databases", 16);
 }

@@ -48,6 +48,9 @@ class Query:
 
 
 LOGIN = Query("LOGIN")
+# MySQL's client sends these by itself. The second finds out whether the server knows dollar quotes.
+MYSQL_OWN_QUERIES = (Query("select @@version_comment limit ?"), Query("select …", "1064"))
+MYSQL_WITHOUT_TLS = "--ssl-mode=DISABLED --get-server-public-key --commands"
 
 
 def listed(protocol: str, queries: list[Query]) -> Expectations:
@@ -319,12 +322,10 @@ def mariadb_tls() -> Case:
 def mysql_attributes() -> Case:
     net = Network()
     start_mysql(net.server, is_oracles=True)
-    client = f"{NEWER}/bin/mysql {mysql_flags(net.server.ip4)} --ssl-mode=DISABLED --get-server-public-key --commands"
-    # The client sends the first two by itself. The second finds out whether the server knows dollar quotes.
-    first = (Query("select @@version_comment limit ?"), Query("select …", "1064"))
+    client = f"{NEWER}/bin/mysql {mysql_flags(net.server.ip4)} {MYSQL_WITHOUT_TLS}"
     return Case(
         "The same with MySQL 9, which has query attributes and no EOF packets, and logs in with RSA.",
-        mysql_session(net, client, f"query_attributes who {SECRET} trace 7", first),
+        mysql_session(net, client, f"query_attributes who {SECRET} trace 7", MYSQL_OWN_QUERIES),
     )
 
 
@@ -361,10 +362,16 @@ def mysql_prepared_tls() -> Case:
 def mariadb_compressed() -> Case:
     net = Network()
     start_mysql(net.server)
-    with net.client.capture():
-        net.client.run(f"mariadb {mysql_flags(net.server.ip4)} --skip-ssl --compress -e 'SELECT 1; SELECT SLEEP(0.4)'")
-    expected = listed("mysql", [LOGIN]) | {"unchecked.0.protocol": "MySQL", "unchecked.0.what": "outcomes"}
-    return Case("Two queries are compressed. One sleeps for 400 ms.", expected | verdict("slow", "slow_server"))
+    client = f"mariadb {mysql_flags(net.server.ip4)} --skip-ssl --compress"
+    return Case("mariadb runs statements of many kinds, compressed with zlib.", mysql_session(net, client))
+
+
+@newer_database
+def mysql_compressed() -> Case:
+    net = Network()
+    start_mysql(net.server, is_oracles=True)
+    client = f"{NEWER}/bin/mysql {mysql_flags(net.server.ip4)} {MYSQL_WITHOUT_TLS} --compression-algorithms=zstd"
+    return Case("The same with MySQL 9 and zstd.", mysql_session(net, client, first_queries=MYSQL_OWN_QUERIES))
 
 
 @database

@@ -8,10 +8,12 @@
 
 mod answer;
 mod command;
+mod compression;
 mod errors;
 mod fields;
 mod packet;
 mod probe;
+mod requests;
 mod session;
 
 pub(crate) use self::fields::MySqlMessage;

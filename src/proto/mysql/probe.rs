@@ -1,11 +1,11 @@
 //! Recognises MySQL's packets at the start of a segment, for a new flow or after a gap.
 
 use super::answer::could_count_columns;
+use super::compression::MySqlParser;
 use super::packet::{
     EOF, EOF_LEN, ERROR, HEADER_LEN, LEAST_OK_LEN, LOCAL_INFILE, OK, PROTOCOL_VERSION, Packet, capability,
     read_number,
 };
-use super::session::Session;
 use super::{PORT, command};
 use crate::flow::Side;
 use crate::flow::stream::Chunk;
@@ -148,7 +148,9 @@ pub(super) fn find_foothold(chunk: &Chunk) -> Option<Foothold> {
 /// command or the start of any answer will do.
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
     let StreamProbe { bytes, from, .. } = *probe;
-    let accept = |client: Side, joined| Some(SqlParser::<Session>::boxed(client, joined, probe));
+    let accept = |client: Side, joined| -> Option<Box<dyn StreamParser>> {
+        Some(Box::new(MySqlParser::new(SqlParser::new(client, joined, probe))))
+    };
     let is_from_port = probe.is_on_port(from, PORT);
     let is_short = (1..HEADER_LEN + "\n8.4".len()).contains(&bytes.len());
     if is_from_port && probe.is_stream_start && is_short && probe.tcp_client == Some(!from) {

@@ -1,13 +1,9 @@
-//! The state of a MySQL connection, and what its packets do to its queries.
-
-use std::sync::Arc;
+//! The state of a MySQL connection, and what the server's packets do to its queries.
 
 use super::answer::{After, Expected};
 use super::errors::{self, Asked, PROGRESS_REPORT};
 use super::fields::MySqlMessage;
-use super::packet::{
-    ERROR, HEADER_LEN, MAX_PAYLOAD_LEN, OK, PROTOCOL_VERSION, Packet, Role, capability, status,
-};
+use super::packet::{ERROR, HEADER_LEN, MAX_PAYLOAD_LEN, OK, PROTOCOL_VERSION, Packet, Role, status};
 use super::{command, probe};
 use crate::flow::stream::Chunk;
 use crate::proto::parser::Parsed;
@@ -20,18 +16,18 @@ use crate::proto::{AppProtocol, Reply, StreamContext};
 
 /// How much is kept of a packet that starts no command.
 const KEPT_BYTES: u64 = 1024;
-const PREPARE_PREFIX: &str = "PREPARE ";
+pub(super) const PREPARE_PREFIX: &str = "PREPARE ";
 
 #[derive(Clone, Copy)]
 pub(super) struct Progress {
-    expected: Expected,
+    pub expected: Expected,
     /// The sequence number of the answer's first packet, until that has come.
-    first_sequence: Option<u8>,
+    pub first_sequence: Option<u8>,
 }
 
 /// What the client's next packet is, if it is no new command.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sending {
+pub(super) enum Sending {
     Commands,
     /// More of a command of 16 MB or more, which is the newest query if it gets an answer.
     LongCommand {
@@ -43,16 +39,18 @@ enum Sending {
 
 #[derive(Clone)]
 pub(super) struct Session {
-    pending: Pending<Progress>,
-    phase: Phase,
-    syntax: Syntax,
-    statements: Prepared,
-    sending: Sending,
+    pub pending: Pending<Progress>,
+    pub phase: Phase,
+    pub syntax: Syntax,
+    pub statements: Prepared,
+    pub sending: Sending,
     /// The server's latest packet was full, so its next is more of the same.
     is_answer_continued: bool,
     has_greeted: bool,
     /// Everything after the login's OK will be compressed.
-    will_compress: bool,
+    pub will_compress: bool,
+    /// Its packets come out of compressed frames.
+    is_compressed: bool,
 }
 
 impl SqlProtocol for Session {
@@ -69,6 +67,7 @@ impl SqlProtocol for Session {
             is_answer_continued: false,
             has_greeted: false,
             will_compress: false,
+            is_compressed: false,
         }
     }
 
@@ -152,7 +151,7 @@ impl SqlProtocol for Session {
                 Role::Command
             }
         };
-        cx.events.add_message(MySqlMessage { role, syntax: self.syntax, link: None }, &message.kept);
+        self.show(role, None, message, cx);
     }
 
     fn on_answer(&mut self, message: &WireMessage, cx: &mut StreamContext, parsed: &mut Parsed) {
@@ -162,115 +161,35 @@ impl SqlProtocol for Session {
         } else {
             self.on_reply(packet, message, cx, parsed)
         };
-        cx.events.add_message(MySqlMessage { role, syntax: self.syntax, link }, &message.kept);
+        self.show(role, link, message, cx);
     }
 }
 
-/// The client's side.
 impl Session {
-    fn on_login(
-        &mut self,
-        packet: Packet,
-        message: &WireMessage,
-        cx: &mut StreamContext,
-        parsed: &mut Parsed,
-    ) -> Role {
-        let capabilities = packet.client_capabilities();
-        // Only a login from before version 4.1 can be as short as a request for TLS.
-        let is_old_login = !packet.is_cut() && capabilities & capability::SSL == 0;
-        if packet.len <= probe::SSL_REQUEST_LEN && !is_old_login {
-            return Role::SslRequest;
-        }
-        self.will_compress = capabilities & (capability::COMPRESS | capability::ZSTD) != 0;
-        self.phase = Phase::Queries;
-        self.sending = Sending::AuthData;
-        let progress = Progress { expected: Expected::Authentication, first_sequence: None };
-        self.pending.open(progress, Some(LOGIN.into()), message, cx, parsed);
-        Role::Login
-    }
-
-    /// Adds a packet to the newest query's request.
-    fn continue_request(&mut self, packet: Packet, message: &WireMessage) {
-        let Some(query) = self.pending.newest() else { return };
-        query.on_request(&message.extent);
-        query.state.first_sequence = Some(packet.sequence.wrapping_add(1));
-        query.is_clients_turn = matches!(self.sending, Sending::LongCommand { .. } | Sending::File);
-    }
-
-    fn on_command(
-        &mut self,
-        packet: Packet,
-        message: &WireMessage,
-        cx: &mut StreamContext,
-        parsed: &mut Parsed,
-    ) {
-        // A replica's acknowledgements get no answer.
-        let code = packet.first_byte();
-        if self.phase == Phase::Streaming || code == Some(command::REPLICA_ACK) {
-            self.phase = Phase::Streaming;
-            return;
-        }
-        // No client sends this command. It is what a compressed packet looks like, if the capture missed the login.
-        if code == Some(0) {
-            self.phase = Phase::Opaque;
-            return;
+    /// Whether a login that asked for compression has just succeeded. If so, decompressed packets must follow.
+    pub(super) fn start_compression(&mut self) -> bool {
+        if self.phase != Phase::Opaque || !std::mem::take(&mut self.will_compress) {
+            return false;
         }
         self.phase = Phase::Queries;
-        let expected = match code {
-            Some(command::QUIT | command::SEND_LONG_DATA | command::CLOSE_STATEMENT) => None,
-            Some(command::CHANGE_USER) => Some(Expected::Authentication),
-            Some(command::PREPARE) => Some(Expected::PrepareOk),
-            Some(command::FIELD_LIST | command::FETCH) => Some(Expected::Rows),
-            Some(command::STATISTICS) => Some(Expected::Statistics),
-            Some(command::BINLOG_DUMP | command::BINLOG_DUMP_GTID) => Some(Expected::Binlog),
-            _ => Some(Expected::Result),
-        };
-        let is_long = packet.len == MAX_PAYLOAD_LEN;
-        self.sending = match expected {
-            _ if is_long => Sending::LongCommand { is_query: expected.is_some() },
-            Some(Expected::Authentication) => Sending::AuthData,
-            _ => Sending::Commands,
-        };
-        match (code, command::statement_id(packet)) {
-            (Some(command::CLOSE_STATEMENT), Some(id)) => self.statements.remove(id),
-            (Some(command::CHANGE_USER | command::RESET_CONNECTION), _) => {
-                self.statements = Prepared::default()
-            }
-            _ => {}
-        }
-        let Some(expected) = expected else { return };
-        let name = self.name_command(packet);
-        self.pending.open(Progress { expected, first_sequence: Some(1) }, name, message, cx, parsed);
-        if let Some(query) = self.pending.newest() {
-            query.is_housekeeping = code == Some(command::RESET_STATEMENT);
-            query.is_clients_turn = is_long;
+        self.is_compressed = true;
+        true
+    }
+
+    pub(super) fn stop_reading(&mut self, parsed: &mut Parsed) {
+        self.phase = Phase::Opaque;
+        self.pending.give_up_all(parsed);
+    }
+
+    fn show(&self, role: Role, link: Option<Reply>, message: &WireMessage, cx: &mut StreamContext) {
+        let shown = MySqlMessage { role, syntax: self.syntax, link };
+        if !self.is_compressed {
+            cx.events.add_message(shown, &message.kept);
+        } else if cx.events.is_frame_shown() {
+            cx.events.add_joined(shown, message.kept.bytes.clone(), Vec::new());
         }
     }
 
-    /// What reports call a command. `None` if its code was not captured.
-    fn name_command(&mut self, packet: Packet) -> Option<Arc<str>> {
-        let prepared = || command::statement_id(packet).and_then(|id| self.statements.get(id));
-        Some(match packet.first_byte()? {
-            command::QUERY => command::sql_of(packet, self.syntax).hide_literals().into(),
-            command::PREPARE => {
-                let statement = command::sql_of(packet, self.syntax).hide_literals();
-                self.statements.insert(command::LATEST_STATEMENT, statement.as_str().into());
-                format!("{PREPARE_PREFIX}{statement}").into()
-            }
-            command::EXECUTE | command::BULK_EXECUTE => {
-                prepared().unwrap_or_else(|| "EXECUTE (statement not captured)".into())
-            }
-            command::FETCH => {
-                format!("FETCH {}", prepared().as_deref().unwrap_or("(statement not captured)")).into()
-            }
-            command::CHANGE_USER => LOGIN.into(),
-            _ => format!("({})", command::name(packet).unwrap_or("unknown command").to_lowercase()).into(),
-        })
-    }
-}
-
-/// The server's side.
-impl Session {
     /// Acts on what the server sends before the client has logged in.
     fn on_greeting(&mut self, packet: Packet, message: &WireMessage, parsed: &mut Parsed) -> Role {
         let has_greeted = std::mem::replace(&mut self.has_greeted, true);
@@ -302,9 +221,11 @@ impl Session {
     ) -> (Role, Option<Reply>) {
         let is_continuation = std::mem::replace(&mut self.is_answer_continued, packet.len == MAX_PAYLOAD_LEN);
         let is_error = packet.first_byte() == Some(ERROR);
+        // With compression, the numbers of packets start again from those of the frames.
+        let ignores_numbers = is_error || (self.is_compressed && !packet.is_eof());
         let query = self.pending.awaiting(message, parsed);
         let Some(query) = query.filter(|query| {
-            is_error || query.state.first_sequence.is_none_or(|first| first == packet.sequence)
+            ignores_numbers || query.state.first_sequence.is_none_or(|first| first == packet.sequence)
         }) else {
             let role =
                 if is_continuation { Role::Continuation } else { self.on_stray(packet, message, parsed) };

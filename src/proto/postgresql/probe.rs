@@ -84,7 +84,9 @@ pub(super) fn find_foothold(chunk: &Chunk) -> Option<Foothold> {
 /// answer. On PostgreSQL's own port, any whole messages will do.
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
     let StreamProbe { bytes, from, .. } = *probe;
-    let accept = |client: Side, joined| Some(SqlParser::<Session>::boxed(client, joined, probe));
+    let accept = |client: Side, joined| -> Option<Box<dyn StreamParser>> {
+        Some(Box::new(SqlParser::<Session>::new(client, joined, probe)))
+    };
     if starts_connection(bytes) {
         return accept(from, Joined::AtStart);
     }

@@ -15,6 +15,6 @@ pub(super) use self::parser::{Foothold, Joined, Phase, SqlParser, SqlProtocol};
 pub(super) use self::pending::{LOGIN, MAX_OPEN_QUERIES, Pending};
 pub(super) use self::prepared::Prepared;
 pub(super) use self::raw::{RawQuery, Reporter};
-pub(super) use self::reader::{Layout, WireMessage};
+pub(super) use self::reader::{Layout, MessageReader, Read, WireMessage};
 pub(crate) use self::transaction::QUERIES;
 pub use self::transaction::Query;

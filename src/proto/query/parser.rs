@@ -16,7 +16,7 @@ pub(crate) enum Phase {
     Queries,
     /// The server sends a replica its changes as they happen.
     Streaming,
-    /// The rest is compressed, or encrypted other than by TLS, and is not read.
+    /// The rest is compressed, or encrypted other than by TLS, and cannot be read as it is.
     Opaque,
 }
 
@@ -82,8 +82,8 @@ pub(crate) enum Joined {
 /// Reads one connection of the protocol `P`.
 #[derive(Clone)]
 pub(crate) struct SqlParser<P> {
-    protocol: P,
-    client: Side,
+    pub protocol: P,
+    pub client: Side,
     readers: Pair<MessageReader>,
     is_confirmed: bool,
     /// The server's latest bytes were its greeting, or its answer about TLS.
@@ -93,19 +93,19 @@ pub(crate) struct SqlParser<P> {
 }
 
 impl<P: SqlProtocol> SqlParser<P> {
-    pub(crate) fn boxed(client: Side, joined: Joined, probe: &StreamProbe) -> Box<dyn StreamParser> {
+    pub(crate) fn new(client: Side, joined: Joined, probe: &StreamProbe) -> SqlParser<P> {
         let (phase, reader) = match joined {
             Joined::AtStart | Joined::PerhapsAtStart => (Phase::Negotiating, MessageReader::default()),
             Joined::MidStream => (Phase::Queries, MessageReader::out_of_sync()),
         };
-        Box::new(SqlParser {
+        SqlParser {
             protocol: P::new(Pending::new(P::PROTOCOL, !client), phase),
             client,
             readers: Pair([reader.clone(), reader]),
             is_confirmed: joined != Joined::PerhapsAtStart,
             is_after_greeting: false,
             tls_depth: probe.tls_depth,
-        })
+        }
     }
 
     /// A parser of TLS, if `chunk` starts it. The capture may have missed the messages that agreed on it.
@@ -149,13 +149,43 @@ impl<P: SqlProtocol> SqlParser<P> {
     }
 
     /// Accounts for bytes in which no message could be found.
-    fn skip(&mut self, from: Side, chunk: &Chunk, cx: &mut StreamContext, parsed: &mut Parsed) {
+    pub(crate) fn skip(&mut self, from: Side, chunk: &Chunk, cx: &mut StreamContext, parsed: &mut Parsed) {
         if from != self.client {
             self.protocol.pending().on_unread_answer(chunk, cx, parsed);
         } else if self.protocol.phase() == Phase::Queries {
             let is_unfinished = self.protocol.is_request_unfinished();
             let progress = self.protocol.after_unread_request();
             self.protocol.pending().on_unread_request(chunk, is_unfinished, progress, cx, parsed);
+        }
+    }
+
+    /// Reads up to `count` messages from `chunk`, as long as their boundaries are known.
+    pub(crate) fn read_at_most(
+        &mut self,
+        count: usize,
+        from: Side,
+        chunk: &mut Chunk,
+        cx: &mut StreamContext,
+        parsed: &mut Parsed,
+    ) {
+        for _ in 0..count {
+            if chunk.wire_len() == 0 || self.readers[from].is_out_of_sync {
+                return;
+            }
+            self.read(from, chunk, cx, parsed);
+        }
+    }
+
+    /// The connection has ended inside the server's message `answer`.
+    pub(crate) fn on_unfinished_answer(
+        &mut self,
+        answer: &WireMessage,
+        cx: &mut StreamContext,
+        parsed: &mut Parsed,
+    ) {
+        let pending = self.protocol.pending();
+        if answer.kept.first.is_some() && pending.awaiting(answer, parsed).is_some() {
+            pending.on_answer(answer, cx);
         }
     }
 
@@ -243,14 +273,10 @@ impl<P: SqlProtocol> StreamParser for SqlParser<P> {
                 query.is_clients_turn = true;
             }
         }
-        let pending = self.protocol.pending();
-        if let Some(answer) = self.readers[!self.client].take_unfinished()
-            && answer.kept.first.is_some()
-            && pending.awaiting(&answer, parsed).is_some()
-        {
-            pending.on_answer(&answer, cx);
+        if let Some(answer) = self.readers[!self.client].take_unfinished() {
+            self.on_unfinished_answer(&answer, cx, parsed);
         }
-        pending.on_close(parsed);
+        self.protocol.pending().on_close(parsed);
     }
 
     fn buffered_bytes(&self) -> usize {

@@ -1,6 +1,5 @@
 //! Takes a database's messages out of a stream, and keeps only the start of each.
 
-use crate::decode::reader::Reader;
 use crate::flow::stream::Chunk;
 use crate::proto::message_buffer::MessageBuffer;
 use crate::proto::{Extent, StreamContext};
@@ -140,14 +139,5 @@ impl MessageReader {
 
     pub(crate) fn buffered_bytes(&self) -> usize {
         self.message.as_ref().map_or(0, |message| message.kept.bytes.len())
-    }
-}
-
-impl<'a> Reader<'a> {
-    /// Reads a string that ends with a zero byte, and splits it off without that byte.
-    pub(crate) fn nul_terminated(&mut self) -> Option<Reader<'a>> {
-        let text = self.take(memchr::memchr(0, self.bytes())?);
-        self.take(1);
-        text
     }
 }

@@ -201,6 +201,40 @@ fn an_answer_whose_last_packet_is_cut_after_its_header_is_not_unanswered() {
     assert_eq!(queries(&report), ["LOGIN ok", "SELECT a unknown"]);
 }
 
+/// `content` in a frame of the compressed protocol.
+fn compressed(sequence: u8, content: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+    std::io::Write::write_all(&mut encoder, content).unwrap();
+    let mut frame = packets(sequence, &[&encoder.finish().unwrap()]);
+    frame.splice(4..4, (content.len() as u32).to_le_bytes().into_iter().take(3));
+    frame
+}
+
+#[test]
+fn compression_is_read_until_a_frame_cannot_be_and_then_is_said_to_be_unread() {
+    const COMPRESS: u8 = 0x20;
+    let mut request = login(40);
+    request[4] |= COMPRESS;
+    let result = rows(300, true);
+    let answer = [compressed(1, &result[..16_384]), compressed(2, &result[16_384..])].concat();
+    let mut damaged = answer.clone();
+    damaged[7] = 0;
+    // A few kB that would be a million empty packets.
+    let bomb = compressed(1, &vec![0; 4 << 20]);
+    for unreadable in [damaged, bomb] {
+        let mut tcp = greeted(PORT);
+        ask(&mut tcp, &request, 0.0, packets(2, &[OK]));
+        ask(&mut tcp, compressed(0, &query("SELECT a")), 5.0, &answer);
+        ask(&mut tcp, compressed(0, &query("SELECT b")), 0.0, unreadable);
+        ask(&mut tcp, compressed(0, &query("SELECT c")), 900.0, &answer);
+        let report = tcp.report();
+        assert_eq!(queries(&report), ["LOGIN ok", "SELECT a ok", "SELECT b unknown"]);
+        assert_eq!(latencies(&report)[1], Some(45));
+        assert_eq!(problems(&report), ["slow_server"]);
+        assert_eq!(values_of(&report["unchecked"][0], "what protocol"), json!(["outcomes", "MySQL"]));
+    }
+}
+
 #[test]
 fn a_replica_that_waits_for_changes_is_healthy() {
     let mut tcp = logged_in();

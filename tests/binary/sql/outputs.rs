@@ -29,9 +29,15 @@ fn values(name: &str, field: &str) -> Vec<String> {
 fn no_report_or_summary_line_holds_a_value_or_a_password() {
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("page.html");
-    for name in
-        ["psql_plain", "psql_tls", "psycopg_pipeline", "mariadb_plain", "mariadb_tls", "mysql_attributes"]
-    {
+    for name in [
+        "psql_plain",
+        "psql_tls",
+        "psycopg_pipeline",
+        "mariadb_plain",
+        "mariadb_tls",
+        "mysql_attributes",
+        "mysql_compressed",
+    ] {
         let was_sent = format!("pgsql contains \"{SECRET}\" || mysql contains \"{SECRET}\"");
         assert_ne!(output(name, "packets", &["-Y", &was_sent]), "");
         let texts = [
