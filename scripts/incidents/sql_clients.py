@@ -1,7 +1,7 @@
 """Drives the libraries with which applications reach databases, and prints what each call returned as JSON.
 
-    sql_clients.py psycopg CONNINFO
-    sql_clients.py LIBRARY HOST USER PASSWORD      where LIBRARY is libmariadb or libmysqlclient, as a file
+sql_clients.py psycopg CONNINFO
+sql_clients.py LIBRARY HOST USER PASSWORD      where LIBRARY is libmariadb or libmysqlclient, as a file
 """
 
 import ctypes
@@ -82,7 +82,9 @@ def use_c_library(path: str, host: str, user: str, password: str) -> Results:
 
     def execute(statement: c_void_p, number: int) -> str | None:
         value = c_int(number)
-        library.mysql_stmt_bind_param(statement, ctypes.byref(Bind(buffer=ctypes.addressof(value), buffer_type=type_long)))
+        library.mysql_stmt_bind_param(
+            statement, ctypes.byref(Bind(buffer=ctypes.addressof(value), buffer_type=type_long))
+        )
         if library.mysql_stmt_execute(statement):
             return str(library.mysql_stmt_errno(statement))
         while library.mysql_stmt_fetch(statement) not in (1, no_data):

@@ -174,12 +174,17 @@ def psycopg_pipeline() -> Case:
 def pgbench_pipeline() -> Case:
     net = Network()
     start_postgres(net.server)
-    script = "\n".join([
-        r"\set id random(1, 2)", r"\startpipeline", "SELECT name FROM items WHERE id = :id;",
-        "SELECT count(*) FROM orders;", r"\endpipeline", "",
-    ])  # fmt: skip
+    script = r"""
+        \set id random(1, 2)
+        \startpipeline
+        SELECT name FROM items WHERE id = :id;
+        SELECT count(*) FROM orders;
+        \endpipeline
+    """
     with net.client.capture():
-        output = net.client.run(f"pgbench -n -M prepared -t 12 -f {write('bench.sql', script)} {conninfo(net.server.ip4)}")
+        output = net.client.run(
+            f"pgbench -n -M prepared -t 12 -f {write('bench.sql', script)} {conninfo(net.server.ip4)}"
+        )
     confirm("processed: 12/12" in output, output)
     expected: Expectations = {
         "queries.*.command": {"count": 12, "of": "SELECT name FROM items WHERE id = ?"},
@@ -254,7 +259,9 @@ def start_mysql(host: Host, is_oracles: bool = False, flags: str = "") -> None:
         CREATE PROCEDURE first_item() SELECT * FROM items LIMIT 1;
     """
     settings = f"--socket={WORK}/db.sock --skip-name-resolve --local-infile --max-allowed-packet=64M"
-    host.start(f"{server} {settings} --ssl-cert={CERTIFICATE} --ssl-key={KEY} {flags}").wait_for("ready for connections")
+    host.start(f"{server} {settings} --ssl-cert={CERTIFICATE} --ssl-key={KEY} {flags}").wait_for(
+        "ready for connections"
+    )
     client = f"{NEWER}/bin/mysql" if is_oracles else "mariadb"
     host.run(f"{client} --no-defaults -S {WORK}/db.sock -u root -e {shlex.quote(setup)}")
 
@@ -263,7 +270,9 @@ def mysql_flags(ip: str, password: str = SECRET) -> str:
     return f"--no-defaults -h {ip} -u {USER} -p{password} -D shop"
 
 
-def mysql_session(net: Network, client: str, first_lines: str = "", first_queries: tuple[Query, ...] = ()) -> Expectations:
+def mysql_session(
+    net: Network, client: str, first_lines: str = "", first_queries: tuple[Query, ...] = ()
+) -> Expectations:
     rows = write("rows.tsv", "".join(f"{number}\t{SECRET}\n" for number in range(100, 400)))
     script = rf"""{first_lines}
         SELECT name FROM items WHERE id IN (1, 2, 3) AND name <> "{SECRET}\"s";
@@ -315,7 +324,9 @@ def mariadb_tls() -> Case:
     net = Network()
     start_mysql(net.server, flags="--port=6000")
     client = f"{logging_keys(net.client)} mariadb {mysql_flags(net.server.ip6)} -P 6000 --ssl"
-    return Case("The same inside TLS, over IPv6 and on port 6000.", mysql_session(net, client) | {"tls.0.decrypted": True})
+    return Case(
+        "The same inside TLS, over IPv6 and on port 6000.", mysql_session(net, client) | {"tls.0.decrypted": True}
+    )
 
 
 @newer_database
@@ -355,7 +366,10 @@ def mysql_prepared_tls() -> Case:
     net = Network()
     start_mysql(net.server, is_oracles=True)
     before = f"{logging_keys(net.client)} LD_PRELOAD={WORK}/log_keys.so:{NEWER}/lib/libssl.so.3"
-    return Case("The same with MySQL 9's library, inside TLS.", prepared_statements(net, f"{NEWER}/lib/libmysqlclient.so", before))
+    return Case(
+        "The same with MySQL 9's library, inside TLS.",
+        prepared_statements(net, f"{NEWER}/lib/libmysqlclient.so", before),
+    )
 
 
 @database

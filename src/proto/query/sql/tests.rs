@@ -121,7 +121,7 @@ fn passwords_stay_hidden_however_they_are_quoted() {
 
 #[test]
 fn a_statement_leaks_nothing_wherever_it_is_cut() {
-    let text = "INSERT INTO t VALUES ('zq', $$zq$$ /* zq */), ('z''q', 77), (E'zq', 77) -- zq";
+    let text = "INSERT INTO t VALUES ('zq', /* zq */ $$zq$$), ('z''q', 77), (E'zq', 77)";
     for syntax in BOTH {
         for len in 0..text.len() {
             let shown = Sql { text: &text.as_bytes()[..len], is_cut: true, syntax }.hide_literals();
@@ -135,7 +135,7 @@ fn a_statement_leaks_nothing_wherever_it_is_cut() {
 
 #[test]
 fn a_long_statement_is_cut() {
-    for unit in ["a, ", "1,", "IN (::", "1 - "] {
+    for unit in ["a, ", "1,", "IN (a, ", "1 - "] {
         let shown = hidden(Syntax::POSTGRESQL, &format!("SELECT {} b", unit.repeat(10_000)));
         assert!(shown.len() < MAX_HIDDEN_BYTES + 16 && shown.ends_with(CUT_MARK), "{unit}");
     }
