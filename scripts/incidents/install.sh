@@ -16,8 +16,16 @@ if [ ! -e $policy ]; then
     chmod +x $policy
 fi
 
+# Installing chrony would remove the machine's own time service, so it is only unpacked.
+target="$(dirname "$0")/../../target"
+if [ ! -e "$target/chrony" ]; then
+    mkdir -p "$target"
+    (cd "$target" && apt-get update -qq && apt-get download -qq chrony && dpkg -x chrony_*.deb chrony)
+fi
+
 "$(dirname "$0")/../ensure-packages.sh" \
     mariadb-server python3-psycopg gcc \
+    ffmpeg gstreamer1.0-tools gstreamer1.0-plugins-good iperf3 \
     iproute2 util-linux procps nftables ethtool tcpdump zstd \
     nginx-light haproxy dnsmasq-base unbound postgresql redis-server openssh-server microsocks websocketd \
     python3-aiosmtpd python3-websockets curl openssl traceroute iputils-arping iputils-ping \

@@ -43,7 +43,8 @@ impl Ended {
                 records.push(Record::Flow(record));
             }
             Finished::Transactions(transactions, connection) => {
-                for transaction in transactions {
+                for mut transaction in transactions {
+                    transaction.set_reported_at(self.now);
                     records.push(Record::Transaction(transaction.finish(&connection)));
                 }
             }

@@ -14,7 +14,7 @@ use crate::decode::udp::Udp;
 use crate::decode::{Ip, Process, VirtualNetwork, ip};
 use crate::flow::copies::{CopyStats, CopyVerdict};
 use crate::flow::expiry::{Deadline, Expires};
-use crate::flow::{ClosedConnection, Pair, RateMeter, Side, Timeout, UdpBatchDetector};
+use crate::flow::{ClosedConnection, Pair, RateMeter, Side, Timeout, UdpBatchDetector, capture_host_of};
 use crate::metrics::flow::{IcmpError, Volume};
 use crate::proto::dns::SiteId;
 use crate::proto::registry::service_on_port;
@@ -31,6 +31,8 @@ const LONGEST_VERIFIED: u32 = 600;
 pub(super) struct DirectionCounters {
     pub volume: Volume,
     pub has_good_checksum: bool,
+    /// Its first UDP datagram was captured as it left its sender's own host.
+    pub is_from_capture_host: bool,
     /// The first frame whose checksum was wrong.
     pub wrong_checksum: Option<FrameNo>,
     copies: CopyStats,
@@ -300,6 +302,9 @@ impl Flow {
             self.app() == Some(AppProtocol::Dns) && self.directions[from].volume.data_segments == 1;
         if len == 0 || is_first_dns_message {
             return;
+        }
+        if self.directions[from].volume.data_segments == 1 {
+            self.directions[from].is_from_capture_host = capture_host_of(routed.packet, routed.ip) == Some(Side::First);
         }
         let at = routed.seen.at;
         let DatagramMeters { sizes, rate } = &mut self.datagrams.get_or_insert_default()[from];

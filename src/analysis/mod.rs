@@ -7,6 +7,7 @@ mod annotations;
 mod ended;
 mod ending;
 mod fallback;
+mod feedback;
 mod flow;
 mod identity;
 mod obstacles;
@@ -112,6 +113,7 @@ pub(crate) struct Analysis {
     wifi_joins: JoinTracker,
     lone_bounces: LoneBounceCounter,
     attempts: Attempts,
+    listeners: feedback::Listeners,
     shared: Shared,
     /// The next `udp.stream` and the next `tcp.stream`, in that order.
     streams: [u32; 2],
@@ -207,6 +209,9 @@ impl Analysis {
             self.on_damaged(packet);
         } else {
             self.route(packet, frame.meta.interface);
+        }
+        if !self.shared.events.notices.is_empty() {
+            self.deliver_notices(None);
         }
         while let Some(lookup) = self.shared.lookups.take_excess() {
             self.end_lookup(lookup);

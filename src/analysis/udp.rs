@@ -34,6 +34,9 @@ impl Analysis {
             self.revisions.append(&mut self.shared.events.revisions);
             self.register_connection_ids(slot);
         }
+        if !self.shared.events.notices.is_empty() {
+            self.deliver_notices(Some(slot));
+        }
 
         let flow = &mut self.flows[slot];
         self.annotations.flow = Some(FlowAnnotations::new(flow, from, self.at));

@@ -12,6 +12,7 @@ impl Flow {
             volume,
             unique_bytes: volume.payload_bytes,
             wire_segments: volume.data_segments,
+            is_from_capture_host: self.directions[from].is_from_capture_host,
             ..Direction::default()
         };
         if let Some(meters) = &self.datagrams {

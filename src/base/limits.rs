@@ -43,6 +43,17 @@ pub(crate) const HANDSHAKE_BYTES: usize = 256 << 10;
 /// QUIC connections open at once between two UDP sockets. Only a proxy has more than a few.
 pub(crate) const QUIC_CONNECTIONS: usize = 16_384;
 
+/// Gaps in one stream of numbered UDP packets that a late packet may still fill.
+pub(crate) const OPEN_GAPS: usize = 1024;
+/// RTP sources that are measured at once in one direction of a flow. A conference server sends a few for each speaker.
+pub(crate) const RTP_SOURCES: usize = 128;
+/// Streams that RTCP's reports or echo's tally can be matched with.
+pub(crate) const NAMED_STREAMS: usize = 65_536;
+/// Probes of one run of `wirelab echo` that wait for an echo or the tally.
+pub(crate) const UNANSWERED_PROBES: usize = 16_384;
+/// NTP requests of one flow that wait for an answer. A client's opening burst has eight.
+pub(crate) const PENDING_NTP_REQUESTS: usize = 16;
+
 /// Whether a connection that buffers `own_bytes` of unfinished messages must discard them, given that all other
 /// connections together buffer `other_bytes`.
 #[inline]

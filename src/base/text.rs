@@ -113,6 +113,8 @@ pub(crate) fn duration(time: TimeDelta) -> String {
     let secs = time.as_secs().round() as i64;
     if time == TimeDelta::ZERO {
         "0 ms".to_owned()
+    } else if time < TimeDelta::ZERO {
+        format!("-{}", duration(time.abs()))
     } else if secs < 2 * MINUTE {
         three_figures(time.0 as f64, &["ns", "µs", "ms", "s"])
     } else if secs < HOUR {

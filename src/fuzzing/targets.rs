@@ -8,7 +8,7 @@ use crate::capture::{CaptureWriter, FileFormat, Frame, LinkType, Source};
 use crate::cli::input::{parse_duration, parse_size};
 use crate::fields::AnnotatedFrame;
 use crate::fields::filter::Filter;
-use crate::lab::echo::probe::Deframer;
+use crate::proto::echo::format::Deframer;
 use crate::lab::{HostSettings, LinkSettings};
 use crate::pipeline::StoreSink;
 use crate::proto::Keys;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::feedback::Notice;
 use super::http::BodyFragments;
 use super::message_buffer::MessageBuffer;
 use super::quic::QuicVerdict;
@@ -49,6 +50,8 @@ pub(crate) struct EventSink {
     pub revisions: Vec<Revision>,
     /// The ids that they announced, each with the side that will receive under it.
     pub connection_ids: Vec<(Side, ConnectionId)>,
+    /// What parsers have for other flows, or want from them. The analysis takes these after each frame.
+    pub notices: Vec<Notice>,
     /// How often each cap has been reached in the whole capture.
     pub reached: CapHits,
     /// `None` when nobody will show it.

@@ -8,10 +8,12 @@ pub(crate) mod coding;
 pub(crate) mod decode_as;
 pub(crate) mod delivery;
 mod events;
+pub(crate) mod feedback;
 mod keys;
 mod message;
 mod message_buffer;
 mod multiplex;
+pub(crate) mod numbering;
 mod parser;
 mod protocol;
 pub(crate) mod query;
@@ -23,6 +25,10 @@ pub(crate) mod transport;
 // The protocols.
 mod dhcp;
 pub(crate) mod dns;
+pub(crate) mod echo;
+mod iperf3;
+pub(crate) mod ntp;
+mod rtp;
 pub(crate) mod http;
 mod http2;
 mod mysql;
@@ -61,5 +67,11 @@ registry::register_protocols! {
     Quic = quic::PROTOCOL => quic::QuicMessage,
     Ssdp = ssdp::PROTOCOL => ssdp::SsdpMessage,
     Dhcp = dhcp::PROTOCOL => dhcp::DhcpMessage,
+    Ntp = ntp::PROTOCOL => ntp::NtpMessage,
+    Echo = echo::PROTOCOL => echo::EchoMessage,
     Redis = redis::PROTOCOL => redis::RedisMessage,
+    // These need several datagrams to be sure, so they come after all that need one.
+    Rtp = rtp::PROTOCOL => rtp::RtpMessage,
+    Rtcp = rtp::RTCP => rtp::RtcpMessage,
+    Iperf3 = iperf3::PROTOCOL => iperf3::Iperf3Message,
 }

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::decode_as::DecodeAs;
 use super::delivery::Delivery;
 use super::dns::Lookups;
+use super::feedback::Feedback;
 use super::transaction::{ConnectionContext, RawTransaction, Transaction};
 use super::transport::TransportFigures;
 use super::{AppProtocol, EventSink, Keys};
@@ -240,7 +241,7 @@ pub(crate) enum DatagramRole {
 
 /// Reads both directions of one UDP flow.
 pub(crate) trait DatagramParser: DynClone + Send {
-    /// Reads one datagram. `parsed` starts with the protocol whose probe gave this parser.
+    /// Reads one datagram. `parsed` starts with the protocol whose probe gave this parser, unless that needs proof.
     fn on_datagram(
         &mut self,
         datagram: &Datagram,
@@ -263,6 +264,14 @@ pub(crate) trait DatagramParser: DynClone + Send {
     fn handshake_rtt(&self) -> Option<TimeDelta> {
         None
     }
+
+    /// Whether this datagram shows that its probe guessed wrongly. It is asked only while the flow has no protocol.
+    fn is_disproved_by(&self, _datagram: &Datagram) -> bool {
+        false
+    }
+
+    /// Takes what some flow says about the stream `id`, which `sender` sends in this one.
+    fn on_feedback(&mut self, _sender: Side, _id: u32, _feedback: &Feedback, _at: Moment) {}
 
     /// What became of the packets that `from` sent, if their numbers show that.
     fn delivery(&self, _from: Side) -> Option<Delivery> {

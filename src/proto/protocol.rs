@@ -24,6 +24,8 @@ pub(crate) struct ProtocolDescription {
     pub probe_stream: Option<ProbeStream>,
     /// How to recognise it over UDP.
     pub probe_datagram: Option<ProbeDatagram>,
+    /// Its UDP probe only guesses, so a flow has no protocol until the parser names one.
+    pub needs_proof: bool,
     /// Makes its parser for a UDP port that the user has declared. Without this, its probe is asked even then.
     pub declared_datagram: Option<fn() -> Box<dyn DatagramParser>>,
     /// How much of a UDP flow its parser reads. Only transactions show which datagrams were lost.
@@ -50,6 +52,7 @@ impl ProtocolDescription {
             tcp_port: None,
             probe_stream: None,
             probe_datagram: None,
+            needs_proof: false,
             declared_datagram: None,
             datagram_reading: Reading::Messages,
             alpn: None,

@@ -87,6 +87,7 @@ macro_rules! with_transaction_kinds {
             tls, tls_handshakes: crate::proto::tls::TlsTransaction = crate::proto::tls::HANDSHAKES,
             queries, queries: crate::proto::query::Query = crate::proto::query::QUERIES,
             websockets, websocket_sessions: crate::proto::websocket::WebSocketTransaction = crate::proto::websocket::SESSIONS,
+            ntp, ntp_requests: crate::proto::ntp::NtpExchange = crate::proto::ntp::EXCHANGES,
         }
     };
 }

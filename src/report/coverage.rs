@@ -204,7 +204,7 @@ fn is_one_way(flow: &FlowRecord) -> bool {
 /// What keeps a flow from being checked for loss, if anything does.
 fn loss_obstacle(flow: &FlowRecord) -> Option<Obstacle> {
     if let Some(delivery) = &flow.main_direction().delivery {
-        return delivery.lost().is_none().then_some(Obstacle::UndecidedLoss);
+        return (delivery.undecided.count > 0).then_some(Obstacle::UndecidedLoss);
     }
     match (flow.protocol, flow.reading) {
         (TransportProtocol::Tcp, _) if flow.has_stand_in_server => Some(Obstacle::LocalProxy),

@@ -28,17 +28,19 @@ pub(crate) struct Heading {
     pub drop_order: u8,
     /// Only the web page and the UI show it. The text report has to fit 80 columns without scrolling.
     pub is_extra: bool,
+    /// Few captures have anything for it, so the UI shows it only once a row does.
+    pub is_rare: bool,
 }
 
 impl Heading {
     /// A heading for a column that is always shown.
     pub(crate) fn new(title: impl Into<Cow<'static, str>>, fit: Fit) -> Heading {
-        Heading { title: title.into(), fit, drop_order: 0, is_extra: false }
+        Heading { title: title.into(), fit, drop_order: 0, is_extra: false, is_rare: false }
     }
 
     /// A heading for a `const` list of them.
     pub(crate) const fn fixed(title: &'static str, fit: Fit, drop_order: u8) -> Heading {
-        Heading { title: Cow::Borrowed(title), fit, drop_order, is_extra: false }
+        Heading { title: Cow::Borrowed(title), fit, drop_order, is_extra: false, is_rare: false }
     }
 
     /// A heading for short words.
@@ -66,6 +68,11 @@ impl Heading {
     /// Leaves the column out of the text report.
     pub(crate) fn extra(self) -> Heading {
         Heading { is_extra: true, ..self }
+    }
+
+    /// Leaves the column out of the UI while it is empty, as documents do with every column.
+    pub(crate) fn rare(self) -> Heading {
+        Heading { is_rare: true, ..self }
     }
 }
 

@@ -136,3 +136,8 @@ fn calls_of_grpc_and_requests_of_http3_are_as_their_programs_saw_them() {
 fn queries_are_as_real_database_clients_saw_them() {
     check_folder("databases", 16);
 }
+
+#[test]
+fn real_time_udp_has_the_figures_that_ffmpeg_iperf3_echo_and_chrony_reported() {
+    check_folder("real_time", 8);
+}

@@ -40,6 +40,7 @@ mod outcomes;
 mod pictures;
 mod probes;
 mod reaching;
+mod real_time;
 mod same_figures;
 mod saved_matches;
 mod sql;

@@ -4,6 +4,7 @@
 use super::prelude::*;
 use crate::base::units::FlowId;
 use crate::flow::EventCount;
+use crate::proto::delivery::Delivery;
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "capture_gap",
@@ -28,6 +29,9 @@ pub(super) struct CaptureGap {
 
 impl Rule for CaptureGap {
     fn on_direction(&mut self, direction: FlowDirection, cases: &mut Cases) {
+        if let Some(delivery) = &direction.metrics.delivery {
+            return add_missed_packets(direction, delivery, cases);
+        }
         let Some(evidence) = &direction.metrics.evidence else { return };
         let missed_bytes = direction.metrics.missed_bytes.unwrap_or(0);
         // A direction that is absent altogether is reported as `one_direction`.
@@ -69,4 +73,21 @@ impl Rule for CaptureGap {
             Wording { text, advice: ADVICE }
         });
     }
+}
+
+/// Reports the numbered UDP packets that the capture lacks and their receiver got, if there are any.
+fn add_missed_packets(direction: FlowDirection, delivery: &Delivery, cases: &mut Cases) {
+    let missed = &delivery.missed;
+    if missed.count == 0 {
+        return;
+    }
+    let flow = direction.flow.id;
+    cases.add(Case { flow: Some(flow), magnitude: missed.count, ..Case::new(&KIND, &missed.frames) }, |figures| {
+        let packets = figures.counted("missed_packets", missed.count, delivery.noun);
+        let sender = direction.sender;
+        let text = format!(
+            "The capture lacks {packets} from {sender} in flow {flow} that the receiver got. That is not network loss."
+        );
+        Wording { text, advice: ADVICE }
+    });
 }

@@ -24,11 +24,13 @@ mod host_drop;
 mod idle_timeout;
 mod ipv6_fallback;
 mod late_timestamps;
+mod jitter;
 mod local_proxy;
 mod lockstep;
 mod login_refused;
 mod malformed;
 mod mtu_black_hole;
+mod ntp_failure;
 mod one_direction;
 mod packet_loss;
 mod path_mtu;
@@ -167,6 +169,7 @@ register_rules! {
     idle_timeout::IdleTimeout,
     ecn_congestion::EcnCongestion,
     spurious_retransmissions::SpuriousRetransmissions,
+    jitter::UnevenArrival,
     reordering::Reordering,
     duplication::Duplication,
     bufferbloat::Bufferbloat,
@@ -189,6 +192,7 @@ register_rules! {
     dns_failure::DnsFailure,
     dns_slow::DnsSlow,
     dns_search_list::DnsSearchList,
+    ntp_failure::NtpFailure,
     tls_alert::TlsAlert,
     tls_failure::TlsFailure,
     connection_reset::ConnectionReset,

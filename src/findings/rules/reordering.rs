@@ -58,11 +58,11 @@ fn report_numbered(direction: FlowDirection, delivery: &Delivery, cases: &mut Ca
         let reordered = figures.count("reordered", late.count);
         let sent = figures.counted("sent", delivery.sent, delivery.noun);
         let advice = match delivery.cargo {
-            Cargo::Media => {
+            Cargo::Sound | Cargo::Media => {
                 "Harmless if they come within the receiver's jitter buffer. Look for per-packet load balancing or \
                  bonded links."
             }
-            Cargo::Reliable | Cargo::Test => "Look for per-packet load balancing or bonded links.",
+            Cargo::Reliable | Cargo::Test | Cargo::TimedTest => "Look for per-packet load balancing or bonded links.",
         };
         Wording {
             text: format!(

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use socket2::Socket;
 
-use super::probe::{ProbeHeader, ProbeKind};
+use crate::proto::echo::format::{ProbeHeader, ProbeKind};
 use super::replies::ReplyTracker;
 use super::{
     EchoMessage, EchoRun, EchoTransport, Observer, READ_BUFFER_BYTES, Settings, connect_udp, is_timeout,

@@ -5,7 +5,6 @@
 
 mod client;
 mod live_chart;
-pub(crate) mod probe;
 mod replies;
 pub(crate) mod report;
 mod server;
@@ -25,12 +24,9 @@ pub(crate) use self::server::Server;
 pub(crate) use self::summary::{EchoSummary, Percentiles};
 use super::quantity::{Count, Size, Time};
 use crate::base::units::{TimeDelta, Timestamp};
+use crate::proto::echo::format::{HEADER_LEN, MAX_COUNT, MAX_SIZE};
 
 pub(crate) const DEFAULT_PORT: u16 = 7007;
-/// The most messages in a run, which bounds what the client and the server keep for one.
-const MAX_COUNT: u32 = 1_000_000;
-/// The largest message, which must fit one UDP datagram.
-const MAX_SIZE: u64 = 60_000;
 /// Room to read any UDP datagram whole.
 const READ_BUFFER_BYTES: usize = 1 << 16;
 
@@ -43,7 +39,7 @@ pub(crate) struct Settings {
     pub count: Count<1, MAX_COUNT>,
     /// Bytes in each message
     #[arg(short, long, value_name = "BYTES", default_value_t = Settings::default().size)]
-    pub size: Size<{ probe::HEADER_LEN as u64 }, MAX_SIZE>,
+    pub size: Size<{ HEADER_LEN as u64 }, MAX_SIZE>,
     /// Time between messages, whether or not replies have come
     #[arg(short, long, value_name = "TIME", default_value_t = Settings::default().interval)]
     pub interval: Time<0, 10_000>,

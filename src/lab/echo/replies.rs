@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use super::probe::{Deframer, ProbeHeader, ProbeKind};
+use crate::proto::echo::format::{Deframer, ProbeHeader, ProbeKind};
 use super::{EchoMessage, EchoRun, EchoTransport};
 use crate::base::units::TimeDelta;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::probe::{Deframer, HEADER_LEN, ProbeHeader, ProbeKind, set_bit};
+use crate::proto::echo::format::{Deframer, HEADER_LEN, ProbeHeader, ProbeKind, set_bit};
 use super::{Observer, READ_BUFFER_BYTES, enlarge_buffers};
 
 /// A client loses its place after this long without a probe: three times the longest `--interval`.

@@ -5,7 +5,7 @@ use std::io;
 use std::net::UdpSocket;
 
 use super::EchoMessage;
-use super::probe::{HEADER_LEN, ProbeHeader, ProbeKind, is_bit_set};
+use crate::proto::echo::format::{HEADER_LEN, ProbeHeader, ProbeKind, is_bit_set};
 use crate::base::units::TimeDelta;
 
 /// The messages that one request asks about. Their bitmap of 512 bytes fits any link's MTU.

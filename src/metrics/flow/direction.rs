@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
+use crate::base::units::TimeDelta;
 use crate::flow::{EventCount, TimeSpan};
 use crate::metrics::Timeline;
 use crate::proto::delivery::Delivery;
@@ -46,7 +47,7 @@ pub struct Direction {
     /// The time from a TCP sender's first data to its last.
     #[serde(skip)]
     pub(crate) data_span: Option<TimeSpan>,
-    /// The capture was taken on the sender's own host, as far as TCP shows.
+    /// The capture was taken on the sender's own host, as far as its frames show.
     #[serde(skip)]
     pub(crate) is_from_capture_host: bool,
     /// Frames that findings cite and the JSON does not list; `None` if there are none.
@@ -80,6 +81,11 @@ impl Direction {
             Some(delivery) => delivery.lost_at_most(),
             None => self.recovery_stats().map_or(0, RecoveryStats::lost_at_most),
         }
+    }
+
+    /// The mean jitter of its numbered UDP packets.
+    pub(crate) fn jitter(&self) -> Option<TimeDelta> {
+        Some(self.delivery.as_ref()?.jitter?.mean)
     }
 
     /// The lost segments as a share of those that were sent, from 0 to 1.

@@ -2,7 +2,8 @@
 
 use crate::base::limits::{self, Cap};
 use crate::base::ports::PortLayer;
-use crate::base::units::TimeDelta;
+use crate::base::units::{Moment, TimeDelta};
+use crate::proto::feedback::Feedback;
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
 use crate::proto::decode_as::Declared;
@@ -11,6 +12,9 @@ use crate::proto::parser::{
     Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions, Reading,
 };
 use crate::proto::transport::TransportFigures;
+
+/// Random bytes look like the start of RTP again and again. After this many wrong guesses, a flow gets no more.
+const MAX_WRONG_GUESSES: u8 = 64;
 
 /// The application layer of a UDP flow.
 #[derive(Clone, Default)]
@@ -25,6 +29,8 @@ pub(crate) struct DatagramSession {
     has_response: bool,
     /// The last datagram was of a connection that outlasts a long silence.
     pub is_lasting: bool,
+    /// How many parsers have guessed that the flow is theirs, and been wrong.
+    wrong_guesses: u8,
 }
 
 impl DatagramSession {
@@ -40,11 +46,13 @@ impl DatagramSession {
             return;
         }
         for &protocol in Declared::candidates(&declared) {
-            if let Some(probe) = protocol.description().probe_datagram
+            let description = protocol.description();
+            if let Some(probe) = description.probe_datagram
+                && !(description.needs_proof && self.wrong_guesses >= MAX_WRONG_GUESSES)
                 && let Some(parser) = probe(datagram, ports)
             {
+                self.protocol = (!description.needs_proof).then_some(protocol);
                 self.parser = Some(parser);
-                self.protocol = Some(protocol);
                 return;
             }
         }
@@ -60,6 +68,9 @@ impl DatagramSession {
         cx: &mut DatagramContext,
         all_buffered_bytes: &mut usize,
     ) -> RawTransactions {
+        if self.protocol.is_none() && self.parser.take_if(|parser| parser.is_disproved_by(datagram)).is_some() {
+            self.wrong_guesses = self.wrong_guesses.saturating_add(1);
+        }
         if self.parser.is_none() {
             self.probe(datagram, cx);
         }
@@ -76,6 +87,7 @@ impl DatagramSession {
         }
         *all_buffered_bytes += buffered_bytes;
 
+        self.protocol = parsed.protocol;
         self.client = parsed.client;
         match role {
             DatagramRole::Request => self.open_requests = self.open_requests.saturating_add(1),
@@ -107,12 +119,20 @@ impl DatagramSession {
 
     /// What became of the packets that `from` sent, if the protocol numbers them.
     pub(crate) fn delivery(&self, from: Side) -> Option<Delivery> {
+        self.protocol?;
         self.parser.as_ref()?.delivery(from)
     }
 
     /// What was measured, if the protocol is a reliable transport.
     pub(crate) fn transport_figures(&self) -> Option<&TransportFigures> {
         self.parser.as_ref()?.transport_figures()
+    }
+
+    /// Passes on what some flow says about the stream `id`, which `sender` sends in this one.
+    pub(crate) fn on_feedback(&mut self, sender: Side, id: u32, feedback: &Feedback, at: Moment) {
+        if let Some(parser) = &mut self.parser {
+            parser.on_feedback(sender, id, feedback, at);
+        }
     }
 
     /// Whether the flow has had a response, and no request is waiting for one.

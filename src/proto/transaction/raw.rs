@@ -5,6 +5,7 @@ use std::any::Any;
 use dyn_clone::DynClone;
 
 use super::{ConnectionContext, Transaction, Turn};
+use crate::base::units::Timestamp;
 
 /// A finished request and answer as the parser saw them.
 ///
@@ -15,6 +16,9 @@ pub(crate) trait RawTransaction: Any + DynClone + Send {
 
     /// Its request and response, on which TLS and tunnels record what came before them. `None` for a handshake.
     fn turn_mut(&mut self) -> Option<&mut Turn>;
+
+    /// Tells it how far the capture's time had come when it was reported. This comes before `finish`.
+    fn set_reported_at(&mut self, _now: Timestamp) {}
 
     /// The name by which the client asked for the server.
     fn server_name(&self) -> Option<&str> {

@@ -7,7 +7,7 @@ use crate::base::units::TimeDelta;
 use crate::capture::SourceInfo;
 use crate::metrics::flow::{BulkDetails, Delays, Direction, Endpoint, FlowRecord};
 use crate::metrics::{Record, Turns};
-use crate::proto::delivery::Delivery;
+use crate::proto::delivery::{Delivery, RtpStream};
 use crate::proto::registry::TRANSACTION_KINDS;
 use crate::report::tables::TableKind;
 use crate::report::{Builder, Keep, Report, words};
@@ -25,6 +25,9 @@ pub(crate) fn one_flow(report: &Report, flow: &FlowRecord) -> Document {
     }
     let mut sections = vec![findings::section(report, FINDINGS), directions(flow)];
     for (direction, sender, _) in flow.directions() {
+        if let Some(delivery) = direction.delivery.as_ref().filter(|delivery| !delivery.streams.is_empty()) {
+            sections.push(rtp_streams(&delivery.streams, sender));
+        }
         if let Some(bulk) = &direction.bulk {
             sections.push(limits(bulk, sender));
         }
@@ -178,10 +181,11 @@ const NUMBERED_ROWS: &[DirectionRow] = &[
     ("Lost", words::lost_segments),
     ("  before the capture point", |sent| delivery_count(sent, |delivery| delivery.lost_before.count)),
     ("  after it", lost_after_capture_point),
+    ("Lost, or their echoes", |sent| delivery_count(sent, |delivery| delivery.lost_either_way.count)),
     ("Out of order", |sent| sent.out_of_order.map(count)),
     ("Duplicated", |sent| delivery_count(sent, |delivery| delivery.duplicated.count)),
     ("Missed by the capture", |sent| delivery_count(sent, |delivery| delivery.missed.count)),
-    ("Jitter, mean", |sent| Some(duration(sent.delivery.as_ref()?.jitter?.mean))),
+    ("Jitter, mean", |sent| sent.jitter().map(duration)),
     ("  highest", |sent| Some(duration(sent.delivery.as_ref()?.jitter?.max))),
     ("  at the end", |sent| Some(duration(sent.delivery.as_ref()?.jitter?.last))),
 ];
@@ -241,6 +245,24 @@ fn directions(flow: &FlowRecord) -> Section {
     let headings =
         [Heading::left(""), Heading::right("Client to server"), Heading::right("Server to client")];
     Section::new("", vec![Block::Table(Table::new(headings, rows))])
+}
+
+/// The figures of each source of RTP in one direction.
+fn rtp_streams(streams: &[RtpStream], sender: &Endpoint) -> Section {
+    let rows = streams.iter().map(|stream| {
+        vec![
+            format!("{:#010x}", stream.ssrc).into(),
+            Value::Number(stream.payload_type.into()).into(),
+            stream.clock_rate.map(|hertz| format!("{} Hz", count(hertz.into()))).into(),
+            Value::Count(stream.sent).into(),
+            Cell::known(stream.lost, Value::Count),
+            Value::Count(stream.out_of_order).into(),
+            stream.jitter.into(),
+        ]
+    });
+    let figures = ["Type", "Clock", "Sent", "Lost", "Out of order", "Jitter"].map(Heading::right);
+    let table = Table::new([[Heading::left("SSRC")].as_slice(), &figures].concat(), rows);
+    Section::new("RTP streams", vec![Block::Table(table)]).with_note(format_args!("from {sender}"))
 }
 
 /// What held a bulk transfer back, and its rate over time.

@@ -39,6 +39,7 @@ fn shown_columns() -> Vec<Def> {
         Def::shown(Heading::right("RTT").drop_order(2), rtt),
         Def::shown(Heading::right("Rate").drop_order(2), rate),
         Def::shown(Heading::right("Loss").drop_order(2), loss),
+        Def::shown(Heading::right("Jitter").drop_order(3).rare(), jitter),
         Def::shown(Heading::left("Limit").drop_order(4), limit),
     ]
 }
@@ -102,6 +103,8 @@ fn last_exported_columns() -> Vec<Def> {
         Def::exported("translated_server", |flow| flow.translated.as_ref().map(|nat| nat.server.to_string())),
         Def::exported("process", |flow| flow.process.as_ref().map(|process| process.name.clone())),
         Def::exported("pid", |flow| Some(Value::Number(flow.process.as_ref()?.pid.into()))),
+        Def::exported("c2s_jitter_ms", |flow| flow.client_to_server.jitter()),
+        Def::exported("s2c_jitter_ms", |flow| flow.server_to_client.jitter()),
     ]
 }
 
@@ -151,6 +154,11 @@ fn loss(flow: &FlowRecord) -> Cell {
         }
         share => Cell::known(share, Value::Share).or_blank(),
     }
+}
+
+/// The mean jitter of the worse direction. It is blank unless the flow is UDP that numbers and times its packets.
+fn jitter(flow: &FlowRecord) -> Cell {
+    Cell::from(flow.client_to_server.jitter().max(flow.server_to_client.jitter())).or_blank()
 }
 
 /// Why the flow never opened, or else what held it back most.

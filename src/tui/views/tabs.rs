@@ -15,6 +15,8 @@ use crate::tui::keys::Action;
 use crate::tui::screen::{Line, Screen, span, width};
 use crate::tui::theme::{ACCENT, DIM, INVERSE, PLAIN, STRONG};
 
+/// The tab after those of the packets, the overview and the findings.
+const FIRST_TABLE_TAB: usize = 3;
 /// The tab of the digit 9. Any later tabs share that digit, which steps through them.
 const LAST_DIGIT_TAB: usize = 8;
 /// A row narrower than this names only the current tab. The seven tabs that are always there just fit it.
@@ -49,7 +51,7 @@ fn labels(report: &Report, current: usize, counts_findings: bool) -> Vec<TabLabe
         TabLabel { index: 1, name: Some("Overview".to_owned()), is_empty: false },
         TabLabel { index: 2, name: Some(findings), is_empty: report.findings.is_empty() },
     ];
-    for (index, table) in (labels.len()..).zip(TableKind::shown()) {
+    for (index, table) in (FIRST_TABLE_TAB..).zip(TableKind::shown()) {
         let is_permanent = match table {
             TableKind::Flows => true,
             TableKind::Transactions(kind) => kind.presentation.has_permanent_tab,
@@ -68,7 +70,12 @@ pub(crate) fn next_under_last_digit(report: &Report, current: usize) -> usize {
     let mut sharing: Vec<_> = labels(report, current, false).iter().map(|label| label.index).collect();
     sharing.retain(|&index| index >= LAST_DIGIT_TAB);
     let next = sharing.iter().find(|&&index| index > current);
-    next.or(sharing.first()).copied().unwrap_or(LAST_DIGIT_TAB)
+    next.or(sharing.first()).copied().unwrap_or_else(services_tab)
+}
+
+/// The tab of the services, which has rows even when none of them is notable.
+fn services_tab() -> usize {
+    FIRST_TABLE_TAB + TableKind::shown().take_while(|&table| table != TableKind::Services).count()
 }
 
 impl TabLabel {

@@ -99,9 +99,12 @@ impl Grid {
         self.widest.resize(headings.len(), 0);
         for (column, heading) in headings.iter().enumerate() {
             let arrow_width = usize::from(self.is_sorted_by(column));
-            let mut widest = self.widest[column].max(cells(heading.title.width() + arrow_width));
+            let mut widest = self.widest[column];
             for text in lines.iter().filter_map(|line| line.get(column)) {
                 widest = widest.max(width(std::slice::from_ref(text)));
+            }
+            if widest > 0 || !heading.is_rare || self.is_sorted_by(column) {
+                widest = widest.max(cells(heading.title.width() + arrow_width));
             }
             self.widest[column] = widest.min(MAX_COLUMN_WIDTH);
         }

@@ -19,6 +19,8 @@ fn flow_value(flow: &Value, name: &str) -> Option<Value> {
         ("vni" | "vlans", "") => &flow["tenant"][name],
         ("process", "") => &flow["process"]["name"],
         ("pid", "") => &flow["process"]["pid"],
+        ("c2s", "jitter_ms") => &flow["client_to_server"]["jitter_ms"],
+        ("s2c", "jitter_ms") => &flow["server_to_client"]["jitter_ms"],
         ("c2s", key) => flow["client_to_server"].get(key)?,
         ("s2c", key) => flow["server_to_client"].get(key)?,
         // `rtt_at_most_ms` is a key of the flow itself, and the other RTT columns are keys of its `rtt_ms`.
@@ -56,7 +58,7 @@ fn record_value(record: &Value, name: &str) -> Option<Value> {
 #[test]
 fn every_csv_cell_is_the_json_reports_value() {
     let outputs = Outputs::new();
-    for table in ["flows", "dns", "http", "tls", "queries", "findings"] {
+    for table in ["flows", "dns", "http", "tls", "queries", "ntp", "findings"] {
         let text = outputs.analyze(&["--table", table]);
         let mut reader = csv::Reader::from_reader(text.as_bytes());
         let names = reader.headers().unwrap().clone();

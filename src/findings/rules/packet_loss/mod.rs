@@ -40,13 +40,16 @@ const MIN_LOSSES_OF_UNKNOWN_COST: u64 = 3;
 
 /// The rule that reports `packet_loss`.
 #[derive(Clone, Default)]
-pub(super) struct PacketLoss;
+pub(super) struct PacketLoss {
+    numbered: numbered::NumberedLoss,
+}
 
 impl Rule for PacketLoss {
     fn on_direction(&mut self, direction: FlowDirection, cases: &mut Cases) {
         if let Some(delivery) = &direction.metrics.delivery {
-            return numbered::report(direction, delivery, cases);
+            return self.numbered.on_delivery(direction, delivery, cases);
         }
+        self.numbered.on_other_direction(direction);
         if direction.metrics.recovery.is_none() {
             return;
         }
@@ -54,6 +57,14 @@ impl Rule for PacketLoss {
         if !unanswered_syn::decides_on(direction) && !idle_timeout::is_suspect(direction) {
             report(direction, cases);
         }
+    }
+
+    fn on_kernel_drops(&mut self, packets: u64, _: &mut Cases) {
+        self.numbered.kernel_drops = packets;
+    }
+
+    fn on_end(&mut self, cases: &mut Cases) {
+        std::mem::take(&mut self.numbered).finish(cases);
     }
 }
 

@@ -8,8 +8,10 @@
 //! | 4 | session, random for each run |
 //! | 4 | message number, from 0 |
 
-use super::{MAX_COUNT, MAX_SIZE};
-
+/// The most messages in a run. It bounds the memory of a client's record and of a server's tally.
+pub(crate) const MAX_COUNT: u32 = 1_000_000;
+/// The longest message, which fits one UDP datagram.
+pub(crate) const MAX_SIZE: u64 = 60_000;
 pub(crate) const HEADER_LEN: usize = 16;
 const MAGIC: &[u8; 4] = b"WLE1";
 
