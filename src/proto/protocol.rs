@@ -30,6 +30,8 @@ pub(crate) struct ProtocolDescription {
     pub declared_datagram: Option<fn() -> Box<dyn DatagramParser>>,
     /// How much of a UDP flow its parser reads. Only transactions show which datagrams were lost.
     pub datagram_reading: Reading,
+    /// It sends datagrams at a steady pace, so the time between them is worth a chart.
+    pub is_paced: bool,
     /// How TLS may select it before any of its bytes are sent.
     pub alpn: Option<Alpn>,
 }
@@ -55,6 +57,7 @@ impl ProtocolDescription {
             needs_proof: false,
             declared_datagram: None,
             datagram_reading: Reading::Messages,
+            is_paced: false,
             alpn: None,
         }
     }

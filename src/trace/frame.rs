@@ -73,6 +73,8 @@ pub(crate) struct TracedFrame {
     pub tcp: Option<TracedTcp>,
     /// What the analysis found about its QUIC packets. Most frames are TCP, so it is boxed.
     pub quic: Option<Box<QuicVerdict>>,
+    /// In a protocol that sends at a steady pace, the time since its side's packet before.
+    pub gap: Option<TimeDelta>,
     /// The messages that it completes, or the ICMP error that it is, in words that are safe for a terminal.
     pub summary: Option<Box<str>>,
     pub is_icmp_error: bool,

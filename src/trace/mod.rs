@@ -22,6 +22,7 @@ use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::decode::Transport;
 use crate::fields::{AnnotatedFrame, Summary, whole_datagram};
 use crate::flow::{Pair, Side};
+use crate::proto::Message;
 use crate::proto::http::Privacy;
 use crate::store::{self, Store};
 
@@ -35,6 +36,8 @@ pub(crate) struct FlowTrace {
     pub frames: Vec<TracedFrame>,
     /// The time of the latest frame, which stays known when `frames` is cleared.
     latest_time: TimeDelta,
+    /// The same for each side's latest packet of a protocol that sends at a steady pace.
+    latest_paced: Pair<Option<TimeDelta>>,
     /// What the frames' summaries hide of URLs.
     privacy: Privacy,
 }
@@ -47,6 +50,7 @@ impl Default for FlowTrace {
             client: Side::First,
             frames: Vec::new(),
             latest_time: TimeDelta::ZERO,
+            latest_paced: Pair::default(),
             privacy: Privacy::Ordinary,
         }
     }
@@ -89,6 +93,7 @@ impl FlowTrace {
             payload_len: 0,
             tcp: None,
             quic: annotations.quic.map(Box::new),
+            gap: None,
             summary: None,
             is_icmp_error: false,
         };
@@ -114,6 +119,10 @@ impl FlowTrace {
             self.endpoints[flow.from] = SocketAddr::new(ip.src, src_port);
             self.endpoints[!flow.from] = SocketAddr::new(ip.dst, dst_port);
         }
+        let is_paced = |message: &Message| message.kind.dissector().protocol().description().is_paced;
+        if annotations.messages.first().is_some_and(is_paced) {
+            frame.gap = self.latest_paced[flow.from].replace(frame.time).map(|before| frame.time - before);
+        }
         if frame.is_icmp_error || !annotations.messages.is_empty() {
             frame.summary = summary_without_verdicts(view, self.privacy);
         }
@@ -123,6 +132,11 @@ impl FlowTrace {
     /// Whether its ACKs can be read, as those of TCP and of decrypted QUIC can.
     pub(crate) fn has_acks(&self) -> bool {
         self.frames.iter().any(|frame| frame.tcp.is_some() || frame.acked_to().is_some())
+    }
+
+    /// Whether its protocol sends at a steady pace, as a call does.
+    pub(crate) fn has_pace(&self) -> bool {
+        self.latest_paced.0.iter().any(Option::is_some)
     }
 
     pub(crate) fn frames_from(&self, side: Side) -> impl Iterator<Item = &TracedFrame> {

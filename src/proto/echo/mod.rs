@@ -13,5 +13,6 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     fields: &[fields::FIELDS],
     probe_datagram: Some(parser::probe),
     declared_datagram: Some(parser::new_parser),
+    is_paced: true,
     ..ProtocolDescription::named("WLEcho")
 };

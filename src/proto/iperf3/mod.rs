@@ -15,5 +15,6 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     probe_datagram: Some(parser::probe),
     needs_proof: true,
     declared_datagram: Some(parser::new_parser),
+    is_paced: true,
     ..ProtocolDescription::named("iperf3")
 };

@@ -20,6 +20,7 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     probe_datagram: Some(parser::probe),
     needs_proof: true,
     declared_datagram: Some(parser::new_parser),
+    is_paced: true,
     ..ProtocolDescription::named("RTP")
 };
 

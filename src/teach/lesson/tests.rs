@@ -47,15 +47,16 @@ fn lesson_of_a_download(explanation: &str) -> Result<Lesson, Error> {
 }
 
 #[test]
-fn every_chart_of_a_flow_can_be_drawn_in_a_lesson() {
-    let calls = FLOW_CHARTS.iter().map(|chart| format!("{{{{ chart(page, '{}') }}}}", chart.name));
+fn every_chart_of_a_download_can_be_drawn_in_a_lesson() {
+    let charts: Vec<_> = FLOW_CHARTS.iter().filter(|chart| !chart.needs_pace).collect();
+    let calls = charts.iter().map(|chart| format!("{{{{ chart(page, '{}') }}}}", chart.name));
     let document = lesson_of_a_download(&calls.collect::<String>()).unwrap().document();
     let mut page = Page::new(80);
     text::document(&mut page, &document);
     let printed = page.into_plain_text();
-    assert_eq!(printed.matches("└┬").count(), FLOW_CHARTS.len(), "{printed}");
+    assert_eq!(printed.matches("└┬").count(), charts.len(), "{printed}");
     assert!(printed.lines().all(|line| line.chars().count() <= 80), "{printed}");
-    assert_eq!(html::document(&document).matches("<figcaption>").count(), FLOW_CHARTS.len());
+    assert_eq!(html::document(&document).matches("<figcaption>").count(), charts.len());
 }
 
 #[test]

@@ -13,6 +13,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     tab: "In flight",
     heading: "In flight",
     needs_acks: true,
+    needs_pace: false,
     is_per_direction: true,
     why_empty: "The capture does not show what was in flight.",
     build,

@@ -3,6 +3,7 @@
 //! To add one, write a file with a [`FlowChart`] and name it in [`FLOW_CHARTS`]. It then has a tab in the UI, a place
 //! in each flow's part of the page, and a name for `chart()` in lessons.
 
+mod arrival_gaps;
 mod in_flight;
 mod round_trip;
 mod sequence;
@@ -17,7 +18,7 @@ use crate::view::Chart;
 
 /// Every chart of a flow, in the order of the UI's tabs and of the page.
 pub(crate) const FLOW_CHARTS: &[FlowChart] =
-    &[sequence::CHART, round_trip::CHART, throughput::CHART, in_flight::CHART];
+    &[sequence::CHART, round_trip::CHART, throughput::CHART, in_flight::CHART, arrival_gaps::CHART];
 
 /// The title of the x axis that a flow's charts share.
 const FLOW_TIME: &str = "Time since the flow began";
@@ -32,6 +33,8 @@ pub(crate) struct FlowChart {
     pub heading: &'static str,
     /// Whether it is drawn from ACKs, which only TCP and decrypted QUIC show.
     pub needs_acks: bool,
+    /// Whether it suits only a protocol that sends at a steady pace. Other flows have no tab for it.
+    pub needs_pace: bool,
     /// Whether it shows the data of one side. If not, it is about the whole path.
     pub is_per_direction: bool,
     /// Says why it has no points, although the flow is of the right kind and has data.

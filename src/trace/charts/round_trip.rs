@@ -13,6 +13,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     tab: "RTT",
     heading: "Round trip",
     needs_acks: true,
+    needs_pace: false,
     is_per_direction: false,
     why_empty: "The capture shows no whole round trip.",
     build,

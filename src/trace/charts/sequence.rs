@@ -15,6 +15,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     tab: "Sequence",
     heading: "Sequence",
     needs_acks: true,
+    needs_pace: false,
     is_per_direction: true,
     why_empty: "This side sent no bytes of the stream.",
     build,

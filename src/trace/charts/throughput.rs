@@ -14,6 +14,7 @@ pub(crate) const CHART: FlowChart = FlowChart {
     tab: "Throughput",
     heading: "Throughput",
     needs_acks: false,
+    needs_pace: false,
     is_per_direction: true,
     why_empty: "This side sent no data.",
     build,

@@ -41,7 +41,7 @@ fn loss_is_placed_before_the_capture_point_and_shows_in_every_table() {
     assert_lacks(text, &["resend", "segment"]);
 
     assert_contains(&lossy_call().run(&["analyze", "-"]), &["Jitter", "5.0%", "only as far as the capture point"]);
-    assert_contains(&lossy_call().run(&words("analyze - --flow 0")), &["10 (5.0%)", "0x12345678", "8,000 Hz"]);
+    assert_contains(&lossy_call().run(&words("analyze - --flow 0")), &["10 (5.0%)", "0x12345678", "8,000 Hz", "Time between packets"]);
     assert_contains(&lossy_call().run(&words("analyze - --table flows")), &["c2s_jitter_ms"]);
 }
 

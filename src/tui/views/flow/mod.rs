@@ -48,10 +48,12 @@ pub(crate) enum FlowPage {
 }
 
 impl FlowPage {
-    /// In the order of their tabs.
-    fn all() -> Vec<FlowPage> {
+    /// The pages of `flow`, in the order of their tabs.
+    fn all(flow: Option<&LoadedFlow>) -> Vec<FlowPage> {
+        let has_pace = flow.is_some_and(|flow| flow.trace.has_pace());
+        let charts = (0..FLOW_CHARTS.len()).filter(|&index| has_pace || !FLOW_CHARTS[index].needs_pace);
         let mut pages = vec![FlowPage::Summary, FlowPage::Ladder];
-        pages.extend((0..FLOW_CHARTS.len()).map(FlowPage::Chart));
+        pages.extend(charts.map(FlowPage::Chart));
         pages.push(FlowPage::Stream);
         pages
     }
@@ -162,7 +164,7 @@ impl FlowView {
 
     fn draw_tabs(&self, screen: &mut Screen, mut row: Rect) {
         screen.fill(row, DIM, '─');
-        let pages = FlowPage::all();
+        let pages = FlowPage::all(drawable(&self.loading));
         // Each tab has a space on either side and a rule before it, and the open one has brackets too.
         let needed = pages.iter().map(|page| page.name().len() + 3).sum::<usize>() + 2;
         let has_room_for_names = usize::from(row.width) >= needed;
@@ -273,7 +275,7 @@ impl View for FlowView {
     }
 
     fn on_action(&mut self, action: Action, capture: &Capture) -> Option<Link> {
-        let pages = FlowPage::all();
+        let pages = FlowPage::all(drawable(&self.loading));
         match (action, self.page) {
             (Action::NextPane(way), _) => {
                 let index = pages.iter().position(|&page| page == self.page).unwrap_or(0);
