@@ -139,5 +139,5 @@ fn queries_are_as_real_database_clients_saw_them() {
 
 #[test]
 fn real_time_udp_has_the_figures_that_ffmpeg_iperf3_echo_and_chrony_reported() {
-    check_folder("real_time", 8);
+    check_folder("real_time", 10);
 }

@@ -51,7 +51,8 @@ def rtp_loss_at_receiver() -> Case:
     return Case(
         f"ffmpeg sent 300 packets of G.711 to GStreamer, and the link dropped {lost}.",
         verdict("slow", "packet_loss", "path")
-        | {f"flows.*.{UP}.lost_segments": lost, f"flows.*.{UP}.delivery.lost_before_capture_point": lost},
+        # The loss of the first or the last packet leaves no gap.
+        | {f"flows.*.{UP}.{key}": around(lost, 1) for key in ("lost_segments", "delivery.lost_before_capture_point")},
     )
 
 

@@ -6,9 +6,9 @@ use crate::read_back::WrittenCapture;
 use crate::run::SAMPLE;
 use crate::support::*;
 
-/// The sample's real DNS, HTTP and TLS traffic, followed by Redis queries, a ping, a traceroute and NTP.
+/// The sample's real DNS, HTTP and TLS traffic, followed by Redis queries, a ping and a traceroute.
 ///
-/// The text report lists its first five flows, and leaves out NTP's, which is the smallest.
+/// It has five flows, which is as many as the text report lists.
 pub(super) fn capture_with_every_table() -> TestCapture {
     let mut capture = TestCapture::new(LinkNumber::ETHERNET);
     let sample = WrittenCapture::parse(&fs::read(SAMPLE).unwrap()).frames;
@@ -16,7 +16,7 @@ pub(super) fn capture_with_every_table() -> TestCapture {
     for frame in sample {
         capture.add((frame.unix_nanos - start_nanos) as f64 / 1e6, frame.bytes);
     }
-    for (start_ms, part) in [(2000.0, redis_queries()), (4000.0, ping()), (8000.0, traceroute()), (9000.0, time_answer())] {
+    for (start_ms, part) in [(2000.0, redis_queries()), (4000.0, ping()), (8000.0, traceroute())] {
         for packet in part.frames {
             capture.add(start_ms + packet.time_ms, ethernet_frame(&[ETHERTYPE_IPV4, &packet.bytes]));
         }
@@ -56,10 +56,4 @@ fn traceroute() -> TestCapture {
     capture.add(0.0, first_probe.clone()).add(2.0, time_exceeded(&first_probe));
     capture.add(3.0, echo_request(9, 2, 2)).add(9.0, echo_reply(9, 2));
     capture
-}
-
-/// A time server's answer, without its request.
-fn time_answer() -> TestCapture {
-    let answer = [&[0x24, 2][..], &[0; 46]].concat();
-    TestCapture::of_packets([udp_packet("192.0.2.7:123", "192.0.2.1:50001", &answer)])
 }

@@ -58,7 +58,7 @@ fn record_value(record: &Value, name: &str) -> Option<Value> {
 #[test]
 fn every_csv_cell_is_the_json_reports_value() {
     let outputs = Outputs::new();
-    for table in ["flows", "dns", "http", "tls", "queries", "ntp", "findings"] {
+    for table in ["flows", "dns", "http", "tls", "queries", "findings"] {
         let text = outputs.analyze(&["--table", table]);
         let mut reader = csv::Reader::from_reader(text.as_bytes());
         let names = reader.headers().unwrap().clone();

@@ -22,7 +22,7 @@ pub(super) struct TableSpec {
     pub row: fn(&Value) -> ExpectedRow,
 }
 
-pub(super) const TABLES: [TableSpec; 10] = [
+pub(super) const TABLES: [TableSpec; 9] = [
     TableSpec {
         json_key: "flows",
         title: "Flows",
@@ -64,17 +64,9 @@ pub(super) const TABLES: [TableSpec; 10] = [
         row: query,
     },
     TableSpec {
-        json_key: "ntp",
-        title: "NTP",
-        ui_keys: Some("9"),
-        first_heading: "Frame",
-        wide_only: &["Flow"],
-        row: time_request,
-    },
-    TableSpec {
         json_key: "services",
         title: "Latency by service",
-        ui_keys: Some("99"),
+        ui_keys: Some("9"),
         first_heading: "Proto",
         wide_only: &[],
         row: service,
@@ -82,7 +74,7 @@ pub(super) const TABLES: [TableSpec; 10] = [
     TableSpec {
         json_key: "pings",
         title: "Ping",
-        ui_keys: Some("999"),
+        ui_keys: Some("99"),
         first_heading: "From",
         wide_only: &[],
         row: ping,
@@ -90,7 +82,7 @@ pub(super) const TABLES: [TableSpec; 10] = [
     TableSpec {
         json_key: "traceroutes",
         title: "Route",
-        ui_keys: Some("9999"),
+        ui_keys: Some("999"),
         first_heading: "Hop",
         wide_only: &[],
         row: hop,
@@ -202,17 +194,6 @@ fn query(query: &Value) -> ExpectedRow {
         ("Result", Figure::text(or_else(&query["error"], &query["outcome"]))),
         ("Server", Figure::millis(&query["timing_ms"]["server"])),
         ("Total", Figure::millis(&query["timing_ms"]["total"])),
-    ]
-}
-
-fn time_request(request: &Value) -> ExpectedRow {
-    vec![
-        ("Frame", Figure::text(&request["frames"][0])),
-        ("Flow", Figure::count(&request["flow"])),
-        ("Result", Figure::text(&request["outcome"])),
-        ("Stratum", Figure::count(&request["stratum"])),
-        ("Delay", Figure::millis(&request["delay_ms"])),
-        ("Offset", Figure::millis(&request["offset_ms"])),
     ]
 }
 

@@ -11,6 +11,8 @@ use crate::proto::delivery::{Cargo, Delivery};
 const MIN_SHARE_FOR_A_WARNING: f64 = 0.01;
 /// Keeps these cases apart from TCP's at the same server, whose cost would make them the ones that are described.
 const VARIANT: u64 = u64::MAX;
+/// The last few packets of a stream usually come after its last report, which is not worth a sentence.
+const NOTABLE_UNREPORTED_SHARE: f64 = 0.1;
 /// This many lost packets of sound in a row are 200 ms at the usual pace, or a word.
 const AUDIBLE_RUN: u64 = 10;
 
@@ -165,7 +167,7 @@ fn describe_known_loss(direction: FlowDirection, delivery: &Delivery, figures: &
     if delivery.longest_run > 1 {
         text += &format!(" Up to {} were lost in a row.", figures.count("longest_run", delivery.longest_run));
     }
-    if delivery.unreported > 0 && delivery.is_confirmed {
+    if delivery.is_confirmed && delivery.share(delivery.unreported) >= NOTABLE_UNREPORTED_SHARE {
         let reported = figures.count("reported", delivery.sent.saturating_sub(delivery.unreported));
         text += &format!(" The receiver's RTCP reports cover {reported} of the packets.");
     }
