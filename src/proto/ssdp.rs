@@ -15,6 +15,7 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     field_prefixes: &["ssdp", "http"],
     fields: &[FIELDS],
     probe_datagram: Some(probe),
+    declared_datagram: Some(|| Box::new(SsdpParser)),
     ..ProtocolDescription::named("SSDP")
 };
 

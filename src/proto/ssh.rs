@@ -89,7 +89,12 @@ fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
     } else {
         is_banner(probe.bytes)
     };
-    if has_banner { Some(Box::new(SshParser::default())) } else { None }
+    if has_banner {
+        return Some(Box::new(SshParser::default()));
+    }
+    // A declared connection that was joined late is past its key exchange.
+    let joined_late = SshParser { stages: Pair([Stage::Encrypted; 2]), ..SshParser::default() };
+    if probe.is_declared() && probe.tcp_client.is_none() { Some(Box::new(joined_late)) } else { None }
 }
 
 /// How far one side has come.

@@ -14,6 +14,14 @@ use crate::proto::{AppProtocol, EventSink};
 
 /// Finds a session whose opening handshake was not captured. HTTP hands over all others.
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
+    if let Some(server) = probe.declared_server {
+        // A session that opens in the capture does so with a request of HTTP's, whose parser hands it on.
+        let opening = AppProtocol::Http.description().probe_stream.filter(|_| probe.bytes.starts_with(b"GET "));
+        return match opening {
+            Some(probe_http) => probe_http(probe),
+            None => Some(Box::new(WebSocketParser::new(!server, Session::joined_late()))),
+        };
+    }
     let is_client = frame::probe_sender(probe.bytes)?;
     let client = if is_client { probe.from } else { !probe.from };
     // Only the side that opened a connection masks its frames.
