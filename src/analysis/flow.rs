@@ -304,7 +304,8 @@ impl Flow {
             return;
         }
         if self.directions[from].volume.data_segments == 1 {
-            self.directions[from].is_from_capture_host = capture_host_of(routed.packet, routed.ip) == Some(Side::First);
+            self.directions[from].is_from_capture_host =
+                capture_host_of(routed.packet, routed.ip) == Some(Side::First);
         }
         let at = routed.seen.at;
         let DatagramMeters { sizes, rate } = &mut self.datagrams.get_or_insert_default()[from];

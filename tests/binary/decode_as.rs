@@ -66,7 +66,8 @@ fn connections_that_were_joined_too_late_to_recognise_can_be_declared() {
     let mut tcp = TcpBuilder::between(CLIENT, SERVER);
     tcp.send(Server, b"\x82\x03\xf1\xf2\xf3").wait_ms(20.0).send(Server, b"\x82\x03\xf4\xf5\xf6");
     for (name, protocol) in [("ssh", "SSH"), ("websocket", "WebSocket")] {
-        let report = json_of(&words(&format!("analyze - --json -d tcp.port==8053,{name}")), &tcp.capture.pcap());
+        let report =
+            json_of(&words(&format!("analyze - --json -d tcp.port==8053,{name}")), &tcp.capture.pcap());
         assert_eq!(report["flows"][0]["application"], protocol);
     }
 }

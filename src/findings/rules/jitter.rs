@@ -46,8 +46,13 @@ impl Rule for UnevenArrival {
             Cargo::TimedTest => Blame::Path,
             _ => Blame::Unknown,
         };
-        let frames = if jitter.stalls > 0 { vec![jitter.max_frame, jitter.stall_frame] } else { vec![jitter.max_frame] };
-        let case = Case { severity, blame, magnitude: jitter.mean.0 as u64, ..direction.case(&KIND, &frames) };
+        let frames = if jitter.stalls > 0 {
+            vec![jitter.max_frame, jitter.stall_frame]
+        } else {
+            vec![jitter.max_frame]
+        };
+        let case =
+            Case { severity, blame, magnitude: jitter.mean.0 as u64, ..direction.case(&KIND, &frames) };
         // The sender's or the receiver's service is not known to be at fault.
         let case = Case { server: case.server.filter(|_| blame != Blame::Unknown), ..case };
         cases.add(case, |figures| describe(direction, delivery, &jitter, blame, figures));
@@ -64,11 +69,15 @@ fn describe(
     let packets = figures.counted("sent", delivery.sent, delivery.noun);
     let mean = figures.duration("jitter", jitter.mean);
     let max = figures.duration("jitter_max", jitter.max);
-    let mut text = format!("The {packets} {direction} came unevenly, with a mean jitter of {mean} and {max} at most.");
+    let mut text =
+        format!("The {packets} {direction} came unevenly, with a mean jitter of {mean} and {max} at most.");
     if jitter.stalls > 0 {
         let times = figures.times("stalls", jitter.stalls);
         let longest = figures.duration("longest_stall", jitter.longest_stall);
-        text += &format!(" Packets were held up by {} or more {times}, and by {longest} at worst.", duration(STALL));
+        text += &format!(
+            " Packets were held up by {} or more {times}, and by {longest} at worst.",
+            duration(STALL)
+        );
     }
     if jitter.stalls > 0 || jitter.max >= HIGH_JITTER {
         text += " A call gets choppy when packets miss their turn to be played.";
@@ -76,7 +85,9 @@ fn describe(
         text += &format!(" Calls usually cope with up to {}.", duration(HIGH_JITTER));
     }
     let advice = match blame {
-        Blame::Path => "Look for Wi-Fi, or a queue that other traffic fills, between the sender and the capture point.",
+        Blame::Path => {
+            "Look for Wi-Fi, or a queue that other traffic fills, between the sender and the capture point."
+        }
         Blame::Unknown => {
             "The cause is the sender or the path before the capture point. Capture at the sender to tell which, and \
              look for Wi-Fi or a queue that other traffic fills."

@@ -96,7 +96,8 @@ impl Rule for NtpFailure {
                 ..Case::new(&KIND, &tally.requests.frames)
             };
             cases.add(case, |figures| {
-                let requests = format!("{} from {client}", figures.counted("requests", requests, "NTP request"));
+                let requests =
+                    format!("{} from {client}", figures.counted("requests", requests, "NTP request"));
                 let mut wording = describe(server, &requests, &fault);
                 if !may_be_served {
                     wording.text += " The capture shows no server giving that client the time.";

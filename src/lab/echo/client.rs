@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use socket2::Socket;
 
-use crate::proto::echo::format::{ProbeHeader, ProbeKind};
 use super::replies::ReplyTracker;
 use super::{
     EchoMessage, EchoRun, EchoTransport, Observer, READ_BUFFER_BYTES, Settings, connect_udp, is_timeout,
     tally,
 };
 use crate::base::units::TimeDelta;
+use crate::proto::echo::format::{ProbeHeader, ProbeKind};
 
 /// The longest that a waiting thread goes without checking whether it should stop.
 const TICK: Duration = Duration::from_millis(20);

@@ -2,9 +2,9 @@
 
 use std::io::{self, ErrorKind};
 
-use crate::proto::echo::format::{Deframer, ProbeHeader, ProbeKind};
 use super::{EchoMessage, EchoRun, EchoTransport};
 use crate::base::units::TimeDelta;
+use crate::proto::echo::format::{Deframer, ProbeHeader, ProbeKind};
 
 /// A run records at most one read for this many bytes sent, plus two for each message. An honest server causes far
 /// fewer, and one that trickles its replies must not be able to fill our memory.

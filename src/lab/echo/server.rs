@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::proto::echo::format::{Deframer, HEADER_LEN, ProbeHeader, ProbeKind, set_bit};
 use super::{Observer, READ_BUFFER_BYTES, enlarge_buffers};
+use crate::proto::echo::format::{Deframer, HEADER_LEN, ProbeHeader, ProbeKind, set_bit};
 
 /// A client loses its place after this long without a probe: three times the longest `--interval`.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);

@@ -5,8 +5,8 @@ use std::io;
 use std::net::UdpSocket;
 
 use super::EchoMessage;
-use crate::proto::echo::format::{HEADER_LEN, ProbeHeader, ProbeKind, is_bit_set};
 use crate::base::units::TimeDelta;
+use crate::proto::echo::format::{HEADER_LEN, ProbeHeader, ProbeKind, is_bit_set};
 
 /// The messages that one request asks about. Their bitmap of 512 bytes fits any link's MTU.
 const MESSAGES_PER_REQUEST: usize = 4096;

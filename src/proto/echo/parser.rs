@@ -9,7 +9,9 @@ use crate::proto::Reply;
 use crate::proto::delivery::Delivery;
 use crate::proto::feedback::Feedback;
 use crate::proto::numbering::Arrivals;
-use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed, Reading};
+use crate::proto::parser::{
+    Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed, Reading,
+};
 
 /// Accepts a datagram that starts with the protocol's four letters and states its own length.
 pub(super) fn probe(datagram: &Datagram, _ports: [u16; 2]) -> Option<Box<dyn DatagramParser>> {
@@ -56,7 +58,12 @@ impl EchoParser {
 }
 
 impl DatagramParser for EchoParser {
-    fn on_datagram(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) -> DatagramRole {
+    fn on_datagram(
+        &mut self,
+        datagram: &Datagram,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) -> DatagramRole {
         let Some(header) = ProbeHeader::parse(datagram.payload) else { return DatagramRole::Other };
         let is_from_client = matches!(header.kind, ProbeKind::Probe | ProbeKind::TallyRequest);
         let client = if is_from_client { datagram.from } else { !datagram.from };

@@ -159,7 +159,12 @@ impl Run {
 
     /// Adds the probes with no echo to `delivery`: those of which the tally says `has_arrived` to the count that `lost`
     /// picks, and those that it does not cover to the losses of unknown direction.
-    fn add_unanswered(&self, delivery: &mut Delivery, has_arrived: bool, lost: fn(&mut Delivery) -> &mut EventCount) {
+    fn add_unanswered(
+        &self,
+        delivery: &mut Delivery,
+        has_arrived: bool,
+        lost: fn(&mut Delivery) -> &mut EventCount,
+    ) {
         let wait = LEAST_WAIT.max(self.slowest * 2);
         for probe in &self.unanswered {
             let is_overdue = probe.at.frame < self.latest_answered || self.end - probe.at.time > wait;

@@ -48,7 +48,12 @@ pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
         return None;
     }
     let parameters = serde_json::from_slice(json).ok()?;
-    Some(Box::new(ControlParser { client: probe.from, parameters, has_begun: false, partial: Pair::default() }))
+    Some(Box::new(ControlParser {
+        client: probe.from,
+        parameters,
+        has_begun: false,
+        partial: Pair::default(),
+    }))
 }
 
 #[derive(Clone)]
@@ -65,7 +70,9 @@ impl ControlParser {
     /// The place in its results of the stream that `side` receives. With several streams a direction, the capture does
     /// not show which is which.
     fn received_stream(&self, side: Side) -> Option<usize> {
-        let Parameters { omit: 0, parallel: 1, reverse, bidirectional } = self.parameters else { return None };
+        let Parameters { omit: 0, parallel: 1, reverse, bidirectional } = self.parameters else {
+            return None;
+        };
         let is_client = side == self.client;
         if bidirectional { Some(usize::from(is_client)) } else { (is_client == reverse).then_some(0) }
     }
@@ -83,7 +90,13 @@ impl ControlParser {
 }
 
 impl StreamParser for ControlParser {
-    fn on_data(&mut self, from: Side, chunk: &mut Chunk, cx: &mut StreamContext, parsed: &mut Parsed) -> Next {
+    fn on_data(
+        &mut self,
+        from: Side,
+        chunk: &mut Chunk,
+        cx: &mut StreamContext,
+        parsed: &mut Parsed,
+    ) -> Next {
         if !std::mem::replace(&mut self.has_begun, true) {
             parsed.identify(AppProtocol::Iperf3, self.client);
             return Next::Continue;

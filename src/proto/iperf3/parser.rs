@@ -68,7 +68,14 @@ impl Stream {
         if is_from_start && header.counter <= MAX_FIRST_COUNTER {
             sequence.expect_from(1, at);
         }
-        Stream { sequence, jitter: JitterMeter::default(), first: times, last: times, steps: 0, reports: Reports::default() }
+        Stream {
+            sequence,
+            jitter: JitterMeter::default(),
+            first: times,
+            last: times,
+            steps: 0,
+            reports: Reports::default(),
+        }
     }
 
     fn on_packet(&mut self, header: &Header, at: Moment) {
@@ -142,7 +149,12 @@ impl Iperf3Parser {
 }
 
 impl DatagramParser for Iperf3Parser {
-    fn on_datagram(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) -> DatagramRole {
+    fn on_datagram(
+        &mut self,
+        datagram: &Datagram,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) -> DatagramRole {
         let counts = self.arrivals[datagram.from].counts(datagram);
         let is_on_port = cx.ends.0.iter().any(|end| end.port() == PORT);
         if is_greeting(datagram.payload, datagram.wire_len) {
@@ -182,6 +194,11 @@ impl DatagramParser for Iperf3Parser {
         let stream = self.streams[from].as_ref()?;
         let mut delivery = stream.sequence.delivery();
         stream.reports.correct(&mut delivery, &stream.sequence);
-        Some(Delivery { noun: "iperf3 packet", cargo: Cargo::TimedTest, jitter: stream.jitter.jitter(), ..delivery })
+        Some(Delivery {
+            noun: "iperf3 packet",
+            cargo: Cargo::TimedTest,
+            jitter: stream.jitter.jitter(),
+            ..delivery
+        })
     }
 }

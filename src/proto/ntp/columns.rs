@@ -59,7 +59,8 @@ fn result(exchange: &NtpExchange) -> Cell {
 
 impl Present for NtpExchange {
     fn details(&self) -> Details {
-        let ends = format!("{} asks {}; flow {}, {}", self.client, self.server, self.flow, frame_list(&self.frames));
+        let ends =
+            format!("{} asks {}; flow {}, {}", self.client, self.server, self.flow, frame_list(&self.frames));
         Details {
             outcome: vec![
                 Figure::new("Result", result(self)),

@@ -14,8 +14,12 @@ const MODES: ValueNames = &[
     (0, "reserved"), (1, "symmetric active"), (2, "symmetric passive"), (3, "client"), (4, "server"), (5, "broadcast"),
     (6, "control"), (7, "private"),
 ];
-const LEAPS: ValueNames =
-    &[(0, "No warning"), (1, "Last minute has 61 seconds"), (2, "Last minute has 59 seconds"), (3, "Not synchronized")];
+const LEAPS: ValueNames = &[
+    (0, "No warning"),
+    (1, "Last minute has 61 seconds"),
+    (2, "Last minute has 59 seconds"),
+    (3, "Not synchronized"),
+];
 #[rustfmt::skip]
 const OPCODES: ValueNames = &[
     (1, "Read status"), (2, "Read variables"), (3, "Write variables"), (4, "Read clock variables"),
@@ -120,7 +124,9 @@ impl Dissect for NtpMessage {
     fn summarize(&self, bytes: &[u8], info: &mut String) -> fmt::Result {
         let Some(&first) = bytes.first() else { return Ok(()) };
         write!(info, "Version {}, {}", packet::version(first), mode_name(first))?;
-        let Some(packet) = TimePacket::parse(bytes).filter(|packet| packet.mode != MODE_CLIENT) else { return Ok(()) };
+        let Some(packet) = TimePacket::parse(bytes).filter(|packet| packet.mode != MODE_CLIENT) else {
+            return Ok(());
+        };
         match packet.kiss_code() {
             Some(code) => write!(info, ", kiss-of-death {code}"),
             None if packet.is_synchronized() => write!(info, ", stratum {}", packet.stratum),

@@ -6,7 +6,9 @@ use super::transaction::{RawExchange, Seen};
 use crate::base::limits::PENDING_NTP_REQUESTS;
 use crate::flow::Side;
 use crate::proto::Reply;
-use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed, Reading};
+use crate::proto::parser::{
+    Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed, Reading,
+};
 
 const PORT: u16 = 123;
 /// The header of the private mode, which is the shortest.
@@ -44,17 +46,34 @@ impl NtpParser {
     }
 
     /// Reports an answer, and gives its request if the capture has it.
-    fn on_answer(&mut self, answer: Seen, from: Side, cx: &DatagramContext, parsed: &mut Parsed) -> Option<Reply> {
+    fn on_answer(
+        &mut self,
+        answer: Seen,
+        from: Side,
+        cx: &DatagramContext,
+        parsed: &mut Parsed,
+    ) -> Option<Reply> {
         // Some simple clients put the same timestamp in every request, and then the latest is meant.
-        let index = self.pending.iter().rposition(|(client, open)| *client != from && open.is_answered_by(&answer));
+        let index =
+            self.pending.iter().rposition(|(client, open)| *client != from && open.is_answered_by(&answer));
         let request = index.and_then(|index| self.pending.remove(index).1.request);
-        parsed.transactions.push(Box::new(RawExchange::new(cx.ends[!from], cx.ends[from], request, Some(answer))));
+        parsed.transactions.push(Box::new(RawExchange::new(
+            cx.ends[!from],
+            cx.ends[from],
+            request,
+            Some(answer),
+        )));
         Some(Reply::new(request?.at, answer.at))
     }
 }
 
 impl DatagramParser for NtpParser {
-    fn on_datagram(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) -> DatagramRole {
+    fn on_datagram(
+        &mut self,
+        datagram: &Datagram,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) -> DatagramRole {
         if datagram.part == DatagramPart::FirstFragment || datagram.payload.is_empty() {
             return DatagramRole::Other;
         }

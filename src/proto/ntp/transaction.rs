@@ -45,7 +45,12 @@ struct Measurement {
 }
 
 impl RawExchange {
-    pub(super) fn new(client: SocketAddr, server: SocketAddr, request: Option<Seen>, answer: Option<Seen>) -> RawExchange {
+    pub(super) fn new(
+        client: SocketAddr,
+        server: SocketAddr,
+        request: Option<Seen>,
+        answer: Option<Seen>,
+    ) -> RawExchange {
         RawExchange { client, server, request, answer, reported_at: Timestamp::default() }
     }
 
@@ -64,7 +69,9 @@ impl RawExchange {
             (_, Some(_)) => Outcome::Error,
             // A request to a group is answered from another address, and so in another flow.
             (Some(_), None) if is_group(self.server.ip()) => Outcome::Unknown,
-            (Some(request), None) if self.reported_at - request.at.time >= ANSWER_TIMEOUT => Outcome::Unanswered,
+            (Some(request), None) if self.reported_at - request.at.time >= ANSWER_TIMEOUT => {
+                Outcome::Unanswered
+            }
             _ => Outcome::Unknown,
         }
     }

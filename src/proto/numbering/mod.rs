@@ -4,9 +4,9 @@ mod jitter;
 mod reports;
 mod sequence;
 
-pub(super) use self::reports::Reports;
 pub(super) use self::jitter::JitterMeter;
 pub(crate) use self::jitter::{HIGH_JITTER, STALL};
+pub(super) use self::reports::Reports;
 pub(super) use self::sequence::{Arrival, Sequence};
 use super::parser::{Datagram, DatagramPart};
 

@@ -3,10 +3,10 @@
 //! What the receiver lacks beyond those gaps was lost after the capture point. A gap that the receiver does not lack is
 //! the capture's own.
 
+use super::Sequence;
 use crate::base::units::Moment;
 use crate::flow::EventCount;
 use crate::proto::delivery::Delivery;
-use super::Sequence;
 
 /// In a report made while the stream runs, the two counts may differ by this much through a packet that was overtaken on its way, or through receivers that
 /// count from the second packet.
@@ -71,7 +71,8 @@ impl Reports {
         let at_receiver = last.at_receiver - first.at_receiver;
         let in_capture = (last.in_capture - first.in_capture).max(0);
         // A receiver sets duplicates against its losses (RFC 3550 section 6.4.1), so they spoil its count.
-        let is_usable = (-TOLERATED_DIFFERENCE..covered).contains(&at_receiver) && delivery.duplicated.count == 0;
+        let is_usable =
+            (-TOLERATED_DIFFERENCE..covered).contains(&at_receiver) && delivery.duplicated.count == 0;
         if covered == 0 || !is_usable {
             return;
         }

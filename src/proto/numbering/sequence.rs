@@ -239,7 +239,8 @@ mod tests {
                 }
             }
             let lowest = *seen.first().unwrap();
-            let missing_up_to = |end: i64| (lowest..=end).filter(|number| !seen.contains(number)).count() as u64;
+            let missing_up_to =
+                |end: i64| (lowest..=end).filter(|number| !seen.contains(number)).count() as u64;
 
             let sequence = sequence_of(&numbers);
             let delivery = sequence.delivery();

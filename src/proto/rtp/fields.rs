@@ -63,7 +63,9 @@ impl RtpMessage {
     fn payload(&self, header: &Header, bytes: &[u8]) -> Range<usize> {
         let start = header.extension.end.min(bytes.len());
         match bytes.last() {
-            Some(&padding) if header.has_padding && !self.is_cut && usize::from(padding) <= bytes.len() - start => {
+            Some(&padding)
+                if header.has_padding && !self.is_cut && usize::from(padding) <= bytes.len() - start =>
+            {
                 start..bytes.len() - usize::from(padding)
             }
             _ => start..bytes.len(),

@@ -47,7 +47,11 @@ impl<'a> Inner<'a> {
     #[inline]
     fn of(datagram: &Datagram<'a>) -> Inner<'a> {
         let range = unwrap_relay(datagram.payload, datagram.wire_len);
-        Inner { start: range.start, wire_len: range.len(), bytes: Reader::within(datagram.payload, range).bytes() }
+        Inner {
+            start: range.start,
+            wire_len: range.len(),
+            bytes: Reader::within(datagram.payload, range).bytes(),
+        }
     }
 }
 
@@ -85,7 +89,13 @@ struct RtpParser {
 }
 
 impl RtpParser {
-    fn on_rtp(&mut self, header: &Header, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) {
+    fn on_rtp(
+        &mut self,
+        header: &Header,
+        datagram: &Datagram,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) {
         let sender = &mut self.senders[datagram.from];
         let Some(source) = sender.sources.iter_mut().find(|source| source.ssrc == header.ssrc) else {
             if sender.sources.len() >= RTP_SOURCES {
@@ -111,10 +121,11 @@ impl RtpParser {
         let Some(report) = rtcp::first_report(bytes, wire_len) else { return false };
         let Some(ssrc) = report.sender() else { return false };
         let earlier_reporter = self.senders[datagram.from].reporter.replace(ssrc);
-        let is_repeated =
-            earlier_reporter == Some(ssrc) || rtcp::packets(bytes).skip(1).any(|packet| packet.sender() == Some(ssrc));
+        let is_repeated = earlier_reporter == Some(ssrc)
+            || rtcp::packets(bytes).skip(1).any(|packet| packet.sender() == Some(ssrc));
         let wall_clock = report.wall_clock().and_then(|secs| NtpTime::from_secs(secs).timestamp());
-        let tells_time = wall_clock.is_some_and(|time| (time - datagram.at.time).abs() <= WALL_CLOCK_TOLERANCE);
+        let tells_time =
+            wall_clock.is_some_and(|time| (time - datagram.at.time).abs() <= WALL_CLOCK_TOLERANCE);
         is_repeated || (tells_time && rtcp::is_plain(bytes, wire_len))
     }
 }
@@ -133,7 +144,12 @@ fn tell_counts(bytes: &[u8], from: Side, cx: &mut DatagramContext) {
 }
 
 impl DatagramParser for RtpParser {
-    fn on_datagram(&mut self, datagram: &Datagram, cx: &mut DatagramContext, parsed: &mut Parsed) -> DatagramRole {
+    fn on_datagram(
+        &mut self,
+        datagram: &Datagram,
+        cx: &mut DatagramContext,
+        parsed: &mut Parsed,
+    ) -> DatagramRole {
         let Inner { start, bytes, wire_len } = Inner::of(datagram);
         let counts = self.senders[datagram.from].arrivals.counts(datagram);
         let is_shown = datagram.part != DatagramPart::FirstFragment;

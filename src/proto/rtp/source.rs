@@ -129,7 +129,8 @@ impl Source {
     }
 
     fn on_highest(&mut self, timestamp: u32) {
-        self.frame_packets = if timestamp == self.timestamp { self.frame_packets.saturating_add(1) } else { 1 };
+        self.frame_packets =
+            if timestamp == self.timestamp { self.frame_packets.saturating_add(1) } else { 1 };
         self.largest_frame = self.largest_frame.max(self.frame_packets);
         self.timestamp = timestamp;
     }
@@ -162,7 +163,8 @@ impl Source {
         if ahead > 0 {
             return ahead as f64 <= self.most_packets_in(silence);
         }
-        let is_recent = silence <= OLDEST_DUPLICATE && -ahead as f64 <= self.most_packets_in(OLDEST_DUPLICATE);
+        let is_recent =
+            silence <= OLDEST_DUPLICATE && -ahead as f64 <= self.most_packets_in(OLDEST_DUPLICATE);
         is_recent || self.sequence.is_missing(number)
     }
 
@@ -176,7 +178,8 @@ impl Source {
 
     /// Starts a new numbering if this packet follows the one that jumped (RFC 3550 appendix A.1).
     fn confirms_restart(&mut self, header: &Header, at: Moment) -> bool {
-        let follows = |jump: &mut Jump| (1..=RESTART_WINDOW).contains(&header.sequence.wrapping_sub(jump.sequence));
+        let follows =
+            |jump: &mut Jump| (1..=RESTART_WINDOW).contains(&header.sequence.wrapping_sub(jump.sequence));
         let Some(jump) = self.jump.take_if(follows) else { return false };
         self.sequence.restart(jump.sequence.into(), jump.at.time);
         self.start = jump.at.time;
@@ -192,7 +195,9 @@ impl Source {
     /// Takes what RTCP says of this source.
     pub(super) fn on_feedback(&mut self, feedback: &Feedback, at: Moment) {
         match *feedback {
-            Feedback::Sent { packets } => self.reports.get_or_insert_default().on_sent(packets, &self.sequence),
+            Feedback::Sent { packets } => {
+                self.reports.get_or_insert_default().on_sent(packets, &self.sequence)
+            }
             Feedback::Received { highest, lost } => {
                 let highest = self.extend(highest);
                 self.reports.get_or_insert_default().on_received(highest, lost.into(), at, &self.sequence);
@@ -210,7 +215,8 @@ impl Source {
         let Some(clock) = self.clocks.iter().max_by_key(|clock| clock.packets) else { return delivery };
         let clock_rate = clock.rate();
         delivery.noun = "RTP packet";
-        delivery.cargo = if clock_rate.is_some_and(|rate| rate != VIDEO_RATE) { Cargo::Sound } else { Cargo::Media };
+        delivery.cargo =
+            if clock_rate.is_some_and(|rate| rate != VIDEO_RATE) { Cargo::Sound } else { Cargo::Media };
         delivery.jitter = clock.jitter();
         delivery.streams = vec![RtpStream {
             ssrc: self.ssrc,

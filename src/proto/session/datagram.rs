@@ -3,11 +3,11 @@
 use crate::base::limits::{self, Cap};
 use crate::base::ports::PortLayer;
 use crate::base::units::{Moment, TimeDelta};
-use crate::proto::feedback::Feedback;
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
 use crate::proto::decode_as::Declared;
 use crate::proto::delivery::Delivery;
+use crate::proto::feedback::Feedback;
 use crate::proto::parser::{
     Datagram, DatagramContext, DatagramParser, DatagramRole, Parsed, RawTransactions, Reading,
 };
@@ -68,7 +68,8 @@ impl DatagramSession {
         cx: &mut DatagramContext,
         all_buffered_bytes: &mut usize,
     ) -> RawTransactions {
-        if self.protocol.is_none() && self.parser.take_if(|parser| parser.is_disproved_by(datagram)).is_some() {
+        if self.protocol.is_none() && self.parser.take_if(|parser| parser.is_disproved_by(datagram)).is_some()
+        {
             self.wrong_guesses = self.wrong_guesses.saturating_add(1);
         }
         if self.parser.is_none() {

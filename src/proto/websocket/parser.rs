@@ -16,7 +16,8 @@ use crate::proto::{AppProtocol, EventSink};
 pub(super) fn probe(probe: &StreamProbe) -> Option<Box<dyn StreamParser>> {
     if let Some(server) = probe.declared_server {
         // A session that opens in the capture does so with a request of HTTP's, whose parser hands it on.
-        let opening = AppProtocol::Http.description().probe_stream.filter(|_| probe.bytes.starts_with(b"GET "));
+        let opening =
+            AppProtocol::Http.description().probe_stream.filter(|_| probe.bytes.starts_with(b"GET "));
         return match opening {
             Some(probe_http) => probe_http(probe),
             None => Some(Box::new(WebSocketParser::new(!server, Session::joined_late()))),

@@ -24,7 +24,10 @@ fn without_the_tally_the_direction_of_a_loss_is_unknown() {
     let report = run(|_| true, |number| number % 20 != 5).report();
     let flow = &report["flows"][0];
     assert_eq!(flow["client_to_server"]["delivery"]["lost_either_way"], 5);
-    assert!(flow["client_to_server"]["lost_segments"].is_null() && flow["server_to_client"]["lost_segments"].is_null());
+    assert!(
+        flow["client_to_server"]["lost_segments"].is_null()
+            && flow["server_to_client"]["lost_segments"].is_null()
+    );
     assert_eq!(rows_of(&report["findings"], "kind severity count"), json!([["packet_loss", "warning", 1]]));
 }
 
@@ -32,7 +35,10 @@ fn without_the_tally_the_direction_of_a_loss_is_unknown() {
 fn echoes_that_are_on_their_way_when_the_capture_ends_are_not_lost() {
     let capture = run(|_| true, |number| number < 97);
     assert_eq!(values_of(&capture.report(), "verdict findings"), json!(["healthy", []]));
-    assert_eq!(capture.fields("wlecho.seq == 0 && wlecho.time", &["wlecho.response_to", "wlecho.time"]), ["1 0.050000000"]);
+    assert_eq!(
+        capture.fields("wlecho.seq == 0 && wlecho.time", &["wlecho.response_to", "wlecho.time"]),
+        ["1 0.050000000"]
+    );
 }
 
 #[test]

@@ -15,7 +15,8 @@ fn datagram(counter: u32, len: usize) -> Timed {
 
 #[test]
 fn a_test_is_found_on_any_port_without_its_opening() {
-    let capture = capture_of((300..400).filter(|counter| counter % 25 != 3).map(|counter| datagram(counter, 100)));
+    let capture =
+        capture_of((300..400).filter(|counter| counter % 25 != 3).map(|counter| datagram(counter, 100)));
     let report = capture.report();
     assert_eq!(report["flows"][0]["application"], "iperf3");
     assert_counts(&report, [100, 4, 0, 0]);
@@ -35,7 +36,10 @@ fn jitter_is_the_paths_since_each_packet_says_when_it_left() {
         let (time, payload) = datagram(counter, 100);
         (time + f64::from(counter % 2) * 85.0, payload)
     };
-    let report = capture_of((1..=300).map(|counter| if counter < 20 { datagram(counter, 100) } else { held(counter) })).report();
+    let report = capture_of(
+        (1..=300).map(|counter| if counter < 20 { datagram(counter, 100) } else { held(counter) }),
+    )
+    .report();
     assert_eq!(figures(&report)["lost_segments"], 0);
     assert_eq!(values_of(finding(&report, "jitter"), "severity blame"), json!(["warning", "path"]));
 }

@@ -20,7 +20,8 @@ const PCMU: u8 = 0;
 type Timed = (f64, Vec<u8>);
 
 fn rtp_packet(ssrc: u32, payload_type: u8, sequence: u32, timestamp: u32) -> Vec<u8> {
-    let numbers = [&(sequence as u16).to_be_bytes()[..], &timestamp.to_be_bytes(), &ssrc.to_be_bytes()].concat();
+    let numbers =
+        [&(sequence as u16).to_be_bytes()[..], &timestamp.to_be_bytes(), &ssrc.to_be_bytes()].concat();
     [&[0x80, payload_type], &numbers[..], &[0xff; 20]].concat()
 }
 
@@ -54,7 +55,8 @@ fn figures(report: &Value) -> &Value {
 /// The packets that were sent, lost, late and duplicated.
 fn counts(direction: &Value) -> [Option<u64>; 4] {
     let delivery = &direction["delivery"];
-    [&delivery["sent"], &direction["lost_segments"], &direction["out_of_order"], &delivery["duplicated"]].map(Value::as_u64)
+    [&delivery["sent"], &direction["lost_segments"], &direction["out_of_order"], &delivery["duplicated"]]
+        .map(Value::as_u64)
 }
 
 #[track_caller]

@@ -18,8 +18,15 @@ fn request(nonce: u64) -> Vec<u8> {
 /// An answer from a server whose clock showed the two times, in 1024ths of a second since the capture's start.
 fn answer(nonce: u64, stratum: u8, reference: &[u8; 4], [received, transmitted]: [i64; 2]) -> Vec<u8> {
     let time = |ticks: i64| (START << 32).wrapping_add_signed(ticks << 22).to_be_bytes();
-    let parts: [&[u8]; 7] =
-        [&[0x24, stratum], &[0; 10], reference, &[0; 8], &nonce.to_be_bytes(), &time(received), &time(transmitted)];
+    let parts: [&[u8]; 7] = [
+        &[0x24, stratum],
+        &[0; 10],
+        reference,
+        &[0; 8],
+        &nonce.to_be_bytes(),
+        &time(received),
+        &time(transmitted),
+    ];
     udp_packet(SERVER, CLIENT, &parts.concat())
 }
 
@@ -30,9 +37,13 @@ fn delay_and_offset_come_from_the_captures_clock_and_the_servers() {
     capture.add(0.0, request(7)).add(100.0, request(8));
     capture.add(500.0, answer(7, 2, b"\x0a\0\0\x01", [128 - 2048, 384 - 2048]));
     let keys = "outcome stratum latency_ms delay_ms offset_ms frames";
-    let expected = json!([["ok", 2, 500.0, 250.0, -2000.0, [1, 3]], ["unknown", null, null, null, null, [2]]]);
+    let expected =
+        json!([["ok", 2, 500.0, 250.0, -2000.0, [1, 3]], ["unknown", null, null, null, null, [2]]]);
     assert_eq!(rows_of(&capture.report()["ntp"], keys), expected);
-    assert_eq!(capture.fields("ntp", &["ntp.flags.mode", "ntp.response_in", "ntp.request_in"]), ["3 3", "3", "4  1"]);
+    assert_eq!(
+        capture.fields("ntp", &["ntp.flags.mode", "ntp.response_in", "ntp.request_in"]),
+        ["3 3", "3", "4  1"]
+    );
     assert_contains(&capture.run(&["analyze", "-"]), &["250 ms", "-2.00 s"]);
     assert_contains(&capture.run(&words("analyze - --table ntp")), &["offset_ms", "-2000"]);
 }

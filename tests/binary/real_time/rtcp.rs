@@ -18,13 +18,17 @@ fn call(is_missing: fn(u32) -> bool, reports: [Timed; 2]) -> TestCapture {
 }
 
 fn places(report: &Value) -> Value {
-    values_of(&figures(report)["delivery"], "lost_before_capture_point lost_after_capture_point missed_by_capture")
+    values_of(
+        &figures(report)["delivery"],
+        "lost_before_capture_point lost_after_capture_point missed_by_capture",
+    )
 }
 
 #[test]
 fn what_the_receiver_lacks_beyond_the_gaps_was_lost_after_the_capture_point() {
     // The first 40 losses came before the capture began.
-    let report = call(|index| (50..53).contains(&index), [receiver_report(20, 40), receiver_report(190, 50)]).report();
+    let report =
+        call(|index| (50..53).contains(&index), [receiver_report(20, 40), receiver_report(190, 50)]).report();
     assert_eq!(places(&report), json!([3, 7, 0]));
     assert_eq!(column(&report["flows"], "application"), json!(["RTP", "RTCP"]));
 }

@@ -40,8 +40,14 @@ fn loss_is_placed_before_the_capture_point_and_shows_in_every_table() {
     assert_contains(text, &["10 of 200 RTP packets", "between the sender and the capture point"]);
     assert_lacks(text, &["resend", "segment"]);
 
-    assert_contains(&lossy_call().run(&["analyze", "-"]), &["Jitter", "5.0%", "only as far as the capture point"]);
-    assert_contains(&lossy_call().run(&words("analyze - --flow 0")), &["10 (5.0%)", "0x12345678", "8,000 Hz", "Time between packets"]);
+    assert_contains(
+        &lossy_call().run(&["analyze", "-"]),
+        &["Jitter", "5.0%", "only as far as the capture point"],
+    );
+    assert_contains(
+        &lossy_call().run(&words("analyze - --flow 0")),
+        &["10 (5.0%)", "0x12345678", "8,000 Hz", "Time between packets"],
+    );
     assert_contains(&lossy_call().run(&words("analyze - --table flows")), &["c2s_jitter_ms"]);
 }
 
@@ -77,7 +83,9 @@ fn a_pause_in_speech_is_neither_loss_nor_jitter() {
 #[test]
 fn telephone_events_hold_their_timestamp_and_add_no_jitter() {
     let packet = |index: u32| match index {
-        40..60 => (speech(index).0, [&rtp_packet(SSRC, 101, index, 40 * 160)[..12], &[7, 10, 0, 160]].concat()),
+        40..60 => {
+            (speech(index).0, [&rtp_packet(SSRC, 101, index, 40 * 160)[..12], &[7, 10, 0, 160]].concat())
+        }
         _ => (speech(index).0, rtp_packet(SSRC, PCMU, index, index * 160)),
     };
     let capture = capture_of((0..100).map(packet));
@@ -112,7 +120,8 @@ fn one_damaged_header_is_neither_loss_nor_a_stream() {
 
 /// Three packets for each of 100 pictures, whose timestamps `order` gives in frames of 40 ms.
 fn video(order: fn(u32) -> u32) -> impl Iterator<Item = Timed> {
-    (0..300).map(move |index| (f64::from(index / 3) * 40.0, rtp_packet(7, 96, index, order(index / 3) * 3600)))
+    (0..300)
+        .map(move |index| (f64::from(index / 3) * 40.0, rtp_packet(7, 96, index, order(index / 3) * 3600)))
 }
 
 #[test]
@@ -123,7 +132,8 @@ fn the_packets_of_a_picture_share_a_timestamp() {
 #[test]
 fn jitter_is_unknown_where_timestamps_do_not_tell_when_packets_were_sent() {
     let with_b_frames = capture_of(video(|frame| frame ^ 1));
-    let odd_clock = capture_of((0..300).map(|index| (speech(index).0, rtp_packet(SSRC, DYNAMIC, index, index * 240))));
+    let odd_clock =
+        capture_of((0..300).map(|index| (speech(index).0, rtp_packet(SSRC, DYNAMIC, index, index * 240))));
     for report in [with_b_frames.report(), odd_clock.report()] {
         assert_counts(&report, [300, 0, 0, 0]);
         assert_eq!(figures(&report).get("jitter_ms"), Some(&Value::Null));
@@ -154,7 +164,10 @@ fn jitter_follows_rfc_3550_and_is_a_warning_when_buffers_cannot_absorb_it() {
     // Every other packet is held back, so each differs from the one before by that much.
     let uneven = |held_ms: f64| {
         let packet = |index: u32| {
-            (f64::from(index) * 60.0 + f64::from(index % 2) * held_ms, rtp_packet(SSRC, PCMU, index, index * 480))
+            (
+                f64::from(index) * 60.0 + f64::from(index % 2) * held_ms,
+                rtp_packet(SSRC, PCMU, index, index * 480),
+            )
         };
         capture_of((0..300).map(packet)).report()
     };
@@ -169,7 +182,14 @@ fn jitter_follows_rfc_3550_and_is_a_warning_when_buffers_cannot_absorb_it() {
 fn stalls_are_found_although_the_mean_jitter_is_low() {
     let held = |index: u32| {
         let (time, packet) = speech(index);
-        (if (200..210).contains(&(index % 500)) { f64::from(index - index % 10 + 10) * 20.0 } else { time }, packet)
+        (
+            if (200..210).contains(&(index % 500)) {
+                f64::from(index - index % 10 + 10) * 20.0
+            } else {
+                time
+            },
+            packet,
+        )
     };
     let report = capture_of((0..1500).map(held)).report();
     assert!(jitter_ms(&report) < 2.0);
@@ -183,8 +203,10 @@ fn gaps_are_not_blamed_on_the_network_if_the_capture_dropped_as_many() {
     const INTERFACE_STATISTICS: u32 = 5;
     const ISB_IFDROP: u16 = 5;
     let with_drops = |drops: u64| {
-        let body = [LITTLE_ENDIAN.words(&[0, 0, 0]), LITTLE_ENDIAN.options(&[(ISB_IFDROP, &drops.to_le_bytes())])];
-        let file = [lossy_call().pcapng(), LITTLE_ENDIAN.block(INTERFACE_STATISTICS, &body.concat())].concat();
+        let body =
+            [LITTLE_ENDIAN.words(&[0, 0, 0]), LITTLE_ENDIAN.options(&[(ISB_IFDROP, &drops.to_le_bytes())])];
+        let file =
+            [lossy_call().pcapng(), LITTLE_ENDIAN.block(INTERFACE_STATISTICS, &body.concat())].concat();
         values_of(finding(&json_of(&words("analyze - --json"), &file), "packet_loss"), "severity blame")
     };
     assert_eq!(with_drops(10), json!(["note", "unknown"]));
@@ -209,6 +231,7 @@ fn gaps_in_what_the_capturing_host_sends_are_not_the_networks() {
 fn a_declared_port_shows_its_first_packet_too() {
     let capture = capture_of((0..6).map(speech));
     assert_eq!(capture.frames_matching("rtp"), [4, 5, 6]);
-    let flags = "packets - -c 1 -d udp.port==5004,rtp -T fields -e rtp.seq -e rtp.ssrc -e rtp.p_type -e rtp.marker";
+    let flags =
+        "packets - -c 1 -d udp.port==5004,rtp -T fields -e rtp.seq -e rtp.ssrc -e rtp.p_type -e rtp.marker";
     assert_eq!(capture.run(&words(flags)), "65500\t0x12345678\t0\t0\n");
 }

@@ -107,7 +107,8 @@ fn the_ui_has_every_table_with_the_jsons_figures() {
 fn every_list_in_the_json_report_is_checked() {
     let report = Outputs::new().report;
     for (key, value) in report.as_object().unwrap() {
-        let has_own_test = ["findings", "unchecked", "websockets", "statements", "ntp"].contains(&key.as_str());
+        let has_own_test =
+            ["findings", "unchecked", "websockets", "statements", "ntp"].contains(&key.as_str());
         let is_table = TABLES.iter().any(|table| table.json_key == key);
         assert!(!value.is_array() || is_table || has_own_test, "add `{key}` to TABLES");
     }

@@ -64,7 +64,8 @@ impl NumberedLoss {
 
     /// Reports the cases that were held back: as mere gaps if the capture's drops would explain half of them.
     pub(super) fn finish(self, cases: &mut Cases) {
-        let missed_share = self.missed_tcp_bytes as f64 / (self.tcp_bytes + self.missed_tcp_bytes).max(1) as f64;
+        let missed_share =
+            self.missed_tcp_bytes as f64 / (self.tcp_bytes + self.missed_tcp_bytes).max(1) as f64;
         let capture_drops = self.kernel_drops.max((missed_share * self.sent as f64) as u64);
         let may_be_capture = capture_drops.saturating_mul(2) >= self.gaps;
         cases.absorb(if may_be_capture { self.as_gaps } else { self.as_losses });
@@ -73,7 +74,8 @@ impl NumberedLoss {
 
 /// The severity of losing `packets` of a direction's.
 fn severity(delivery: &Delivery, packets: u64) -> Severity {
-    let are_many = packets >= MIN_LOSSES_OF_UNKNOWN_COST && delivery.share(packets) >= MIN_SHARE_FOR_A_WARNING;
+    let are_many =
+        packets >= MIN_LOSSES_OF_UNKNOWN_COST && delivery.share(packets) >= MIN_SHARE_FOR_A_WARNING;
     let is_audible = delivery.cargo == Cargo::Sound && delivery.longest_run >= AUDIBLE_RUN;
     if are_many || is_audible { Severity::Warning } else { Severity::Note }
 }
@@ -185,7 +187,9 @@ fn describe_known_loss(direction: FlowDirection, delivery: &Delivery, figures: &
         Cargo::Test | Cargo::TimedTest if delivery.lost_after.count > 0 => {
             "Send at a lower rate: if the loss goes away, a link or the receiver's socket buffer was full."
         }
-        Cargo::Test | Cargo::TimedTest => "Send at a lower rate: if the loss goes away, a link was full and not faulty.",
+        Cargo::Test | Cargo::TimedTest => {
+            "Send at a lower rate: if the loss goes away, a link was full and not faulty."
+        }
         Cargo::Reliable => "Find the lossy hop (mtr, interface error counters).",
     };
     Wording { text, advice }
