@@ -5,13 +5,15 @@ use fastrand::Rng;
 use super::*;
 use crate::run::{json_of, stdout_of, words};
 
+/// Makes a datagram from its flow's own 16 random bytes and its index.
+type MakePayload = fn(&mut Rng, &[u8], u32) -> Vec<u8>;
+
 fn random_bytes(random: &mut Rng, len: usize) -> Vec<u8> {
     std::iter::repeat_with(|| random.u8(..)).take(len).collect()
 }
 
-/// The protocols that are found in `flows` flows of 40 datagrams, which `payload` makes from a flow's own 16 random
-/// bytes and the datagram's index.
-fn protocols_found(flows: u16, payload: fn(&mut Rng, &[u8], u32) -> Vec<u8>) -> Vec<Value> {
+/// The protocols that are found in `flows` flows of 40 datagrams.
+fn protocols_found(flows: u16, payload: MakePayload) -> Vec<Value> {
     let mut random = Rng::with_seed(1);
     let mut capture = TestCapture::raw_ip();
     for flow in 0..flows {
@@ -40,7 +42,7 @@ fn random_bytes_are_not_rtp_even_with_its_first_byte() {
 
 #[test]
 fn other_protocols_with_counters_are_neither_rtp_nor_iperf3() {
-    let shapes: [fn(&mut Rng, &[u8], u32) -> Vec<u8>; 7] = [
+    let shapes: [MakePayload; 7] = [
         // ESP in UDP: an index that looks like RTP's first bytes, a counter, and ciphertext.
         |random, own, index| [&[0x80], &own[..3], &index.to_be_bytes(), &random_bytes(random, 40)].concat(),
         // The same with a counter for its nonce.
