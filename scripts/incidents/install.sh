@@ -31,10 +31,10 @@ fi
     python3-aiosmtpd python3-websockets curl openssl traceroute iputils-arping iputils-ping \
     python3-grpcio python3-venv ngtcp2-client ngtcp2-server chromium
 
-# Debian has no aioquic.
+# Debian has no aioquic, and its later versions no longer use QPACK's dynamic table.
 environment="$(dirname "$0")/../../target/aioquic"
 /usr/bin/python3 -m venv "$environment"
-"$environment/bin/pip" install --quiet aioquic
+"$environment/bin/pip" install --quiet aioquic==1.2.0
 
 # Debian has no MySQL, and no PostgreSQL that starts with TLS. Without these, their scenarios are left out.
 if command -v micromamba >/dev/null && [ ! -e /opt/wirelab-databases ]; then
