@@ -31,9 +31,9 @@ pub(crate) const HEAD_BYTES: usize = 1 << 20;
 pub(crate) const UNFINISHED_MESSAGE_BYTES: usize = 64 << 20;
 /// A connection may always buffer this much, so that a flood of large messages cannot spoil ordinary traffic.
 const ORDINARY_MESSAGE_BYTES: usize = 4096;
-/// Streams open at once on one HTTP/2 connection. Servers allow a few hundred.
+/// Streams open at once on one HTTP/2 or QUIC connection. Servers allow a few hundred.
 pub(crate) const OPEN_STREAMS: usize = 4096;
-/// The size of an HTTP/2 frame, header block or HPACK table. Browsers offer a table of 64 kB.
+/// The size of a frame, header block or dynamic table of HTTP/2 or HTTP/3. Browsers offer a table of 64 kB.
 pub(crate) const HEADER_BLOCK_BYTES: usize = 256 << 10;
 /// The size of one HTTP/2 header block once decoded. It needs its own cap, because one byte of HPACK can stand for
 /// a whole entry of the table.
@@ -155,12 +155,12 @@ impl Cap {
                 counted(times, "large one")
             ),
             Cap::OpenStreams => format!(
-                "Over {} streams were open on one HTTP/2 connection, so {} had to be reported unfinished.",
+                "Over {} streams were open on one HTTP/2 or QUIC connection, so {} had to be reported unfinished.",
                 limit(OPEN_STREAMS),
                 counted(times, "stream")
             ),
             Cap::HeaderBlock => {
-                format!("Some headers of {} were too large to keep.", counted(times, "HTTP/2 header block"))
+                format!("Some headers of {} were too large to keep.", counted(times, "header block"))
             }
             Cap::QuicConnections => format!(
                 "Over {} QUIC connections shared two sockets, so the rest of {} was not read.",

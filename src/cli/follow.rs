@@ -33,6 +33,7 @@ enum Party {
   wirelab follow web.pcap 0
   wirelab follow web.pcap 3 --hex
   wirelab follow https.pcap 0 --keylog keys.log
+  wirelab follow http3.pcap 0 --keylog keys.log --stream 4
   wirelab follow web.pcap 3 --from server --raw > response.bin")]
 pub(crate) struct FollowArgs {
     /// A capture; - for standard input
@@ -45,6 +46,10 @@ pub(crate) struct FollowArgs {
     #[arg(long, value_name = "SIDE")]
     from: Option<Party>,
 
+    /// Only one stream of a QUIC flow, by its number
+    #[arg(long, value_name = "N", conflicts_with = "ciphertext")]
+    stream: Option<u64>,
+
     /// Show bytes in hex
     #[arg(short = 'x', long)]
     hex: bool,
@@ -53,7 +58,7 @@ pub(crate) struct FollowArgs {
     #[arg(long, conflicts_with = "hex")]
     raw: bool,
 
-    /// Show TLS as it was on the wire, even where there are keys for it
+    /// Show TLS and QUIC as they were on the wire, even where there are keys
     #[arg(long)]
     ciphertext: bool,
 
@@ -68,6 +73,8 @@ struct Printer<'a, W> {
     client: Option<Side>,
     /// The side named in the last heading.
     last_sender: Option<Side>,
+    /// The QUIC stream named in it.
+    last_stream: Option<u64>,
     /// The last text printed did not end with a newline.
     is_mid_line: bool,
     /// Bytes that would have been printed, had they been captured.
@@ -83,6 +90,7 @@ impl<'a, W: Write> Printer<'a, W> {
             out,
             client: None,
             last_sender: None,
+            last_stream: None,
             is_mid_line: false,
             missing_bytes: 0,
             failure: None,
@@ -104,9 +112,12 @@ impl<'a, W: Write> Printer<'a, W> {
 
     fn print(&mut self, data: FlowData) -> io::Result<()> {
         let party = if Some(data.from) == self.client { Party::Client } else { Party::Server };
-        if self.args.from.is_some_and(|wanted| wanted != party) {
+        let is_other_stream = self.args.stream.is_some() && self.args.stream != data.stream;
+        if is_other_stream || self.args.from.is_some_and(|wanted| wanted != party) {
             return Ok(());
         }
+        let is_same_sender = self.last_sender.replace(data.from) == Some(data.from);
+        let is_same_stream = std::mem::replace(&mut self.last_stream, data.stream) == data.stream;
         self.missing_bytes += data.missing;
         if self.args.raw {
             return self.out.write_all(data.bytes);
@@ -115,12 +126,8 @@ impl<'a, W: Write> Printer<'a, W> {
             Party::Client => ("client", AnsiColor::Cyan),
             Party::Server => ("server", AnsiColor::Yellow),
         };
-        if self.last_sender != Some(data.from) {
-            self.last_sender = Some(data.from);
-            match data.frame {
-                Some(frame) => self.print_heading(format_args!("{name}, from frame {frame}"))?,
-                None => self.print_heading(format_args!("{name}"))?,
-            }
+        if !is_same_sender || !is_same_stream {
+            self.print_heading(format_args!("{}", data.heading(name, data.frame)))?;
         }
         let style = colour.on_default();
         write!(self.out, "{style}")?;
@@ -176,13 +183,13 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
     };
     let wanted = FlowId(args.flow);
     let mut flow_count = 0;
-    let mut is_tls = false;
+    let mut is_encrypted = false;
     read_frames(args.keys.open(&args.file)?, |view| {
         for view in view.packets() {
             let Some(flow) = &view.annotations.flow else { continue };
             flow_count = flow_count.max(u64::from(flow.id.0) + 1);
             if flow.id == wanted {
-                is_tls = flow.app == Some(AppProtocol::Tls);
+                is_encrypted = matches!(flow.app, Some(AppProtocol::Tls | AppProtocol::Quic));
                 printer.on_frame(flow);
                 follower.on_frame(view, &mut |data| printer.on_data(data));
             }
@@ -190,7 +197,7 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
         Ok(if printer.failure.is_none() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     })?;
 
-    let expects_plaintext = is_tls && args.keys.keylog.is_some() && !args.ciphertext;
+    let expects_plaintext = is_encrypted && args.keys.keylog.is_some() && !args.ciphertext;
     if expects_plaintext && !follower.is_decrypted() {
         warn(&format!("no data of this flow was decrypted; `wirelab analyze --flow {wanted}` says why"));
     }
@@ -200,6 +207,9 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
     }
     if u64::from(wanted.0) >= flow_count {
         return Err(no_such_flow(wanted, flow_count));
+    }
+    if let Some(stream) = args.stream.filter(|_| printer.last_sender.is_none()) {
+        warn(&format!("this flow has no decrypted data on a QUIC stream {stream}"));
     }
     printer.end_line()?;
     printer.out.flush()?;

@@ -8,6 +8,12 @@ use super::{NextLayer, Proto, ip};
 /// A table of a field's values and their names.
 pub(crate) type ValueNames = &'static [(u32, &'static str)];
 
+/// The name that `names` gives to `number`, or else the number in hex.
+pub(crate) fn name_or_hex(names: ValueNames, number: impl Into<u64>) -> Cow<'static, str> {
+    let number = number.into();
+    name_or(names, number, format_args!("{number:#x}"))
+}
+
 /// The name that `names` gives to `number`.
 pub(crate) fn name_of(names: ValueNames, number: impl Into<u64>) -> Option<&'static str> {
     let number = number.into();

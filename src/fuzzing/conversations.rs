@@ -9,6 +9,7 @@ use bitflags::bitflags;
 
 use super::encryption::{self, CLIENT, PacketEncryptor, RecordEncryptor, SERVER};
 use super::invariants::check_frames;
+use super::quic_peers::{self, QuicPeers};
 use crate::base::units::Timestamp;
 use crate::capture::{Frame, LinkType};
 use crate::flow::{Pair, Side};
@@ -219,6 +220,41 @@ pub fn quic(input: &[u8]) {
         if !flags.contains(WriteFlags::SPLIT) {
             flow.add_datagram(flags, &std::mem::take(&mut datagram));
         }
+    }
+    flow.check(&KEY_LOG);
+}
+
+/// Fuzzes the protocols on QUIC's streams: DNS if the input starts with `d`, and else HTTP/3.
+///
+/// After that byte, each write is a stream's number in one byte and that stream's next data. Three flags have other
+/// meanings here. With `ALERT` the write is QUIC frames, with `HANDSHAKE` its packet never arrives, and with `SPLIT`
+/// that packet has an ACK too.
+pub fn http3(input: &[u8]) {
+    let Some((&protocol, input)) = input.split_first() else { return };
+    let mut flow = FlowPackets::new(UDP, 443);
+    let senders = [WriteFlags::empty(), WriteFlags::FROM_SERVER, WriteFlags::empty()];
+    for (flags, datagram) in
+        senders.into_iter().zip(quic_peers::handshake(if protocol == b'd' { "doq" } else { "h3" }))
+    {
+        flow.add_datagram(flags, &datagram);
+    }
+    let mut peers = QuicPeers::new();
+    for (flags, data) in writes(input) {
+        let sender = flags.sender();
+        let mut frames = if flags.contains(WriteFlags::SPLIT) { peers.ack(sender) } else { Vec::new() };
+        match data {
+            [id, data @ ..] if !flags.contains(WriteFlags::ALERT) => {
+                frames.extend(peers.write(
+                    sender,
+                    (*id).into(),
+                    data,
+                    flags.contains(WriteFlags::FIN_OR_RAW),
+                ));
+            }
+            _ => frames.extend(data),
+        }
+        let arrives = !flags.contains(WriteFlags::HANDSHAKE);
+        flow.add_datagram(flags, &peers.packet(sender, &frames, arrives));
     }
     flow.check(&KEY_LOG);
 }

@@ -59,13 +59,22 @@ pub(crate) fn handshake_message(message_type: u8, body: &[u8]) -> Vec<u8> {
 
 /// The ClientHello or ServerHello of the session in [`key_log`].
 pub(crate) fn hello(sender: Side) -> Vec<u8> {
-    // After the random, each has no session id, the one cipher suite, no compression, and its extensions. The
-    // client has none of those, and the server's selects TLS 1.3.
+    const SELECTS_TLS_13: &[u8] = b"\0\x2b\0\x02\x03\x04";
+    hello_with(sender, if sender == SERVER { SELECTS_TLS_13 } else { b"" })
+}
+
+/// The same with other extensions.
+pub(crate) fn hello_with(sender: Side, extensions: &[u8]) -> Vec<u8> {
+    // After the random, each has no session id, the one cipher suite, and no compression.
     let (message_type, after_random): (u8, &[u8]) = match sender {
-        CLIENT => (1, b"\0\0\x02\x13\x01\x01\0\0\0"),
-        SERVER => (2, b"\0\x13\x01\0\0\x06\0\x2b\0\x02\x03\x04"),
+        CLIENT => (1, b"\0\0\x02\x13\x01\x01\0"),
+        SERVER => (2, b"\0\x13\x01\0"),
     };
-    handshake_message(message_type, &[&LEGACY_VERSION[..], &RANDOM[..], after_random].concat())
+    let extensions_len = (extensions.len() as u16).to_be_bytes();
+    handshake_message(
+        message_type,
+        &[&LEGACY_VERSION[..], &RANDOM[..], after_random, &extensions_len, extensions].concat(),
+    )
 }
 
 pub(crate) fn hello_record(sender: Side) -> Vec<u8> {

@@ -6,9 +6,10 @@
 mod conversations;
 pub(crate) mod encryption;
 pub(crate) mod invariants;
+pub(crate) mod quic_peers;
 mod targets;
 
-pub use self::conversations::{quic, stream};
+pub use self::conversations::{http3, quic, stream};
 pub use self::targets::{file, filter, frames, settings};
 
 /// Whether to run checks that cost far more than the rest. A test always does, and a fuzzer for one input in eight.
@@ -35,6 +36,7 @@ mod tests {
                 "file" => super::file,
                 "filter" => super::filter,
                 "frames" => super::frames,
+                "http3" => super::http3,
                 "quic" => super::quic,
                 "settings" => super::settings,
                 "stream" => super::stream,

@@ -1,6 +1,7 @@
 //! A flow's bytes in the order that its programs read them: each once, whatever was retransmitted or reordered.
-//! TLS that the analysis decrypted is given as plaintext.
+//! TLS and QUIC that the analysis decrypted are given as plaintext.
 
+use super::quic_streams::QuicStreams;
 use crate::analysis::TcpAnnotations;
 use crate::base::text::acts_on_terminal;
 use crate::base::units::{FrameNo, Moment};
@@ -21,13 +22,29 @@ const MAX_HELD_TLS_BYTES: usize = 1 << 20;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FlowData<'a> {
     pub from: Side,
-    /// The position of the first byte in its direction, from 0.
+    /// The QUIC stream that they are of.
+    pub stream: Option<u64>,
+    /// The position of the first byte in its direction or its stream, from 0.
     pub offset: u64,
     pub bytes: &'a [u8],
     /// How many bytes after these were sent and not captured.
     pub missing: u64,
     /// The frame that carried the bytes. `None` for a gap.
     pub frame: Option<FrameNo>,
+}
+
+impl FlowData<'_> {
+    /// Says whose bytes follow, given the `role` of their sender, such as "client".
+    pub(crate) fn heading(&self, role: &str, frame: Option<FrameNo>) -> String {
+        let mut heading = role.to_owned();
+        if let Some(stream) = self.stream {
+            heading += &format!(", stream {stream}");
+        }
+        if let Some(frame) = frame {
+            heading += &format!(", from frame {frame}");
+        }
+        heading
+    }
 }
 
 /// Turns the frames of one flow into its bytes, as Wireshark's Follow Stream does.
@@ -37,6 +54,7 @@ pub(crate) struct Follower {
     keeps_ciphertext: bool,
     /// How many layers of TLS have been decrypted. Only the innermost is given.
     tls_depth: u8,
+    quic_streams: QuicStreams,
     output: Output,
 }
 
@@ -54,7 +72,7 @@ impl Follower {
 
     /// Whether any plaintext has been seen so far.
     pub(crate) fn is_decrypted(&self) -> bool {
-        self.tls_depth > 0
+        self.tls_depth > 0 || self.quic_streams.has_any()
     }
 
     /// Receives the flow's next frame, and passes to `on_data` the bytes that are then in order.
@@ -69,8 +87,15 @@ impl Follower {
                 |message: &Message| message.kind.dissector().protocol() == AppProtocol::WebSocket;
             transcript.may_join_late |= annotations.messages.iter().any(is_websocket);
         }
+        if !plaintext.stream_pieces.is_empty() {
+            self.output.discard_held();
+            self.quic_streams.on_frame(view, on_data);
+        }
         if !self.is_decrypted() && plaintext.runs.is_empty() {
-            let is_tls = annotations.flow.is_some_and(|flow| flow.app == Some(AppProtocol::Tls));
+            let is_tls = matches!(
+                annotations.flow.and_then(|flow| flow.app),
+                Some(AppProtocol::Tls | AppProtocol::Quic)
+            );
             self.reassembler.on_frame(view, &mut |data| self.output.push(data, is_tls, on_data));
         }
         for run in &plaintext.runs {
@@ -82,7 +107,8 @@ impl Follower {
                 let bytes = plaintext.bytes.get(run.range.clone()).unwrap_or_default();
                 let frame = (!bytes.is_empty()).then_some(annotations.number);
                 // `Output` sets the offset.
-                let data = FlowData { from: run.from, offset: 0, bytes, missing: run.missing, frame };
+                let data =
+                    FlowData { from: run.from, stream: None, offset: 0, bytes, missing: run.missing, frame };
                 // Plaintext is held only if it starts like TLS itself, as inside a proxy's tunnel.
                 let is_tls = false;
                 self.output.push(data, is_tls, on_data);
@@ -96,6 +122,7 @@ impl Follower {
         if !self.is_decrypted() {
             self.reassembler.finish(on_data);
         }
+        self.quic_streams.finish(on_data);
     }
 }
 
@@ -124,8 +151,8 @@ impl Output {
             || data.bytes.first() == Some(&tls::record::HANDSHAKE) && tls::could_start(data.bytes);
         let has_room = self.held_bytes <= MAX_HELD_TLS_BYTES;
         if has_room && (is_tls || !self.held.is_empty() || starts_tls()) {
-            let FlowData { from, offset, missing, frame, bytes } = data;
-            let without_bytes = FlowData { from, offset, missing, frame, bytes: &[] };
+            let FlowData { from, stream, offset, missing, frame, bytes } = data;
+            let without_bytes = FlowData { from, stream, offset, missing, frame, bytes: &[] };
             self.held.push(HeldData { without_bytes, bytes: bytes.to_vec() });
             self.held_bytes += bytes.len() + size_of::<FlowData>();
         } else {
@@ -173,7 +200,14 @@ struct Reassembler {
 fn chunk_reader(from: Side, offset: &mut u64, on_data: &mut impl FnMut(FlowData)) -> impl FnMut(Chunk) {
     move |chunk| {
         let frame = chunk.source.map(|source| source.at.frame);
-        on_data(FlowData { from, offset: *offset, bytes: chunk.bytes, missing: chunk.missing, frame });
+        on_data(FlowData {
+            from,
+            stream: None,
+            offset: *offset,
+            bytes: chunk.bytes,
+            missing: chunk.missing,
+            frame,
+        });
         *offset += chunk.wire_len();
     }
 }
@@ -202,6 +236,7 @@ impl Reassembler {
         let missing = wire_len - udp.payload.len() as u64;
         on_data(FlowData {
             from,
+            stream: None,
             offset: self.offsets[from],
             bytes: udp.payload,
             missing,

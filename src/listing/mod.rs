@@ -7,6 +7,7 @@ pub(crate) mod follow;
 mod frames;
 pub(crate) mod hex;
 mod needed;
+mod quic_streams;
 
 pub(crate) use columns::{Columns, Layout, Occurrence};
 pub(crate) use explain::explain;

@@ -21,6 +21,8 @@ pub(crate) struct Plaintext {
     pub bytes: Vec<u8>,
     /// The parts that are a TLS connection's application data, in the order of their streams.
     pub runs: Vec<PlaintextRun>,
+    /// The parts that are pieces of QUIC's streams, in the order in which they were captured.
+    pub stream_pieces: Vec<StreamPiece>,
     /// Some of the application data is of an HTTP/1 body, which no message on the frame may show.
     pub has_http_body: bool,
 }
@@ -34,6 +36,23 @@ pub(crate) struct PlaintextRun {
     pub range: Range<usize>,
     /// How many bytes after these could not be decrypted.
     pub missing: u64,
+}
+
+/// Where some bytes belong among all that one side of a flow sends over QUIC.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct StreamPlace {
+    /// Tells apart the streams of one number, as those of two connections on one socket.
+    pub epoch: FrameNo,
+    pub stream: u64,
+    pub offset: u64,
+}
+
+/// The data of one STREAM frame within [`Plaintext::bytes`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StreamPiece {
+    pub from: Side,
+    pub place: StreamPlace,
+    pub range: Range<usize>,
 }
 
 /// Collects the current frame's messages and plaintext, if anybody will show them, and counts caps that were reached.
@@ -196,6 +215,15 @@ impl EventSink {
             && let Some(plaintext) = &mut self.plaintext
         {
             plaintext.has_http_body = true;
+        }
+    }
+
+    /// Marks `range` of the QUIC packet that is being read as a piece of a stream.
+    #[inline]
+    pub(crate) fn add_stream_data(&mut self, from: Side, place: StreamPlace, range: Range<usize>) {
+        if let (Some(packet), Some(plaintext)) = (&self.current_record, &mut self.plaintext) {
+            let range = packet.start + range.start..packet.start + range.end;
+            plaintext.stream_pieces.push(StreamPiece { from, place, range });
         }
     }
 

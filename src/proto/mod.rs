@@ -28,6 +28,7 @@ pub(crate) mod dns;
 pub(crate) mod echo;
 pub(crate) mod http;
 mod http2;
+mod http3;
 mod iperf3;
 mod mysql;
 pub(crate) mod ntp;
@@ -53,6 +54,7 @@ pub(crate) use self::transaction::{Extent, Turn};
 // recognise a flow's bytes gets the flow.
 registry::register_protocols! {
     Http2 = http2::PROTOCOL => http2::Http2Message,
+    Http3 = http3::PROTOCOL => http3::Http3Message,
     Grpc = http::grpc::PROTOCOL => http::grpc::GrpcMessage,
     Http = http::PROTOCOL => http::HttpMessage,
     WebSocket = websocket::PROTOCOL => websocket::WebSocketMessage,

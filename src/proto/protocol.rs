@@ -1,6 +1,7 @@
 //! What the registry knows about a protocol.
 
 use super::parser::{Datagram, DatagramParser, Reading, StreamParser, StreamProbe};
+use super::quic::QuicApplication;
 use crate::walker::Field;
 
 /// Gives a parser if the bytes are the protocol's. It runs on every segment of an unrecognised flow, so it must
@@ -9,6 +10,9 @@ type ProbeStream = fn(&StreamProbe) -> Option<Box<dyn StreamParser>>;
 
 /// Gives a parser if a UDP datagram between these two ports is the protocol's.
 type ProbeDatagram = fn(&Datagram, [u16; 2]) -> Option<Box<dyn DatagramParser>>;
+
+/// Gives a parser of QUIC's streams if the identifier that TLS negotiated is the protocol's.
+type SelectByAlpn = fn(&str) -> Option<Box<dyn QuicApplication>>;
 
 /// A protocol's names, its fields and how to recognise it.
 pub(crate) struct ProtocolDescription {
@@ -34,6 +38,8 @@ pub(crate) struct ProtocolDescription {
     pub is_paced: bool,
     /// How TLS may select it before any of its bytes are sent.
     pub alpn: Option<Alpn>,
+    /// How QUIC may select it.
+    pub over_quic: Option<SelectByAlpn>,
 }
 
 /// A protocol's entry in TLS's application-layer protocol negotiation (RFC 7301).
@@ -59,6 +65,7 @@ impl ProtocolDescription {
             datagram_reading: Reading::Messages,
             is_paced: false,
             alpn: None,
+            over_quic: None,
         }
     }
 }

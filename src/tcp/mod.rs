@@ -55,7 +55,7 @@ pub use limit::{Limit, LimitTimes};
 pub use loss::RecoveryStats;
 pub(crate) use loss::{BlackHole, Drops};
 pub(crate) use min_max::MinMax;
-pub(crate) use pauses::{PauseTracker, Pauses};
+pub(crate) use pauses::{Pause, PauseTracker, Pauses};
 pub(crate) use rtt::{Leg, PathRtt};
 pub(crate) use segment::{Arrival, SegmentVerdict};
 pub(crate) use sender::Sender;

@@ -28,6 +28,13 @@ pub(crate) struct Pause {
     pub frames: [FrameNo; 2],
 }
 
+impl Pause {
+    /// The least silence that counts as one, after a packet that `was_full` or not.
+    pub(crate) fn shortest(was_full: bool) -> TimeDelta {
+        if was_full { SHORTEST_PAUSE_AFTER_FULL_SEGMENT } else { SHORTEST_PAUSE }
+    }
+}
+
 /// A connection's latest pauses, oldest first. A copy is cheap.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pauses(Option<Arc<VecDeque<Pause>>>);
@@ -41,7 +48,7 @@ impl Pauses {
             .filter(move |pause| pause.frames[1] <= last)
     }
 
-    fn push(&mut self, pause: Pause) {
+    pub(crate) fn push(&mut self, pause: Pause) {
         let pauses = Arc::make_mut(self.0.get_or_insert_default());
         if pauses.len() == MAX_PAUSES {
             pauses.pop_front();
@@ -136,8 +143,7 @@ impl Sending {
             return None;
         }
         let was_full = self.len.is_multiple_of(sender.effective_mss());
-        let least = if was_full { SHORTEST_PAUSE_AFTER_FULL_SEGMENT } else { SHORTEST_PAUSE };
-        let least = least.max(leg).max(self.spacing * 2);
+        let least = Pause::shortest(was_full).max(leg).max(self.spacing * 2);
         (length >= least).then_some(length)
     }
 }

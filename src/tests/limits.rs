@@ -213,7 +213,7 @@ fn a_huge_http2_header_block_does_not_hide_the_next_request() {
     for frames in [in_one_frame, in_continuations, huge_once_decoded] {
         let mut tcp = established_http2();
         tcp.send(Client, frames).send(Client, h2::last_headers(3, b"\x82\x04\x05/next"));
-        let report = assert_limit_reported(&tcp.capture, "1 HTTP/2 header block");
+        let report = assert_limit_reported(&tcp.capture, "1 header block");
         assert!(has_uri(&report, "/next"));
     }
 }

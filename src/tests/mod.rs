@@ -13,6 +13,7 @@ mod filter_errors;
 mod findings;
 mod flow_isolation;
 mod flow_trace;
+mod http3;
 mod labs;
 mod limits;
 mod live_source;

@@ -7,7 +7,7 @@ use crate::base::text::count;
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::flow::Side;
 use crate::metrics::flow::FlowRecord;
-use crate::proto::http::HttpTransaction;
+use crate::proto::http::{HttpTransaction, Version};
 use crate::tcp::AnalysisFlags;
 use crate::view::{FlightMap, FlightRow, SegmentBox, SegmentKind};
 
@@ -114,7 +114,7 @@ impl SegmentMap {
         SegmentMap { len: (message.end - message.start).max(0) as u64, mss, segments }
     }
 
-    /// Maps one half of an HTTP exchange, or gives `None` if that half was not captured. `flow` gives the MSS and
+    /// Maps one half of an HTTP exchange, or gives `None` if that half was not captured or went over QUIC. `flow` gives the MSS and
     /// the round trip.
     pub(crate) fn of_http(
         trace: &FlowTrace,
@@ -122,6 +122,9 @@ impl SegmentMap {
         half: HttpHalf,
         flow: Option<&FlowRecord>,
     ) -> Option<SegmentMap> {
+        if exchange.version == Version::Http3 {
+            return None;
+        }
         let server = if trace.endpoints[Side::First] == exchange.server { Side::First } else { Side::Second };
         let (message, sender) = match half {
             HttpHalf::Request => (exchange.turn.request.as_ref()?, !server),

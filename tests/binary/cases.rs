@@ -129,7 +129,7 @@ fn healthy_runs_of_real_servers_are_called_healthy() {
 
 #[test]
 fn calls_of_grpc_and_requests_of_http3_are_as_their_programs_saw_them() {
-    check_folder("http3_grpc", 4);
+    check_folder("http3_grpc", 12);
 }
 
 #[test]

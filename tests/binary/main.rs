@@ -24,6 +24,7 @@ mod figures;
 mod filters;
 mod html;
 mod http;
+mod http3;
 mod https;
 mod lab_exec;
 mod lab_networks;

@@ -1,20 +1,15 @@
 //! Tells a connection's transactions and its record how the connection ended.
 
 use super::TcpFlow;
-use crate::base::units::{Moment, TimeDelta, Timestamp};
+use crate::base::units::{Moment, Timestamp};
 use crate::flow::Side;
 use crate::proto::Reading;
-use crate::proto::transaction::{ConnectionEnd, HUNG_AFTER, Interruption};
-
-/// A connection that is silent for longer has more likely left the capture than hung, as when files were joined.
-const LONGEST_WATCH: TimeDelta = TimeDelta::secs(15 * 60);
+use crate::proto::transaction::{ConnectionEnd, HUNG_AFTER, Interruption, watched_until};
 
 impl TcpFlow {
     /// Notes that the capture went on until `now`, and had no frame of the connection after `last`.
     pub(in crate::analysis) fn stop_watching(&mut self, last: Moment, now: Timestamp) {
-        let silence = (now - last.time).at_least_zero();
-        let watched = if silence > LONGEST_WATCH { TimeDelta::ZERO } else { silence };
-        self.watched_until = Some(Moment { frame: last.frame, time: self.clock.now() + watched });
+        self.watched_until = Some(watched_until(last, self.clock.now(), now));
     }
 
     /// How the connection is ending. `None` if nothing can have cut a request short yet.

@@ -10,6 +10,7 @@ mod message;
 mod name;
 mod names;
 mod outcome;
+mod over_quic;
 mod parser;
 mod query;
 mod rdata;
@@ -46,6 +47,7 @@ pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {
     probe_datagram: Some(|datagram, ports| parser::probe_datagram(datagram, ports, PORT)),
     declared_datagram: Some(parser::new_datagram_parser),
     datagram_reading: super::Reading::Transactions,
+    over_quic: Some(over_quic::select),
     ..ProtocolDescription::named("DNS")
 };
 

@@ -107,18 +107,18 @@ impl DatagramParser for UdpParser {
     }
 }
 
-/// What one side is sending over TCP.
+/// What one side is sending over TCP, or on a stream of QUIC.
 #[derive(Clone, Default)]
-struct Direction {
+pub(super) struct Direction {
     /// The message under way, with its length prefix.
-    buffer: MessageBuffer,
+    pub buffer: MessageBuffer,
     /// A length was not captured, so only the start of a segment can be trusted to start a message.
-    is_out_of_sync: bool,
+    pub is_out_of_sync: bool,
 }
 
 impl Direction {
     /// Consumes `chunk` up to the end of the next message, and gives that message with its length prefix.
-    fn next_message(&mut self, chunk: &mut Chunk) -> Option<MessageBuffer> {
+    pub(super) fn next_message(&mut self, chunk: &mut Chunk) -> Option<MessageBuffer> {
         if self.is_out_of_sync || !self.buffer.fill_to(chunk, LENGTH_PREFIX_LEN as u64) {
             return None;
         }

@@ -240,6 +240,10 @@ impl RawTransaction for Exchange {
         Some(&mut self.turn)
     }
 
+    fn stream(&self) -> Option<u32> {
+        self.stream
+    }
+
     fn server_name(&self) -> Option<&str> {
         self.host.as_deref()
     }

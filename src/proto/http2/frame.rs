@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::decode::names::{ValueNames, name_of};
+use crate::decode::names::{ValueNames, name_or_hex};
 use crate::decode::reader::{Reader, be32, uint};
 
 /// The first bytes that a client sends.
@@ -198,8 +198,5 @@ pub(crate) fn could_start(bytes: &[u8], is_stream_start: bool) -> bool {
 
 /// The name of an error code, or the code in hex.
 pub(crate) fn error_name(code: u32) -> Cow<'static, str> {
-    match name_of(ERRORS, code) {
-        Some(name) => name.into(),
-        None => format!("{code:#x}").into(),
-    }
+    name_or_hex(ERRORS, code)
 }

@@ -64,7 +64,6 @@ impl Streams {
     }
 
     /// The server wants no more of the request on `stream`, and may answer it all the same.
-    #[expect(dead_code)]
     pub(crate) fn on_rest_of_request_declined(&mut self, stream: u32, parsed: &mut Parsed) {
         let Some(exchange) = self.open.get_mut(&stream) else { return };
         exchange.is_rest_of_request_declined = true;
@@ -80,7 +79,6 @@ impl Streams {
     }
 
     /// Reports the exchange of a stream that the server ended before its response was whole.
-    #[expect(dead_code)]
     pub(crate) fn on_early_end(&mut self, stream: u32, at: Moment, parsed: &mut Parsed) {
         let Some(mut exchange) = self.open.remove(&stream) else { return };
         exchange.turn.open = Some(open_request(&exchange, Some(Stop { at, cause: Cause::StreamEnded })));

@@ -290,7 +290,6 @@ impl Streams {
     }
 
     /// Frames from `from` on `stream` went by unread.
-    #[expect(dead_code)]
     pub(crate) fn on_skipped_frames_of(&mut self, stream: u32, from: Side) {
         if let Some(exchange) = self.open.get_mut(&stream) {
             forget_body_length(exchange, self.client == Some(from));

@@ -13,6 +13,7 @@ use super::packet_keys::PacketKeys;
 use super::parameters::{Parameters, ResetToken};
 use super::path::{Outputs, PacketContent, Path, Verdict};
 use super::protection::{DecryptedPacket, Protection};
+use super::streams::{ApplicationPacket, Streams};
 use crate::base::limits::Cap;
 use crate::base::units::{Moment, Timestamp};
 use crate::flow::{ConnectionId, Pair, Side, Timeout};
@@ -47,6 +48,8 @@ pub(super) struct Arrival {
 pub(super) struct Measurements {
     pub with_keys: TransportFigures,
     pub without_keys: TransportFigures,
+    /// A parser has read the requests of a connection.
+    pub has_read_streams: bool,
 }
 
 /// A packet that came before the secret that opens it, or before the hello that names its session.
@@ -78,6 +81,8 @@ pub(super) struct Connection {
     keys: Pair<PacketKeys>,
     /// Present if the key log has or may get the session's secrets.
     path: Option<Box<Path>>,
+    /// Present once a 0-RTT or 1-RTT packet has been decrypted.
+    streams: Option<Box<Streams>>,
     /// Present once a 1-RTT packet could not be decrypted.
     keyless: Option<Box<Keyless>>,
     reset_tokens: Pair<VecDeque<ResetToken>>,
@@ -129,6 +134,9 @@ impl Connection {
         let is_stateless_reset = decrypted.is_none() && self.is_stateless_reset(packet, from);
         if is_stateless_reset {
             self.closing.get_or_insert(at);
+            if let Some(streams) = &mut self.streams {
+                streams.on_stateless_reset(from, at);
+            }
         }
         self.note_source_id(packet, from);
         let follows_initial = arrival.follows_initial || packet.kind == PacketType::Initial;
@@ -285,7 +293,7 @@ impl Connection {
         arrival: &Arrival,
         measured: &mut Measurements,
         cx: &mut DatagramContext,
-        _parsed: &mut Parsed,
+        parsed: &mut Parsed,
     ) {
         let &Arrival { from, at, .. } = arrival;
         let Some(space) = Space::of(kind) else { return };
@@ -310,6 +318,19 @@ impl Connection {
                 }
                 _ => {}
             }
+        }
+        if space == Space::Application
+            && let (Some(client), Some(path)) = (self.opening.client, &mut self.path)
+        {
+            let streams =
+                self.streams.get_or_insert_with(|| Box::new(Streams::new(client, &self.opening, at, cx)));
+            let packet = ApplicationPacket {
+                from,
+                at,
+                payload: &packet.payload,
+                is_early: kind == PacketType::ZeroRtt,
+            };
+            streams.on_packet(&packet, &self.opening, path, cx, parsed);
         }
         cx.events.leave_plaintext(outer_record);
 
@@ -367,20 +388,29 @@ impl Connection {
 
     /// About how much memory its unfinished messages take.
     pub(super) fn buffered_bytes(&self) -> usize {
-        self.opening.buffered_bytes() + self.waiting_bytes
+        let in_streams = self.streams.as_ref().map_or(0, |streams| streams.buffered_bytes());
+        self.opening.buffered_bytes() + self.waiting_bytes + in_streams
     }
 
     /// Frees that memory, because the cap was reached.
     pub(super) fn drop_buffers(&mut self) {
         self.opening.drop_buffers();
+        if let Some(streams) = &mut self.streams {
+            streams.drop_buffers();
+        }
         self.stop_waiting();
     }
 
     /// Reports what is unfinished, since no more packets will come.
     pub(super) fn finish(mut self, measured: &mut Measurements, parsed: &mut Parsed) {
         self.stop_waiting();
+        let mut has_open_request = false;
+        if let (Some(streams), Some(path)) = (&mut self.streams, &self.path) {
+            measured.has_read_streams |= streams.are_read() && self.opening.handshake.decrypt_error.is_none();
+            has_open_request = streams.finish(&self.opening, path, parsed);
+        }
         if let Some(path) = self.path.filter(|_| self.opening.handshake.has_decrypted_application_data) {
-            path.finish(self.closing.is_some(), &mut measured.with_keys);
+            path.finish(self.closing.is_some() && !has_open_request, &mut measured.with_keys);
         } else if let Some(keyless) = self.keyless {
             measured.with_keys.is_partial |= keyless.packets() >= NEGLIGIBLE_PACKETS;
             keyless.finish(&self.opening, &mut measured.without_keys);

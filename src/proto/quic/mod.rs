@@ -21,11 +21,14 @@ mod parser;
 mod path;
 mod protection;
 mod rtt;
+mod streams;
 pub(crate) mod verdict_fields;
 
 pub(crate) use self::fields::QuicMessage;
+pub(crate) use self::frame::StreamId;
 pub(super) use self::opening::QuicDetails;
 pub(crate) use self::path::Verdict as QuicVerdict;
+pub(crate) use self::streams::{AbortKind, ApplicationContext, QuicApplication, StreamAbort};
 use super::protocol::ProtocolDescription;
 
 pub(super) const PROTOCOL: ProtocolDescription = ProtocolDescription {

@@ -56,6 +56,8 @@ pub(super) struct Opening {
     pub handshake: Handshake,
     pub parameters: Pair<Option<Box<Parameters>>>,
     pub rtt: HandshakeRtt,
+    /// The server has not agreed to 0-RTT, so it ignores any such packet.
+    pub is_early_data_rejected: bool,
     /// The server has asked the client to start again, with a Retry or a Version Negotiation packet.
     expects_restart: bool,
     was_sent_retry: bool,
@@ -232,6 +234,10 @@ impl Opening {
         let Some(hello) = Hello::parse(&message.bytes) else {
             if self.client != Some(from) {
                 self.handshake.on_server_message(&message.bytes);
+                if let Some(mut extensions) = hello::encrypted_extensions(&message.bytes) {
+                    self.is_early_data_rejected =
+                        !extensions.any(|extension| extension.kind == hello::EARLY_DATA);
+                }
                 self.find_parameters(from, hello::encrypted_extensions(&message.bytes).into_iter().flatten());
             } else if message.bytes.first() == Some(&hello::FINISHED) {
                 self.handshake.finished = Some(at);
@@ -260,6 +266,11 @@ impl Opening {
         {
             self.parameters[from] = Some(Box::new(Parameters::parse(extension.data)));
         }
+    }
+
+    /// The silence after which both sides forget the connection, if either has named one (RFC 9000 section 10.1).
+    pub(super) fn idle_timeout(&self) -> Option<TimeDelta> {
+        self.parameters.0.iter().flatten().filter_map(|parameters| parameters.idle_timeout).min()
     }
 
     /// About how much memory its unfinished messages take.

@@ -10,7 +10,9 @@ use super::protection::{DecryptedPacket, Protection};
 use crate::base::limits::Cap;
 use crate::base::units::TimeDelta;
 use crate::flow::Side;
-use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed};
+use crate::proto::parser::{
+    Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed, Reading,
+};
 use crate::proto::transport::TransportFigures;
 
 const HTTPS_PORT: u16 = 443;
@@ -94,8 +96,13 @@ impl DatagramParser for QuicParser {
         self.handshake_rtt
     }
 
+    fn reading(&self) -> Option<Reading> {
+        (self.measured.has_read_streams && !self.measured.with_keys.is_partial)
+            .then_some(Reading::Transactions)
+    }
+
     fn transport_figures(&self) -> Option<&TransportFigures> {
-        let Measurements { with_keys, without_keys } = &self.measured;
+        let Measurements { with_keys, without_keys, .. } = &self.measured;
         Some(if with_keys.senders.is_some() { with_keys } else { without_keys })
     }
 }

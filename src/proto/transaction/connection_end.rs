@@ -4,6 +4,17 @@ use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::flow::Side;
 use crate::tcp::{Connection, Fin, Reset, Teardown};
 
+/// A connection that is silent for longer has more likely left the capture than hung, as when files were joined.
+const LONGEST_WATCH: TimeDelta = TimeDelta::secs(15 * 60);
+
+/// Until when a capture that went on until `now` watched a connection whose `last` frame had passed at `own_time` by
+/// the connection's own clock.
+pub(crate) fn watched_until(last: Moment, own_time: Timestamp, now: Timestamp) -> Moment {
+    let silence = (now - last.time).at_least_zero();
+    let watched = if silence > LONGEST_WATCH { TimeDelta::ZERO } else { silence };
+    Moment { frame: last.frame, time: own_time + watched }
+}
+
 /// The state of a TCP connection that is closing, or whose capture has ended.
 #[derive(Clone, Debug)]
 pub(crate) struct ConnectionEnd {

@@ -11,6 +11,7 @@ mod interruption;
 mod path_timing;
 mod per_kind;
 mod presentation;
+mod quic_end;
 mod raw;
 mod timing;
 mod turn;
@@ -24,15 +25,16 @@ use dyn_clone::DynClone;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::connection::{ConnectionContext, Wait};
-pub(crate) use self::connection_end::ConnectionEnd;
+pub(crate) use self::connection_end::{ConnectionEnd, watched_until};
 pub(crate) use self::ending::{HUNG_AFTER, LEAST_TIMEOUT};
 pub(crate) use self::interruption::{AnswerEnd, Cause, Interruption, OpenRequest, StaleConnection, Stop};
-pub(crate) use self::path_timing::PathTiming;
+pub(crate) use self::path_timing::{PathTiming, Transit};
 pub(crate) use self::per_kind::PerKind;
 pub(crate) use self::presentation::{
     Details, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell,
     server_columns, timing_columns,
 };
+pub(crate) use self::quic_end::QuicEnd;
 pub(crate) use self::raw::RawTransaction;
 pub(crate) use self::timing::Setup;
 pub use self::timing::Timing;

@@ -20,6 +20,11 @@ pub(crate) trait RawTransaction: Any + DynClone + Send {
     /// Tells it how far the capture's time had come when it was reported. This comes before `finish`.
     fn set_reported_at(&mut self, _now: Timestamp) {}
 
+    /// The number of its stream, where a connection has many.
+    fn stream(&self) -> Option<u32> {
+        None
+    }
+
     /// The name by which the client asked for the server.
     fn server_name(&self) -> Option<&str> {
         None

@@ -17,7 +17,7 @@ use crate::base::text::{count, counted, duration};
 use crate::base::units::{FlowId, FrameNo};
 use crate::fields::whole_datagram;
 use crate::listing::hex::glyph;
-use crate::proto::http::HttpTransaction;
+use crate::proto::http::{HttpTransaction, Version};
 use crate::proto::transaction::Transaction;
 use crate::store::Store;
 use crate::tcp::AnalysisFlags;
@@ -265,6 +265,13 @@ impl View for SegmentsView {
         screen.heading(&mut area, title, &self.exchange.describe(), false);
         let LoadedMap { map, is_partial } = match self.loading.get() {
             Some(Ok(Some(loaded))) => loaded,
+            Some(Ok(None)) if self.exchange.version == Version::Http3 => {
+                return screen.centred_message(
+                    area,
+                    DIM,
+                    "It went over QUIC, which has no TCP segments to map.",
+                );
+            }
             Some(Ok(None)) => {
                 return screen.centred_message(
                     area,

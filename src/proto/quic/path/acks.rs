@@ -77,6 +77,9 @@ impl Sender {
                 revisions,
             );
             self.unanswered = None;
+            if space == Space::Application && Some(ack.largest) > self.series[space as usize].largest_seen {
+                self.missed.on_number(ack.largest, at.frame);
+            }
         }
         if let Some(marks) = ack.congestion_marks
             && marks > self.series[space as usize].congestion_marks
@@ -108,7 +111,7 @@ impl Sender {
             late.extend(series.sent.take_overtaken(range.clone()));
             series.gaps.on_acknowledged(range, |missed| {
                 self.has_missed_packets |= !missed.is_before_first;
-                let bytes = missed.hole.map_or(0, |hole| self.offsets.close(hole));
+                let bytes = self.missed.on_gap(missed, space, &mut self.offsets);
                 if bytes > 0 {
                     self.missed_bytes.add(bytes, [missed.shown_at.frame]);
                 }

@@ -78,6 +78,10 @@ impl Gaps {
         self.0.values().next()
     }
 
+    pub(super) fn highest(&self) -> Option<&Gap> {
+        self.0.values().next_back()
+    }
+
     pub(super) fn pop_lowest(&mut self) -> Option<Gap> {
         self.0.pop_first().map(|(_, gap)| gap)
     }

@@ -5,6 +5,7 @@
 
 mod acks;
 mod content;
+mod evidence;
 mod gaps;
 mod legs;
 mod loss;
@@ -206,7 +207,7 @@ impl Path {
         self.senders.0.iter().any(Sender::has_overflowed)
     }
 
-    /// Adds the connection to the figures of its flow. `was_closed` says that one side ended it.
+    /// Adds the connection to the figures of its flow. `was_closed` says that one side ended it with nothing left to do.
     pub(super) fn finish(mut self, was_closed: bool, figures: &mut TransportFigures) {
         self.senders.0.iter_mut().for_each(Sender::settle_all);
         let is_after_work = was_closed
@@ -223,7 +224,8 @@ impl Path {
         }
     }
 
-    fn is_all_acked(&self, from: Side) -> bool {
+    /// Whether the latest data of `from` has been acknowledged.
+    pub(super) fn is_all_acked(&self, from: Side) -> bool {
         self.senders[from].acked_position == self.senders[from].offsets.position()
     }
 }

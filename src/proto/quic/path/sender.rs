@@ -1,6 +1,7 @@
 //! Follows the packets that one side sends: which are new, late, repeated or sent again.
 
 use super::content::{Channel, PacketContent, Piece};
+use super::evidence::Missed;
 use super::gaps::{Gap, Gaps, Report};
 use super::loss::{ConnectionFacts, LossTally, SenderFacts};
 use super::offsets::{Offsets, PieceVerdict};
@@ -70,6 +71,7 @@ pub(super) struct Sender {
     /// The counts of retransmissions, reordering and duplicates. Those of losses are in `loss`.
     pub stats: RecoveryStats,
     pub missed_bytes: EventCount,
+    pub missed: Missed,
     pub congestion: Option<CongestionReports>,
     pub unanswered: Option<Unanswered>,
     pub packets: u64,
@@ -213,6 +215,10 @@ impl Sender {
                 verdict.flags |= AnalysisFlags::AFTER_GAP;
             } else {
                 self.offsets.excuse(hole.id);
+                let missed_bytes = self.missed.on_unexplained(*hole, packet.number, &mut self.offsets);
+                if missed_bytes > 0 {
+                    self.missed_bytes.add(missed_bytes, [packet.at.frame]);
+                }
             }
         }
         if let Some(hole) = judged.filled.filter(|hole| hole.is_loss && hole.shown_by < packet.number) {
@@ -322,7 +328,11 @@ impl Sender {
     /// Judges the lowest gap, and says whether there was one.
     fn settle_lowest_gap(&mut self, space: Space) -> bool {
         let Some(gap) = self.series[space as usize].gaps.pop_lowest() else { return false };
-        let open_bytes = gap.hole.map_or(0, |hole| self.offsets.close(hole));
+        let open_bytes = match gap.hole {
+            Some(hole) if gap.report == Report::Passed => self.missed.give_up(hole, &mut self.offsets),
+            Some(hole) => self.offsets.close(hole),
+            None => 0,
+        };
         if gap.report == Report::Passed && open_bytes > 0 {
             self.missed_bytes.add(open_bytes, [gap.shown_at.frame]);
         }

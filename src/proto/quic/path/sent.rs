@@ -97,6 +97,11 @@ impl SentPackets {
         self.overtaken.values().next()
     }
 
+    /// The latest of those that are in flight, and of those that have been overtaken.
+    pub(super) fn latest(&self) -> impl Iterator<Item = &SentPacket> {
+        self.in_flight.iter().rev().take(MAX_SEARCHED).chain(self.overtaken.values().rev().take(MAX_SEARCHED))
+    }
+
     /// Takes the overtaken packets that have one of these numbers.
     pub(super) fn take_overtaken(
         &mut self,

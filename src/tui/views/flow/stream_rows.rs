@@ -93,6 +93,8 @@ struct RowWriter {
     client: Side,
     /// The side whose bytes came last.
     sender: Option<RowKind>,
+    /// The QUIC stream that they were of.
+    stream: Option<u64>,
     /// The columns used in the last row, or `None` if that row has ended.
     open_row_width: Option<usize>,
     /// The first bytes of a UTF-8 character whose rest is in the next segment.
@@ -107,10 +109,11 @@ impl RowWriter {
             return;
         }
         let frame = data.frame.unwrap_or(self.last_frame());
-        if self.sender != Some(kind) {
+        if self.sender != Some(kind) || self.stream != data.stream {
             self.flush_partial_char();
             self.sender = Some(kind);
-            self.push_row(RowKind::Heading, frame, format!("── {role}, from frame {frame}"));
+            self.stream = data.stream;
+            self.push_row(RowKind::Heading, frame, format!("── {}", data.heading(role, Some(frame))));
         }
 
         if self.format.is_hex {
