@@ -18,6 +18,8 @@ use crate::tcp::DropCauses;
 const LONG_HEADER: u8 = 0x80;
 /// An answer that only says that there is no news fits in this size.
 const LARGEST_EMPTY_ANSWER: u64 = 300;
+/// Without keys a lost answer leaves no trace. It is sent again within about this many round trips (RFC 9002 section 6.2).
+const ROUND_TRIPS_TO_RESEND: i64 = 4;
 /// Only a time of zero is too short to measure.
 const RESOLUTION: TimeDelta = TimeDelta(1);
 
@@ -107,7 +109,8 @@ fn slow_answers(figures: &TransportFigures, client: Side, capture_start: Timesta
             site: None,
         }
     };
-    figures.slow_turns.iter().map(to_answer).collect()
+    let is_too_long_for_loss = |answer: &SlowAnswer| answer.wait.server >= answer.wait.rtt * ROUND_TRIPS_TO_RESEND;
+    figures.slow_turns.iter().map(to_answer).filter(is_too_long_for_loss).collect()
 }
 
 /// Completes a direction, which so far has only what UDP shows. If `is_partial`, some connection was not read.

@@ -356,8 +356,9 @@ impl Connection {
         }
         let path = self.path.get_or_insert_default();
         let had_overflowed = path.has_overflowed();
-        let content =
+        let mut content =
             PacketContent::new(space, packet.number, arrival.at, packet.len, kind == PacketType::ZeroRtt);
+        content.spin_bit = packet.spin_bit;
         let mut outputs = Outputs { figures: &mut measured.with_keys, revisions: &mut cx.events.revisions };
         let verdict = path.on_packet(arrival.from, content, &packet.payload, &self.opening, &mut outputs);
         cx.events.add_verdict(verdict);

@@ -22,6 +22,7 @@ mod path;
 mod protection;
 mod rtt;
 mod streams;
+mod spin;
 pub(crate) mod verdict_fields;
 
 pub(crate) use self::fields::QuicMessage;

@@ -21,7 +21,7 @@ const TYPE_BITS: u8 = 0x30;
 const FIXED_BIT: u8 = 0x40;
 /// The shortest packet: a first byte, and enough after it for header protection's sample (RFC 9001 section 5.4.2).
 pub(super) const MIN_PACKET_LEN: usize = 21;
-const SPIN_BIT: u8 = 0x20;
+pub(super) const SPIN_BIT: u8 = 0x20;
 const VERSION_AT: usize = 1;
 pub(crate) const VERSION_LEN: usize = 4;
 const RETRY_TAG_LEN: usize = 16;

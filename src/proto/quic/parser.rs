@@ -2,7 +2,7 @@
 
 use super::connection::{Arrival, Connection, Measurements};
 use super::connections::{ConnectionNo, Connections};
-use super::keyless::SpinMeter;
+use super::spin::SpinMeter;
 use super::opening::NewInitial;
 use super::packet::{self, Packet, PacketType};
 use super::path::Verdict;

@@ -6,7 +6,7 @@ use ring::aead::quic::{self, HeaderProtectionKey};
 use ring::{aead, hmac};
 use smallvec::SmallVec;
 
-use super::packet::{DRAFT_29, Packet, PacketType, VERSION_2};
+use super::packet::{DRAFT_29, Packet, PacketType, SPIN_BIT, VERSION_2};
 use crate::capture::keylog::Secret;
 use crate::decode::reader::uint;
 use crate::proto::tls::cipher::{AeadKey, Suite, TLS13_AES_128_GCM};
@@ -48,6 +48,8 @@ pub(super) struct DecryptedPacket {
     pub number: u64,
     /// `None` for a long header.
     pub key_phase: Option<bool>,
+    /// `None` for a long header.
+    pub spin_bit: Option<bool>,
     /// The length of the packet as it was sent.
     pub len: usize,
     pub payload: Vec<u8>,
@@ -88,7 +90,8 @@ impl PayloadKey {
     ) -> Option<DecryptedPacket> {
         let payload = self.key.decrypt(header.number, &header.bytes, bytes.get(header.bytes.len()..)?)?;
         let key_phase = (kind == PacketType::Short).then(|| header.key_phase());
-        Some(DecryptedPacket { number: header.number, key_phase, len: bytes.len(), payload })
+        let spin_bit = (kind == PacketType::Short).then(|| bytes[0] & SPIN_BIT != 0);
+        Some(DecryptedPacket { number: header.number, key_phase, spin_bit, len: bytes.len(), payload })
     }
 }
 

@@ -1,12 +1,11 @@
 //! Measures a connection whose 1-RTT packets cannot be decrypted, from their sizes, times and spin bits.
 
-mod spin;
 mod turns;
 
-pub(super) use self::spin::SpinMeter;
 use self::turns::TurnFinder;
 use super::opening::Opening;
 use super::packet::Packet;
+use super::spin::SpinMeter;
 use crate::base::units::{Moment, TimeDelta};
 use crate::flow::Side;
 use crate::proto::transport::TransportFigures;

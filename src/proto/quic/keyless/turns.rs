@@ -15,6 +15,8 @@ const ACK_GROWTH: usize = 32;
 const LEAST_UNPROMPTED_DATA: usize = 20;
 /// An ACK is held back for at most 25 ms by default (RFC 9000 section 18.2), and its host may be a little late.
 const LONGEST_ACK_DELAY: TimeDelta = TimeDelta::millis(40);
+/// The legs are measured by the handshake, and so include up to this much of its cryptography.
+const HANDSHAKE_WORK: TimeDelta = TimeDelta::millis(10);
 /// A first packet above the sizes that every path carries, and up to Ethernet's, is likely a test of the path's MTU.
 const PROBE_SIZES: std::ops::RangeInclusive<usize> = 1200..=1472;
 /// After its handshake a server sends session tickets, settings and new ids, which take less than this.
@@ -74,7 +76,7 @@ impl TurnFinder {
         let was_other_speaking = self.speaker.replace(from) == Some(!from);
         let other_last = self.sizes[!from].last_data;
         let answered =
-            other_last.filter(|other| was_other_speaking && could_be_answer(at.time - other.time, leg));
+            other_last.filter(|other| was_other_speaking && could_be_answer(at.time - other.time + HANDSHAKE_WORK, leg));
         if is_client {
             self.has_server_acked = false;
             let Some(answer_end) = answered else { return false };

@@ -45,6 +45,8 @@ pub(crate) struct PacketContent {
     pub len: usize,
     /// It is a 0-RTT packet, which the server is free to ignore.
     pub is_early: bool,
+    /// `None` for a long header.
+    pub spin_bit: Option<bool>,
     pub pieces: Pieces,
     /// Its sender said that flow control holds it back.
     pub is_blocked: bool,
@@ -63,6 +65,7 @@ impl PacketContent {
             at,
             len,
             is_early,
+            spin_bit: None,
             pieces,
             is_blocked: false,
             has_path_challenge: false,

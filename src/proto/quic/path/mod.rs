@@ -15,6 +15,7 @@ mod sent;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod turns;
 mod verdict;
 
 use self::acks::EarlierAcks;
@@ -22,12 +23,15 @@ pub(super) use self::content::PacketContent;
 pub(crate) use self::legs::Legs;
 use self::sender::{SendContext, Sender, Sending};
 use self::transfer::{QuicTransfer, TransferMeter};
+use self::turns::TurnTracker;
+pub(super) use self::turns::could_be_answer;
 pub(crate) use self::verdict::Verdict;
 use super::frame::{self, Ack, Frame};
 use super::number_space::Space;
 use super::opening::Opening;
 use super::parameters;
-use crate::base::units::{Moment, TimeDelta, Timestamp};
+use super::spin::SpinMeter;
+use crate::base::units::{Moment, TimeDelta};
 use crate::flow::{Pair, Side};
 use crate::proto::transport::TransportFigures;
 use crate::tcp::{AnalysisFlags, Revision};
@@ -39,14 +43,6 @@ pub(super) struct Outputs<'a> {
     pub revisions: &'a mut Vec<Revision>,
 }
 
-/// The latest new data of a request or a response.
-#[derive(Clone, Copy)]
-struct LastMessage {
-    from: Side,
-    time: Timestamp,
-    ends_stream: bool,
-}
-
 /// The state of one connection's two directions.
 #[derive(Clone, Default)]
 pub(super) struct Path {
@@ -55,7 +51,8 @@ pub(super) struct Path {
     transfers: Pair<Option<Box<TransferMeter>>>,
     /// How many new packets each side's ACKs have lately covered.
     usual_ack_steps: Pair<u64>,
-    last_message: Option<LastMessage>,
+    turns: TurnTracker,
+    spin: SpinMeter,
 }
 
 impl Path {
@@ -90,6 +87,12 @@ impl Path {
         if let Some(ack) = ack {
             let delay = parameters::ack_delay(ack.delay, opening.parameters[from].as_deref());
             verdict.merge(self.on_ack(from, &ack, delay, packet.space, packet.at, outputs));
+        }
+        if let Some(bit) = packet.spin_bit.filter(|_| !verdict.flags.contains(AnalysisFlags::OUT_OF_ORDER))
+            && let Some(sample) = self.on_spin_bit(opening.client == Some(from), bit, packet.at)
+        {
+            outputs.figures.rtt.record(sample, packet.at.frame);
+            verdict.round_trip = Some(sample);
         }
         verdict
     }
@@ -133,30 +136,24 @@ impl Path {
         {
             meter.on_blocked();
         }
-        if sending.has_new_message_bytes {
-            self.on_message_data(from, &sending, now, outputs.figures);
+        if sending.has_new_message_bytes
+            && let Some(meter) = &mut self.transfers[!from]
+        {
+            meter.has_new_request = true;
+        }
+        if let Some(turn) = self.turns.on_packet(from, &sending, self.legs.min(from), now) {
+            outputs.figures.turns.record(from, turn.response_time);
+            self.spin.on_turn();
         }
         sending
     }
 
-    /// Takes new data of a request or a response. It begins a turn if it can be an answer to the other side's.
-    fn on_message_data(
-        &mut self,
-        from: Side,
-        sending: &Sending,
-        now: Timestamp,
-        figures: &mut TransportFigures,
-    ) {
-        if let Some(meter) = &mut self.transfers[!from] {
-            meter.has_new_request = true;
-        }
-        let previous =
-            self.last_message.replace(LastMessage { from, time: now, ends_stream: sending.ends_stream });
-        let Some(previous) = previous.filter(|previous| previous.from != from) else { return };
-        let elapsed = now - previous.time;
-        if could_be_answer(elapsed, self.legs.min(from)) {
-            figures.turns.record(from, (!sending.verdict.flags.follows_loss()).then_some(elapsed));
-        }
+    /// Takes the spin bit of a packet that came in order, and gives the RTT sample that it completes.
+    ///
+    /// A receiver's own packets may go unacknowledged for many round trips. Its capture then has only these samples.
+    fn on_spin_bit(&mut self, from_client: bool, bit: bool, at: Moment) -> Option<TimeDelta> {
+        let sample = self.spin.on_packet(from_client, bit, at, self.legs.base_rtt())?;
+        self.legs.fresh_rtt(at.time).is_none().then_some(sample)
     }
 
     /// Takes an ACK by `from` of the other side's packets, which it held back for `delay`.
@@ -210,8 +207,7 @@ impl Path {
     /// Adds the connection to the figures of its flow. `was_closed` says that one side ended it with nothing left to do.
     pub(super) fn finish(mut self, was_closed: bool, figures: &mut TransportFigures) {
         self.senders.0.iter_mut().for_each(Sender::settle_all);
-        let is_after_work = was_closed
-            || self.last_message.is_none_or(|last| last.ends_stream && self.is_all_acked(last.from));
+        let is_after_work = was_closed || self.turns.is_done(|from| self.is_all_acked(from));
         let totals = figures.senders.get_or_insert_default();
         for from in Side::BOTH {
             let sender = &self.senders[from];
@@ -228,10 +224,4 @@ impl Path {
     pub(super) fn is_all_acked(&self, from: Side) -> bool {
         self.senders[from].acked_position == self.senders[from].offsets.position()
     }
-}
-
-/// Whether data that passed the capture point `elapsed` after the other side's can answer it, given the leg to its sender.
-pub(super) fn could_be_answer(elapsed: TimeDelta, leg: Option<TimeDelta>) -> bool {
-    // A leg may have been measured a little too long.
-    elapsed >= leg.unwrap_or_default() * 3 / 4
 }

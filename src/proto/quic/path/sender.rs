@@ -52,7 +52,11 @@ pub(super) struct Sending {
     pub new_bytes: u64,
     /// Some of those are of a stream that runs both ways, as requests and responses do.
     pub has_new_message_bytes: bool,
+    /// They include the first byte of such a stream.
+    pub begins_message: bool,
     pub ends_stream: bool,
+    /// The number before its own has not been seen.
+    pub follows_gap: bool,
 }
 
 /// The data that has drawn no ACK since it was first sent again.
@@ -114,6 +118,8 @@ impl Sender {
         revisions: &mut Vec<Revision>,
     ) -> Sending {
         let mut sending = Sending::default();
+        let largest_seen = self.series[packet.space as usize].largest_seen;
+        sending.follows_gap = largest_seen.is_some_and(|largest| packet.number > largest + 1);
         sending.verdict.flags = self.place_number(packet, cx);
         let position_before = self.offsets.position();
         for piece in &packet.pieces {
@@ -204,6 +210,7 @@ impl Sender {
             verdict.add_data(judged.position, piece.len);
             verdict.flags.set(AnalysisFlags::WINDOW_FULL, judged.reaches_limit);
             sending.has_new_message_bytes |= judged.new_bytes > 0 && id.is_bidirectional();
+            sending.begins_message |= judged.new_bytes > 0 && id.is_bidirectional() && piece.start == 0;
             sending.ends_stream |= piece.is_fin;
         }
         if let Some(hole) = &judged.opened {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::*;
-use crate::base::units::FrameNo;
+use crate::base::units::{FrameNo, Timestamp};
 use crate::fuzzing::encryption::{CLIENT, SERVER, varint};
 use crate::proto::transport::SenderFigures;
 use crate::tcp::Limit;
@@ -205,6 +205,19 @@ fn a_turn_runs_from_a_request_to_its_answer_and_control_streams_are_no_answer() 
     let (_, figures) = capture.finish();
     let turns = figures.turns.summary(CLIENT, |host| figures.legs[host], TimeDelta(1)).unwrap();
     assert_eq!((turns.count, turns.server.max), (1, Some(TimeDelta::millis(500))));
+}
+
+#[test]
+fn a_lost_request_or_answer_is_not_the_servers_time() {
+    let mut capture = Capture::in_mid_path();
+    capture.see(100.0, CLIENT, 2, stream(0, 0, 50));
+    capture.see(400.0, CLIENT, 3, stream(0, 0, 50));
+    capture.see(435.0, SERVER, 2, stream(0, 0, 50));
+    capture.see(500.0, CLIENT, 4, stream(4, 0, 50));
+    capture.see(900.0, SERVER, 4, stream(4, 0, 50));
+    let (_, figures) = capture.finish();
+    let turns = figures.turns.summary(CLIENT, |host| figures.legs[host], TimeDelta(1)).unwrap();
+    assert_eq!((turns.count, turns.server.max), (2, Some(TimeDelta::millis(5))));
 }
 
 /// A download with a sender like RFC 9002's, which skips numbers as quinn does. Times are in milliseconds.

@@ -27,7 +27,7 @@ struct Period {
 
 /// Follows the spin bit of one connection.
 #[derive(Clone, Default)]
-pub(crate) struct SpinMeter {
+pub(super) struct SpinMeter {
     /// The value that the client sends now.
     value: bool,
     /// The server has sent that value back, so the client is to flip it next.
@@ -49,13 +49,13 @@ impl SpinMeter {
         }
     }
 
-    /// Takes a 1-RTT packet's bit, and gives the RTT sample that it completes.
-    pub(crate) fn on_packet(
+    /// Takes a 1-RTT packet's bit, and gives the RTT sample that it completes. `known_rtt` is any measured otherwise.
+    pub(super) fn on_packet(
         &mut self,
         from_client: bool,
         bit: bool,
         at: Moment,
-        handshake_rtt: Option<TimeDelta>,
+        known_rtt: Option<TimeDelta>,
     ) -> Option<TimeDelta> {
         self.packets += 1;
         let silence = self.last_packet.replace(at.time).map_or(TimeDelta::ZERO, |last| at.time - last);
@@ -65,14 +65,14 @@ impl SpinMeter {
         }
         let is_old_value = bit != self.value;
         match (from_client, self.is_reflected) {
-            (true, true) if is_old_value => return self.on_flip(at, handshake_rtt),
+            (true, true) if is_old_value => return self.on_flip(at, known_rtt),
             (false, false) => self.is_reflected = !is_old_value,
             _ => self.contradictions += u64::from(is_old_value),
         }
         None
     }
 
-    fn on_flip(&mut self, at: Moment, handshake_rtt: Option<TimeDelta>) -> Option<TimeDelta> {
+    fn on_flip(&mut self, at: Moment, known_rtt: Option<TimeDelta>) -> Option<TimeDelta> {
         self.value = !self.value;
         self.is_reflected = false;
         let ended = self.period.replace(Period {
@@ -82,14 +82,14 @@ impl SpinMeter {
             has_turn: false,
         })?;
         let sample = at.time - ended.start;
-        // The handshake's round trip includes the hosts' work on it, which matters on a short path.
-        if sample <= TimeDelta::ZERO || Some(sample * 4) < handshake_rtt {
+        // The known RTT may include the hosts' work on the handshake, which matters on a short path.
+        if sample <= TimeDelta::ZERO || Some(sample * 4) < known_rtt {
             self.contradictions += 1;
             return None;
         }
         // A sender that waits for ACKs is silent for less than a round trip. With no RTT yet to hold a silence against,
         // only a period that was busy throughout can be trusted.
-        let longest_wait = handshake_rtt.max(self.last_sample).map_or(sample / 4, |rtt| rtt * 5 / 4);
+        let longest_wait = known_rtt.max(self.last_sample).map_or(sample / 4, |rtt| rtt * 5 / 4);
         let has_pause = ended.has_turn || ended.longest_silence > longest_wait;
         if has_pause || ended.packets < MIN_PACKETS_PER_PERIOD || self.samples.len() == MAX_SAMPLES {
             return None;
@@ -104,7 +104,7 @@ impl SpinMeter {
     }
 
     /// Adds its samples to `rtt`, if the bit did spin.
-    pub(crate) fn finish(&self, rtt: &mut RttSamples) {
+    pub(super) fn finish(&self, rtt: &mut RttSamples) {
         if self.is_spinning() {
             for &(sample, frame) in &self.samples {
                 rtt.record(sample, frame);
