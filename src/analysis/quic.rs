@@ -109,7 +109,8 @@ fn slow_answers(figures: &TransportFigures, client: Side, capture_start: Timesta
             site: None,
         }
     };
-    let is_too_long_for_loss = |answer: &SlowAnswer| answer.wait.server >= answer.wait.rtt * ROUND_TRIPS_TO_RESEND;
+    let is_too_long_for_loss =
+        |answer: &SlowAnswer| answer.wait.server >= answer.wait.rtt * ROUND_TRIPS_TO_RESEND;
     figures.slow_turns.iter().map(to_answer).filter(is_too_long_for_loss).collect()
 }
 

@@ -123,6 +123,11 @@ fn quic_between_real_programs_is_measured_as_its_link_and_its_ends_had_it() {
 }
 
 #[test]
+fn grpc_tls_and_quic_are_read_where_they_hide_their_outcomes_or_their_keys() {
+    check_folder("protocols", 6);
+}
+
+#[test]
 fn healthy_runs_of_real_servers_are_called_healthy() {
     check_folder("healthy", 26);
 }

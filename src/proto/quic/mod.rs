@@ -21,8 +21,8 @@ mod parser;
 mod path;
 mod protection;
 mod rtt;
-mod streams;
 mod spin;
+mod streams;
 pub(crate) mod verdict_fields;
 
 pub(crate) use self::fields::QuicMessage;

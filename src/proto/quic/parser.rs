@@ -2,11 +2,11 @@
 
 use super::connection::{Arrival, Connection, Measurements};
 use super::connections::{ConnectionNo, Connections};
-use super::spin::SpinMeter;
 use super::opening::NewInitial;
 use super::packet::{self, Packet, PacketType};
 use super::path::Verdict;
 use super::protection::{DecryptedPacket, Protection};
+use super::spin::SpinMeter;
 use crate::base::limits::Cap;
 use crate::base::units::TimeDelta;
 use crate::flow::Side;

@@ -75,8 +75,9 @@ impl TurnFinder {
         let own_previous = self.sizes[from].last_data.replace(at);
         let was_other_speaking = self.speaker.replace(from) == Some(!from);
         let other_last = self.sizes[!from].last_data;
-        let answered =
-            other_last.filter(|other| was_other_speaking && could_be_answer(at.time - other.time + HANDSHAKE_WORK, leg));
+        let answered = other_last.filter(|other| {
+            was_other_speaking && could_be_answer(at.time - other.time + HANDSHAKE_WORK, leg)
+        });
         if is_client {
             self.has_server_acked = false;
             let Some(answer_end) = answered else { return false };

@@ -24,7 +24,13 @@ pub(super) struct TurnTracker {
 impl TurnTracker {
     /// Takes a packet, and says whether it starts a turn. `leg` is the shortest round trip to its sender.
     #[inline]
-    pub(super) fn on_packet(&mut self, from: Side, sending: &Sending, leg: Option<TimeDelta>, now: Timestamp) -> Option<TurnStart> {
+    pub(super) fn on_packet(
+        &mut self,
+        from: Side,
+        sending: &Sending,
+        leg: Option<TimeDelta>,
+        now: Timestamp,
+    ) -> Option<TurnStart> {
         let flags = sending.verdict.flags;
         if let Some(last) = &mut self.last {
             last.is_answer_in_doubt |= last.from != from && sending.follows_gap;
@@ -36,7 +42,8 @@ impl TurnTracker {
         if !sending.has_new_message_bytes {
             return None;
         }
-        let latest = LastData { from, time: now, ends_stream: sending.ends_stream, is_answer_in_doubt: false };
+        let latest =
+            LastData { from, time: now, ends_stream: sending.ends_stream, is_answer_in_doubt: false };
         let previous = self.last.replace(latest).filter(|previous| previous.from != from)?;
         let elapsed = now - previous.time;
         // Data in the middle of a stream may have been on its way already.
