@@ -78,7 +78,7 @@ def random_run(seed: int) -> Run:
 
 def server_command(run: Run, work: Path) -> str:
     key, certificate = work / "key.pem", work / "certificate.pem"
-    make_certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1".split()
+    make_certificate = shlex.split("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1")
     names = ["-subj", f"/CN={HOST}", "-addext", f"subjectAltName=DNS:{HOST}"]
     subprocess.run([*make_certificate, *names, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     if run.server == "ngtcp2":

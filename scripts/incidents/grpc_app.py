@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc  # type: ignore[import-untyped]
+import grpc  # type: ignore[import]
 
 SERVICE = "shop.Orders"
 DEADLINE_S = {"Hang": 0.4}

@@ -9,7 +9,7 @@ import json
 import sys
 from ctypes import c_char_p, c_int, c_ulong, c_void_p
 
-import psycopg
+import psycopg  # type: ignore[import]
 
 # The code of each statement's error in order, or None if it succeeded. ABORTED is for one that the server discarded.
 Results = list[str | None]

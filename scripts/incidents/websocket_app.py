@@ -13,9 +13,9 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from websockets.client import connect
-from websockets.exceptions import ConnectionClosed
-from websockets.server import serve
+from websockets.client import connect  # type: ignore[import]
+from websockets.exceptions import ConnectionClosed  # type: ignore[import]
+from websockets.server import serve  # type: ignore[import]
 
 Socket = Any
 # It takes several segments even when compressed.

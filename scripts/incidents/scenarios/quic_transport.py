@@ -1,6 +1,6 @@
 """QUIC's transport between real programs: loss, flow control, key updates, migration, and what shows without keys."""
 
-from cases import SCENARIOS, Case, Expectations, Scenario, Stage, around, confirm, never, verdict
+from cases import SCENARIOS, Case, Expectations, Scenario, Stage, around, confirm, verdict
 from host import Host
 from network import Network
 from sandbox import KEYLOG, WORK, write
@@ -63,8 +63,8 @@ def stage_move(flags: str, what_happened: str, logged: str) -> Case:
     with net.client.capture():
         output = gtlsclient(net, ["file"], f"--change-local-addr=150ms --delay-stream=500ms {flags}")
     confirm("Changing local address" in output and logged in output, output)
-    expect = {"flows.0.migrations.#": 1, "tls.#": 1, "tls.0.undecrypted_reason": None, f"{DOWN}.lost_segments": 0}
-    expect |= {f"{DOWN}.unique_bytes": {"min": 5000, "max": 5200}}
+    expect: Expectations = {"flows.0.migrations.#": 1, "tls.#": 1, "tls.0.undecrypted_reason": None}
+    expect |= {f"{DOWN}.lost_segments": 0, f"{DOWN}.unique_bytes": {"min": 5000, "max": 5200}}
     return Case(f"{what_happened} Then the client fetched 5,000 bytes.", least_rtt() | expect | {"findings.#": 0})
 
 
