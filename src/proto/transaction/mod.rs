@@ -53,6 +53,11 @@ pub(crate) trait Transaction: Any + Debug + DynClone + Present + WriteJson + Sen
     /// The request in a few words, such as "GET example.com/index.html".
     fn describe(&self) -> String;
 
+    /// The heading over its details.
+    fn title(&self) -> String {
+        self.describe()
+    }
+
     /// Its claim to a place in a list that has room for only a few.
     fn rank(&self) -> Rank;
 

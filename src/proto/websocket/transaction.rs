@@ -198,6 +198,10 @@ impl Transaction for WebSocketTransaction {
         format!("a WebSocket message to {}", self.peer())
     }
 
+    fn title(&self) -> String {
+        format!("WebSocket session with {}", self.peer())
+    }
+
     fn rank(&self) -> Rank {
         if self.outcome.is_failure() {
             Rank::Failed

@@ -38,7 +38,7 @@ pub(crate) fn of_row(row: TableRow, report: &Report, columns: u16) -> RowDetails
             lines: flows::untitled_summary(flow, report, columns),
         },
         TableRow::Transaction(transaction) => {
-            RowDetails { title: transaction.describe(), lines: transaction_lines(transaction, columns) }
+            RowDetails { title: transaction.title(), lines: transaction_lines(transaction, columns) }
         }
         TableRow::Service(service) => {
             let mut figures = vec![
