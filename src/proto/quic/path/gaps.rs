@@ -90,9 +90,21 @@ impl Gaps {
         self.0.insert(gap.last, gap);
     }
 
-    /// Takes out the number of a packet that has come late.
-    pub(super) fn on_late_packet(&mut self, number: u64) {
-        self.remove(&(number..=number), |_| {});
+    /// Takes out the number of a packet that has come late. Says whether a hole had been put down to its gap.
+    pub(super) fn on_late_packet(&mut self, number: u64, has_data: bool) -> bool {
+        let mut was_blamed = false;
+        self.remove(&(number..=number), |gap| {
+            was_blamed = gap.with_data > 0;
+            gap.with_data -= u64::from(has_data && was_blamed);
+        });
+        was_blamed
+    }
+
+    /// Clears one of `numbers` of having carried data, since a late packet from another gap has filled its hole.
+    pub(super) fn withdraw_blame(&mut self, numbers: RangeInclusive<u64>) {
+        if let Some(gap) = self.within(numbers).take(MAX_SEARCHED).find(|gap| gap.with_data > 0) {
+            gap.with_data -= 1;
+        }
     }
 
     /// Takes out the numbers that the receiver has got, and calls `on_missed` with each gap that had any.

@@ -189,8 +189,11 @@ impl LossTally {
             0
         } else {
             self.doubtful.add(gap.len().min(MAX_TRACELESS_RUN), frames);
-            if gap.follows_silence || gap.acks_double {
-                self.suspicious.add(1, frames);
+            // Of numbers in a row, at most one was skipped.
+            let is_suspicious = gap.follows_silence || gap.acks_double;
+            let suspicious = (gap.len().min(MAX_TRACELESS_RUN) - 1).max(is_suspicious.into());
+            if suspicious > 0 {
+                self.suspicious.add(suspicious, frames);
             }
             0
         };

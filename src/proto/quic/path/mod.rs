@@ -206,7 +206,14 @@ impl Path {
 
     /// Adds the connection to the figures of its flow. `was_closed` says that one side ended it with nothing left to do.
     pub(super) fn finish(mut self, was_closed: bool, figures: &mut TransportFigures) {
-        self.senders.0.iter_mut().for_each(Sender::settle_all);
+        for from in Side::BOTH {
+            if let Some(time) = self.senders[!from].last_complete_word()
+                && let Some(leg) = self.legs.min(!from).filter(|_| !self.legs.is_beside(!from))
+            {
+                self.senders[from].on_last_word(time, leg);
+            }
+            self.senders[from].settle_all();
+        }
         let is_after_work = was_closed || self.turns.is_done(|from| self.is_all_acked(from));
         let totals = figures.senders.get_or_insert_default();
         for from in Side::BOTH {

@@ -93,6 +93,10 @@ impl SentPackets {
         self.in_flight.pop_front_if(|packet| packet.number <= largest)
     }
 
+    pub(super) fn in_flight_mut(&mut self) -> impl Iterator<Item = &mut SentPacket> {
+        self.in_flight.iter_mut()
+    }
+
     pub(super) fn lowest_overtaken(&self) -> Option<&SentPacket> {
         self.overtaken.values().next()
     }

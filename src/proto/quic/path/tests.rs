@@ -168,6 +168,36 @@ fn a_retransmission_that_is_lost_unseen_counts_too() {
 }
 
 #[test]
+fn a_last_packet_whose_probe_drew_no_ack_of_it_was_lost() {
+    let with_last_word_at = |ms: f64| {
+        let mut capture = Capture::in_mid_path();
+        capture.see(100.0, SERVER, 2, piece(0));
+        capture.see(200.0, SERVER, 3, piece(0));
+        capture.see(ms, CLIENT, 2, ping());
+        capture.losses()
+    };
+    assert_eq!(with_last_word_at(211.0), [0, 1, 1]);
+    // The client spoke before the probe can have reached it.
+    assert_eq!(with_last_word_at(201.0), [0, 0, 1]);
+}
+
+#[test]
+fn a_late_packet_clears_the_skipped_number_that_its_hole_was_put_down_to() {
+    let mut capture = Capture::in_mid_path();
+    capture.see(100.0, SERVER, 2, piece(0));
+    // Number 3 or 5 has the second piece, and the other is skipped.
+    for (number, payload) in [(4, ping()), (6, piece(2))] {
+        capture.see(101.0, SERVER, number, payload);
+    }
+    for late in [3, 5] {
+        let mut capture = Capture { path: capture.path.clone(), ..Capture::new() };
+        capture.see(102.0, SERVER, late, piece(1));
+        capture.see(112.0, CLIENT, 2, ack([0, 1, 2, late, 4, 6]));
+        assert_eq!(capture.losses(), [0, 0, 0], "{late}");
+    }
+}
+
+#[test]
 fn a_pause_of_the_capture_is_no_loss_even_if_the_acks_have_moved_on() {
     let mut capture = Capture::in_mid_path();
     capture.see(100.0, SERVER, 2, piece(0));

@@ -54,6 +54,8 @@ pub(super) struct Sending {
     pub ends_stream: bool,
     /// The number before its own has not been seen.
     pub follows_gap: bool,
+    /// It is late, and a hole had been put down to its gap.
+    fills_blamed_gap: bool,
 }
 
 /// The data that has drawn no ACK since it was first sent again.
@@ -92,6 +94,8 @@ pub(super) struct Sender {
     pub acked_position: i64,
     /// The time of its last packet, and whether that carried new data.
     previous: Option<(Timestamp, bool)>,
+    /// When it last sent data, new or not.
+    last_data: Timestamp,
     has_overflowed: bool,
 }
 
@@ -117,7 +121,7 @@ impl Sender {
         let mut sending = Sending::default();
         let largest_seen = self.series[packet.space as usize].largest_seen;
         sending.follows_gap = largest_seen.is_some_and(|largest| packet.number > largest + 1);
-        sending.verdict.flags = self.place_number(packet, cx);
+        sending.verdict.flags = self.place_number(packet, cx, &mut sending);
         let position_before = self.offsets.position();
         for piece in &packet.pieces {
             let first_limit = if let Channel::Stream(id) = piece.channel { (cx.first_limit)(id) } else { 0 };
@@ -128,7 +132,7 @@ impl Sender {
         if packet.is_blocked {
             sending.verdict.flags |= AnalysisFlags::WINDOW_FULL;
         }
-        self.count(packet, &mut sending);
+        self.count(packet, cx.rtt, &mut sending);
 
         let series = &mut self.series[packet.space as usize];
         if sending.verdict.flags.intersects(AnalysisFlags::TIMEOUT | AnalysisFlags::TAIL_PROBE)
@@ -150,11 +154,16 @@ impl Sender {
     }
 
     /// Notes the packet's number, and gives the flag for one that is not the next.
-    fn place_number(&mut self, packet: &PacketContent, cx: &SendContext) -> AnalysisFlags {
+    fn place_number(
+        &mut self,
+        packet: &PacketContent,
+        cx: &SendContext,
+        sending: &mut Sending,
+    ) -> AnalysisFlags {
         let series = &mut self.series[packet.space as usize];
         let previous = self.previous.replace((packet.at.time, !packet.pieces.is_empty()));
         if Some(packet.number) < series.largest_seen {
-            series.gaps.on_late_packet(packet.number);
+            sending.fills_blamed_gap = series.gaps.on_late_packet(packet.number, !packet.pieces.is_empty());
             self.stats.out_of_order.add(1, [packet.at.frame]);
             return AnalysisFlags::OUT_OF_ORDER;
         }
@@ -225,6 +234,11 @@ impl Sender {
                 }
             }
         }
+        if let Some(hole) = judged.filled.filter(|hole| hole.is_loss && hole.shown_by > packet.number)
+            && !sending.fills_blamed_gap
+        {
+            gaps.withdraw_blame(packet.number..=hole.shown_by);
+        }
         if let Some(hole) = judged.filled.filter(|hole| hole.is_loss && hole.shown_by < packet.number) {
             if let Some(rtt) = rtt {
                 gaps.explain_late_repair(hole.shown_by, hole.opened, rtt, packet.at.time);
@@ -265,9 +279,13 @@ impl Sender {
         AnalysisFlags::FAST
     }
 
-    fn count(&mut self, packet: &PacketContent, sending: &mut Sending) {
+    fn count(&mut self, packet: &PacketContent, rtt: Option<TimeDelta>, sending: &mut Sending) {
         self.packets += 1;
-        self.data_packets += u64::from(!packet.pieces.is_empty());
+        let follows_pause = Some(packet.at.time - self.last_data) > rtt;
+        if !packet.pieces.is_empty() {
+            self.data_packets += 1;
+            self.last_data = packet.at.time;
+        }
         self.max_stream_bytes = self.max_stream_bytes.max(sending.verdict.data_len);
         let flags = sending.verdict.flags;
         if !flags.contains(AnalysisFlags::RETRANSMISSION) {
@@ -281,6 +299,8 @@ impl Sender {
             self.stats.fast += 1;
         } else {
             sending.verdict.flags = (flags - AnalysisFlags::TIMEOUT) | self.on_probe_timeout(packet);
+            // A capture at the receiver cannot tell a probe from a needless resend, except by the pause before it.
+            self.probe_timeouts += u64::from(follows_pause && packet.space == Space::Application);
         }
     }
 
@@ -307,7 +327,6 @@ impl Sender {
         let unanswered =
             self.unanswered.get_or_insert(Unanswered { span: TimeSpan::new(now, now), timeouts: 0 });
         unanswered.timeouts += u64::from(is_new_timeout);
-        self.probe_timeouts += u64::from(is_new_timeout);
         unanswered.span.last = now;
         cause
     }

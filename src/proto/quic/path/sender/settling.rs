@@ -61,6 +61,27 @@ impl Sender {
         }
     }
 
+    /// When its last packet came, if the capture has every packet since its last ACK. It had nothing more to
+    /// acknowledge at that time.
+    pub(in crate::proto::quic::path) fn last_complete_word(&self) -> Option<Timestamp> {
+        self.previous.filter(|_| self.unseen_since_ack == 0).map(|(time, _)| time)
+    }
+
+    /// Marks the last packets as missing if no ACK went past them only because the receiver closed instead.
+    ///
+    /// Such a packet went unacknowledged for a probe timeout, and the receiver spoke only after the probe reached it.
+    pub(in crate::proto::quic::path) fn on_last_word(&mut self, time: Timestamp, leg: TimeDelta) {
+        for packet in self.series[Space::Application as usize].sent.in_flight_mut() {
+            if let Some(resent) = packet.resent
+                && resent.time - packet.at.time > leg
+                && time - resent.time >= leg
+            {
+                packet.report = Report::Missing;
+                self.loss.on_repair(packet.at.time, resent.time);
+            }
+        }
+    }
+
     /// Judges everything that is still open, since the connection has ended.
     pub(in crate::proto::quic::path) fn settle_all(&mut self) {
         for space in Space::ALL {
