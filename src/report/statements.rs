@@ -30,7 +30,7 @@ pub struct Statement {
     pub count: u64,
     /// How many of those failed.
     pub failed: u64,
-    /// The sum of their latencies. `None` if none of them has one.
+    /// How long clients waited for them. Runs that overlap on one connection count once. `None` if no wait is known.
     #[serde(rename = "total_ms", serialize_with = "millis")]
     pub total: Option<TimeDelta>,
     /// The times from the start of a request to the end of its answer.
@@ -118,12 +118,14 @@ impl Tally {
         let statement = &mut self.statement;
         statement.count += 1;
         statement.failed += u64::from(query.outcome.is_failure());
+        if let Some(cost) = query.cost {
+            statement.total = Some(statement.total.unwrap_or_default() + cost);
+        }
         let Some(latency) = query.common().latency else { return };
         if Some(latency) > self.latencies.max() {
             statement.slowest_flow = query.flow;
             statement.slowest_frame = query.frames.first().copied();
         }
-        statement.total = Some(statement.total.unwrap_or_default() + latency);
         self.latencies.record(latency);
     }
 }

@@ -71,6 +71,18 @@ fn a_request_that_the_capture_missed_does_not_shift_later_pairs() {
 }
 
 #[test]
+fn whichever_segment_is_missed_later_requests_keep_their_own_responses() {
+    let upload = format!("POST /a HTTP/1.1\r\nContent-Length: {}\r\n\r\n{}", 2 * MSS, "x".repeat(2 * MSS));
+    let long = [upload, response(200, 2 * MSS)];
+    let short = [get("/b"), response(200, 1)];
+    crate::sql::check_each_missed_segment(
+        &TcpBuilder::established(),
+        long.each_ref().map(String::as_bytes),
+        short.each_ref().map(String::as_bytes),
+    );
+}
+
+#[test]
 fn a_gap_over_a_chunk_size_leaves_the_body_size_unknown_and_the_next_exchange_whole() {
     let mut tcp = TcpBuilder::established();
     tcp.send(Client, get("/a"));

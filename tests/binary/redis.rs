@@ -228,6 +228,18 @@ fn a_missed_reply_or_command_does_not_shift_later_pairs() {
 }
 
 #[test]
+fn whichever_segment_is_missed_later_commands_keep_their_own_replies() {
+    let value = "x".repeat(2 * MSS);
+    let long = [array(&format!("GETSET k {value}")), bulk(&value)];
+    let short = [array("GET k"), bulk("v")];
+    crate::sql::check_each_missed_segment(
+        &connect(),
+        long.each_ref().map(String::as_bytes),
+        short.each_ref().map(String::as_bytes),
+    );
+}
+
+#[test]
 fn a_snap_length_that_cuts_only_values_changes_nothing() {
     let large = "v".repeat(5000);
     let mut tcp = connect();

@@ -17,6 +17,8 @@ use crate::proto::query::{Layout, MessageReader, Read, SqlParser, WireMessage};
 
 /// A packet's header, and then the length of the content before compression, or 0 if it is not compressed.
 const HEADER_LEN: usize = 7;
+/// How zlib starts at each level of compression (RFC 1950 section 2.2).
+const ZLIB_MAGICS: [&[u8]; 4] = [b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"];
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// A frame may grow this many times, which is a little more than zlib can achieve.
 const MAX_GROWTH: usize = 1100;
@@ -65,6 +67,25 @@ impl MySqlParser {
         self.packets.skip(from, chunk, cx, parsed);
         self.packets.protocol.stop_reading(parsed);
     }
+}
+
+/// Whether what was taken for a command is a frame, as it is if the capture missed the login.
+pub(super) fn is_frame(command: Packet) -> bool {
+    match command.payload.bytes() {
+        // No client sends command 0.
+        [0, ..] => true,
+        [_, _, _, content @ ..] => {
+            content.starts_with(ZSTD_MAGIC) || ZLIB_MAGICS.iter().any(|magic| content.starts_with(magic))
+        }
+        _ => false,
+    }
+}
+
+/// Whether `bytes` are exactly one frame that starts a command.
+pub(super) fn is_whole_frame(bytes: &[u8]) -> bool {
+    Packet::parse(bytes).is_some_and(|packet| {
+        packet.sequence == 0 && HEADER_LEN + packet.len == bytes.len() && is_frame(packet)
+    })
 }
 
 fn layout_of(header: &[u8]) -> Option<Layout> {

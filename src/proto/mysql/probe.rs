@@ -1,7 +1,7 @@
 //! Recognises MySQL's packets at the start of a segment, for a new flow or after a gap.
 
 use super::answer::could_count_columns;
-use super::compression::MySqlParser;
+use super::compression::{self, MySqlParser};
 use super::packet::{
     EOF, EOF_LEN, ERROR, HEADER_LEN, LEAST_OK_LEN, LOCAL_INFILE, OK, PROTOCOL_VERSION, Packet, capability,
     read_number,
@@ -101,7 +101,9 @@ fn are_commands(mut bytes: &[u8]) -> bool {
 }
 
 pub(super) fn starts_request(bytes: &[u8]) -> bool {
-    are_commands(bytes) || Packet::parse(bytes).is_some_and(|packet| is_login(packet, bytes))
+    are_commands(bytes)
+        || Packet::parse(bytes).is_some_and(|packet| is_login(packet, bytes))
+        || compression::is_whole_frame(bytes)
 }
 
 /// Whether `bytes` start with the first packet of an answer.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::answer::Expected;
 use super::packet::{MAX_PAYLOAD_LEN, Packet, Role, capability};
 use super::session::{PREPARE_PREFIX, Progress, Sending, Session};
-use super::{command, probe};
+use super::{command, compression, probe};
 use crate::proto::StreamContext;
 use crate::proto::parser::Parsed;
 use crate::proto::query::{LOGIN, Phase, Prepared, WireMessage};
@@ -24,6 +24,7 @@ impl Session {
         if packet.len <= probe::SSL_REQUEST_LEN && !is_old_login {
             return Role::SslRequest;
         }
+        self.has_logged_in = true;
         self.will_compress = capabilities & (capability::COMPRESS | capability::ZSTD) != 0;
         self.phase = Phase::Queries;
         self.sending = Sending::AuthData;
@@ -53,10 +54,8 @@ impl Session {
             self.phase = Phase::Streaming;
             return;
         }
-        // No client sends this command. It is what a compressed packet looks like, if the capture missed the login.
-        if code == Some(0) {
-            self.phase = Phase::Opaque;
-            return;
+        if !self.has_logged_in && compression::is_frame(packet) {
+            return self.stop_reading(parsed);
         }
         self.phase = Phase::Queries;
         let expected = match code {

@@ -47,6 +47,8 @@ pub(super) struct Session {
     /// The server's latest packet was full, so its next is more of the same.
     is_answer_continued: bool,
     has_greeted: bool,
+    /// The capture has the client's login, which says whether there is compression.
+    pub has_logged_in: bool,
     /// Everything after the login's OK will be compressed.
     pub will_compress: bool,
     /// Its packets come out of compressed frames.
@@ -66,6 +68,7 @@ impl SqlProtocol for Session {
             sending: Sending::Commands,
             is_answer_continued: false,
             has_greeted: false,
+            has_logged_in: false,
             will_compress: false,
             is_compressed: false,
         }

@@ -14,7 +14,7 @@ use super::message::{
 use super::probe;
 use crate::flow::stream::Chunk;
 use crate::proto::parser::Parsed;
-use crate::proto::query::sql::{KEPT_STATEMENT_BYTES, Syntax};
+use crate::proto::query::sql::{KEPT_STATEMENT_BYTES, Syntax, cut_at_quoted_column};
 use crate::proto::query::{
     ErrorClass, Foothold, LOGIN, Layout, Pending, Phase, Prepared, SqlProtocol, WireMessage,
 };
@@ -28,6 +28,7 @@ const AUTHENTICATED: u32 = 0;
 const SASL_FINAL: u32 = 12;
 /// The status in ReadyForQuery outside a transaction.
 const IDLE: u8 = b'I';
+const UNDEFINED_COLUMN: &str = "42703";
 
 /// How much of a query the client has sent, and so what will end it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -285,7 +286,12 @@ impl Session {
             Stage::Login { .. } | Stage::Encryption => Asked::Login,
             Stage::Building | Stage::Sent | Stage::Synced => Asked::Query,
         };
-        query.error.get_or_insert_with(|| report.judge(asked));
+        let error = query.error.get_or_insert_with(|| report.judge(asked));
+        if error.code == UNDEFINED_COLUMN
+            && let Some(shorter) = query.command.as_deref().and_then(cut_at_quoted_column)
+        {
+            query.command = Some(shorter.into());
+        }
         if report.is_fatal || asked != Asked::Query {
             self.pending.finish_oldest(parsed);
             self.pending.give_up_all(parsed);

@@ -89,6 +89,8 @@ pub(crate) struct Pending<S> {
     may_lack_request: bool,
     /// The server's latest message answered no open query.
     was_answer_stray: bool,
+    /// How much of the client's stream the server had received when it last sent such a message.
+    stray_answer_ack: Option<i64>,
     /// The end of the server's bytes that could not be read, until its messages are known again.
     unread_answer_end: Option<i64>,
 }
@@ -103,6 +105,7 @@ impl<S> Pending<S> {
             reporter: Reporter::default(),
             may_lack_request: false,
             was_answer_stray: false,
+            stray_answer_ack: None,
             unread_answer_end: None,
         }
     }
@@ -124,6 +127,8 @@ impl<S> Pending<S> {
             self.give_up_all(parsed);
             self.may_lack_request = true;
         }
+        // A message whose end the capture missed is whole only when the next one shows the gap.
+        let may_be_answered = Some(message.extent.bytes.end) <= self.stray_answer_ack;
         self.statement_bytes += command.as_ref().map_or(0, |command| command.len());
         self.queries.push_back(OpenQuery {
             state,
@@ -136,7 +141,7 @@ impl<S> Pending<S> {
             answer_ack: None,
             is_new_round: true,
             is_unread: false,
-            is_unpaired: self.may_lack_request,
+            is_unpaired: self.may_lack_request || may_be_answered,
             raw: Box::new(RawQuery::new(self.protocol)),
         });
     }
@@ -189,6 +194,9 @@ impl<S> Pending<S> {
             |query: &&mut OpenQuery<S>| message.ack().is_none_or(|ack| query.sent.bytes.start < ack);
         let query = self.queries.front_mut().filter(had_arrived);
         self.was_answer_stray = query.is_none();
+        if self.was_answer_stray {
+            self.stray_answer_ack = message.ack();
+        }
         self.may_lack_request &= query.is_some();
         query
     }
@@ -326,9 +334,11 @@ impl<S> Pending<S> {
         let is_captured = chunk.source.is_some();
         let is_own =
             if query.has_answer_begun() { query.answer_ack == unread.ack() } else { query.ack >= start };
+        // Bytes that the client had before it asked are no part of the answer.
+        let may_start_answer = !query.has_answer_begun() && query.ack < Some(unread.extent.bytes.end);
         if is_captured && is_own {
             self.on_answer(&unread, cx);
-        } else if !query.has_answer_begun() || is_captured {
+        } else if may_start_answer || is_captured {
             query.is_unpaired = true;
         }
     }

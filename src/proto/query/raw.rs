@@ -1,8 +1,7 @@
 //! A query as a database protocol's parser leaves it.
 
 use super::{ErrorClass, Query, QueryError};
-use crate::base::units::Timestamp;
-use crate::proto::parser::Parsed;
+use crate::base::units::TimeDelta;
 use crate::proto::transaction::{ConnectionContext, Outcome, RawTransaction, Transaction};
 use crate::proto::{AppProtocol, Turn};
 
@@ -19,6 +18,10 @@ pub(crate) struct RawQuery {
     pub is_blocking: bool,
     /// How many later requests were waiting behind it when its reply began.
     pub pipelined: u32,
+    /// How much of its latency an earlier query with the same command was waiting too.
+    pub overlap: TimeDelta,
+    /// It only leads up to the next query of its pipeline, and its reply was held back for that one's.
+    pub is_prelude: bool,
     pub turn: Turn,
 }
 
@@ -32,24 +35,10 @@ impl RawQuery {
             outcome: Outcome::Unknown,
             is_blocking: false,
             pipelined: 0,
+            overlap: TimeDelta::ZERO,
+            is_prelude: false,
             turn: Turn::default(),
         }
-    }
-}
-
-/// Hands one connection's queries on, and tells each when the one before it ended.
-#[derive(Clone, Default)]
-pub(crate) struct Reporter {
-    previous_end: Option<Timestamp>,
-}
-
-impl Reporter {
-    pub(crate) fn report(&mut self, mut query: Box<RawQuery>, parsed: &mut Parsed) {
-        let turn = &mut query.turn;
-        turn.previous_end = self.previous_end;
-        let last_message = turn.response.as_ref().or(turn.request.as_ref());
-        self.previous_end = self.previous_end.max(last_message.map(|message| message.last.time));
-        parsed.transactions.push(query);
     }
 }
 
@@ -58,8 +47,17 @@ impl RawTransaction for RawQuery {
         if self.is_blocking {
             self.turn.asked_wait = Turn::ENDLESS_WAIT;
         }
+        let is_behind_another = self.turn.open.as_ref().is_some_and(|open| open.is_behind_another);
         let times = connection.time_turn(&mut self.turn);
         let has_whole_reply = self.outcome == Outcome::Ok || self.error.is_some();
+        let latency = times.latency.filter(|_| has_whole_reply);
+        let cost = match (latency, &self.turn.interruption) {
+            _ if self.is_blocking => None,
+            (Some(_), _) if self.is_prelude => Some(TimeDelta::ZERO),
+            (Some(latency), _) => Some((latency - self.overlap).at_least_zero()),
+            (None, Some(interruption)) if !is_behind_another => Some(interruption.waited),
+            (None, _) => None,
+        };
         let is_server_fault = self.error.as_ref().is_some_and(|error| error.class == ErrorClass::ServerFault);
         Box::new(Query {
             flow: connection.flow,
@@ -73,9 +71,10 @@ impl RawTransaction for RawQuery {
             client: connection.client,
             server: connection.server,
             start: times.start,
-            latency: if has_whole_reply { times.latency } else { None },
+            latency,
+            cost,
             timing: times.timing,
-            wait: if is_server_fault { None } else { times.wait },
+            wait: if is_server_fault || self.is_prelude { None } else { times.wait },
             frames: self.turn.frames(),
             blocking: self.is_blocking,
             pipelined: self.pipelined,

@@ -58,6 +58,10 @@ pub struct Query {
     /// The wait for the first byte of the reply, unless the command asked the server to wait.
     #[serde(skip)]
     pub(crate) wait: Option<Wait>,
+    /// What it adds to its statement's total: how long the client waited for it, answered or not, less the time in
+    /// which it waited for an earlier run too.
+    #[serde(skip)]
+    pub(crate) cost: Option<TimeDelta>,
     /// What `error` means.
     #[serde(skip)]
     pub(crate) error_details: Option<QueryError>,

@@ -92,6 +92,8 @@ struct RedisParser {
     replies_to_skip: u64,
     /// Commands that the capture lacks may follow those in `open`.
     may_lack_commands: bool,
+    /// How much of the client's stream the server had received when it last sent a reply to no open command.
+    stray_reply_ack: Option<i64>,
     reply_mode: ReplyMode,
     /// The client has subscribed in RESP 2, and so can run no command that returns a list.
     is_subscribed: bool,
@@ -248,7 +250,9 @@ impl RedisParser {
         if self.open.is_empty() {
             self.may_lack_commands = false;
         }
-        if !self.expects_reply(&name, words) || self.may_lack_commands {
+        // A command whose end the capture missed is whole only when the next one shows the gap.
+        let may_be_answered = Some(command.request.bytes.end) <= self.stray_reply_ack;
+        if !self.expects_reply(&name, words) || self.may_lack_commands || may_be_answered {
             self.report_without_reply(command, Outcome::Unknown, parsed);
             return;
         }
@@ -349,6 +353,9 @@ impl RedisParser {
         cx.events.add_message(RedisMessage { role, len: message.len, command_link }, &message.kept);
         cx.events.add_answer(command_link, message.extent.last.frame);
 
+        if role == Role::Reply && self.open.is_empty() {
+            self.stray_reply_ack = message.ack();
+        }
         if command_link.is_some() {
             self.on_reply(message.extent, is_confirmation, error, outcome, cx, parsed);
         } else if role == Role::Reply && self.replies_to_skip > 0 {
@@ -424,13 +431,13 @@ impl RedisParser {
             QueryError { code: code.to_string(), name: None, class }
         });
         let query = RawQuery {
-            protocol: AppProtocol::Redis,
             command: name,
             error,
             outcome,
             is_blocking: command.is_some_and(|command| command.is_blocking),
             pipelined: pipelined as u32,
             turn,
+            ..RawQuery::new(AppProtocol::Redis)
         };
         self.reporter.report(Box::new(query), parsed);
     }

@@ -26,6 +26,36 @@ fn ask(tcp: &mut TcpBuilder, request: impl AsRef<[u8]>, server_ms: f64, answer: 
     tcp.send(Client, request).wait_ms(RTT_MS + server_ms).send(Server, answer).wait_ms(1.0);
 }
 
+/// Goes on from `start` with a `long` request and answer, of which the capture misses each segment in turn, and then
+/// with a `short` one three times.
+pub(crate) fn check_each_missed_segment(start: &TcpBuilder, long: [&[u8]; 2], short: [&[u8]; 2]) {
+    let segments_of = |(from, bytes): (Peer, &[u8])| -> Vec<_> {
+        bytes.chunks(MSS).map(|segment| (from, segment.to_vec())).collect()
+    };
+    let segments: Vec<_> = [Client, Server].into_iter().zip(long).flat_map(segments_of).collect();
+    for missed in 0..segments.len() {
+        let mut tcp = start.clone();
+        for (index, (from, segment)) in segments.iter().enumerate() {
+            tcp.wait_ms(RTT_MS / 4.0);
+            if index == missed {
+                tcp.send_uncaptured(*from, segment);
+            } else {
+                tcp.send(*from, segment);
+            }
+        }
+        for server_ms in [3.0, 7.0, 9.0] {
+            tcp.ack(Client).wait_ms(1000.0);
+            ask(&mut tcp, short[0], server_ms, short[1]);
+        }
+        let report = tcp.wait_ms(5000.0).close().report();
+        let turns = items(&report["queries"]).iter().chain(items(&report["http"]));
+        let latencies: Vec<_> = turns.map(|turn| turn["latency_ms"].as_f64().map(f64::round)).collect();
+        let shown = format!("without segment {missed}: {latencies:?}");
+        assert!(latencies.ends_with(&[Some(43.0), Some(47.0), Some(49.0)]), "{shown}");
+        assert!(problems(&report).iter().all(|&kind| kind == "capture_gap"), "{shown}");
+    }
+}
+
 /// Each query's command and outcome, with its error code if it has one.
 fn queries(report: &Value) -> Vec<String> {
     let describe = |query: &Value| {

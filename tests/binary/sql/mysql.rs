@@ -191,6 +191,12 @@ fn a_capture_may_start_anywhere_and_miss_rows() {
 }
 
 #[test]
+fn whichever_segment_is_missed_later_queries_keep_their_own_answers() {
+    let long = query(&format!("SELECT '{}'", "x".repeat(2 * MSS)));
+    check_each_missed_segment(&logged_in(), [&long, &rows(60, true)], [&query("SELECT b"), &rows(1, true)]);
+}
+
+#[test]
 fn an_answer_whose_last_packet_is_cut_after_its_header_is_not_unanswered() {
     let mut tcp = logged_in();
     let result = rows(1, true);
@@ -208,6 +214,22 @@ fn compressed(sequence: u8, content: &[u8]) -> Vec<u8> {
     let mut frame = packets(sequence, &[&encoder.finish().unwrap()]);
     frame.splice(4..4, (content.len() as u32).to_le_bytes().into_iter().take(3));
     frame
+}
+
+#[test]
+fn compression_whose_login_was_missed_is_unread_and_no_failure() {
+    // The frame's header has a byte where a command's code would be, and that byte depends on the length.
+    for len in 251..=256 {
+        let mut tcp = greeted(PORT);
+        tcp.send_uncaptured(Client, login(40)).wait_ms(RTT_MS).send(Server, packets(2, &[OK]));
+        let request = compressed(0, &query(&format!("SELECT {}", "a".repeat(len - 7))));
+        for server_ms in [5.0, 5.0, 900.0] {
+            ask(&mut tcp, &request, server_ms, compressed(1, &rows(3, true)));
+        }
+        let report = tcp.ack(Client).wait_ms(5000.0).close().report();
+        assert_eq!(problems(&report), ["capture_gap", "slow_server"], "{len}: {:?}", queries(&report));
+        assert_eq!(values_of(&report["unchecked"][0], "what protocol"), json!(["outcomes", "MySQL"]));
+    }
 }
 
 #[test]

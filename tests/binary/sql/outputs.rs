@@ -87,8 +87,11 @@ fn statements_sum_up_their_queries() {
         items(&report["statements"]).iter().find(|statement| statement["command"] == command).unwrap();
     assert_eq!(values_of(statement, "protocol count failed"), json!(["postgresql", 4, 1]));
     let queries = items(&report["queries"]).iter().filter(|query| query["command"] == command);
-    let total_ms: f64 = queries.filter_map(|query| query["latency_ms"].as_f64()).sum();
-    assert!((number(&statement["total_ms"]) - total_ms).abs() < 0.01);
+    // The runs were in one pipeline, so the client waited little longer than for the slowest.
+    let slowest_ms = queries.filter_map(|query| query["latency_ms"].as_f64()).fold(0.0, f64::max);
+    let total_ms = number(&statement["total_ms"]);
+    assert!((slowest_ms..1.2 * slowest_ms).contains(&total_ms));
+    let total = format!("{:.0} µs", total_ms * 1000.0);
     let totals: Vec<_> =
         items(&report["statements"]).iter().map(|statement| number(&statement["total_ms"])).collect();
     assert!(totals.is_sorted_by(|a, b| a >= b));
@@ -96,11 +99,8 @@ fn statements_sum_up_their_queries() {
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("page.html");
     let text = output("psycopg_pipeline", "analyze", &["--html", page.to_str().unwrap()]);
-    assert_contains(
-        &with_single_spaces(&text),
-        &["Statements 5", &format!("{command} 4 1 {total_ms:.2} ms")],
-    );
-    assert_contains(&fs::read_to_string(page).unwrap(), &["Statements", &format!("{total_ms:.2} ms")]);
+    assert_contains(&with_single_spaces(&text), &["Statements 5", &format!("{command} 4 1 {total}")]);
+    assert_contains(&fs::read_to_string(page).unwrap(), &["Statements", &total]);
     assert_contains(
         &output("psycopg_pipeline", "analyze", &["--table", "statements"]),
         &[&format!("\"{command}\",4,1,")],

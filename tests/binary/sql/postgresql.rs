@@ -275,6 +275,56 @@ fn a_gap_spoils_only_the_query_that_it_hides() {
 }
 
 #[test]
+fn whichever_segment_is_missed_later_queries_keep_their_own_answers() {
+    let long = format!("SELECT '{}'", "x".repeat(2 * MSS));
+    let simple = query(&long);
+    let in_steps = [extended(&long), messages(&["S"])].concat();
+    for (request, answer) in
+        [(simple, rows(2 * MSS + 200)), (in_steps, [messages(&["1", "2"]), done()].concat())]
+    {
+        check_each_missed_segment(&logged_in(), [&request, &answer], [&query("SELECT b"), &done()]);
+    }
+}
+
+/// Each statement with its total in milliseconds.
+fn totals(report: &Value) -> Vec<String> {
+    let describe = |statement: &Value| {
+        format!("{} {:.0}", statement["command"].as_str().unwrap(), number(&statement["total_ms"]))
+    };
+    items(&report["statements"]).iter().map(describe).collect()
+}
+
+#[test]
+fn a_drivers_begin_is_not_blamed_for_the_statement_after_it() {
+    let mut tcp = logged_in();
+    let request = [extended("BEGIN"), extended("UPDATE t SET a = 1"), messages(&["S"])].concat();
+    ask(&mut tcp, request, 900.0, messages(&["1", "2", "CBEGIN\0", "1", "2", "CUPDATE 1\0", "ZT"]));
+    let report = tcp.report();
+    assert_eq!(rows_of(&report["findings"], "kind count"), json!([["slow_server", 1]]));
+    assert_contains(report["findings"][0]["text"].as_str().unwrap(), &["UPDATE t SET a = ?", "900 ms"]);
+    assert_eq!(totals(&report), ["UPDATE t SET a = ? 940", "LOGIN 40", "BEGIN 0"]);
+}
+
+#[test]
+fn a_statements_total_is_the_time_that_its_client_waited() {
+    let mut tcp = logged_in();
+    let batch = [[extended("SELECT a"), extended("SELECT b")].concat().repeat(10), messages(&["S"])].concat();
+    let answers = [messages(&["1", "2", "CSELECT 1\0"]).repeat(20), messages(&["ZI"])].concat();
+    ask(&mut tcp, &batch, 10.0, &answers);
+    ask(&mut tcp, &batch, 20.0, &answers);
+    tcp.send(Client, query("LOCK t")).wait_ms(RTT_MS).ack(Server).wait_ms(4960.0).close();
+    assert_eq!(totals(&tcp.report()), ["LOCK t 5000", "SELECT a 110", "SELECT b 110", "LOGIN 40"]);
+}
+
+#[test]
+fn an_unknown_column_in_double_quotes_may_be_a_value() {
+    let mut tcp = logged_in();
+    let refusal = [error("ERROR", "42703"), messages(&["ZI"])].concat();
+    ask(&mut tcp, query(r#"SELECT md5("hunter2")"#), 0.0, refusal);
+    assert_eq!(queries(&tcp.report())[1], "SELECT md5( … error 42703");
+}
+
+#[test]
 fn a_snap_length_hides_outcomes_and_not_slowness() {
     let mut tcp = logged_in();
     let columns = "a, ".repeat(40);

@@ -40,14 +40,23 @@ pub(super) struct Lexer<'a> {
     syntax: Syntax,
     /// It is inside one of MySQL's comments that hold code, such as `/*!40101 SET NAMES utf8 */`.
     is_in_code_comment: bool,
+    /// The latest token was a string such as `E'a'`. A string right after it goes on by its rules.
+    is_after_escape_string: bool,
     /// The text ended inside quotes.
     pub has_open_quote: bool,
-    /// A word touched the end of a string, as in `'O'Brien'`, so that quote may have been meant as data.
+    /// A word touched the end of a string, as in `'O'Brien'`, so that quote may have been meant as data. Or the
+    /// text has a quotation mark that is none to SQL, so that data stands unquoted.
     pub has_stray_quote: bool,
 }
 
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$') || !byte.is_ascii()
+}
+
+/// Whether `word` has one of the marks that a word processor puts in place of a quote.
+fn has_typographic_quote(word: &[u8]) -> bool {
+    const MARKS: [char; 9] = ['‘', '’', '‚', '“', '”', '„', '«', '»', '´'];
+    !word.is_ascii() && String::from_utf8_lossy(word).contains(MARKS)
 }
 
 fn len_while(bytes: &[u8], is_part: impl Fn(u8) -> bool) -> usize {
@@ -67,11 +76,23 @@ fn number_len(bytes: &[u8]) -> usize {
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a [u8], syntax: Syntax) -> Lexer<'a> {
-        Lexer { rest: text, syntax, is_in_code_comment: false, has_open_quote: false, has_stray_quote: false }
+        Lexer {
+            rest: text,
+            syntax,
+            is_in_code_comment: false,
+            is_after_escape_string: false,
+            has_open_quote: false,
+            has_stray_quote: false,
+        }
     }
 
     pub(super) fn peek(&self) -> Option<Token<'a>> {
         { *self }.next()
+    }
+
+    /// How many bytes follow the latest token.
+    pub(super) fn rest_len(&self) -> usize {
+        self.rest.len()
     }
 
     /// Reads the next token if it is `symbol`.
@@ -161,14 +182,20 @@ impl<'a> Lexer<'a> {
     fn word_or_prefixed_string(&mut self) -> (Kind, usize) {
         let len = len_while(self.rest, is_word_byte);
         match self.rest.split_at(len) {
-            (b"e" | b"E", [b'\'', ..]) => (Kind::Value, self.quoted_len(len, true)),
+            (b"e" | b"E", [b'\'', ..]) => {
+                self.is_after_escape_string = true;
+                (Kind::Value, self.quoted_len(len, true))
+            }
             (b"u" | b"U", [b'&', b'\'', ..]) if !self.is_mysql() => {
                 (Kind::Value, self.quoted_len(len + 1, false))
             }
             (b"b" | b"B" | b"n" | b"N" | b"x" | b"X" | [b'_', ..], [b'\'', ..]) => {
                 (Kind::Value, self.quoted_len(len, self.syntax.has_backslash_escapes))
             }
-            _ => (Kind::Word, len),
+            (word, _) => {
+                self.has_stray_quote |= has_typographic_quote(word);
+                (Kind::Word, len)
+            }
         }
     }
 }
@@ -183,13 +210,18 @@ impl<'a> Iterator for Lexer<'a> {
             is_spaced = true;
         }
         let has_escapes = self.syntax.has_backslash_escapes;
+        self.is_after_escape_string &= self.rest.starts_with(b"'");
         let (kind, len) = match *self.rest {
             [] => return None,
-            [b'\'', ..] => (Kind::Value, self.quoted_len(0, has_escapes)),
+            [b'\'', ..] => (Kind::Value, self.quoted_len(0, has_escapes || self.is_after_escape_string)),
             // Under ANSI_QUOTES it is a name, but the wire does not show that mode.
             [b'"', ..] if self.is_mysql() => (Kind::Value, self.quoted_len(0, has_escapes)),
             [b'"', ..] => (Kind::QuotedName, self.quoted_len(0, false)),
             [b'`', ..] if self.is_mysql() => (Kind::QuotedName, self.quoted_len(0, false)),
+            [b'`', ..] => {
+                self.has_stray_quote = true;
+                (Kind::Symbol, 1)
+            }
             [b'?', ..] if self.is_mysql() => (Kind::Value, 1),
             [b'0'..=b'9', ..] | [b'.' | b'$', b'0'..=b'9', ..] => (Kind::Value, number_len(self.rest)),
             [b'$', ..] => match self.dollar_quoted_len() {

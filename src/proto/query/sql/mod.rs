@@ -1,7 +1,7 @@
 //! Hides the literals of an SQL statement, so that reports hold no data and can group its executions.
 //!
 //! Text that is not well-formed is cut short, because its data may lie outside its quotes. What fools it: a value with
-//! no quotes at all looks like a name, and is hidden only beside a word such as `password`.
+//! no quotes at all looks like a name, and is hidden only beside a word such as `password`, or as a setting's value.
 
 mod lexer;
 #[cfg(test)]
@@ -39,7 +39,7 @@ const ACCOUNT_VERBS: &[&str] = &["CREATE", "ALTER", "GRANT", "SET", "CHANGE", "S
 /// After one of these, such a statement is about data, and `password` is only a column.
 const DATA_OBJECTS: &[&str] = &["TABLE", "INDEX", "VIEW", "FUNCTION", "PROCEDURE", "TRIGGER"];
 /// How the names of secrets end.
-const SECRET_ENDINGS: &[&str] = &["password", "passwd", "pwd", "secret", "token"];
+const SECRET_ENDINGS: &[&str] = &["password", "passwd", "pwd", "secret", "token", "api_key", "apikey"];
 /// After one of these, a sign belongs to the number that follows it.
 const WORDS_BEFORE_OPERANDS: &[&str] =
     &["SELECT", "WHERE", "AND", "OR", "NOT", "BETWEEN", "WHEN", "THEN", "ELSE", "LIMIT", "DEFAULT", "TO"];
@@ -117,6 +117,24 @@ impl Sql<'_> {
     }
 }
 
+/// Cuts a `statement` whose literals are hidden before its first name in double quotes that could be a value.
+///
+/// PostgreSQL takes `"hunter2"` for a column, so a statement that names an unknown column may hold a value that way.
+pub(crate) fn cut_at_quoted_column(statement: &str) -> Option<String> {
+    let mut lexer = Lexer::new(statement.as_bytes(), Syntax::POSTGRESQL);
+    let mut previous = lexer.next()?;
+    while let Some(token) = lexer.next() {
+        let is_table = previous.is_any(&["FROM", "JOIN", "INTO", "UPDATE", "AS"]);
+        let is_qualified = previous.is_symbol(b'.') || lexer.peek().is_some_and(|next| next.is_symbol(b'.'));
+        if token.kind == Kind::QuotedName && !is_table && !is_qualified {
+            let start = statement.len() - lexer.rest_len() - token.text.len();
+            return Some(format!("{} {CUT_MARK}", statement.get(..start)?.trim_end()));
+        }
+        previous = token;
+    }
+    None
+}
+
 /// What a [`Writer`] knows of the statement that it is in. A text may hold several.
 #[derive(Default)]
 struct Clause<'a> {
@@ -124,8 +142,10 @@ struct Clause<'a> {
     previous: Option<Token<'a>>,
     /// A word such as PASSWORD would be followed by one.
     may_set_password: bool,
-    /// A name such as `password` is being compared or assigned to.
-    is_after_secret_name: bool,
+    /// The statement changes a setting, and has come to its SET.
+    is_setting: bool,
+    /// A setting, or a name such as `password`, is being assigned to or compared.
+    is_before_value: bool,
     /// How many parentheses are open.
     depth: usize,
     /// The depth at which the rows after VALUES lie, while the first is being written.
@@ -182,10 +202,11 @@ impl<'a> Writer<'a> {
         if self.is_sign(token) {
             self.lexer.next();
             token.kind = Kind::Value;
-        } else if self.is_constant(token) || self.is_unquoted_secret(token) {
+        } else if self.is_constant(token) || self.is_value_like_a_name(token) {
             token.kind = Kind::Value;
         }
-        if matches!(token.text.last(), Some(b'\'' | b'"' | b'`' | b'$')) || self.lexer.has_open_quote {
+        let ends_in_quote = matches!(token.text.last(), Some(b'\'' | b'"' | b'`' | b'$'));
+        if ends_in_quote || self.lexer.has_open_quote || self.lexer.has_stray_quote {
             self.len_before_quotes.get_or_insert(self.out.len());
         }
         let previous = self.clause.previous.replace(token);
@@ -200,7 +221,13 @@ impl<'a> Writer<'a> {
             Kind::Value => self.out.push('?'),
             _ => self.out.push_str(&String::from_utf8_lossy(token.text)),
         }
-        self.clause.is_after_secret_name = token.is_symbol(b'=') && previous.is_some_and(is_secret_name);
+        let may_be_setting = self.clause.verb.is_some_and(|verb| verb.is_any(&["SET", "ALTER"]));
+        self.clause.is_setting |= may_be_setting && token.is_any(&["SET"]);
+        self.clause.is_before_value = if self.clause.is_setting {
+            token.is_symbol(b'=') || token.is_any(&["TO"])
+        } else {
+            token.is_symbol(b'=') && previous.is_some_and(is_secret_name)
+        };
         if token.kind == Kind::Symbol {
             self.on_symbol(token.text[0], previous);
         }
@@ -306,11 +333,20 @@ impl<'a> Writer<'a> {
         token.is_any(&["NULL", "TRUE", "FALSE"]) && self.clause.previous.is_some_and(starts_operand)
     }
 
-    /// Whether `token` looks like a name, but stands where a secret would, as in `password = "hunter2"`.
-    fn is_unquoted_secret(&self, token: Token) -> bool {
-        let is_name = matches!(token.kind, Kind::Word | Kind::QuotedName);
+    /// Whether `token` looks like a name, but stands where a value would, as in `password = "hunter2"`,
+    /// `SET app.key TO hunter2` or `VALUES ("hunter2")`.
+    fn is_value_like_a_name(&self, token: Token) -> bool {
+        let stands_for_value = match token.kind {
+            Kind::Word => self.clause.is_before_value,
+            Kind::QuotedName => {
+                let is_cast =
+                    self.clause.previous.is_some_and(|previous| matches!(previous.text, b":" | b"."));
+                self.clause.is_before_value || (self.clause.rows_depth.is_some() && !is_cast)
+            }
+            Kind::Value | Kind::Symbol => false,
+        };
         let is_function_or_table = |next: Token| next.is_symbol(b'(') || next.is_symbol(b'.');
-        self.clause.is_after_secret_name && is_name && !self.lexer.peek().is_some_and(is_function_or_table)
+        stands_for_value && !self.lexer.peek().is_some_and(is_function_or_table)
     }
 
     /// Whether `token` is the keyword after which a statement gives an account's password.

@@ -101,7 +101,7 @@ fn passwords_stay_hidden_however_they_are_quoted() {
             ("ALTER ROLE a WITH PASSWORD 'hunter2' VALID UNTIL 'x'", "ALTER ROLE a WITH PASSWORD ?"),
             ("CREATE USER a PASSWORD \"hunter2\"", "CREATE USER a PASSWORD ?"),
             ("CREATE USER 'a'@'%' IDENTIFIED BY hunter2", "CREATE USER ?@? IDENTIFIED ?"),
-            ("SELECT 1; SET PASSWORD FOR a = `hunter2`", "SELECT ?; SET PASSWORD ?"),
+            ("SELECT 1; SET PASSWORD FOR a = hunter2", "SELECT ?; SET PASSWORD ?"),
             ("CHANGE MASTER TO MASTER_PASSWORD=hunter2", "CHANGE MASTER TO MASTER_PASSWORD ?"),
             (
                 "SELECT a WHERE api_token = hunter2 OR pwd = \"hunter2\"",
@@ -112,11 +112,32 @@ fn passwords_stay_hidden_however_they_are_quoted() {
             ("SELECT a IN ('dogs' ') AND p = ') hunter2'", "SELECT a IN ( …"),
             ("hunter2", "(unknown statement)"),
             ("SELECT 1; hunter2", "SELECT ? …"),
+            ("INSERT INTO u VALUES (\"bob\", md5(\"hunter2\"))", "INSERT INTO u VALUES (?, md5(?))"),
+            ("SET app.licence TO hunter2", "SET app.licence TO ?"),
+            ("ALTER DATABASE d SET app.salt = \"hunter2\"", "ALTER DATABASE d SET app.salt = ?"),
+            ("SELECT a WHERE p = ‘hunter2 hunter2’", "SELECT a WHERE p = …"),
+            ("SELECT a WHERE p=“hunter2”", "SELECT a WHERE p= …"),
+            ("SELECT E'a'\n'b\\' hunter2 \\'', c", "SELECT ?, c"),
             // Near misses: a column of that name.
             ("CREATE TABLE u (password text NOT NULL)", "CREATE TABLE u (password text NOT NULL)"),
             ("UPDATE u SET password = crypt('a'), b = 1", "UPDATE u SET password = crypt(?), b = ?"),
         ],
     );
+}
+
+#[test]
+fn values_in_the_quotes_of_names_are_cut_off() {
+    check(
+        &[Syntax::POSTGRESQL],
+        &[
+            ("SELECT a WHERE p = `hunter2`", "SELECT a WHERE p = …"),
+            (r#"INSERT INTO "t" ("a") VALUES ($1::"s"."e")"#, r#"INSERT INTO "t" ("a") VALUES (?::"s"."e")"#),
+        ],
+    );
+    check(&[Syntax::MYSQL], &[("SET PASSWORD FOR a = `hunter2`", "SET PASSWORD ?")]);
+    let cut = cut_at_quoted_column(r#"SELECT "u"."a" FROM "u" WHERE b = md5("hunter2")"#);
+    assert_eq!(cut.as_deref(), Some(r#"SELECT "u"."a" FROM "u" WHERE b = md5( …"#));
+    assert_eq!(cut_at_quoted_column(r#"SELECT "u"."a", b FROM "u""#), None);
 }
 
 #[test]
