@@ -22,6 +22,18 @@ pub(crate) enum Cargo {
     TimedTest,
 }
 
+/// How near the receiver is to the capture point, which decides who can have dropped a packet after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Nearness {
+    /// A network lies between them, for all that is known.
+    #[default]
+    Distant,
+    /// No router does, and the capture may have been taken on either host.
+    SameLink,
+    /// The capture was taken on the receiver's host.
+    SameHost,
+}
+
 /// The interarrival jitter of RFC 3550 section 6.4.1: a running mean of how much one packet's time on the path
 /// differs from the next one's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,6 +90,7 @@ pub struct Delivery {
     pub lost_after: EventCount,
     /// The receiver said what it got. Otherwise nothing is known of the path after the capture point.
     pub is_confirmed: bool,
+    pub(crate) receiver: Nearness,
     /// Where the receiver said what it got, the packets that its reports did not cover.
     pub(crate) unreported: u64,
     /// The probes that drew no echo, where the capture does not show whether they or their echoes were dropped.
@@ -88,7 +101,7 @@ pub struct Delivery {
     pub missed: EventCount,
     /// The time from the first loss to the last.
     pub(crate) loss_span: Option<TimeSpan>,
-    /// The most packets in a row that were lost before the capture point, or 0 if that is not known.
+    /// The most packets in a row that were lost, or 0 if that is not known.
     pub(crate) longest_run: u64,
     /// The packets that a later one overtook before the capture point.
     pub out_of_order: EventCount,

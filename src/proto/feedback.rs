@@ -6,6 +6,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::DatagramContext;
+use super::delivery::Nearness;
 use crate::flow::{Pair, Side};
 
 /// A stream of numbered packets, by the name that feedback gives it.
@@ -25,7 +26,10 @@ pub(crate) enum Feedback {
     /// RTCP's report block: the packets that the receiver lacks, up to the highest number that it has.
     Received { highest: u16, lost: i32 },
     /// The result of an iperf3 test: the same, once and for all.
-    Result { highest: i64, lost: i64 },
+    Result { highest: i64, lost: i64, receiver: Nearness },
+    /// An iperf3 sender's count, where the receiver's ends long before it. A result has only the gaps up to the
+    /// receiver's highest number.
+    CutOff { highest: i64, sent: i64, receiver: Nearness },
     /// Echo's tally: a bit for each probe from `first` on, which is set if it arrived.
     Tally { first: u32, arrived: Vec<u8> },
 }

@@ -1,9 +1,11 @@
-//! Packets reached the capturing host, and its TCP never saw them. A capture sees a packet before the firewall does.
+//! Packets reached the capturing host, and its TCP or its program never saw them. A capture sees a packet before the
+//! firewall does.
 
 use super::prelude::*;
 use crate::findings::connection_attempt::ConnectionAttempt;
 use crate::metrics::Limit;
 use crate::metrics::flow::TransportProtocol;
+use crate::proto::delivery::Delivery;
 use crate::tcp::Drops;
 
 pub(super) static KIND: FindingKind = FindingKind {
@@ -67,6 +69,33 @@ fn add_data(direction: FlowDirection, drops: &Drops, is_cut_off: bool, cases: &m
                  them. {result}. The network is not at fault."
             ),
             advice,
+        }
+    });
+}
+
+/// Reports the numbered datagrams that the capture has and their receiver says it lacks.
+pub(super) fn add_datagrams(
+    direction: FlowDirection,
+    delivery: &Delivery,
+    severity: Severity,
+    cases: &mut Cases,
+) {
+    let dropped = &delivery.lost_after;
+    let mut case =
+        Case { severity, magnitude: dropped.count, ..direction.case_within(&KIND, &dropped.frames, None) };
+    if !direction.is_from_client() {
+        case.server = None;
+    }
+    cases.add(case, |figures| {
+        let count = figures.count("dropped", dropped.count);
+        let sent = figures.counted("sent", delivery.sent, delivery.noun);
+        let share = figures.share("loss", delivery.share(dropped.count));
+        Wording {
+            text: format!(
+                "{count} of {sent} ({share}) {direction} reached the host where the capture was taken, and the \
+                 program there never saw them. The network is not at fault."
+            ),
+            advice: UDP_ADVICE,
         }
     });
 }

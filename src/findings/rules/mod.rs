@@ -10,6 +10,7 @@ mod bufferbloat;
 mod capture_duplicates;
 mod capture_gap;
 mod checksum_offload;
+mod clock_offset;
 mod clock_step;
 mod connection_refused;
 mod connection_reset;
@@ -193,6 +194,7 @@ register_rules! {
     dns_slow::DnsSlow,
     dns_search_list::DnsSearchList,
     ntp_failure::NtpFailure,
+    clock_offset::ClockOffset,
     tls_alert::TlsAlert,
     tls_failure::TlsFailure,
     connection_reset::ConnectionReset,

@@ -5,10 +5,10 @@
 
 use super::Iperf3Message;
 use super::header::{Header, is_greeting};
-use crate::base::units::{Moment, TimeDelta, Timestamp};
+use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::flow::{Pair, Side};
 use crate::proto::AppProtocol;
-use crate::proto::delivery::{Cargo, Delivery};
+use crate::proto::delivery::{Cargo, Delivery, Nearness};
 use crate::proto::feedback::Feedback;
 use crate::proto::numbering::{Arrival, Arrivals, JitterMeter, Reports, Sequence};
 use crate::proto::parser::{Datagram, DatagramContext, DatagramParser, DatagramPart, DatagramRole, Parsed};
@@ -105,12 +105,45 @@ impl Stream {
     }
 }
 
+/// The last packets of a test, of which the receiver got none.
+#[derive(Clone, Copy)]
+struct LostTail {
+    /// The counter of the last packet that it got, and of the last that was sent.
+    received: i64,
+    sent: i64,
+    /// The frame with the results that show it.
+    frame: FrameNo,
+}
+
+impl LostTail {
+    /// Adds it to a `delivery` that has the counts of `sequence`, if the capture has any of the test's packets.
+    fn add_to(self, delivery: &mut Delivery, sequence: Option<&Sequence>) {
+        let seen = sequence.map_or(0, Sequence::highest);
+        if seen > self.sent {
+            return;
+        }
+        delivery.sent += self.sent.abs_diff(seen);
+        delivery.lost_before.add(self.sent.abs_diff(seen.max(self.received)), [self.frame]);
+        if let Some(sequence) = sequence.filter(|_| seen > self.received) {
+            let gaps = sequence.missing_up_to(seen).saturating_sub(sequence.missing_up_to(self.received));
+            let passed = seen.abs_diff(self.received.max(sequence.lowest() - 1)).saturating_sub(gaps);
+            delivery.lost_after.add(passed, [self.frame]);
+        }
+        delivery.longest_run = delivery.longest_run.max(self.sent.abs_diff(self.received));
+        delivery.loss_span = None;
+        delivery.is_confirmed = true;
+    }
+}
+
 #[derive(Clone, Default)]
 struct Iperf3Parser {
     /// The side that sent the first greeting.
     greeter: Option<Side>,
     streams: Pair<Option<Box<Stream>>>,
     arrivals: Pair<Arrivals>,
+    /// For each sender, what the control connection has shown.
+    lost_tails: Pair<Option<LostTail>>,
+    receivers: Pair<Nearness>,
     /// The length of a large datagram that was no batch, so that others of that length need not be searched.
     unbatched_len: usize,
 }
@@ -159,6 +192,12 @@ impl DatagramParser for Iperf3Parser {
         let is_on_port = cx.ends.0.iter().any(|end| end.port() == PORT);
         if is_greeting(datagram.payload, datagram.wire_len) {
             self.on_greeting(datagram.from, is_on_port, parsed);
+            // The path may drop every packet of the test, and the results then tell of it.
+            if self.greeter == Some(!datagram.from) {
+                for sender in Side::BOTH {
+                    cx.listen(sender, cx.ends[datagram.from].port().into());
+                }
+            }
         } else if let Some(header) = Header::parse(datagram.payload) {
             if counts {
                 if let (Some(client), None) = (self.greeter, &self.streams[datagram.from]) {
@@ -185,19 +224,40 @@ impl DatagramParser for Iperf3Parser {
     }
 
     fn on_feedback(&mut self, sender: Side, _id: u32, feedback: &Feedback, at: Moment) {
-        if let (Some(stream), &Feedback::Result { highest, lost }) = (&mut self.streams[sender], feedback) {
-            stream.reports.on_result(highest, lost, at, &stream.sequence);
+        match *feedback {
+            Feedback::Result { highest, lost, receiver } => {
+                self.receivers[sender] = receiver;
+                if let Some(stream) = &mut self.streams[sender] {
+                    stream.reports.on_result(highest, lost, at, &stream.sequence);
+                }
+            }
+            Feedback::CutOff { highest, sent, receiver } => {
+                self.receivers[sender] = receiver;
+                self.lost_tails[sender] = Some(LostTail { received: highest, sent, frame: at.frame });
+            }
+            _ => {}
         }
     }
 
     fn delivery(&self, from: Side) -> Option<Delivery> {
-        let stream = self.streams[from].as_ref()?;
-        let mut delivery = stream.sequence.delivery();
-        stream.reports.correct(&mut delivery, &stream.sequence);
+        let stream = self.streams[from].as_deref();
+        let lost_tail = self.lost_tails[from];
+        if stream.is_none() && lost_tail.is_none() {
+            return None;
+        }
+        let mut delivery = Delivery::default();
+        if let Some(stream) = stream {
+            delivery = stream.sequence.delivery();
+            stream.reports.correct(&mut delivery, &stream.sequence);
+            delivery.jitter = stream.jitter.jitter();
+        }
+        if let Some(tail) = lost_tail {
+            tail.add_to(&mut delivery, stream.map(|stream| &stream.sequence));
+        }
         Some(Delivery {
             noun: "iperf3 packet",
             cargo: Cargo::TimedTest,
-            jitter: stream.jitter.jitter(),
+            receiver: self.receivers[from],
             ..delivery
         })
     }

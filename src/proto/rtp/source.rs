@@ -10,8 +10,6 @@ use crate::proto::numbering::{Arrival, Reports, Sequence};
 /// A source is RTP once this many packets have each had the number after the one before. Random bytes repeat an SSRC
 /// with the next number once in 2^48.
 const STEPS_TO_PROVE_FLOW: u8 = 3;
-/// In a flow that is known to be RTP, one such step tells a source from a damaged packet (RFC 3550 appendix A.1).
-const STEPS_TO_PROVE_SOURCE: u8 = 1;
 /// A timestamp that rises by one is another counter. The shortest packets of real sound hold six samples.
 const LEAST_TIMESTAMP_STEP: u32 = 2;
 /// No clock of sound or pictures runs faster, in ticks a second.
@@ -52,6 +50,8 @@ pub(super) struct Source {
     largest_frame: u32,
     /// How many packets had the number after the highest.
     steps: u8,
+    /// A later packet has had a higher number and a timestamp to match, as no damaged packet's SSRC would.
+    has_advanced: bool,
     /// The timestamp has moved as a clock's does.
     has_clock: bool,
     jump: Option<Jump>,
@@ -69,6 +69,7 @@ impl Source {
             frame_packets: 1,
             largest_frame: 1,
             steps: 0,
+            has_advanced: false,
             has_clock: false,
             jump: None,
             clocks: vec![PayloadClock::new(header.payload_type, header.sequence, header.timestamp, at)],
@@ -83,7 +84,7 @@ impl Source {
 
     /// Whether it is more than a stray packet.
     pub(super) fn is_proven(&self) -> bool {
-        self.steps >= STEPS_TO_PROVE_SOURCE
+        self.has_advanced
     }
 
     /// When it last advanced.
@@ -104,6 +105,8 @@ impl Source {
             return;
         }
         let number = self.extend(header.sequence);
+        self.has_advanced = self.has_advanced
+            || (number > self.sequence.highest() && self.is_timestamp_near(header.timestamp, at));
         if number == self.sequence.highest() + 1 {
             self.jump = None;
             self.count_step(header, at);
@@ -202,7 +205,7 @@ impl Source {
                 let highest = self.extend(highest);
                 self.reports.get_or_insert_default().on_received(highest, lost.into(), at, &self.sequence);
             }
-            Feedback::Result { .. } | Feedback::Tally { .. } => {}
+            Feedback::Result { .. } | Feedback::CutOff { .. } | Feedback::Tally { .. } => {}
         }
     }
 

@@ -193,7 +193,7 @@ impl PathRtt {
 
     /// Whether nothing that drops packets lies between the capture point and `host`: its packets have crossed no
     /// router, and it answers as quickly as a kernel can.
-    pub(super) fn is_adjacent(&self, host: Side) -> bool {
+    pub(crate) fn is_adjacent(&self, host: Side) -> bool {
         let is_unrouted = self.ttls[host].is_some_and(|ttl| INITIAL_TTLS.contains(&ttl));
         is_unrouted && self.legs[host].at_most().is_some_and(|leg| leg < OWN_HOST_LEG)
     }

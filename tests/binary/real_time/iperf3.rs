@@ -74,3 +74,51 @@ fn a_datagram_that_lacks_a_fragment_is_lost_unless_the_capture_keeps_only_first_
     assert_counts(&report(|counter| counter != 30), [50, 1, 0, 0]);
     assert_counts(&report(|_| false), [50, 0, 0, 0]);
 }
+
+/// A test of 300 packets in 3 s, captured beside its client, which sends unless it `is_reverse`. The capture has the
+/// packets up to `captured`, and the receiver reports its `highest` counter and how many it `lost` below that.
+fn whole_test(is_reverse: bool, captured: u32, [highest, lost]: [u32; 2]) -> Value {
+    let message = |json: String| [&(json.len() as u32).to_be_bytes(), json.as_bytes()].concat();
+    let results = |packets: u32, errors: u32| {
+        message(format!(r#"{{"streams":[{{"errors":{errors},"packets":{packets},"end_time":3.0}}]}}"#))
+    };
+    let mut all_results = [results(300, 0), results(highest, lost)];
+    let mut ends = [SENDER, RECEIVER];
+    if is_reverse {
+        all_results.reverse();
+        ends.reverse();
+    }
+    let mut control = TcpBuilder::between("192.0.2.1:50000", RECEIVER);
+    control.handshake();
+    control.send(Client, message(format!(r#"{{"udp":true,"omit":0,"parallel":1,"reverse":{is_reverse}}}"#)));
+    control.wait_ms(RTT_MS).send(Server, [10]).ack(Client).wait_ms(3100.0);
+    control.send(Client, [4]).wait_ms(RTT_MS).send(Server, [13]);
+    control.send(Client, &all_results[0]).wait_ms(RTT_MS).send(Server, &all_results[1]).ack(Client).close();
+
+    let greeting = capture_of([(85.0, b"9876".to_vec())]);
+    let reply = between(RECEIVER, SENDER, [(125.0, b"6789".to_vec())]);
+    let packets = (1..=captured).map(|counter| datagram(counter, 100));
+    let data = between(ends[0], ends[1], packets.map(|(time, payload)| (time + 130.0, payload)));
+    TestCapture::merged(&[&control.capture, &greeting, &reply, &data]).report()
+}
+
+#[test]
+fn packets_after_the_receivers_last_are_lost_unless_they_were_on_their_way() {
+    let loss = |report: Value| {
+        let finding = items(&report["findings"]).iter().find(|finding| finding["kind"] == "packet_loss")?;
+        Some(values_of(&finding["figures"], "sent lost_before_capture_point lost_after_capture_point"))
+    };
+    assert_eq!(loss(whole_test(false, 300, [100, 5])), Some(json!([300, 0, 205])));
+    assert_eq!(loss(whole_test(false, 300, [0, 0])), Some(json!([300, 0, 300])));
+    assert_eq!(loss(whole_test(true, 100, [100, 0])), Some(json!([300, 200, 0])));
+    assert_eq!(loss(whole_test(true, 0, [0, 0])), Some(json!([300, 300, 0])));
+    assert_eq!(loss(whole_test(true, 300, [295, 0])), None);
+    assert_eq!(loss(whole_test(false, 300, [298, 0])), None);
+}
+
+#[test]
+fn what_a_capture_on_the_receiver_has_and_the_receiver_lacks_is_not_the_networks_loss() {
+    let blames = |is_reverse| rows_of(&whole_test(is_reverse, 300, [300, 30])["findings"], "kind blame");
+    assert_eq!(blames(true), json!([["host_drop", "capture_host"]]));
+    assert_eq!(blames(false), json!([["packet_loss", "path"]]));
+}

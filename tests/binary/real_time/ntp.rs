@@ -46,6 +46,14 @@ fn delay_and_offset_come_from_the_captures_clock_and_the_servers() {
     );
     assert_contains(&capture.run(&["analyze", "-"]), &["250 ms", "-2.00 s"]);
     assert_contains(&capture.run(&words("analyze - --table ntp")), &["offset_ms", "-2000"]);
+    assert_contains(
+        finding(&capture.report(), "clock_offset")["text"].as_str().unwrap(),
+        &["2.00 s ahead of"],
+    );
+
+    // Another answer agrees with the capture's clock.
+    capture.add(600.0, answer(8, 2, b"\x0a\0\0\x01", [350, 350]));
+    assert_eq!(capture.report()["findings"], json!([]));
 }
 
 #[test]

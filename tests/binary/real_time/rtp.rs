@@ -235,3 +235,10 @@ fn a_declared_port_shows_its_first_packet_too() {
         "packets - -c 1 -d udp.port==5004,rtp -T fields -e rtp.seq -e rtp.ssrc -e rtp.p_type -e rtp.marker";
     assert_eq!(capture.run(&words(flags)), "65500\t0x12345678\t0\t0\n");
 }
+
+#[test]
+fn a_declared_port_is_measured_even_if_no_two_numbers_follow_each_other() {
+    let capture = capture_of((0..=100).step_by(2).map(speech));
+    let json = capture.run(&crate::run::words("analyze - --json -d udp.port==5004,rtp"));
+    assert_counts(&serde_json::from_str(&json).unwrap(), [101, 50, 0, 0]);
+}

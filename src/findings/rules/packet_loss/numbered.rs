@@ -4,8 +4,10 @@
 //! confirms it, it is therefore held back until the capture's own drops are known.
 
 use super::{KIND, MIN_LOSSES_OF_UNKNOWN_COST, describe_place};
+use crate::findings::rules::host_drop;
 use crate::findings::rules::prelude::*;
-use crate::proto::delivery::{Cargo, Delivery};
+use crate::flow::EventCount;
+use crate::proto::delivery::{Cargo, Delivery, Nearness};
 
 /// Codecs conceal a smaller share of losses, and a congestion controller causes as much in finding the link's rate.
 const MIN_SHARE_FOR_A_WARNING: f64 = 0.01;
@@ -47,6 +49,21 @@ impl NumberedLoss {
         if delivery.lost_either_way.count > 0 && direction.is_from_client() {
             add_unanswered_probes(direction, delivery, cases);
         }
+        let is_at_receiver = delivery.receiver == Nearness::SameHost || direction.ends_at_capture_host();
+        if is_at_receiver && delivery.lost_after.count > 0 {
+            host_drop::add_datagrams(
+                direction,
+                delivery,
+                severity(delivery, delivery.lost_after.count),
+                cases,
+            );
+            let on_the_way = Delivery { lost_after: EventCount::default(), ..delivery.clone() };
+            return self.on_network_loss(direction, &on_the_way, cases);
+        }
+        self.on_network_loss(direction, delivery, cases);
+    }
+
+    fn on_network_loss(&mut self, direction: FlowDirection, delivery: &Delivery, cases: &mut Cases) {
         if delivery.lost_at_least() + delivery.undecided.count == 0 {
             return;
         }
@@ -80,6 +97,11 @@ fn severity(delivery: &Delivery, packets: u64) -> Severity {
     if are_many || is_audible { Severity::Warning } else { Severity::Note }
 }
 
+/// Whether the receiver's own host is as likely as the network to have dropped most of what was lost.
+fn may_be_receivers_host(delivery: &Delivery) -> bool {
+    delivery.receiver == Nearness::SameLink && delivery.lost_after.count > delivery.lost_before.count
+}
+
 fn add_loss(direction: FlowDirection, delivery: &Delivery, cases: &mut Cases) {
     let lost = delivery.lost_at_least();
     let frames =
@@ -87,7 +109,7 @@ fn add_loss(direction: FlowDirection, delivery: &Delivery, cases: &mut Cases) {
             .concat();
     let case = Case {
         severity: severity(delivery, lost),
-        blame: if lost > 0 { Blame::Path } else { Blame::Unknown },
+        blame: if lost > 0 && !may_be_receivers_host(delivery) { Blame::Path } else { Blame::Unknown },
         magnitude: delivery.lost_at_most(),
         variant: VARIANT,
         ..direction.case_within(&KIND, &frames, delivery.loss_span)
@@ -165,7 +187,9 @@ fn describe_known_loss(direction: FlowDirection, delivery: &Delivery, figures: &
     let sent = figures.counted("sent", delivery.sent, delivery.noun);
     let share = figures.share("loss", delivery.share(delivery.lost_at_least()));
     let place = describe_place(delivery.lost_before.count, delivery.lost_after.count, figures);
-    let mut text = format!("The network dropped {lost} of {sent} ({share}) {direction} {place}.");
+    let dropper =
+        if may_be_receivers_host(delivery) { "The link or the receiver's host" } else { "The network" };
+    let mut text = format!("{dropper} dropped {lost} of {sent} ({share}) {direction} {place}.");
     if delivery.longest_run > 1 {
         text += &format!(" Up to {} were lost in a row.", figures.count("longest_run", delivery.longest_run));
     }
