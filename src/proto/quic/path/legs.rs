@@ -85,9 +85,11 @@ impl Legs {
         self.quickest_answers[host] = Some(quickest);
         // A host's word alone never lowers the minimum (RFC 9002 section 5.2).
         let leg = (elapsed - delay).max(quickest);
+        // The other leg's samples so far have given no RTT, and they may be the only ones without a queue.
+        let is_first = self.min(host).is_none();
         self.legs[host].on_sample(leg, now);
         self.last_sampled[host] = now;
         let other_leg = self.current(!host, now)?;
-        (leg * NEGLIGIBLE_RATIO > other_leg).then_some(leg + other_leg)
+        (is_first || leg * NEGLIGIBLE_RATIO > other_leg).then_some(leg + other_leg)
     }
 }

@@ -203,21 +203,30 @@ impl LossTally {
         }
     }
 
-    /// The doubtful numbers that are taken for losses.
-    fn likely_losses(&self, facts: ConnectionFacts) -> Option<&EventCount> {
+    /// How many of the doubtful numbers are taken for losses.
+    fn likely_losses(&self, facts: ConnectionFacts) -> u64 {
         let plausible_skips = (facts.packets.max(1).ilog2() + 1).saturating_sub(FIRST_SKIP_EXPONENT).max(1);
         let are_too_many = self.doubtful.count > plausible_skips.into();
-        if self.before.count > 0 {
-            return Some(if are_too_many { &self.doubtful } else { &self.suspicious });
-        }
-        // A path that drops packets before the capture point would have hit some data too.
-        if facts.data_packets * 2 > facts.packets {
-            None
+        let is_mostly_data = facts.data_packets * 2 > facts.packets;
+        if self.before.count == 0 && is_mostly_data {
+            // A path that drops packets before the capture point would have hit some data too.
+            0
         } else if are_too_many {
-            Some(&self.doubtful)
+            self.doubtful.count
+        } else if self.before.count > 0 {
+            self.plausible_losses_without_data(facts).max(self.suspicious.count).min(self.doubtful.count)
+        } else if facts.has_reverse_loss && self.after.count == 0 {
+            self.suspicious.count
         } else {
-            (facts.has_reverse_loss && self.after.count == 0).then_some(&self.suspicious)
+            0
         }
+    }
+
+    /// How many packets without data a path loses if it treats them as it does data, plus one standard deviation.
+    fn plausible_losses_without_data(&self, facts: ConnectionFacts) -> u64 {
+        let lost_per_delivered = self.before.count as f64 / facts.data_packets.max(1) as f64;
+        let expected = lost_per_delivered * facts.packets.saturating_sub(facts.data_packets) as f64;
+        (expected + expected.sqrt()).round() as u64
     }
 
     /// Whether reordering could explain all the packets that were seen and never acknowledged.
@@ -233,8 +242,10 @@ impl LossTally {
     /// Adds the losses to the figures of the flow.
     pub(super) fn finish(&self, facts: ConnectionFacts, figures: &mut SenderFigures) {
         figures.stats.lost_before.merge(&self.before);
-        if let Some(likely) = self.likely_losses(facts) {
-            figures.stats.lost_before.merge(likely);
+        let likely = self.likely_losses(facts);
+        if likely > 0 {
+            let numbers = if likely == self.suspicious.count { &self.suspicious } else { &self.doubtful };
+            figures.stats.lost_before.add(likely, numbers.frames.iter().copied());
         }
         let skips_at_timeouts =
             self.before_probes.count > 0 && self.before_probes.count * 2 >= facts.probe_timeouts;

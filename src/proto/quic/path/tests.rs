@@ -198,6 +198,35 @@ fn a_late_packet_clears_the_skipped_number_that_its_hole_was_put_down_to() {
 }
 
 #[test]
+fn numbers_that_leave_no_hole_are_lost_as_far_as_the_sender_sends_packets_without_data() {
+    // Of 200 packets, the path drops 20 with data. Three more numbers are unseen.
+    let losses = |is_bare: fn(usize) -> bool| {
+        let mut capture = Capture::in_mid_path();
+        let (mut pieces, mut arrived) = (0.., vec![0, 1]);
+        for number in 2..=202 {
+            let is_unused = [55, 105, 155].contains(&number);
+            let payload = if is_unused || is_bare(number) { ping() } else { piece(pieces.next().unwrap()) };
+            if !is_unused && number % 10 != 0 {
+                capture.see(100.0, SERVER, number, payload);
+                arrived.push(number);
+            }
+        }
+        capture.see(110.0, CLIENT, 2, ack(arrived));
+        capture.losses()[0]
+    };
+    assert_eq!(losses(|number| number % 10 == 7), 23);
+    assert!(losses(|_| false).abs_diff(20) <= 1);
+}
+
+#[test]
+fn the_first_round_trip_is_a_sample_even_if_its_shorter_leg_comes_last() {
+    let mut capture = Capture::new();
+    capture.see(0.0, CLIENT, 0, ping());
+    capture.see(20.0, SERVER, 0, ack([0]));
+    assert_eq!(capture.see(21.0, CLIENT, 1, ack([0])).round_trip, Some(TimeDelta::millis(21)));
+}
+
+#[test]
 fn a_pause_of_the_capture_is_no_loss_even_if_the_acks_have_moved_on() {
     let mut capture = Capture::in_mid_path();
     capture.see(100.0, SERVER, 2, piece(0));
