@@ -83,7 +83,7 @@ def add_capture(binary: str, capture: Path) -> None:
 
     streams = defaultdict[tuple[str, int], list[Write]](list)
     columns = [word for field in ("stream", "srcport", "dstport", "payload") for word in ("-e", f"tcp.{field}")]
-    for line in packets(40, "-Y", "tcp.len > 0", "-T", "fields", *columns).decode().splitlines():
+    for line in packets(40, "-Y", "tcp.len > 0", "-T", "fields", "-E", "occurrence=l", *columns).decode().splitlines():
         stream, source, destination, payload = line.split("\t")
         port = 53 if "53" in (source, destination) else 80
         sender = written.SERVER if int(source) < int(destination) else written.CLIENT
