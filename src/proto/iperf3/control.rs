@@ -123,12 +123,15 @@ impl ControlParser {
         let Some((received, sent)) = of_receiver.streams.get(index).zip(of_sender.streams.get(index)) else {
             return;
         };
+        // A server sends on until it learns that the client has ended the test, and nobody counts those packets.
+        let counted_share = (received.end_time / sent.end_time).clamp(0.0, 1.0);
+        let sent_in_test = (f64::from(sent.packets) * counted_share).round() as u32;
         let tail_share =
-            f64::from(sent.packets.saturating_sub(received.packets)) / f64::from(sent.packets.max(1));
+            f64::from(sent_in_test.saturating_sub(received.packets)) / f64::from(sent.packets.max(1));
         if tail_share * sent.end_time > (SHORTEST_LOST_TAIL + ending.at_least_zero()).as_secs() {
             let cut_off = Feedback::CutOff {
                 highest: received.packets.into(),
-                sent: sent.packets.into(),
+                sent: sent_in_test.into(),
                 receiver: nearness(receiver, cx),
             };
             self.tell(receiver, cut_off, cx);

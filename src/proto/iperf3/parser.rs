@@ -108,7 +108,7 @@ impl Stream {
 /// The last packets of a test, of which the receiver got none.
 #[derive(Clone, Copy)]
 struct LostTail {
-    /// The counter of the last packet that it got, and of the last that was sent.
+    /// The counter of the last packet that it got, and of the last that was sent while it counted.
     received: i64,
     sent: i64,
     /// The frame with the results that show it.
@@ -119,15 +119,19 @@ impl LostTail {
     /// Adds it to a `delivery` that has the counts of `sequence`, if the capture has any of the test's packets.
     fn add_to(self, delivery: &mut Delivery, sequence: Option<&Sequence>) {
         let seen = sequence.map_or(0, Sequence::highest);
-        if seen > self.sent {
-            return;
+        if seen < self.sent {
+            delivery.sent += self.sent.abs_diff(seen);
+            delivery.lost_before.add(self.sent.abs_diff(seen.max(self.received)), [self.frame]);
         }
-        delivery.sent += self.sent.abs_diff(seen);
-        delivery.lost_before.add(self.sent.abs_diff(seen.max(self.received)), [self.frame]);
         if let Some(sequence) = sequence.filter(|_| seen > self.received) {
-            let gaps = sequence.missing_up_to(seen).saturating_sub(sequence.missing_up_to(self.received));
-            let passed = seen.abs_diff(self.received.max(sequence.lowest() - 1)).saturating_sub(gaps);
-            delivery.lost_after.add(passed, [self.frame]);
+            let last = seen.min(self.sent);
+            let gaps = sequence.missing_up_to(last).saturating_sub(sequence.missing_up_to(self.received));
+            let first = self.received.max(sequence.lowest() - 1).min(last);
+            let passed = last.abs_diff(first).saturating_sub(gaps);
+            // A few packets after a long gap came when the receiver had stopped counting.
+            if passed > gaps {
+                delivery.lost_after.add(passed, [self.frame]);
+            }
         }
         delivery.longest_run = delivery.longest_run.max(self.sent.abs_diff(self.received));
         delivery.loss_span = None;

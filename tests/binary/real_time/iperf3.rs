@@ -77,12 +77,22 @@ fn a_datagram_that_lacks_a_fragment_is_lost_unless_the_capture_keeps_only_first_
 
 /// A test of 300 packets in 3 s, captured beside its client, which sends unless it `is_reverse`. The capture has the
 /// packets up to `captured`, and the receiver reports its `highest` counter and how many it `lost` below that.
-fn whole_test(is_reverse: bool, captured: u32, [highest, lost]: [u32; 2]) -> Value {
+fn whole_test(is_reverse: bool, captured: u32, received: [u32; 2]) -> Value {
+    test_that_ran_on(is_reverse, 1..=captured, received, 300)
+}
+
+/// The same, where the sender went on to `sent` packets.
+fn test_that_ran_on(
+    is_reverse: bool,
+    captured: impl Iterator<Item = u32>,
+    [highest, lost]: [u32; 2],
+    sent: u32,
+) -> Value {
     let message = |json: String| [&(json.len() as u32).to_be_bytes(), json.as_bytes()].concat();
-    let results = |packets: u32, errors: u32| {
-        message(format!(r#"{{"streams":[{{"errors":{errors},"packets":{packets},"end_time":3.0}}]}}"#))
+    let results = |packets: u32, errors: u32, seconds: u32| {
+        message(format!(r#"{{"streams":[{{"errors":{errors},"packets":{packets},"end_time":{seconds}}}]}}"#))
     };
-    let mut all_results = [results(300, 0), results(highest, lost)];
+    let mut all_results = [results(sent, 0, sent / 100), results(highest, lost, 3)];
     let mut ends = [SENDER, RECEIVER];
     if is_reverse {
         all_results.reverse();
@@ -97,7 +107,7 @@ fn whole_test(is_reverse: bool, captured: u32, [highest, lost]: [u32; 2]) -> Val
 
     let greeting = capture_of([(85.0, b"9876".to_vec())]);
     let reply = between(RECEIVER, SENDER, [(125.0, b"6789".to_vec())]);
-    let packets = (1..=captured).map(|counter| datagram(counter, 100));
+    let packets = captured.map(|counter| datagram(counter, 100));
     let data = between(ends[0], ends[1], packets.map(|(time, payload)| (time + 130.0, payload)));
     TestCapture::merged(&[&control.capture, &greeting, &reply, &data]).report()
 }
@@ -121,4 +131,13 @@ fn what_a_capture_on_the_receiver_has_and_the_receiver_lacks_is_not_the_networks
     let blames = |is_reverse| rows_of(&whole_test(is_reverse, 300, [300, 30])["findings"], "kind blame");
     assert_eq!(blames(true), json!([["host_drop", "capture_host"]]));
     assert_eq!(blames(false), json!([["packet_loss", "path"]]));
+}
+
+#[test]
+fn packets_that_come_after_the_client_has_ended_the_test_were_not_dropped() {
+    for resumed in [298, 305] {
+        let report = test_that_ran_on(true, (1..=100).chain(resumed..=310), [100, 0], 400);
+        assert_eq!(rows_of(&report["findings"], "kind"), json!([["packet_loss"]]));
+        assert_eq!(report["findings"][0]["figures"]["lost_before_capture_point"], resumed - 101);
+    }
 }
