@@ -6,7 +6,7 @@ use super::fallback::Race;
 use super::flow::Flow;
 use super::routing::RoutedPacket;
 use super::{Analysis, FlowAnnotations};
-use crate::base::units::{Period, Timestamp};
+use crate::base::units::{Moment, Period, Timestamp};
 use crate::decode::icmp::Icmp;
 use crate::decode::layout::{ports, udp};
 use crate::decode::reader::{be16, be32};
@@ -66,6 +66,18 @@ impl Flow {
             log.errors.add(1, [bounce.at.frame]);
             log.heard_before_latest = heard;
         }
+    }
+
+    /// When the host of `server` said that its port is closed, if nothing has come from that port since.
+    pub(super) fn port_closed(&self, server: Side) -> Option<Moment> {
+        let log = self.obstacles.as_deref()?.bounces.as_ref()?;
+        let is_servers_word = log.sender != server
+            && log.latest.reason == BounceReason::PortClosed
+            && log.latest.from == self.ends[server].ip();
+        let heard = self.directions[server].volume.packets;
+        let first = Moment { frame: *log.errors.frames.first()?, time: log.first_time };
+        let at = if heard == log.heard_before_first { first } else { log.latest.at };
+        (is_servers_word && heard == log.heard_before_latest).then_some(at)
     }
 
     /// What its record says of what it has met with.

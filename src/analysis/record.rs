@@ -49,6 +49,7 @@ impl Flow {
             pauses: tcp.map(|tcp| tcp.pauses.pauses.clone()).unwrap_or_default(),
             server_stuck: tcp.and_then(|tcp| tcp.connection.stuck_out_of_sight(!client)),
             has_icmp_error: self.icmp_error.is_some(),
+            port_closed: self.port_closed(!client),
         }
     }
 

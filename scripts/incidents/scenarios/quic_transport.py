@@ -8,6 +8,7 @@ from scenarios.http3_grpc import RTT_MS, SITE, aioquic_fetch, aioquic_network, g
 from servers import CERTIFICATE, KEY, make_certificate
 from wire import Link
 
+UP = "flows.0.client_to_server"
 DOWN = "flows.0.server_to_client"
 
 
@@ -89,6 +90,7 @@ def chacha20_after_retry() -> Case:
     with net.client.capture():
         gtlsclient(net, ["file"], f"-q --ciphers={ciphers}")
     expect = {"tls.#": 1, "tls.0.quic.retry": True, "tls.0.sni": "localhost", "tls.0.undecrypted_reason": None}
+    expect |= {f"{UP}.lost_segments": 0, f"{UP}.retransmissions": 0}
     expect |= {f"{DOWN}.lost_segments": 0, f"{DOWN}.unique_bytes": {"min": 5000, "max": 5200}}
     return Case("The server sent a Retry, and the client offered only ChaCha20.", least_rtt() | expect)
 

@@ -139,6 +139,9 @@ fn describe(server: &str, moment: &str, interruption: &Interruption, figures: &m
                          connection. TCP keep-alives prevent the second.",
             };
         }
+        _ if interruption.cause == Cause::PORT_CLOSED => {
+            format!("{server} fell silent {moment}, and its host said with ICMP that the port is closed.")
+        }
         (Cause::Aborted { by_client, message, code }, _) => {
             let sender = if *by_client { format!("The client of {server}") } else { server.to_owned() };
             return Wording {

@@ -6,6 +6,7 @@ use super::connection_reset::is_reset;
 use super::prelude::*;
 use crate::findings::failure::{Failure, advice_unless_proxied, blame_for, request_name, sender_name};
 use crate::proto::transaction::Cause;
+use crate::proto::websocket::WebSocketTransaction;
 
 pub(super) static KIND: FindingKind = FindingKind {
     name: "request_unanswered",
@@ -25,6 +26,9 @@ pub(super) struct RequestUnanswered;
 
 impl Rule for RequestUnanswered {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
+        if let Some(session) = transaction.downcast() {
+            return add_websocket_message(session, cases);
+        }
         let Some(failure) = Failure::of(transaction) else { return };
         let interruption = failure.interruption;
         let (severity, cost) = match interruption.cause {
@@ -70,6 +74,28 @@ impl Rule for RequestUnanswered {
             Wording { text, advice: advice_unless_proxied(interruption, STUCK_ADVICE) }
         });
     }
+}
+
+fn add_websocket_message(session: &WebSocketTransaction, cases: &mut Cases) {
+    let Some(message) = &session.unanswered else { return };
+    let left = session.start + session.duration;
+    // Only the turns suggest that the client was waiting, so this is no proven failure.
+    let case = Case {
+        severity: Severity::Warning,
+        cost: Some(message.waited),
+        frames: &message.frames,
+        period: Some(Period::lasting(left - message.waited, message.waited)),
+        ..Case::in_transaction(&KIND, &session.common())
+    };
+    cases.add(case, |figures| {
+        let wait = figures.duration("wait", message.waited);
+        let text = format!(
+            "{} acknowledged the client's last WebSocket message, and then sent no answer for {wait}, until the \
+             client closed. It had answered each message before.",
+            session.server
+        );
+        Wording { text, advice: "Look at what the server was doing with that message. One that expects no answer looks the same." }
+    });
 }
 
 /// Whether the server took most of a request's time. A deadline may also be too short for the path.

@@ -17,7 +17,7 @@ mod unfinished;
 mod upgrade;
 
 pub(crate) use self::body::{Body, BodyFragments, BodyId};
-pub(crate) use self::credentials::{Privacy, REDACTED};
+pub(crate) use self::credentials::{Privacy, REDACTED, hide_in_message};
 pub(crate) use self::exchange::Exchange;
 pub use self::exchange::Version;
 pub(super) use self::fields::walk_head;

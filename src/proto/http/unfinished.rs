@@ -36,6 +36,7 @@ impl HttpParser {
                 stop: None,
                 is_partial: exchange.has_partial_head || has_partial_body,
                 answer_end,
+                may_be_held_back: false,
                 may_be_declined: true,
                 is_behind_another: index > 0,
             }));

@@ -1,5 +1,7 @@
 //! Works out what a frame means for the exchange on its stream, even where earlier frames were missed.
 
+use std::collections::BTreeSet;
+
 use super::frame::{self, CANCEL, END_STREAM, FrameHeader, NO_ERROR};
 use crate::base::limits::OPEN_STREAMS;
 use crate::base::units::Moment;
@@ -21,11 +23,18 @@ pub(super) struct Http2Streams {
     highest_stream: u32,
     /// Some of the client's frames went by unread, so a response may be the first sign of a stream.
     may_lack_requests: bool,
+    /// The latest streams that were reset. A response may have crossed the reset, and is no sign of another request.
+    abandoned: BTreeSet<u32>,
 }
 
 impl Default for Http2Streams {
     fn default() -> Http2Streams {
-        Http2Streams { exchanges: Streams::new(Version::Http2), highest_stream: 0, may_lack_requests: false }
+        Http2Streams {
+            exchanges: Streams::new(Version::Http2),
+            highest_stream: 0,
+            may_lack_requests: false,
+            abandoned: BTreeSet::new(),
+        }
     }
 }
 
@@ -69,6 +78,7 @@ impl Http2Streams {
             Some(open) => {
                 (is_client && open.turn.request.is_none(), !is_client && open.turn.response.is_none())
             }
+            None if self.abandoned.contains(&header.stream) => (false, false),
             None if is_client => (names_request || is_new_stream, false),
             None => (false, is_new_stream || (self.may_lack_requests && has_status)),
         };
@@ -97,6 +107,12 @@ impl Http2Streams {
 
     /// Acts on a RST_STREAM frame.
     pub(crate) fn on_reset(&mut self, from: Side, stream: u32, error: u32, at: Moment, parsed: &mut Parsed) {
+        if self.is_open(stream) {
+            self.abandoned.insert(stream);
+        }
+        if self.abandoned.len() > OPEN_STREAMS {
+            self.abandoned.pop_first();
+        }
         let code = frame::error_name(error);
         let is_cancellation = matches!(error, NO_ERROR | CANCEL);
         self.exchanges.on_reset(

@@ -23,7 +23,9 @@ pub(super) fn push_key(push_id: u64) -> Option<u32> {
 
 /// Whether a response has less of its body than it stated (RFC 9114 section 4.1.2).
 fn is_short(exchange: &Exchange) -> bool {
-    let has_body = exchange.method.is_some() && !exchange.has_no_response_body();
+    // If the request was missed, an empty response may have answered a HEAD.
+    let has_body =
+        (exchange.method.is_some() && !exchange.has_no_response_body()) || exchange.body_bytes > Some(0);
     has_body && exchange.body_bytes.is_some() && exchange.body_bytes < exchange.stated_length
 }
 

@@ -35,13 +35,12 @@ pub(super) struct GoAway {
 
 /// What is known of a stream whose response has not ended.
 fn open_request(exchange: &Exchange, stop: Option<Stop>) -> Box<OpenRequest> {
-    // A client that has stopped reading a large body stops it by flow control, which is not followed here.
-    let may_be_held_back = exchange.body_bytes >= Some(INITIAL_WINDOW_BYTES);
-    let is_all_due = exchange.stated_length.is_some() && !may_be_held_back;
     Box::new(OpenRequest {
         stop,
         is_partial: !is_request_over(exchange) && exchange.request_body_bytes.is_some(),
-        answer_end: if is_all_due { AnswerEnd::Length } else { AnswerEnd::Mark },
+        answer_end: if exchange.stated_length.is_some() { AnswerEnd::Length } else { AnswerEnd::Mark },
+        // A client that has stopped reading a large body stops it by flow control, which is not followed here.
+        may_be_held_back: exchange.body_bytes >= Some(INITIAL_WINDOW_BYTES),
         ..OpenRequest::default()
     })
 }

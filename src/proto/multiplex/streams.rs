@@ -150,8 +150,10 @@ impl Streams {
         }
         exchange.request_body.codings = block.value("content-encoding").unwrap_or_default();
         exchange.request_body_bytes = Some(0);
-        match block.find("content-type") {
-            Some(media_type) => exchange.grpc = GrpcCall::of_type(media_type, block.find("grpc-timeout")),
+        // The type may refer to a header from before the capture, and a deadline then shows a call as well.
+        let timeout = block.find("grpc-timeout");
+        match block.find("content-type").or(timeout.and(Some(b"application/grpc"))) {
+            Some(media_type) => exchange.grpc = GrpcCall::of_type(media_type, timeout),
             None => exchange.may_be_grpc = block.list.unknown > 0,
         }
         if exchange.grpc.is_none() {

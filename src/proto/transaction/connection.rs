@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 
 use super::{Cause, ConnectionEnd, Extent, Setup, Timing, Turn};
-use crate::base::units::{FlowId, FrameNo, Period, TimeDelta, Timestamp};
+use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta, Timestamp};
 use crate::flow::TimeSpan;
 use crate::tcp::{ClockSteps, Pauses};
 
@@ -41,6 +41,8 @@ pub(crate) struct ConnectionContext {
     pub server_stuck: Option<TimeSpan>,
     /// ICMP said that one of the flow's packets could not be delivered.
     pub has_icmp_error: bool,
+    /// The server's host said with ICMP that the flow's port is closed, and the server sent nothing more.
+    pub port_closed: Option<Moment>,
 }
 
 /// A wait for the first byte of a response, with the server's pauses inside it.

@@ -68,6 +68,9 @@ impl ConnectionEnd {
         let answers = tcp.sender(!client);
         let seen_end = teardown.data_end(!client);
         let has_unseen_bytes = answers.acked_data_end() > Some(seen_end);
+        // The client's FIN is then only a reply, and does not show that it left first.
+        let has_missed_fin = teardown.fin(!client).is_none()
+            && teardown.fin(client).is_some_and(|fin| fin.ack == seen_end + 1);
         let own_reset = teardown.reset().filter(|reset| reset.from != client && reset.forgery.is_none());
         // A FIN takes one offset, which a reset after it counts.
         let is_reset_ahead = own_reset.is_some_and(|reset| reset.seq > seen_end + 1);
@@ -92,7 +95,7 @@ impl ConnectionEnd {
             idle_before_request: teardown.idle_before_message(client),
             has_sent_unseen: is_reset_ahead || answers.fin() > Some(seen_end),
             may_lack_request: received_end > Some(teardown.data_end(client)),
-            may_lack_answer: has_unseen_bytes || !is_two_way,
+            may_lack_answer: has_unseen_bytes || has_missed_fin || !is_two_way,
             is_answer_in_flight: answers.unique_bytes() > 0
                 && answers.snd_una() < Some(answers.fin().unwrap_or(answers.snd_max())),
             is_answer_lost: answers.has_open_holes()

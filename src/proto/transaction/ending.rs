@@ -93,6 +93,12 @@ impl ConnectionEnd {
         waited >= LEAST_TIMEOUT.max(self.rtt * LEAST_TIMEOUT_RTTS)
     }
 
+    /// Whether the server had `request`, and sent nothing in the time that the client `waited`, which was a long one.
+    pub(crate) fn has_delivered_in_vain(&self, request: &Extent, waited: TimeDelta) -> bool {
+        let has_all_answers = !self.may_lack_answer && !self.is_answer_lost;
+        self.acked_by_server >= Some(request.bytes.end) && has_all_answers && self.is_timeout(waited)
+    }
+
     /// The interruption of a request that is `open`. `None` if the capture does not show what became of it.
     pub(crate) fn interruption_of(&self, turn: &Turn, open: &OpenRequest) -> Option<Interruption> {
         let (at, cause) = self.first_end(turn, open)?;
@@ -185,8 +191,9 @@ impl ConnectionEnd {
         let is_paced = has_paused_before && interruption.waited < (turn.paused * 2).min(HUNG_AFTER);
         let may_be_stream = interruption.has_answer_begun
             && (open.answer_end != AnswerEnd::Length || turn.may_be_stream || is_paced);
-        let is_client_behind =
-            self.is_client_window_closed || (open.is_partial && !self.is_server_window_closed);
+        let is_client_behind = self.is_client_window_closed
+            || open.may_be_held_back
+            || (open.is_partial && !self.is_server_window_closed);
         may_be_stream || is_client_behind || turn.allows_wait(interruption.waited)
     }
 

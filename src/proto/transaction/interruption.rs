@@ -35,6 +35,12 @@ pub(crate) enum Cause {
     Cancelled,
 }
 
+impl Cause {
+    /// The server's host said that the UDP port of the connection is no longer open.
+    pub(crate) const PORT_CLOSED: Cause =
+        Cause::Aborted { by_client: false, message: "ICMP", code: Cow::Borrowed("port unreachable") };
+}
+
 /// How a connection that had been idle failed as soon as it was used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StaleConnection {
@@ -101,6 +107,8 @@ pub(crate) struct OpenRequest {
     pub is_partial: bool,
     /// What shows where the answer ends.
     pub answer_end: AnswerEnd,
+    /// The client may have stopped the answer with its stream's flow control.
+    pub may_be_held_back: bool,
     /// The protocol lets a server close after any answer, and leave the requests behind it (RFC 9112 section 9.3.2).
     pub may_be_declined: bool,
     /// Another open request on the connection was ahead of it.

@@ -5,9 +5,10 @@ use std::net::{IpAddr, SocketAddr};
 use serde::Serialize;
 
 use super::session::{Close, Session};
+use super::turns::SHORTEST_TIMER;
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, Moment, TimeDelta};
-use crate::proto::http::Privacy;
+use crate::proto::http::{Privacy, hide_in_message};
 use crate::proto::transaction::{
     Cause, Common, ConnectionContext, Interruption, Outcome, Rank, Transaction, TransactionKind, Wait,
 };
@@ -60,7 +61,7 @@ pub struct WebSocketTransaction {
     pub closed_by: Option<&'static str>,
     /// The code in that Close frame.
     pub close_code: Option<u16>,
-    /// The text in that Close frame.
+    /// The text in that Close frame, up to any secret in it.
     pub close_reason: Option<String>,
     /// How it ended.
     pub outcome: Outcome,
@@ -81,9 +82,34 @@ pub struct WebSocketTransaction {
     /// How its connection ended, if that was without a Close frame.
     #[serde(skip)]
     pub(crate) abrupt_end: Option<Box<Interruption>>,
+    /// The client's last message, if it waited in vain for an answer and then left.
+    #[serde(skip)]
+    pub(crate) unanswered: Option<UnansweredMessage>,
     /// The longest wait that is known to have been for an answer.
     #[serde(skip)]
     pub(crate) wait: Option<Wait>,
+}
+
+/// A message that the server had, and did not answer as it had those before.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct UnansweredMessage {
+    /// The frames of the message and of the client's leaving.
+    pub frames: [FrameNo; 2],
+    pub waited: TimeDelta,
+}
+
+/// The message for whose answer the client had been waiting when it `left`.
+fn unanswered_message(
+    session: &Session,
+    left: Moment,
+    connection: &ConnectionContext,
+) -> Option<UnansweredMessage> {
+    let request = session.turns.open_request().filter(|_| !session.has_unread_frames)?;
+    let end = connection.end.as_deref()?;
+    let (asked, left_at) = connection.correct_span((request.last.time, left.time));
+    let waited = left_at - asked;
+    let has_given_up = end.has_delivered_in_vain(request, waited) && waited < SHORTEST_TIMER;
+    has_given_up.then_some(UnansweredMessage { frames: [request.last.frame, left.frame], waited })
 }
 
 fn side_name(is_client: bool) -> &'static str {
@@ -129,6 +155,12 @@ impl WebSocketTransaction {
         let mut frames = vec![first.frame, last.frame];
         frames.dedup();
 
+        let has_client_left = match close {
+            Some(close) => close.is_from_client,
+            None => abrupt_end.as_ref().is_some_and(|end| end.cause == Cause::Cancelled),
+        };
+        let unanswered = unanswered_message(&session, last, connection).filter(|_| has_client_left);
+
         let turns = &session.turns;
         let has_turns = turns.is_orderly() && !session.has_unread_frames;
         let has_times =
@@ -151,7 +183,7 @@ impl WebSocketTransaction {
                 .map(|close| side_name(close.is_from_client))
                 .or(abrupt_end.as_ref().and_then(leaver)),
             close_code: close.and_then(|close| close.code).map(|code| code.0),
-            close_reason: close.and_then(|close| close.reason.clone()),
+            close_reason: close.and_then(|close| close.reason.as_deref()).map(hide_in_message),
             outcome: close
                 .map(outcome_of)
                 .or(abrupt_end.as_ref().map(Interruption::outcome))
@@ -162,6 +194,7 @@ impl WebSocketTransaction {
             has_close_frame: close.is_some(),
             pong_wait: close.and_then(|close| Some(time_between(close.unanswered_ping?, close.at))),
             abrupt_end: abrupt_end.map(Box::new),
+            unanswered,
             wait: slowest.and_then(|mut turn| connection.time_turn(&mut turn).wait),
         }
     }

@@ -17,7 +17,7 @@ const ANSWERS_PER_STRAY: u64 = 10;
 /// This many turns of one shape show how a session works, and are no coincidence.
 const ANSWERS_TO_SHOW_PATTERN: u64 = 3;
 /// Heartbeats and polls use timers of this length or more, and so a longer wait may be one of those.
-const SHORTEST_TIMER: TimeDelta = TimeDelta::secs(15);
+pub(super) const SHORTEST_TIMER: TimeDelta = TimeDelta::secs(15);
 
 #[derive(Clone, Default)]
 pub(super) struct Turns {
@@ -113,6 +113,13 @@ impl Turns {
     /// Whether the session was one of requests and answers.
     pub(super) fn is_orderly(&self) -> bool {
         self.answers > 0 && (self.pushes + self.unanswered) * ANSWERS_PER_STRAY <= self.answers
+    }
+
+    /// The client's last message, if it has no answer and the session shows that it would have had a prompt one.
+    pub(super) fn open_request(&self) -> Option<&Extent> {
+        let is_answering =
+            self.prompt_answers >= ANSWERS_TO_SHOW_PATTERN && self.pushes + self.unanswered == 0;
+        self.request.as_ref().filter(|_| is_answering)
     }
 
     /// The slowest turn, if the session shows that its wait was for an answer.

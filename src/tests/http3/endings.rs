@@ -1,7 +1,10 @@
 //! Requests that end by RESET_STREAM, STOP_SENDING, GOAWAY, an early FIN, or with their connection.
 
+use std::net::IpAddr;
+
 use super::*;
 use crate::fuzzing::quic_peers::IDLE_TIMEOUT_MS;
+use crate::tests::support::{ICMP, IpFields};
 
 const NO_ERROR: usize = 0x100;
 const INTERNAL_ERROR: usize = 0x102;
@@ -184,4 +187,47 @@ fn a_response_that_only_the_capture_lacks_is_no_failure() {
     quic.write_with(Fate::Missed, SERVER, 0, &response(200, b"all"), true);
     quic.ack(CLIENT).wait_ms(5000.0).send(CLIENT, &close(NO_ERROR));
     assert_ends(&quic.report(), &["unknown"], &[]);
+}
+
+#[test]
+fn a_closed_port_ends_a_response_unless_the_server_is_heard_afterwards() {
+    let bounced = || {
+        let mut quic = downloading();
+        let [client, server] = ["192.0.2.1", "198.51.100.2"].map(|ip| ip.parse::<IpAddr>().unwrap());
+        let quoted = udp_packet("192.0.2.1:50000", "198.51.100.2:443", b"an ACK");
+        let port_unreachable = [&[3, 3, 0, 0, 0, 0, 0, 0], &quoted[..]].concat();
+        quic.capture.add(quic.now_ms, IpFields::new(server, client, ICMP).packet(&port_unreachable));
+        quic
+    };
+    let report = bounced().report_after(100_000.0);
+    assert_eq!(report["http"][0]["outcome"], "reset");
+    let mut texts = items(&report["findings"]).iter().filter_map(|finding| finding["text"].as_str());
+    assert!(texts.any(|text| text.contains("fell silent after 4 B")));
+    assert_eq!(bounced().wait_ms(RTT_MS).ack(SERVER).report()["http"][0]["outcome"], "unknown");
+}
+
+#[test]
+fn a_large_response_that_stops_is_unanswered_if_flow_control_did_not_stop_it() {
+    let stopped = || {
+        let mut quic = Connection::asked(&[0]);
+        quic.write(SERVER, 0, &head(200, 200_000));
+        for _ in 0..80 {
+            quic.write(SERVER, 0, &frame(DATA, &[b'b'; 1000])).ack(CLIENT);
+        }
+        quic
+    };
+    assert_ends(&stopped().report_after(100_000.0), &["unanswered"], &[UNANSWERED]);
+
+    let stream_data_blocked = [&[0x15, 0][..], &varint(80_000)].concat();
+    assert_ends(&stopped().send(SERVER, &stream_data_blocked).report_after(100_000.0), &["cancelled"], &[]);
+}
+
+#[test]
+fn a_short_response_is_truncated_even_if_its_request_was_missed() {
+    let outcome_of = |response: Vec<u8>| {
+        let report = Connection::established().finish(SERVER, 0, &response).report();
+        report["http"][0]["outcome"].clone()
+    };
+    assert_eq!(outcome_of([head(200, 1000), frame(DATA, b"less")].concat()), "truncated");
+    assert_eq!(outcome_of(head(200, 1000)), "ok");
 }

@@ -48,6 +48,22 @@ fn a_call_that_either_side_cancels_at_its_deadline_is_a_warning() {
 }
 
 #[test]
+fn a_deadline_is_read_even_if_the_type_was_sent_before_the_capture() {
+    let unknown_entry = [0xbe];
+    let mut tcp = called_with(&[&unknown_entry[..], &literal("grpc-timeout", "300m")].concat());
+    assert_ends(&reset_after(&mut tcp, 300.0, Client, CANCEL), &["cancelled"], &[EXPIRED]);
+}
+
+#[test]
+fn an_answer_that_crosses_the_cancellation_is_no_second_call_even_after_a_gap() {
+    const PING: u8 = 6;
+    let mut tcp = called("300m");
+    tcp.send_uncaptured(Client, frame(PING, 0, 0, &[0; 8])).ack(Server);
+    reset_after(&mut tcp, 300.0, Client, CANCEL);
+    assert_eq!(column(&tcp.send(Server, answer_head()).report()["http"], "outcome"), json!(["cancelled"]));
+}
+
+#[test]
 fn a_deadline_of_one_round_trip_is_not_held_against_the_server() {
     let report = reset_after(&mut called(&format!("{RTT_MS}m")), 0.0, Client, CANCEL);
     assert_ends(&report, &["cancelled"], &["request_unanswered note unknown"]);

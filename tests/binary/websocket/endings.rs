@@ -77,6 +77,29 @@ fn a_close_frame_that_the_capture_missed_is_no_failure() {
 }
 
 #[test]
+fn a_fin_that_answers_a_missed_one_does_not_show_that_the_client_left() {
+    let mut tcp = opened();
+    let before_fin = tcp.capture.clone();
+    tcp.fin(Server).capture = before_fin;
+    assert_eq!(session(&tcp.fin(Client).report(), "closed_by outcome"), json!([null, "unknown"]));
+}
+
+#[test]
+fn a_secret_in_a_reason_is_hidden() {
+    let reasons = [
+        ("bad token=hunter2 for ann", "bad REDACTED"),
+        ("wrong password: hunter2", "wrong password: REDACTED"),
+        ("unknown user ann@example.com", "unknown user REDACTED"),
+        ("keepalive ping timeout", "keepalive ping timeout"),
+    ];
+    for (sent, shown) in reasons {
+        let report = opened().send(Server, close_frame(Server, 1011, sent)).close().report();
+        assert_eq!(session(&report, "close_reason"), json!([shown]));
+        assert_lacks(&report.to_string(), &["hunter2", "ann@"]);
+    }
+}
+
+#[test]
 fn a_session_that_is_idle_when_the_capture_ends_is_healthy() {
     let mut tcp = opened();
     say(&mut tcp, Client, "subscribe to the news");

@@ -24,6 +24,22 @@ fn a_slow_answer_among_prompt_ones_is_found() {
 }
 
 #[test]
+fn a_last_message_is_unanswered_if_all_before_had_answers_and_the_client_waited() {
+    let findings_after = |turns: usize, wait_ms: f64| {
+        let mut tcp = opened();
+        for (pause_ms, from) in turn(500.0, 0.0).repeat(turns) {
+            say(tcp.wait_ms(pause_ms), from, "a message of ordinary length");
+        }
+        say(&mut tcp, Client, "the last message");
+        findings(&close_with(tcp.ack(Server).wait_ms(wait_ms), Client, 1000))
+    };
+    assert_eq!(findings_after(3, 4000.0), json!([["request_unanswered", "warning", "server"]]));
+    for (turns, wait_ms) in [(2, 4000.0), (3, 100.0), (3, 60_000.0)] {
+        assert_eq!(findings_after(turns, wait_ms), json!([]));
+    }
+}
+
+#[test]
 fn a_server_is_slow_if_its_client_does_nothing_but_wait() {
     assert_eq!(
         findings(&report_of(&turn(0.0, 900.0).repeat(4))),

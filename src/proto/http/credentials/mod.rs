@@ -50,6 +50,26 @@ impl Privacy {
     }
 }
 
+/// Hides a short message for people, such as a reason for closing, from the first word that shows a secret in it.
+pub(crate) fn hide_in_message(message: &str) -> String {
+    let mut kept = String::new();
+    for word in message.split_inclusive(' ') {
+        let is_after_label = kept.trim_end().strip_suffix(':').is_some_and(names::is_secret_name);
+        let is_labelled = word
+            .split_once(':')
+            .is_some_and(|(label, value)| names::is_secret_name(label) && value.len() > 1);
+        if is_after_label
+            || is_labelled
+            || shapes::has_address(word)
+            || query::is_secret_value(&(kept.clone() + word))
+        {
+            return kept + REDACTED;
+        }
+        kept += word;
+    }
+    kept
+}
+
 /// A URL whose parts are being replaced, from left to right. It allocates nothing until one is.
 struct EditedUrl<'a> {
     original: &'a str,

@@ -49,7 +49,7 @@ fn is_name(name: &str, value: &str, privacy: Privacy) -> bool {
     }
 }
 
-fn is_secret_value(value: &str) -> bool {
+pub(super) fn is_secret_value(value: &str) -> bool {
     shapes::has_credential(value)
         || has_named_secret(value)
         || shapes::has_random_text(value, TOKEN_LEN)

@@ -88,6 +88,8 @@ impl Connection {
     /// Starts the handshake, or starts it again, at the client's Initial packet to `initial_id`.
     pub(super) fn start(&mut self, initial_id: ConnectionId, arrival: &Arrival) {
         self.new_ids.push((!arrival.from, initial_id.clone()));
+        // Nobody acknowledges the packets that drew a Retry, and they were not lost (RFC 9002 section 6.3).
+        self.path = None;
         self.opening.start(arrival.from, initial_id, arrival.at);
     }
 
@@ -117,7 +119,7 @@ impl Connection {
                 streams.on_stateless_reset(from, at);
             }
         }
-        self.note_source_id(packet, from);
+        self.note_ids(packet, from);
         let follows_initial = arrival.follows_initial || packet.kind == PacketType::Initial;
         self.opening.on_header(packet, from, at, decrypted.is_some(), follows_initial);
 
@@ -142,11 +144,16 @@ impl Connection {
         len
     }
 
-    /// Announces the id in a long header, if it is new.
-    fn note_source_id(&mut self, packet: &Packet, from: Side) {
+    /// Announces the ids in a long header, if they are new.
+    fn note_ids(&mut self, packet: &Packet, from: Side) {
         let is_own_id = matches!(packet.kind, PacketType::Initial | PacketType::Handshake);
         if is_own_id && self.opening.own_ids[from].as_deref() != Some(packet.scid.bytes()) {
             self.new_ids.extend(packet.scid.bytes().try_into().map(|id| (from, id)));
+        }
+        // The capture has missed the packets in which the other side gave its id.
+        if packet.kind == PacketType::Handshake && self.opening.own_ids[!from].is_none() {
+            self.opening.own_ids[!from] = packet.dcid.bytes().try_into().ok();
+            self.new_ids.extend(self.opening.own_ids[!from].clone().map(|id| (!from, id)));
         }
     }
 

@@ -103,6 +103,11 @@ impl Path {
         self.senders[from].missed.last_shown
     }
 
+    /// Whether flow control has ever stopped `from`.
+    pub(crate) fn has_reached_limit(&self, from: Side) -> bool {
+        self.senders[from].has_reached_limit
+    }
+
     /// When the latest packets of `from` went missing before the capture point, if any still are.
     pub(crate) fn latest_gap(&self, from: Side) -> Option<Timestamp> {
         let [_, handshake, application] = &self.senders[from].series;

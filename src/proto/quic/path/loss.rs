@@ -110,6 +110,10 @@ impl LossTally {
         self.moving = Some(TimeSpan::new(first, now + rtt));
     }
 
+    fn was_moving(&self, at: Moment) -> bool {
+        self.moving.is_some_and(|moving| (moving.first..=moving.last).contains(&at.time))
+    }
+
     /// Notes a packet with handshake messages, from which the receiver gets the keys of the next space.
     pub(super) fn on_handshake_data(&mut self, frame: FrameNo, space: Space) {
         if self.handshake_data.len() < MAX_HANDSHAKE_DATAGRAMS {
@@ -136,11 +140,9 @@ impl LossTally {
         };
         let was_too_large = packet.may_be_mtu_probe && packet.len > facts.max_acked_len;
         let was_refused = packet.is_early && !facts.was_early_data_taken;
-        let was_moving =
-            self.moving.is_some_and(|moving| (moving.first..=moving.last).contains(&packet.at.time));
         if !is_missing
             || was_too_large
-            || was_moving
+            || self.was_moving(packet.at)
             || was_refused
             || self.was_ahead_of_keys(packet, facts.space)
         {
@@ -171,7 +173,8 @@ impl LossTally {
         let is_missing = match gap.report {
             Report::Missing => true,
             Report::Passed => was_repaired,
-            Report::Nothing => !is_hole_open,
+            // A connection may have moved on to ports where the capture cannot follow it.
+            Report::Nothing => !is_hole_open && !self.was_moving(gap.shown_at),
         };
         if !is_missing {
             return;

@@ -100,7 +100,17 @@ impl Ending {
 }
 
 impl RawTransaction for OverQuic {
-    fn finish(self: Box<Self>, connection: &ConnectionContext) -> Box<dyn Transaction> {
+    fn finish(mut self: Box<Self>, connection: &ConnectionContext) -> Box<dyn Transaction> {
+        // UDP has no reset, so this is all that a server's crash leaves to see.
+        if let Some(at) = connection.port_closed
+            && let Some(open) = self.transaction.turn_mut().and_then(|turn| turn.open.as_mut())
+        {
+            open.stop.get_or_insert(Stop { at, cause: Cause::PORT_CLOSED });
+            // The silence that follows is no longer what ends the request.
+            if let Some(ending) = &mut self.ending {
+                ending.idle_timeout = None;
+            }
+        }
         let connection = ConnectionContext {
             setup: Setup { dns: self.dns, ..Setup::default() },
             rtt: self.rtt,
@@ -148,6 +158,7 @@ impl Streams {
                 if let Some(open) = &mut turn.open {
                     let stops = open.stop.take().into_iter().chain(self.closes.failure.clone());
                     open.stop = stops.min_by_key(|stop| stop.at.frame);
+                    open.may_be_held_back &= path.has_reached_limit(!self.client);
                 }
                 if let Some(id) = id.filter(|_| turn.open.is_some() || self.closes.has_begun()) {
                     let facts = self.end_of(id, path);

@@ -89,6 +89,8 @@ pub(super) struct Sender {
     pub unseen_since_ack: u64,
     /// The receiver has acknowledged a packet that the capture lacks.
     pub has_missed_packets: bool,
+    /// It has come up against a limit of flow control.
+    pub has_reached_limit: bool,
     probe_timeouts: u64,
     /// The connection's position after the highest packet that has been acknowledged.
     pub acked_position: i64,
@@ -132,6 +134,7 @@ impl Sender {
         if packet.is_blocked {
             sending.verdict.flags |= AnalysisFlags::WINDOW_FULL;
         }
+        self.has_reached_limit |= sending.verdict.flags.contains(AnalysisFlags::WINDOW_FULL);
         self.count(packet, cx.rtt, &mut sending);
 
         let series = &mut self.series[packet.space as usize];
