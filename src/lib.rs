@@ -23,6 +23,7 @@ mod proto;
 mod render;
 pub mod report;
 mod samples;
+mod scrub;
 mod store;
 mod tcp;
 mod teach;

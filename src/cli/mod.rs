@@ -17,6 +17,7 @@ mod interfaces;
 mod lab;
 mod manual;
 mod packets;
+mod scrub;
 mod signals;
 mod terminal;
 mod tshark;
@@ -52,6 +53,7 @@ enum Command {
     Compare(compare::CompareArgs),
     Worksheet(worksheet::WorksheetArgs),
     Export(export::ExportArgs),
+    Scrub(scrub::ScrubArgs),
     Fields(fields::FieldsArgs),
     Capture(Box<capture::CaptureArgs>),
     Interfaces(interfaces::InterfacesArgs),
@@ -76,6 +78,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Compare(args) => compare::run(args),
         Command::Worksheet(args) => worksheet::run(args),
         Command::Export(args) => export::run(args),
+        Command::Scrub(args) => scrub::run(args),
         Command::Fields(args) => fields::run(args),
         Command::Capture(args) => capture::run(*args),
         Command::Interfaces(args) => interfaces::run(args),
