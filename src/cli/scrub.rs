@@ -9,8 +9,7 @@ use super::input::{InputArgs, print_warnings};
 use super::terminal::Progress;
 use super::warn;
 use crate::base::text::printable;
-use crate::base::units::Timestamp;
-use crate::capture::{CaptureFile, FileFormat, Source};
+use crate::capture::{CaptureFile, FileFormat, Source, SourceInfo};
 use crate::scrub::{Scrubber, nameless};
 
 /// Write a copy to share: only headers, with every address replaced
@@ -41,28 +40,12 @@ pub(crate) struct ScrubArgs {
     force: bool,
 }
 
-/// What the frames that were written have shown.
-#[derive(Default)]
-struct Written {
-    last_time: Option<Timestamp>,
-    first_interface: Option<u32>,
-    has_several_interfaces: bool,
-}
-
 /// Writes the copy of each frame of `source`, and then the count of the packets that its capture dropped.
-fn write_copy(
-    source: &mut Source,
-    scrubber: &mut Scrubber,
-    file: &mut CaptureFile,
-) -> anyhow::Result<Written> {
-    let mut written = Written::default();
+fn write_copy(source: &mut Source, scrubber: &mut Scrubber, file: &mut CaptureFile) -> anyhow::Result<()> {
     let mut progress = Progress::start();
     while let Some(batch) = source.next_batch()? {
         for frame in batch.frames() {
             file.write(&scrubber.scrub(&frame))?;
-            let interface = frame.meta.interface;
-            written.has_several_interfaces |= *written.first_interface.get_or_insert(interface) != interface;
-            written.last_time = frame.meta.time.or(written.last_time);
         }
         if source.info().is_live {
             file.flush()?;
@@ -71,9 +54,15 @@ fn write_copy(
     }
     file.set_source(&nameless(source.info()));
     if let Some(dropped) = source.info().dropped {
-        file.write_drops(written.last_time.unwrap_or_default(), dropped)?;
+        file.write_drops(scrubber.last_time().unwrap_or_default(), dropped)?;
     }
-    Ok(written)
+    Ok(())
+}
+
+/// Whether the analysis of `source` goes by something that pcap has no place for.
+fn needs_pcapng(source: &SourceInfo) -> bool {
+    let has_drops = source.dropped.is_some_and(|dropped| dropped > 0);
+    has_drops || source.interfaces.len() > 1
 }
 
 pub(crate) fn run(args: ScrubArgs) -> anyhow::Result<()> {
@@ -86,12 +75,11 @@ pub(crate) fn run(args: ScrubArgs) -> anyhow::Result<()> {
     let written = write_copy(&mut source, &mut scrubber, &mut file);
     // A part of a result replaces no file.
     let finished = if written.is_err() && file.is_draft() { Ok(()) } else { file.finish() };
-    let written = written?;
+    written?;
     finished?;
 
     print_warnings(source.info());
-    let has_drops = source.info().dropped.is_some_and(|dropped| dropped > 0);
-    if format == FileFormat::Pcap && (written.has_several_interfaces || has_drops) {
+    if format == FileFormat::Pcap && needs_pcapng(source.info()) {
         warn(
             "pcap cannot hold a capture's interfaces or its drops, so figures may differ. Write a .pcapng file",
         );

@@ -70,6 +70,7 @@ impl Ends {
 
 /// A checksum that waits until all that it covers has been copied.
 pub(super) struct PendingChecksum {
+    proto: Proto,
     /// The bytes that it covers, counted from the start of the packet.
     covered: Range<usize>,
     /// Where it lies in them.
@@ -111,19 +112,29 @@ impl PendingChecksum {
             old_status = checksum::ipv4_header(packet.bytes(layer.header()));
         }
         let is_absent = is_zero && old_status != ChecksumStatus::Good;
-        (!is_absent).then_some(PendingChecksum { covered, offset, pseudo_header, old_status })
+        (!is_absent).then_some(PendingChecksum {
+            proto: layer.proto,
+            covered,
+            offset,
+            pseudo_header,
+            old_status,
+        })
     }
 
-    pub(super) fn was_wrong(&self) -> bool {
-        self.old_status == ChecksumStatus::Bad
+    /// Whether it belongs to a TCP segment, and was wrong.
+    pub(super) fn is_of_damaged_segment(&self) -> bool {
+        self.proto == Proto::Tcp && self.old_status == ChecksumStatus::Bad
     }
 
     /// Fills in the checksum, whose field is still zero. `packet_copy` may end anywhere.
     pub(super) fn write(self, packet_copy: &mut [u8]) {
         let end = self.covered.end.min(packet_copy.len());
         let Some(covered) = packet_copy.get_mut(self.covered.start..end) else { return };
-        // Zero would mean that there is no checksum, and all ones is the same number (RFC 768).
-        let right = self.pseudo_header.clone().add_slice(covered).to_ones_complement_with_no_zero().to_be();
+        let right = match self.pseudo_header.clone().add_slice(covered).ones_complement().to_be() {
+            // To UDP, zero means that there is no checksum. All ones is the same number (RFC 768).
+            0 if self.proto == Proto::Udp => u16::MAX,
+            sum => sum,
+        };
         let value = match self.old_status {
             ChecksumStatus::Good | ChecksumStatus::Unchecked => right,
             ChecksumStatus::Offloaded => !self.pseudo_header.ones_complement().to_be(),

@@ -11,6 +11,8 @@ mod headers;
 mod permutation;
 mod pseudonyms;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 use arrayvec::ArrayVec;
@@ -21,7 +23,8 @@ use self::header_copy::HeaderCopy;
 use self::permutation::Key;
 use self::pseudonyms::Pseudonyms;
 use self::summary::Tally;
-use crate::capture::{Frame, Interface, SourceInfo};
+use crate::base::units::Timestamp;
+use crate::capture::{Frame, FrameMeta, Interface, LinkType, SourceInfo};
 use crate::decode::{Layer, NextLayer, Packet, Proto, decode_datagram, with_decoded};
 
 /// A tunnel may split a packet that was a fragment already. The analysis follows no deeper nesting than that.
@@ -51,6 +54,7 @@ pub(crate) struct Scrubber {
     pseudonyms: Pseudonyms,
     /// The copy of the current frame. Its memory is used again for the next.
     copy: Vec<u8>,
+    last_time: Option<Timestamp>,
     tally: Tally,
 }
 
@@ -63,7 +67,12 @@ impl Scrubber {
     }
 
     fn new(key: Key) -> Scrubber {
-        Scrubber { pseudonyms: Pseudonyms::new(key), copy: Vec::new(), tally: Tally::default() }
+        Scrubber {
+            pseudonyms: Pseudonyms::new(key),
+            copy: Vec::new(),
+            last_time: None,
+            tally: Tally::default(),
+        }
     }
 
     /// The copy of `frame`.
@@ -80,7 +89,18 @@ impl Scrubber {
             }
         });
         self.tally.on_frame(frame, self.copy.len());
+        // A frame without a time takes the one before it, as it does in the analysis.
+        meta.time = meta.time.or(self.last_time);
+        self.last_time = meta.time;
+        if must_keep_length(&meta) {
+            self.copy.resize(frame.data.len(), 0);
+        }
         Frame { meta, data: &self.copy, comments: &[], file_offset: None }
+    }
+
+    /// The time of the latest copy.
+    pub(crate) fn last_time(&self) -> Option<Timestamp> {
+        self.last_time
     }
 
     /// Lines that tell the user what was kept of `source` so far, and what was not.
@@ -125,10 +145,7 @@ impl Scrubber {
             let mut header = self.header_copy(packet, layer, place);
             headers::copy(&mut header, packet, layer);
             // The analysis blames the path for a segment with a wrong checksum, and can only verify a whole one.
-            if layer.proto == Proto::Tcp
-                && !layer.quoted
-                && checksum.as_ref().is_some_and(|sum| sum.was_wrong())
-            {
+            if !layer.quoted && checksum.as_ref().is_some_and(PendingChecksum::is_of_damaged_segment) {
                 header.pad_to(layer.wire_len());
             }
             if let Some(checksum) = checksum {
@@ -163,6 +180,13 @@ impl Scrubber {
         let original = packet.bytes(layer.start as usize..layer.end as usize);
         HeaderCopy::new(original, place.start + layer.start as usize, &mut self.copy, &mut self.pseudonyms)
     }
+}
+
+/// Whether a frame's copy is filled up with zeros, in place of being cut.
+///
+/// pcapng can leave out the time only of a whole frame, and Wireshark finds no packet in an NFLOG frame that is cut.
+fn must_keep_length(meta: &FrameMeta) -> bool {
+    meta.time.is_none() || meta.link == LinkType::NFLOG
 }
 
 /// What a copy's file may say of `source`: the link type of its first interface, which a file without frames needs.

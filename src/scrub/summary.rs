@@ -84,7 +84,7 @@ impl Tally {
     }
 
     fn removed(&self, source: &SourceInfo) -> String {
-        let mut removed = vec!["all payload".to_owned()];
+        let mut removed = Vec::new();
         let names = source.interfaces.iter().filter(|interface| interface.name.is_some()).count();
         let comments = self.frame_comments + source.comments.len() as u64;
         for (number, noun) in [(names as u64, "interface name"), (comments, "comment")] {
@@ -95,8 +95,12 @@ impl Tally {
         if !source.tls_secrets.is_empty() {
             removed.push("the TLS keys".to_owned());
         }
-        removed.push("any other names and keys".to_owned());
-        listed(&removed, "and")
+        let always = "all payload, names, comments and keys";
+        if removed.is_empty() {
+            always.to_owned()
+        } else {
+            format!("{always}, among them {}", listed(&removed, "and"))
+        }
     }
 
     fn cut_early(&self) -> Option<String> {

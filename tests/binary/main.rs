@@ -44,6 +44,7 @@ mod reaching;
 mod real_time;
 mod same_figures;
 mod saved_matches;
+mod scrub;
 mod sql;
 mod ssdp;
 mod ssh;

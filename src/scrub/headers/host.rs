@@ -1,7 +1,7 @@
 //! The headers that a capturing host adds: Linux cooked, NFLOG and PKTAP.
 
 use crate::capture::nflog::{self, ATTRIBUTE_HEADER_LEN};
-use crate::decode::layout::{ByteRange, pktap, sll, sll2};
+use crate::decode::layout::{self, ByteRange, pktap, sll, sll2};
 use crate::decode::nflog::kind;
 use crate::decode::pktap::Pktap;
 use crate::decode::reader::{be16, c_string};
@@ -35,7 +35,7 @@ pub(super) fn copy_nflog(header: &mut HeaderCopy) {
         header.part(attribute.range.clone()).keep(0..ATTRIBUTE_HEADER_LEN);
         let mut value = header.part(attribute.value());
         match attribute.kind {
-            kind::PACKET_HEADER => value.keep(0..crate::decode::layout::nflog::HOOK.end),
+            kind::PACKET_HEADER => value.keep(0..layout::nflog::HOOK.end),
             kind::TIMESTAMP => value.keep(NFLOG_TIMESTAMP),
             kind::IN_INTERFACE..=kind::OUT_BRIDGE_PORT => value.keep(NFLOG_INTERFACE_INDEX),
             kind::PREFIX => value.number_name(0, c_string(value.original, 0..value.original.len())),
