@@ -72,11 +72,15 @@ impl Tally {
     }
 
     fn kept(&self) -> String {
-        let headers: Vec<_> = self
-            .headers
-            .iter()
-            .map(|&(proto, number)| format!("{} {}", count(number), proto.name()))
-            .collect();
+        let mut totals: Vec<(&str, u64)> = Vec::new();
+        for &(proto, number) in &self.headers {
+            match totals.iter_mut().find(|(name, _)| *name == header_name(proto)) {
+                Some((_, total)) => *total += number,
+                None => totals.push((header_name(proto), number)),
+            }
+        }
+        let headers: Vec<_> =
+            totals.iter().map(|&(name, total)| format!("{} {name}", count(total))).collect();
         if headers.is_empty() {
             return "times and lengths".to_owned();
         }
@@ -115,6 +119,15 @@ impl Tally {
             .map(|(frames, reason)| format!("{} {reason}", counted(frames, "frame")))
             .collect();
         (!parts.is_empty()).then(|| parts.join("; "))
+    }
+}
+
+/// The name under which a header is counted. Some share one, such as the two kinds of VLAN tag.
+fn header_name(proto: Proto) -> &'static str {
+    match proto {
+        Proto::HopByHop | Proto::Routing | Proto::Fragment | Proto::DestinationOptions => "IPv6 extension",
+        Proto::WlanManagement => "802.11 management",
+        _ => proto.name(),
     }
 }
 
