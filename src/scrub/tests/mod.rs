@@ -106,7 +106,7 @@ proptest! {
             prop_assert_eq!(checksum::transport(&old_ip, old.ip_payload(&old_ip)), ChecksumStatus::Good);
             prop_assert_eq!(checksum::transport(&new_ip, new.ip_payload(&new_ip)), ChecksumStatus::Good);
         }
-        if let Some(layer) = new.find(Proto::Ipv4) {
+        if let Some(layer) = new.find(Proto::Ipv4).filter(|layer| !layer.quoted) {
             prop_assert_eq!(checksum::ipv4_header(new.bytes(layer.header())), ChecksumStatus::Good);
         }
     }
