@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::frame_files::FileRun;
 use super::info::InfoUpdate;
 use super::{Frame, FrameMeta};
 use crate::base::units::TimeDelta;
@@ -28,6 +29,8 @@ pub(super) struct BatchContents {
     pub comments: Vec<String>,
     /// What was learned about the source along with these frames.
     pub updates: Vec<InfoUpdate>,
+    /// Which file each frame is from, if several are merged.
+    pub file_runs: Vec<FileRun>,
 }
 
 impl BatchContents {
@@ -114,6 +117,7 @@ impl Batch {
         self.contents.frames.clear();
         self.contents.comments.clear();
         self.contents.updates.clear();
+        self.contents.file_runs.clear();
         self.file_offset = None;
     }
 

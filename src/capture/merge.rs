@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use super::batch::{BATCH_BYTES, Batch};
+use super::frame_files::FileRun;
 use super::info::InfoUpdate;
 use super::input::{ByteCount, Input};
 use super::read_ahead::Producer;
@@ -46,9 +47,9 @@ impl Merge {
         let mut warnings = Vec::new();
         let mut files = Vec::new();
         let mut queue = BinaryHeap::new();
-        for (time, input) in sort_by_start_time(inputs, &mut warnings)? {
+        for (time, name_index, input) in sort_by_start_time(inputs, &mut warnings)? {
             queue.push(Reverse(NextFrame { time, file_index: files.len() }));
-            files.push(Some(MergedFile::new(input, buffer_bytes)));
+            files.push(Some(MergedFile::new(input, name_index, buffer_bytes)));
         }
         Ok(Merge { files, queue, interfaces: InterfaceNumbers::default(), warnings })
     }
@@ -66,7 +67,11 @@ impl Producer for Merge {
                 must_pass_on = !merged.contents.updates.is_empty() || !merged.contents.comments.is_empty();
             }
             let other_files_next = self.queue.peek().map(|Reverse(other)| *other);
+            let frames_before = merged.len() as u32;
             let next = file.copy_frames(next, other_files_next, merged);
+            if merged.len() as u32 > frames_before {
+                merged.contents.file_runs.push(FileRun { frames_before, file: file.name_index });
+            }
             if file.is_buffer_empty() && !file.has_more {
                 self.interfaces.release(file.interfaces);
             } else {
@@ -86,6 +91,8 @@ impl Producer for Merge {
 /// One file, and how far the merge has taken it.
 struct MergedFile {
     reader: InputReader,
+    /// Its place among the source's names.
+    name_index: u32,
     is_pipe: bool,
     /// The reader may have frames beyond those in `buffer`.
     has_more: bool,
@@ -97,8 +104,9 @@ struct MergedFile {
 }
 
 impl MergedFile {
-    fn new(input: Input, buffer_bytes: usize) -> MergedFile {
+    fn new(input: Input, name_index: u32, buffer_bytes: usize) -> MergedFile {
         MergedFile {
+            name_index,
             is_pipe: input.is_pipe(),
             reader: InputReader::new(input, buffer_bytes),
             has_more: true,
@@ -183,22 +191,23 @@ impl InterfaceNumbers {
     }
 }
 
-/// Pairs each input with the time of its first frame, and sorts by that. Repeated and empty files are left out.
+/// Gives each input with the time of its first frame and its place in `inputs`, sorted by that time. Repeated and
+/// empty files are left out.
 fn sort_by_start_time(
     inputs: Vec<Input>,
     warnings: &mut Vec<InfoUpdate>,
-) -> Result<Vec<(Timestamp, Input)>, Error> {
+) -> Result<Vec<(Timestamp, u32, Input)>, Error> {
     let mut sorted = Vec::new();
     let mut seen_ids = HashSet::new();
     let mut empty_file_error = None;
-    for input in inputs {
+    for (index, input) in (0..).zip(inputs) {
         let name = &input.name;
         if !seen_ids.insert(input.id) {
             warnings.push(InfoUpdate::Warning(format!("{name} is named more than once, and is read once")));
             continue;
         }
         match start_time(&input) {
-            Ok(time) => sorted.push((time, input)),
+            Ok(time) => sorted.push((time, index, input)),
             // The newest file of a set that is still being written is often empty.
             Err(error @ Error::Empty { .. }) => {
                 warnings.push(InfoUpdate::Warning(format!("{name} is empty, and is left out")));
@@ -213,7 +222,7 @@ fn sort_by_start_time(
         return Err(error);
     }
     // Comparing the names' lengths first puts "trace9" before "trace10".
-    sorted.sort_by_cached_key(|(time, input)| (*time, input.name.len(), input.name.clone()));
+    sorted.sort_by_cached_key(|(time, _, input)| (*time, input.name.len(), input.name.clone()));
     Ok(sorted)
 }
 

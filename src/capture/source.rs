@@ -15,7 +15,7 @@ use super::keylog::{self, KeyLogFile};
 use super::merge::Merge;
 use super::read_ahead::{FilledBatch, Producer, ReadAhead};
 use super::reader::InputReader;
-use super::{Error, SourceInfo, Stopper, late_secrets};
+use super::{Error, FrameFiles, SourceInfo, Stopper, late_secrets};
 use crate::base::ports::PortRule;
 use crate::base::units::TimeDelta;
 
@@ -55,6 +55,8 @@ pub struct Source {
     /// Copies of the inputs that are still unread.
     inputs: Vec<Input>,
     max_flows: Option<usize>,
+    /// Present once the caller has asked which file each frame is from.
+    frame_files: Option<FrameFiles>,
     /// The protocols that an analysis of this source is to read on some ports, whatever their bytes look like.
     pub(crate) port_rules: Vec<PortRule>,
     /// When the current run of empty batches began.
@@ -141,6 +143,7 @@ impl Source {
             has_late_secrets: false,
             inputs: Vec::new(),
             max_flows: None,
+            frame_files: None,
             port_rules: Vec::new(),
             silent_since: None,
         })
@@ -227,6 +230,11 @@ impl Source {
         self.plain_file.as_ref()?.try_clone().ok()
     }
 
+    /// Starts to keep track of which file each frame is from. Call it before the first batch.
+    pub(crate) fn frame_files(&mut self) -> FrameFiles {
+        self.frame_files.get_or_insert_with(|| FrameFiles::new(&self.tracker.info.names)).clone()
+    }
+
     /// A handle by which another thread can end this source.
     pub(crate) fn stopper(&self) -> Stopper {
         self.stopper.clone()
@@ -294,6 +302,13 @@ impl Source {
         // A file that is still being written outgrows the size that it had when opened.
         info.bytes_total = info.bytes_total.map(|total| total.max(info.bytes_read));
         self.has_more = filled.has_more;
+        if let Some(files) = &self.frame_files
+            && let Err(source) = files.add_batch(&filled.batch.contents.file_runs, filled.batch.len())
+        {
+            let name = format!("a temporary file in {}", std::env::temp_dir().display());
+            self.has_more = Err(Error::Io { action: "write", name, source });
+            return;
+        }
         let previous = mem::replace(&mut self.current, filled.batch);
         self.read_ahead.recycle(previous);
     }

@@ -165,9 +165,9 @@ impl Analyze {
     }
 
     fn print_table(&mut self, table: TableKind, format: Format) -> anyhow::Result<()> {
-        let capture_name = self.source.info().names.first().cloned().unwrap_or_default();
+        let files = self.source.frame_files();
         let mut rows = TableSink {
-            writer: TableWriter::begin(table, format, capture_name, BufWriter::new(io::stdout()))?,
+            writer: TableWriter::begin(table, format, files, BufWriter::new(io::stdout()))?,
             only_flow: self.only_flow,
             is_live: self.source.info().is_live,
             outlasts_reader: !self.publication.is_empty(),

@@ -8,7 +8,7 @@ use anyhow::bail;
 use clap::Args;
 
 use super::input::{KeyArgs, read_frames};
-use super::{UsageError, terminal};
+use super::{UsageError, file_set, terminal};
 use crate::base::json::write_value;
 use crate::compare::{Fingerprints, compare};
 use crate::render::text;
@@ -17,9 +17,10 @@ use crate::render::text;
 #[derive(Args)]
 #[command(after_help = "Examples:
   wirelab compare client.pcap server.pcap
-  wirelab compare client.pcap server.pcap --json")]
+  wirelab compare client.pcap server.pcap --json
+  wirelab compare 'client_*.pcapng' server/    rotated sets, by a pattern in quotes or by folder")]
 pub(crate) struct CompareArgs {
-    /// A capture from one point on the path
+    /// A capture from one point on the path: a file, a folder of files, or a pattern in quotes
     a: PathBuf,
 
     /// A capture from another, taken at the same time; the clocks need not agree
@@ -36,7 +37,7 @@ pub(crate) struct CompareArgs {
 /// Reads one of the two captures.
 fn read(path: &Path, keys: &KeyArgs) -> anyhow::Result<Fingerprints> {
     let mut fingerprints = Fingerprints::default();
-    read_frames(keys.open(path)?, |view| {
+    read_frames(keys.open_set(path)?, |view| {
         fingerprints.on_frame(view);
         Ok(ControlFlow::Continue(()))
     })?;
@@ -46,6 +47,10 @@ fn read(path: &Path, keys: &KeyArgs) -> anyhow::Result<Fingerprints> {
 pub(crate) fn run(args: CompareArgs) -> anyhow::Result<()> {
     if args.a == args.b {
         bail!(UsageError("name two different captures".to_owned()));
+    }
+    let files_of_a = file_set::expand(&args.a)?;
+    if let Some(shared) = file_set::expand(&args.b)?.iter().find(|file| files_of_a.contains(file)) {
+        bail!(UsageError(format!("{} is in both sets; name two different captures", shared.display())));
     }
     let comparison = compare(read(&args.a, &args.keys)?, read(&args.b, &args.keys)?)?;
     if args.json {

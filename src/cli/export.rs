@@ -6,25 +6,27 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::input::{KeyArgs, parse_size, print_warnings};
-use super::{print_labelled, warn};
+use super::{file_set, print_labelled, warn};
 use crate::base::text::{bytes, counted, printable};
 use crate::export::{self, Flaw, SavedFile, Settings};
 
 /// Save the bodies of HTTP responses as files
 #[derive(Args)]
+#[command(override_usage = "wirelab export [OPTIONS] <FILE>... <DIR>")]
 #[command(after_help = "Examples:
   wirelab export web.pcap bodies
+  wirelab export ring_*.pcapng bodies
   wirelab export https.pcapng bodies --keylog keys.log
   wirelab export upload.pcap bodies --requests --max-size 2GB
 
 A file is named for its request's frame and path. No existing file is replaced.")]
 pub(crate) struct ExportArgs {
-    /// A capture; - for standard input
+    /// A capture, or each file of a rotated set; - for standard input
     file: PathBuf,
 
-    /// The folder to save them in, which is made if need be
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    /// Last, the folder to save them in, which is made if need be
+    #[arg(value_name = "DIR", required = true)]
+    rest: Vec<PathBuf>,
 
     /// Also save the bodies of requests, which may hold passwords
     #[arg(long)]
@@ -54,9 +56,13 @@ fn remark(flaw: Flaw) -> &'static str {
 }
 
 pub(crate) fn run(args: ExportArgs) -> anyhow::Result<()> {
-    let mut source = args.keys.open(&args.file)?;
+    let (files, folder) = file_set::split_last(&args.file, &args.rest);
+    if folder.is_file() {
+        anyhow::bail!("{} is a file. End with the folder to save the bodies in", folder.display());
+    }
+    let mut source = args.keys.open(&files)?;
     let settings = Settings {
-        folder: args.folder,
+        folder,
         max_file_bytes: args.max_size,
         max_total_bytes: args.max_total,
         includes_requests: args.requests,

@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 
 use super::analyze::no_such_flow;
 use super::input::{KeyArgs, read_frames};
-use super::{UsageError, warn};
+use super::{UsageError, file_set, warn};
 use crate::analysis::FlowAnnotations;
 use crate::base::text::bytes;
 use crate::base::units::FlowId;
@@ -29,18 +29,21 @@ enum Party {
 
 /// Print a flow's bytes as its two programs saw them
 #[derive(Args)]
+#[command(override_usage = "wirelab follow [OPTIONS] <FILE>... <FLOW>")]
 #[command(after_help = "Examples:
   wirelab follow web.pcap 0
   wirelab follow web.pcap 3 --hex
+  wirelab follow ring_*.pcapng 3
   wirelab follow https.pcap 0 --keylog keys.log
   wirelab follow http3.pcap 0 --keylog keys.log --stream 4
   wirelab follow web.pcap 3 --from server --raw > response.bin")]
 pub(crate) struct FollowArgs {
-    /// A capture; - for standard input
+    /// A capture, or each file of a rotated set; - for standard input
     file: PathBuf,
 
-    /// The flow's number, as `analyze` gives it
-    flow: u32,
+    /// Last, the flow's number, as `analyze` gives it
+    #[arg(value_name = "FLOW", required = true)]
+    rest: Vec<PathBuf>,
 
     /// Only what one side sent
     #[arg(long, value_name = "SIDE")]
@@ -165,6 +168,8 @@ impl<'a, W: Write> Printer<'a, W> {
 }
 
 pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
+    let (files, last) = file_set::split_last(&args.file, &args.rest);
+    let wanted = FlowId(file_set::parse_last(&last, "the flow's number, as `analyze` gives it")?);
     if args.raw && io::stdout().is_terminal() {
         bail!(UsageError(
             "raw bytes could take control of a terminal; redirect --raw to a file or a pipe".to_owned()
@@ -181,10 +186,9 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
     } else {
         Follower::of_text()
     };
-    let wanted = FlowId(args.flow);
     let mut flow_count = 0;
     let mut is_encrypted = false;
-    read_frames(args.keys.open(&args.file)?, |view| {
+    read_frames(args.keys.open(&files)?, |view| {
         for view in view.packets() {
             let Some(flow) = &view.annotations.flow else { continue };
             flow_count = flow_count.max(u64::from(flow.id.0) + 1);

@@ -8,7 +8,7 @@ use anyhow::bail;
 use clap::Args;
 
 use super::signals::stop_on_signal;
-use super::{UsageError, warn};
+use super::{UsageError, file_set, warn};
 use crate::base::ports::PortRule;
 use crate::base::{amount, text};
 use crate::capture::{LiveSettings, Source, SourceInfo, WHOLE_FRAMES};
@@ -40,9 +40,14 @@ impl KeyArgs {
         Ok(source)
     }
 
-    /// Opens one capture, with the key log and the rules.
-    pub(crate) fn open(&self, file: &Path) -> anyhow::Result<Source> {
-        self.add_to(open_files(&[file.to_owned()])?)
+    /// Opens `files` as one capture, with the key log and the rules.
+    pub(crate) fn open(&self, files: &[PathBuf]) -> anyhow::Result<Source> {
+        self.add_to(open_files(files)?)
+    }
+
+    /// Opens the capture that one argument names: a file, a folder of captures, or a pattern such as `ring_*`.
+    pub(crate) fn open_set(&self, name: &Path) -> anyhow::Result<Source> {
+        self.open(&[name.to_owned()])
     }
 }
 
@@ -97,7 +102,9 @@ impl InputArgs {
 
     /// The paths that a command on `files` reads, which its output must not replace.
     pub(crate) fn paths_read(&self, files: &[PathBuf]) -> Vec<PathBuf> {
-        files.iter().chain(&self.keys.keylog).cloned().collect()
+        // A name that stands for no file is reported when it is opened.
+        let captures = files.iter().flat_map(|name| file_set::expand(name).unwrap_or_default());
+        captures.chain(self.keys.keylog.clone()).collect()
     }
 
     /// Opens `files` or the interface, for a caller that handles signals itself.
@@ -146,7 +153,7 @@ impl InputArgs {
     }
 }
 
-/// Opens `files`. `sample:NAME` is a capture that is built in, unless a file has that name.
+/// Opens `files`, of which any may be a folder or a pattern. `sample:NAME` is a capture that is built in, unless a file has that name.
 fn open_files(files: &[PathBuf]) -> anyhow::Result<Source> {
     if let [file] = files
         && let Some(name) = file.to_str().and_then(|text| text.strip_prefix("sample:"))
@@ -154,7 +161,11 @@ fn open_files(files: &[PathBuf]) -> anyhow::Result<Source> {
     {
         return open_sample(name);
     }
-    Ok(Source::open(files)?)
+    let mut paths = Vec::new();
+    for name in files {
+        paths.extend(file_set::expand(name)?);
+    }
+    Ok(Source::open(&paths)?)
 }
 
 fn open_sample(name: &str) -> anyhow::Result<Source> {

@@ -10,6 +10,7 @@ mod explain;
 mod export;
 mod fields;
 mod figures;
+mod file_set;
 mod follow;
 mod html;
 pub(crate) mod input;

@@ -8,6 +8,7 @@ use anyhow::bail;
 use clap::{Args, CommandFactory};
 
 use super::analyze::{self, AnalyzeArgs};
+use super::file_set::has_capture_extension;
 use super::input::{InputArgs, KeyArgs, print_warnings};
 use super::{Cli, UsageError};
 use crate::base::text;
@@ -72,11 +73,6 @@ fn interface_choice(device: Device, keys: KeyArgs) -> Choice {
     })
 }
 
-fn has_capture_extension(name: &str) -> bool {
-    let uncompressed = name.trim_end_matches(".gz").trim_end_matches(".zst");
-    [".pcap", ".pcapng", ".cap"].iter().any(|extension| uncompressed.ends_with(extension))
-}
-
 /// The start screen's entries for the newest captures in the current folder.
 fn nearby_file_choices(keys: &KeyArgs) -> Vec<Choice> {
     let Ok(entries) = std::fs::read_dir(".") else { return Vec::new() };
@@ -96,7 +92,7 @@ fn nearby_file_choices(keys: &KeyArgs) -> Vec<Choice> {
 }
 
 fn file_choice(path: PathBuf, size_bytes: u64, keys: KeyArgs) -> Choice {
-    Choice::new(path.display().to_string(), text::bytes(size_bytes), move || Ok(keys.open(&path)?.into()))
+    Choice::new(path.display().to_string(), text::bytes(size_bytes), move || Ok(keys.open_set(&path)?.into()))
 }
 
 /// Everything that the start screen offers.

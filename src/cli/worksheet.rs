@@ -20,8 +20,9 @@ use crate::teach::worksheet::{Focus, Topic, Worksheet};
   wirelab worksheet upload.pcap --answers > key.md
   wirelab worksheet browsing.pcap --topic dns,tls --json --answers")]
 pub(crate) struct WorksheetArgs {
-    /// A capture; - for standard input
-    file: PathBuf,
+    /// A capture, or each file of a rotated set; - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
 
     /// Ask only about this flow, by its number in the report
     #[arg(long, value_name = "N")]
@@ -44,7 +45,7 @@ pub(crate) struct WorksheetArgs {
 }
 
 pub(crate) fn run(args: WorksheetArgs) -> anyhow::Result<()> {
-    let mut source = args.keys.open(&args.file)?;
+    let mut source = args.keys.open(&args.files)?;
     let focus = Focus { flow: args.flow.map(FlowId), topics: args.topic };
     let mut progress = Progress::start();
     let sheet = Worksheet::of(&mut source, Some(&focus), |info| progress.update(info))?;

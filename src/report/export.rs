@@ -13,7 +13,8 @@ use super::Report;
 use super::tables::{TableKind, TableRow};
 use crate::base::json::write_value;
 use crate::base::text::inert;
-use crate::base::units::Timestamp;
+use crate::base::units::{FrameNo, Timestamp};
+use crate::capture::FrameFiles;
 use crate::metrics::Record;
 use crate::view::{Column, Row, Value};
 
@@ -44,16 +45,15 @@ pub(crate) enum Format {
 /// Writes the rows of one table as the analysis finishes them.
 pub(crate) struct TableWriter<W: Write> {
     table: TableKind,
-    /// The name of the capture.
-    capture: Value,
+    files: FrameFiles,
     /// The indices of the table's exported columns.
     columns: Vec<usize>,
     encoder: Encoder<W>,
 }
 
 impl<W: Write> TableWriter<W> {
-    /// Starts a table. `capture` is the first column of every row, so that many captures' tables can be joined.
-    pub(crate) fn begin(table: TableKind, format: Format, capture: String, out: W) -> io::Result<Self> {
+    /// Starts a table. Each row begins with the name of its file, so that many captures' tables can be joined.
+    pub(crate) fn begin(table: TableKind, format: Format, files: FrameFiles, out: W) -> io::Result<Self> {
         let mut names = vec!["capture".to_owned(), "time".to_owned()];
         let mut columns = Vec::new();
         for (index, name) in Column::exported(&table.columns()) {
@@ -61,7 +61,7 @@ impl<W: Write> TableWriter<W> {
             names.push(name.to_owned());
         }
         let encoder = Encoder::begin(format, &names, out)?;
-        Ok(TableWriter { table, capture: Value::Text(capture.into()), columns, encoder })
+        Ok(TableWriter { table, files, columns, encoder })
     }
 
     /// Writes `record` if it belongs in this table. `capture_start` is the time of the capture's first frame.
@@ -96,7 +96,13 @@ impl<W: Write> TableWriter<W> {
 
     fn write_row(&mut self, row: TableRow, time: Option<Timestamp>) -> io::Result<()> {
         let time = time.map_or(Value::Unknown, |time| Value::Text(format!("{time:.6}").into()));
-        self.encoder.write_field(0, &self.capture)?;
+        let frame = match row {
+            TableRow::Statement(statement) => statement.slowest_frame,
+            _ => row.first_frame(),
+        };
+        // A row that names no frame is about the whole capture, and goes with the file in which that starts.
+        let file = self.files.name_of(frame.unwrap_or(FrameNo(1)))?;
+        self.encoder.write_field(0, &Value::Text(file.to_owned().into()))?;
         self.encoder.write_field(1, &time)?;
         for (position, &column) in (2..).zip(&self.columns) {
             self.encoder.write_field(position, &row.cell(column).value)?;

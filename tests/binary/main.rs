@@ -21,6 +21,7 @@ mod dns;
 mod docs;
 mod echo;
 mod figures;
+mod file_sets;
 mod filters;
 mod html;
 mod http;
