@@ -15,6 +15,7 @@ mod export;
 mod fields;
 mod findings;
 mod flow;
+mod host;
 mod lab;
 mod listing;
 mod metrics;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flow::Flow;
 use crate::base::units::{FlowId, FrameNo, Moment, TimeDelta};
+use crate::capture::HostNote;
 use crate::decode::tcp::Seq;
 use crate::flow::Side;
 use crate::flow::fragments::Datagram;
@@ -24,6 +25,8 @@ pub(crate) struct Annotations {
     /// Whether the capture flags it as a CRC error, or its 802.11 FCS is wrong. It then belongs to no flow.
     pub is_damaged: bool,
     pub flow: Option<FlowAnnotations>,
+    /// What the capturing host said of a live frame. Its processes are those of `flow`, with that of its sender first.
+    pub host: Option<Box<HostNote>>,
     pub tcp: Option<TcpAnnotations>,
     pub quic: Option<QuicVerdict>,
     /// The IP datagram that this fragment completes.

@@ -5,13 +5,15 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::ended::Finished;
 use super::obstacles::ObstacleLog;
+use super::processes::Processes;
 use super::routing::RoutedPacket;
 use super::tcp::{CachedSyn, TcpFlow};
 use crate::base::ports::{FIRST_EPHEMERAL_PORT, FIRST_UNPRIVILEGED_PORT};
+use crate::base::process::Process;
 use crate::base::units::{FlowId, FrameNo, Moment, Timestamp};
 use crate::decode::checksum::{self, ChecksumStatus};
 use crate::decode::udp::Udp;
-use crate::decode::{Ip, Process, VirtualNetwork, ip};
+use crate::decode::{Ip, VirtualNetwork, ip};
 use crate::flow::copies::{CopyStats, CopyVerdict};
 use crate::flow::expiry::{Deadline, Expires};
 use crate::flow::{ClosedConnection, Pair, RateMeter, Side, Timeout, UdpBatchDetector, capture_host_of};
@@ -71,8 +73,10 @@ pub(crate) struct Flow {
     pub ends: Pair<SocketAddr>,
     /// The VLAN or VNI of its first packet.
     pub tenant: VirtualNetwork,
-    /// The first process that the capture named for it.
+    /// The first process that a PKTAP header named for it.
     pub(super) process: Option<Box<Process>>,
+    /// The processes that a live source found at its ends.
+    pub(super) processes: Option<Box<Processes>>,
     pub first: Moment,
     pub last: Moment,
     timeout: Timeout,
@@ -142,6 +146,7 @@ impl Flow {
             ends: Pair(ends),
             tenant,
             process: None,
+            processes: None,
             first: at,
             last: at,
             timeout: if is_tcp { Timeout::Transitory } else { Timeout::Udp },

@@ -11,6 +11,7 @@ mod feedback;
 mod flow;
 mod identity;
 mod obstacles;
+mod processes;
 mod quic;
 mod record;
 mod routing;
@@ -115,6 +116,8 @@ pub(crate) struct Analysis {
     attempts: Attempts,
     listeners: feedback::Listeners,
     shared: Shared,
+    /// Present once the source has brought notes, as only an interface does.
+    notes: Option<Box<processes::Notes>>,
     /// The next `udp.stream` and the next `tcp.stream`, in that order.
     streams: [u32; 2],
     /// The annotations of the frame last observed.
@@ -145,7 +148,7 @@ impl Analysis {
         self.shared.decode_as = DecodeAs::new(rules);
     }
 
-    /// Receives what comes with `batch` besides frames: TLS secrets, the limit on flows, and time that passed in
+    /// Receives what comes with `batch` besides frames: TLS secrets, notes, the limit on flows, and time that passed in
     /// silence. Call it before observing the batch's frames.
     pub(crate) fn begin_batch(&mut self, batch: &Batch) {
         self.shared.keys.add(&batch.tls_secrets);
@@ -156,6 +159,7 @@ impl Analysis {
             log.on_secrets();
         }
         self.max_flows = batch.max_flows;
+        self.begin_notes(batch);
         if let Some(silence) = batch.silence {
             let likely = self.at.time + silence.time;
             self.now = if silence.is_certain { likely } else { self.at.time };
@@ -165,7 +169,14 @@ impl Analysis {
 
     /// Analyzes the capture's next frame.
     pub(crate) fn observe(&mut self, frame: &Frame) {
+        let has_notes = self.notes.is_some();
+        if has_notes {
+            self.next_note();
+        }
         with_decoded(frame, |packet| self.on_packet(frame, packet));
+        if has_notes {
+            self.annotate_with_note();
+        }
     }
 
     #[inline(always)]

@@ -126,6 +126,7 @@ impl Analysis {
                 IcmpError { meaning: icmp.kind(), from: routed.ip.src, about_client: false, at: self.at };
             flow.icmp_error.get_or_insert_with(|| Box::new((error, sender)));
             self.annotations.flow = Some(FlowAnnotations::new(flow, sender, self.at));
+            self.share_processes(slot, sender);
             if let Some(bounce) = bounce {
                 self.on_bounce_in_flow(slot, sender, quoted, bounce);
             }

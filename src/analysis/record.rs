@@ -84,6 +84,7 @@ impl Flow {
             port: self.ends[end].port(),
             name: names[end].take(),
         };
+        let process_at = |end: Side| Some(Box::new(self.processes.as_ref()?[end].as_deref()?.clone()));
         let mut copies = EventCount::default();
         let mut direction = |from: Side| match tcp {
             Some(tcp) => tcp.direction(self.directions[from].volume, from, now, &mut copies),
@@ -107,7 +108,9 @@ impl Flow {
                 .map(|&(ends, frame)| Migration::new(frame, ends[client], ends[!client]))
                 .collect(),
             tenant: (self.tenant != VirtualNetwork::NONE).then_some(self.tenant),
-            process: self.process.clone(),
+            process: self.process.clone().or_else(|| process_at(client)).or_else(|| process_at(!client)),
+            client_process: process_at(client),
+            server_process: process_at(!client),
             first_frame: self.first.frame,
             last_frame: self.last.frame,
             start: self.first.time - capture_start,

@@ -206,6 +206,9 @@ impl Analysis {
                 false
             }
         };
+        if self.notes.is_some() {
+            self.share_processes_of(routed);
+        }
         if may_be_traceroute {
             self.probes.on_packet(packet, ip, None, self.at);
         }

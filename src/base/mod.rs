@@ -5,5 +5,6 @@ pub(crate) mod background;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod ports;
+pub(crate) mod process;
 pub(crate) mod text;
 pub(crate) mod units;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::frame_files::FileRun;
 use super::info::InfoUpdate;
-use super::{Frame, FrameMeta};
+use super::{Frame, FrameMeta, HostNote};
 use crate::base::units::TimeDelta;
 
 /// Large enough that passing a batch between threads costs nothing, and small enough to stay in the processor's cache.
@@ -72,6 +72,8 @@ pub(crate) struct Batch {
     pub silence: Option<Silence>,
     /// The most flows that an analysis of the source may keep open, if the user has set that.
     pub max_flows: Option<usize>,
+    /// What the capturing host says about each frame, if the source is an interface that takes notes.
+    pub notes: Vec<HostNote>,
     /// The frames' bytes. It keeps its length between uses, so that it is zeroed only once.
     pub(super) buffer: Vec<u8>,
     pub(super) contents: BatchContents,
@@ -118,6 +120,7 @@ impl Batch {
         self.contents.comments.clear();
         self.contents.updates.clear();
         self.contents.file_runs.clear();
+        self.notes.clear();
         self.file_offset = None;
     }
 

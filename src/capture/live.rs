@@ -10,6 +10,7 @@ use super::batch::Batch;
 use super::devices::{self, ANY_INTERFACE};
 use super::info::InfoUpdate;
 use super::input::ByteCount;
+use super::notes::{NoteTaker, WithNotes};
 use super::read_ahead::Producer;
 use super::writer::WHOLE_FRAMES;
 use super::{Error, Frame, Interface, LinkType, Source, SourceInfo, Stopper};
@@ -60,8 +61,26 @@ impl LiveSettings {
 impl Source {
     /// Starts capturing in the calling thread's network namespace. No packet sent after it returns is missed.
     pub(crate) fn live(settings: &LiveSettings) -> Result<Source, Error> {
+        OpenInterface::open(settings)?.start(None)
+    }
+}
+
+/// An interface that is being captured on, while nothing has been read from it yet. Only opening it needs privileges.
+pub(crate) struct OpenInterface<'a> {
+    settings: &'a LiveSettings,
+    capture: Capture<Active>,
+}
+
+impl OpenInterface<'_> {
+    /// Opens an interface in the calling thread's network namespace. The kernel keeps its frames from now on.
+    pub(crate) fn open(settings: &LiveSettings) -> Result<OpenInterface<'_>, Error> {
+        Ok(OpenInterface { settings, capture: activate(settings)? })
+    }
+
+    /// Starts to read the frames. With a `note_taker`, each comes with its note.
+    pub(crate) fn start(self, note_taker: Option<Box<dyn NoteTaker>>) -> Result<Source, Error> {
+        let OpenInterface { settings, capture } = self;
         let name = &settings.interface;
-        let capture = activate(settings)?;
         let link = LinkType::normalised(capture.get_datalink().0 as u16);
         let info = SourceInfo {
             names: vec![name.clone()],
@@ -85,7 +104,11 @@ impl Source {
             bytes_read: bytes_read.clone(),
             dropped: 0,
         };
-        Ok(Source::start(producer, info, bytes_read, None)?.with_stopper(stopper))
+        let source = match note_taker {
+            Some(taker) => Source::start(WithNotes::new(producer, taker), info, bytes_read, None)?,
+            None => Source::start(producer, info, bytes_read, None)?,
+        };
+        Ok(source.with_stopper(stopper))
     }
 }
 

@@ -91,6 +91,7 @@ pub(crate) fn run(mut args: CaptureArgs) -> anyhow::Result<()> {
     if !args.filter_words.is_empty() {
         args.input.capture_filter = Some(args.filter_words.join(" "));
     }
+    args.input.skips_notes = true;
     let target = target_name(&settings);
     // The interface is opened first, so that a mistake in it or in the filter replaces no file.
     let mut source = args.input.open(&[])?;

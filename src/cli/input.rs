@@ -4,15 +4,16 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use clap::Args;
 
 use super::signals::stop_on_signal;
 use super::{UsageError, file_set, warn};
 use crate::base::ports::PortRule;
 use crate::base::{amount, text};
-use crate::capture::{LiveSettings, Source, SourceInfo, WHOLE_FRAMES};
+use crate::capture::{LiveSettings, OpenInterface, Source, SourceInfo, WHOLE_FRAMES};
 use crate::fields::AnnotatedFrame;
+use crate::host;
 use crate::pipeline::{Pipeline, each_frame};
 use crate::proto::decode_as;
 use crate::samples::SAMPLES;
@@ -87,6 +88,10 @@ pub(crate) struct InputArgs {
     /// Stop an interface or a pipe after this long, such as 30s or 5m
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Live capture")]
     pub duration: Option<Duration>,
+
+    /// Set by a command that only saves frames, and so has no use for their processes.
+    #[arg(skip)]
+    pub skips_notes: bool,
 }
 
 impl InputArgs {
@@ -124,7 +129,7 @@ impl InputArgs {
                     "give either files or -i, not both. A capture filter goes in quotes after -f",
                 );
             }
-            return Ok(Source::live(&settings)?);
+            return open_interface(&settings, !self.skips_notes);
         }
         if files.is_empty() {
             return usage_error("name a capture file, - for standard input, or an interface with -i");
@@ -151,6 +156,13 @@ impl InputArgs {
             ..defaults
         })
     }
+}
+
+/// Starts a live capture. If it `takes_notes`, its frames name their processes and interfaces.
+pub(super) fn open_interface(settings: &LiveSettings, takes_notes: bool) -> anyhow::Result<Source> {
+    let note_taker =
+        if takes_notes { host::note_taker().context("cannot start to look up processes")? } else { None };
+    Ok(OpenInterface::open(settings)?.start(note_taker)?)
 }
 
 /// Opens `files`, of which any may be a folder or a pattern. `sample:NAME` is a capture that is built in, unless a file has that name.

@@ -9,10 +9,10 @@ use clap::{Args, CommandFactory};
 
 use super::analyze::{self, AnalyzeArgs};
 use super::file_set::has_capture_extension;
-use super::input::{InputArgs, KeyArgs, print_warnings};
+use super::input::{InputArgs, KeyArgs, open_interface, print_warnings};
 use super::{Cli, UsageError};
 use crate::base::text;
-use crate::capture::{self, Device, DeviceState, LiveSettings, Source};
+use crate::capture::{self, Device, DeviceState, LiveSettings};
 use crate::samples::SAMPLES;
 use crate::tui::{self, Choice, Section, Start};
 
@@ -68,7 +68,8 @@ fn interface_choice(device: Device, keys: KeyArgs) -> Choice {
     }
     details.extend(device.addresses.iter().map(ToString::to_string));
     Choice::new(device.name.clone(), details.join(", "), move || {
-        let source = Source::live(&LiveSettings::new(&device.name))?;
+        let takes_notes = true;
+        let source = open_interface(&LiveSettings::new(&device.name), takes_notes)?;
         Ok(keys.add_to(source)?.into())
     })
 }

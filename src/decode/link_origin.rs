@@ -2,9 +2,18 @@
 
 use super::layout::{ByteRange, ethernet, sll, sll2, wlan};
 use super::{Packet, Proto};
+use crate::capture::{Frame, LinkType};
 
 /// The packet type that a Linux cooked capture gives to what its own host sends.
 const PACKET_OUTGOING: u8 = 4;
+
+/// The index of the interface that saw `frame`, if it starts with version 2 of the cooked header.
+pub(crate) fn cooked_interface_index(frame: &Frame) -> Option<u32> {
+    if frame.meta.link != LinkType::LINUX_SLL2 {
+        return None;
+    }
+    Some(u32::from_be_bytes(frame.data.get(sll2::INTERFACE_INDEX)?.try_into().ok()?))
+}
 
 impl<'a> Packet<'a> {
     /// The source and destination addresses in the innermost link header that has any. One that is missing is empty.

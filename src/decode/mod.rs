@@ -31,8 +31,8 @@ pub(crate) mod wlan;
 use std::ops::Range;
 
 pub(crate) use ip::Ip;
+pub(crate) use link_origin::cooked_interface_index;
 pub(crate) use packet::{DecodeError, Layer, NextLayer, Packet, Proto, Transport};
-pub use pktap::Process;
 pub use virtual_network::VirtualNetwork;
 
 use self::header::{DecodedHeader, LayerBytes};

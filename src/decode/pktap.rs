@@ -1,38 +1,15 @@
 //! macOS's PKTAP header, which says for each frame which interface it crossed and which process it belongs to.
 
-use std::fmt;
-
-use serde::Serialize;
-
 use super::header::{DecodedHeader, LayerBytes};
 use super::layout::ByteRange;
 use super::layout::pktap::{self, v1, v2};
 use super::reader::{c_string, little_endian};
 use super::{DecodeError, NextLayer, Packet, Proto, link};
-use crate::base::text::printable;
+use crate::base::process::Process;
 use crate::capture::LinkType;
 
 /// The record type which says that a frame follows.
 const RECORD_PACKET: u64 = 1;
-
-/// A process on the capturing host.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Process {
-    /// Its id.
-    pub pid: u32,
-    /// The first 16 bytes of its program's name. It is empty if the capture has only the id.
-    pub name: String,
-}
-
-/// Such as "curl, pid 4242".
-impl fmt::Display for Process {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.name.is_empty() {
-            write!(f, "{}, ", printable(&self.name))?;
-        }
-        write!(f, "pid {}", self.pid)
-    }
-}
 
 /// A PKTAP header of either version, and where its fields lie. A field that it lacks has an empty range.
 pub(crate) struct Pktap<'a> {
@@ -147,6 +124,6 @@ impl<'a> Packet<'a> {
         // The id is -1 or 0 if the kernel found no socket for the packet.
         let pid = header.number(&header.pid) as i32;
         let name = String::from_utf8_lossy(header.name(&header.process_name));
-        (pid > 0).then(|| Process { pid: pid as u32, name: name.into_owned() })
+        (pid > 0).then(|| Process { pid: pid as u32, name: name.into_owned(), container: None })
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::AnnotatedFrame;
-use super::protocols::{eapol, frame, gtp, host, icmp, ip, link, tcp, tunnel, udp, wlan};
+use super::protocols::{eapol, frame, gtp, host, icmp, ip, link, process, tcp, tunnel, udp, wlan};
 use crate::analysis::Annotations;
 use crate::decode::layout::ports;
 use crate::decode::reader::be16;
@@ -24,6 +24,7 @@ pub(crate) fn dissect(view: AnnotatedFrame, sink: &mut dyn FieldSink) {
     for subframe in view.packets().skip(1) {
         walk_packet(&mut out, subframe, &subframe.decode());
     }
+    process::walk(&mut out, view);
 }
 
 /// Walks one packet of a frame, from the first layer that is its own to its messages.

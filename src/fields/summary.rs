@@ -9,6 +9,7 @@ use super::protocols::{eapol, gtp, icmp, link, wlan};
 use super::{AnnotatedFrame, StackLayer};
 use crate::analysis::Annotations;
 use crate::base::text::printable;
+use crate::capture::HostNote;
 use crate::decode::layout::ports;
 use crate::decode::names::service;
 use crate::decode::reader::be16;
@@ -100,7 +101,26 @@ impl Summary {
         for subframe in view.packets().skip(1) {
             self.add_subframe(subframe);
         }
+        if let Some(note) = &view.annotations.host
+            && self.privacy.is_none()
+        {
+            self.write_processes(note)?;
+        }
         Ok(())
+    }
+
+    /// Ends the line with a live frame's processes, where they push nothing out of a narrow window.
+    #[cold]
+    fn write_processes(&mut self, note: &HostNote) -> fmt::Result {
+        match &note.processes {
+            [Some(source), Some(destination)] => {
+                write!(self.info, " [{} → {}]", printable(&source.name), printable(&destination.name))
+            }
+            [Some(process), None] | [None, Some(process)] => {
+                write!(self.info, " [{}]", printable(&process.name))
+            }
+            [None, None] => Ok(()),
+        }
     }
 
     /// Adds the description of a later packet of an A-MSDU. The line names the last protocol that has messages.

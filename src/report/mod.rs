@@ -34,8 +34,9 @@ pub use {
     self::unexplained::Unexplained,
     self::verdict::Verdict,
     self::model::{CaptureSummary, Counts, ProtocolShare, Report, Service, Talker},
+    crate::base::process::Process,
     crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp},
-    crate::decode::{Process, VirtualNetwork},
+    crate::decode::VirtualNetwork,
     crate::findings::{Blame, Finding, FindingKind, ServerAddress, Severity},
     crate::flow::EventCount,
     crate::metrics::flow::{

@@ -59,7 +59,12 @@ pub(crate) fn lost_segments(direction: &Direction) -> Option<String> {
 /// Sentences on a flow's process, its VLAN or VNI, and the addresses that a NAT gave it or that it moved to.
 pub(crate) fn whereabouts(flow: &FlowRecord) -> Option<String> {
     let mut sentences = Vec::new();
-    if let Some(process) = &flow.process {
+    for (end, process) in [("client", &flow.client_process), ("server", &flow.server_process)] {
+        if let Some(process) = process {
+            sentences.push(format!("The {end} is {process}."));
+        }
+    }
+    if let Some(process) = flow.process.as_ref().filter(|_| sentences.is_empty()) {
         sentences.push(format!("Its process on the capturing host is {process}."));
     }
     if let Some(tenant) = flow.tenant {

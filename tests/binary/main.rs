@@ -8,6 +8,7 @@ mod run;
 #[path = "../support/mod.rs"]
 mod support;
 mod unprivileged;
+mod watching;
 
 // Tests.
 mod blame;
@@ -38,6 +39,7 @@ mod library;
 mod limits;
 mod links;
 mod live_capture;
+mod live_processes;
 mod outcomes;
 mod pictures;
 mod probes;

@@ -8,6 +8,7 @@ pub(crate) mod host;
 pub(crate) mod icmp;
 pub(crate) mod ip;
 pub(crate) mod link;
+pub(crate) mod process;
 pub(crate) mod tcp;
 pub(crate) mod tcp_analysis;
 pub(crate) mod tunnel;
@@ -28,6 +29,7 @@ pub(crate) static FIELD_TABLES: &[&[&[&Field]]] = &[
     icmp::FIELDS,
     ip::FIELDS,
     link::FIELDS,
+    process::FIELDS,
     tcp::FIELDS,
     tcp::options::FIELDS,
     tcp_analysis::FIELDS,

@@ -15,9 +15,10 @@ pub(crate) use self::obstacles::{AttemptFailure, Fallback, FlowBounces, Obstacle
 use super::capture::TopProtocol;
 use super::{RttSamples, TimeSummary, Turns};
 use crate::base::json::{millis, secs};
+use crate::base::process::Process;
 use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta, Timestamp};
+use crate::decode::VirtualNetwork;
 use crate::decode::icmp::IcmpKind;
-use crate::decode::{Process, VirtualNetwork};
 use crate::flow::{EventCount, TimeSpan};
 use crate::proto::Reading;
 use crate::proto::transaction::{Interruption, Wait};
@@ -46,9 +47,16 @@ pub struct FlowRecord {
     /// The VLANs and the VNI of its first packet, if it had any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant: Option<VirtualNetwork>,
-    /// The process on the capturing host that it belongs to, if the capture names one.
+    /// The process on the capturing host that it belongs to, if the capture names one. If it names one at each
+    /// end, this is the client's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<Box<Process>>,
+    /// The process that holds the client's socket, if a live capture on Linux found it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_process: Option<Box<Process>>,
+    /// The process that holds the server's socket, if a live capture on Linux found it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_process: Option<Box<Process>>,
     /// The number of its first frame.
     pub first_frame: FrameNo,
     /// The number of its last frame.

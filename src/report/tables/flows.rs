@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::base::process::Process;
 use crate::base::text::duration;
 use crate::metrics::flow::{ConnectionState, Direction, Endpoint, FlowRecord, TransportProtocol};
 use crate::report::words;
@@ -15,6 +16,8 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
     columns.extend(direction_columns("c2s_", |flow| &flow.client_to_server));
     columns.extend(direction_columns("s2c_", |flow| &flow.server_to_client));
     columns.extend(last_exported_columns());
+    columns.extend(process_columns("client_", |flow| &flow.client_process));
+    columns.extend(process_columns("server_", |flow| &flow.server_process));
     columns
 });
 
@@ -33,6 +36,8 @@ fn shown_columns() -> Vec<Def> {
         }),
         Def::shown(Heading::new("Server", Fit::Address(21)), |flow| endpoint(&flow.server)),
         Def::shown(Heading::left("Proto").drop_order(3), words::protocol),
+        Def::shown(Heading::new("Process", Fit::Shrinks(10)).drop_order(2).rare(), processes),
+        Def::shown(Heading::left("Container").drop_order(5).rare().extra(), containers),
         Def::shown(Heading::right("Packets").drop_order(6).extra(), |flow| Value::Count(flow.packets())),
         Def::shown(Heading::right("Bytes"), |flow| Value::Bytes(flow.bytes())),
         Def::shown(Heading::right("Lasted").drop_order(5).extra(), |flow| flow.duration),
@@ -90,7 +95,7 @@ fn direction_columns(prefix: &str, direction_of: fn(&FlowRecord) -> &Direction) 
     ]
 }
 
-/// The exported columns that come after those of the directions. A new one goes at the end.
+/// The exported columns that come after those of the directions, and before those of each end's process.
 fn last_exported_columns() -> Vec<Def> {
     vec![
         Def::exported("rtt_at_most_ms", |flow| flow.rtt_at_most),
@@ -105,7 +110,36 @@ fn last_exported_columns() -> Vec<Def> {
         Def::exported("pid", |flow| Some(Value::Number(flow.process.as_ref()?.pid.into()))),
         Def::exported("c2s_jitter_ms", |flow| flow.client_to_server.jitter()),
         Def::exported("s2c_jitter_ms", |flow| flow.server_to_client.jitter()),
+        Def::exported("container", |flow| flow.process.as_ref()?.container.clone()),
     ]
+}
+
+/// The exported columns of the process at one end, whose names start with `prefix`.
+fn process_columns(prefix: &str, process_of: fn(&FlowRecord) -> &Option<Box<Process>>) -> Vec<Def> {
+    type ProcessDef = ColumnDef<Option<Box<Process>>>;
+    let columns = [
+        ProcessDef::exported("process", |process| Some(process.as_ref()?.name.clone())),
+        ProcessDef::exported("pid", |process| Some(Value::Number(process.as_ref()?.pid.into()))),
+        ProcessDef::exported("container", |process| process.as_ref()?.container.clone()),
+    ];
+    columns.into_iter().map(|column| column.within(prefix, process_of)).collect()
+}
+
+/// The name of the flow's process, or those of the client and the server if both are on the capturing host.
+fn processes(flow: &FlowRecord) -> Cell {
+    match (&flow.process, &flow.client_process, &flow.server_process) {
+        (_, Some(client), Some(server)) => format!("{} → {}", client.name, server.name).into(),
+        (Some(process), ..) => process.name.clone().into(),
+        (None, ..) => Cell::default(),
+    }
+}
+
+/// The containers that the flow's processes run in, the client's first.
+fn containers(flow: &FlowRecord) -> Cell {
+    let processes = [&flow.client_process, &flow.server_process].into_iter().flatten();
+    let mut containers: Vec<_> = processes.filter_map(|process| process.container.as_deref()).collect();
+    containers.dedup();
+    if containers.is_empty() { Cell::default() } else { containers.join(" → ").into() }
 }
 
 /// An end of a flow by name where it has one. It sorts by its address.

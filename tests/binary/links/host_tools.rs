@@ -92,7 +92,8 @@ fn pktap_names_the_process_in_fields_in_the_summary_and_on_the_flow() {
     assert_eq!(capture.frames_matching("pktap.cmdname contains \"rl\""), [1, 3, 4, 9]);
     let report = capture.report();
     assert_downloaded(&report, 0);
-    assert_eq!(report["flows"][0]["process"], json!({"pid": 4242, "name": "cu\x1brl"}));
+    assert_eq!(report["flows"][0]["process"], json!({"pid": 4242, "name": "cu\x1brl", "container": null}));
+    assert_eq!(capture.frames_matching("process and process.pid == 4242"), [1, 3, 4, 9]);
     for command in [&["packets", "-"][..], &["analyze", "-", "--flow", "0"], &["explain", "-", "1"]] {
         let text = capture.run(command);
         assert_contains(&with_single_spaces(&text), &["rl, pid 4242"]);
