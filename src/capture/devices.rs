@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Error;
 
 /// Linux's stand-in for all interfaces at once.
-pub(super) const ANY_INTERFACE: &str = "any";
+pub(crate) const ANY_INTERFACE: &str = "any";
 /// How many names to suggest in place of an interface that does not exist.
 const MAX_SUGGESTIONS: usize = 5;
 /// libpcap also offers devices whose names start like this, but they carry no frames that wirelab decodes.

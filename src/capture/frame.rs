@@ -73,6 +73,11 @@ impl LinkType {
         }
     }
 
+    /// Whether its frames may start with a PKTAP header.
+    pub(crate) fn may_be_pktap(self) -> bool {
+        matches!(self, Self::PKTAP | Self::USER2)
+    }
+
     /// The link's name, if wirelab decodes it.
     pub(crate) fn name(self) -> Option<&'static str> {
         Some(match self {

@@ -31,7 +31,7 @@ mod writer;
 
 pub(crate) use batch::Batch;
 pub(crate) use capture_file::CaptureFile;
-pub(crate) use devices::{Device, DeviceState, devices};
+pub(crate) use devices::{ANY_INTERFACE, Device, DeviceState, devices};
 pub use error::Error;
 pub use frame::LinkType;
 pub(crate) use frame::{Frame, FrameMeta};

@@ -308,8 +308,9 @@ impl Printer {
 
 impl FrameSink for Printer {
     fn on_batch_start(&mut self, source: &SourceInfo) {
-        if let Destination::File { file, .. } = &mut self.destination {
-            file.set_source(source);
+        match &mut self.destination {
+            Destination::Text { listing, .. } => listing.set_interfaces(&source.interfaces),
+            Destination::File { file, .. } => file.set_source(source),
         }
     }
 

@@ -15,6 +15,17 @@ pub(crate) fn cooked_interface_index(frame: &Frame) -> Option<u32> {
     Some(u32::from_be_bytes(frame.data.get(sll2::INTERFACE_INDEX)?.try_into().ok()?))
 }
 
+/// [`Packet::is_outgoing`] for a frame that starts with a cooked header, without decoding it.
+#[inline]
+pub(crate) fn is_cooked_outgoing(frame: &Frame) -> Option<bool> {
+    let field = match frame.meta.link {
+        LinkType::LINUX_SLL => sll::PACKET_TYPE,
+        LinkType::LINUX_SLL2 => sll2::PACKET_TYPE,
+        _ => return None,
+    };
+    Some(*frame.data.get(field)?.last()? == PACKET_OUTGOING)
+}
+
 impl<'a> Packet<'a> {
     /// The source and destination addresses in the innermost link header that has any. One that is missing is empty.
     pub(crate) fn link_addresses(&self) -> (&'a [u8], &'a [u8]) {

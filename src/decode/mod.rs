@@ -31,7 +31,7 @@ pub(crate) mod wlan;
 use std::ops::Range;
 
 pub(crate) use ip::Ip;
-pub(crate) use link_origin::cooked_interface_index;
+pub(crate) use link_origin::{cooked_interface_index, is_cooked_outgoing};
 pub(crate) use packet::{DecodeError, Layer, NextLayer, Packet, Proto, Transport};
 pub use virtual_network::VirtualNetwork;
 

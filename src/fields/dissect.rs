@@ -61,6 +61,7 @@ fn wants_layer(out: &FieldWriter, proto: Proto) -> bool {
 /// Walks each header from the link layer to the transport layer.
 fn walk_layers(out: &mut FieldWriter, annotations: &Annotations, packet: &Packet) {
     let layers = packet.own_layers();
+    let interface_name = annotations.host.as_ref().and_then(|note| note.interface_name.as_deref());
     for (index, layer) in layers.iter().enumerate() {
         if !wants_layer(out, layer.proto) {
             continue;
@@ -95,7 +96,7 @@ fn walk_layers(out: &mut FieldWriter, annotations: &Annotations, packet: &Packet
             Proto::WlanManagement => wlan::management::walk(out, layer, packet),
             Proto::Subframe => wlan::walk_subframe(out, layer),
             Proto::Eapol => eapol::walk(out, layer),
-            _ => link::walk(out, layer, packet),
+            _ => link::walk(out, layer, packet, interface_name),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! write to a sink, which keeps either a few wanted values or the whole tree.
 
 mod collector;
+mod crossing;
 mod dissect;
 mod dissected;
 pub(crate) mod filter;
@@ -15,6 +16,7 @@ mod summary;
 mod tree;
 
 pub(crate) use collector::FieldCollector;
+pub(crate) use crossing::has_several_interfaces;
 pub(crate) use dissect::{DATAGRAM_BUFFER, whole_datagram};
 pub(crate) use dissected::Dissected;
 pub(crate) use frame_parts::{FramePart, StackLayer, frame_parts};

@@ -1,20 +1,26 @@
 //! Prints frames one after another, in the form that was asked for.
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value, json};
+use unicode_width::UnicodeWidthStr;
 
 use super::{Columns, hex};
 use crate::base::json::write_value;
 use crate::base::units::TimeDelta;
-use crate::fields::{AnnotatedFrame, DetailNode, DetailTree, FieldType, Summary};
+use crate::capture::Interface;
+use crate::fields::{AnnotatedFrame, DetailNode, DetailTree, FieldType, Summary, has_several_interfaces};
 
 /// The widths of the summary line's columns. A longer value pushes the rest of its line to the right.
 const NUMBER_WIDTH: usize = 6;
 const WHOLE_SECONDS_WIDTH: usize = 4;
+const DIRECTION_WIDTH: usize = 3;
 const ADDRESS_WIDTH: usize = 15;
 const PROTOCOL_WIDTH: usize = 6;
 const LENGTH_WIDTH: usize = 5;
+/// The interface's column starts as wide as "wlp2s0", and grows with the names up to Linux's longest.
+const INTERFACE_WIDTHS: RangeInclusive<usize> = 6..=15;
 /// Spaces for each level of the tree, as in tshark.
 const TREE_INDENT: usize = 4;
 
@@ -33,7 +39,36 @@ pub(crate) struct Listing {
     form: Form,
     /// Kept between frames, so that its strings are allocated once.
     summary: Summary,
+    crossing: CrossingColumns,
     has_frames: bool,
+}
+
+/// The summary line's columns for a frame's interface and direction. A capture that cannot fill one goes without it.
+#[derive(Default)]
+struct CrossingColumns {
+    interfaces: Vec<Interface>,
+    /// `None` while all frames are from one interface.
+    interface_width: Option<usize>,
+    /// Some frame has had a direction.
+    has_directions: bool,
+}
+
+impl CrossingColumns {
+    #[inline]
+    fn write(&mut self, out: &mut impl Write, view: AnnotatedFrame) -> io::Result<()> {
+        if let Some(width) = &mut self.interface_width {
+            let label = view.interface_label(&self.interfaces);
+            *width = label.width().clamp(*width, *INTERFACE_WIDTHS.end());
+            out.write_all(label.as_bytes())?;
+            write_spaces(out, width.saturating_sub(label.width()) + 1)?;
+        }
+        let direction = view.direction_label();
+        self.has_directions |= direction.is_some();
+        if self.has_directions {
+            write_left_aligned(out, direction.unwrap_or_default(), DIRECTION_WIDTH)?;
+        }
+        Ok(())
+    }
 }
 
 impl Listing {
@@ -43,7 +78,21 @@ impl Listing {
             Form::Json(_) => out.write_all(b"[")?,
             Form::Text { .. } => {}
         }
-        Ok(Listing { form, summary: Summary::default(), has_frames: false })
+        Ok(Listing {
+            form,
+            summary: Summary::default(),
+            crossing: CrossingColumns::default(),
+            has_frames: false,
+        })
+    }
+
+    /// Gives the interfaces that the source has described so far. It is cheap to call for each batch.
+    pub(crate) fn set_interfaces(&mut self, interfaces: &[Interface]) {
+        let known = &mut self.crossing.interfaces;
+        known.extend_from_slice(interfaces.get(known.len()..).unwrap_or_default());
+        if has_several_interfaces(interfaces) {
+            self.crossing.interface_width.get_or_insert(*INTERFACE_WIDTHS.start());
+        }
     }
 
     pub(crate) fn write(&mut self, out: &mut impl Write, view: AnnotatedFrame) -> io::Result<()> {
@@ -64,7 +113,7 @@ impl Listing {
                     write_tree(out, view)?;
                 } else {
                     self.summary.fill(view);
-                    write_summary_line(out, &self.summary, view)?;
+                    write_summary_line(out, &self.summary, &mut self.crossing, view)?;
                 }
                 if hex {
                     write_bytes(out, view)?;
@@ -86,10 +135,16 @@ impl Listing {
 }
 
 /// Writes a frame's one line. It avoids `write!`, whose padding is slow.
-fn write_summary_line(out: &mut impl Write, summary: &Summary, view: AnnotatedFrame) -> io::Result<()> {
+fn write_summary_line(
+    out: &mut impl Write,
+    summary: &Summary,
+    crossing: &mut CrossingColumns,
+    view: AnnotatedFrame,
+) -> io::Result<()> {
     let mut digits = itoa::Buffer::new();
     write_right_aligned(out, digits.format(view.annotations.number.0), NUMBER_WIDTH)?;
     write_seconds(out, view.annotations.since_first)?;
+    crossing.write(out, view)?;
     write_right_aligned(out, &summary.source, ADDRESS_WIDTH)?;
     out.write_all("→ ".as_bytes())?;
     write_left_aligned(out, &summary.destination, ADDRESS_WIDTH)?;

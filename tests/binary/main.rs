@@ -16,6 +16,7 @@ mod cases;
 mod class;
 mod commands;
 mod compare;
+mod crossings;
 mod decode_as;
 mod decoding;
 mod dns;

@@ -97,6 +97,7 @@ fields! {
         SLL_SOURCE = field("sll.src.eth", "Source", Mac, "The card that sent the frame.");
         SLL_TYPE = field("sll.etype", "Protocol", Hex(4), "Names the protocol in the payload.").selects_next_layer(ETHER_TYPES);
         IFINDEX = field("sll.ifindex", "Interface index", Dec, "The interface that saw the packet, as `ip link` numbers them.");
+        IFNAME = field("sll.ifname", "Interface", Text, "The name of the interface with that index; only a live capture knows it.");
         FAMILY = field("null.family", "Family", Dec, "Names the protocol in the payload.").selects_next_layer(FAMILIES);
         PPP_PROTOCOL = field("ppp.protocol", "Protocol", Hex(4), "Names the protocol in the payload.").selects_next_layer(PPP_PROTOCOLS);
         CHDLC_PROTOCOL = field("chdlc.protocol", "Protocol", Hex(4), "Names the protocol in the payload.").selects_next_layer(ETHER_TYPES);
@@ -104,7 +105,9 @@ fields! {
 }
 
 /// Adds the fields of the link or ARP header that `out` starts with.
-pub(crate) fn walk(out: &mut FieldWriter, layer: &Layer, packet: &Packet) {
+///
+/// `interface_name` is what a live capture knows of the index in a cooked header.
+pub(crate) fn walk(out: &mut FieldWriter, layer: &Layer, packet: &Packet, interface_name: Option<&str>) {
     let protocol = match layer.proto {
         Proto::Ethernet => return walk_ethernet(out, layer, packet),
         Proto::Vlan => &VLAN,
@@ -129,7 +132,7 @@ pub(crate) fn walk(out: &mut FieldWriter, layer: &Layer, packet: &Packet) {
         Proto::ServiceVlan => out.read_fixed(SERVICE_VLAN_HEADER),
         Proto::Llc => out.read_fixed(LLC_HEADER),
         Proto::Sll => walk_sll(out),
-        Proto::Sll2 => walk_sll2(out),
+        Proto::Sll2 => walk_sll2(out, interface_name),
         Proto::Null => {
             // In either byte order, the family is the one byte that is not zero.
             let family_bytes = Reader::within(bytes, null::FAMILY).bytes();
@@ -206,10 +209,11 @@ fn walk_sll(out: &mut FieldWriter) {
     out.read(&SLL_TYPE, sll::PROTOCOL);
 }
 
-fn walk_sll2(out: &mut FieldWriter) {
+fn walk_sll2(out: &mut FieldWriter, interface_name: Option<&str>) {
     out.read(&PACKET_TYPE, sll2::PACKET_TYPE);
     out.read(&SLL_HARDWARE, sll2::HARDWARE_TYPE);
     out.read(&IFINDEX, sll2::INTERFACE_INDEX);
+    out.add_derived_if_some(&IFNAME, interface_name);
     if out.data.get(sll2::ADDRESS_LEN) == Some(&[MAC_LEN as u8]) {
         out.read(&SLL_SOURCE, sll2::SRC_MAC);
     }

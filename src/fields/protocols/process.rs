@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use crate::base::process::Process;
-use crate::capture::LinkType;
 use crate::fields::AnnotatedFrame;
 
 fields! {
@@ -17,7 +16,7 @@ fields! {
 
 /// Adds the process at each end of the frame's flow, the client's first.
 pub(crate) fn walk(out: &mut FieldWriter, view: AnnotatedFrame) {
-    let has_pktap = matches!(view.frame.meta.link, LinkType::PKTAP | LinkType::USER2);
+    let has_pktap = view.frame.meta.link.may_be_pktap();
     if (view.annotations.host.is_none() && !has_pktap) || !out.wants("process") {
         return;
     }

@@ -186,9 +186,10 @@ impl Packets {
         let mut selected_info = String::new();
         let state =
             GridRows { cursor: &mut self.cursor, len: self.rows.len(capture), has_focus: self.focus == LIST };
-        self.grid.draw(screen, area, &list::headings(self.time_format), state, |shown| {
+        let layout = list::Layout::new(self.time_format, &capture.status.info.interfaces, area.width);
+        self.grid.draw(screen, area, &layout.headings(), state, |shown| {
             let frames = self.rows.frames(shown.clone(), capture);
-            let lines = list::rows(&frames, capture.store(), self.time_format, area.width);
+            let lines = list::rows(&frames, capture.store(), &layout);
             let selected_line = selected_row.checked_sub(shown.start).and_then(|index| lines.get(index));
             if let Some(info) = selected_line.and_then(|line| line.last()) {
                 selected_info = info.to_string();
