@@ -1,4 +1,5 @@
-//! What every other module may use: times, ids, typed quantities, caps, and text that is safe to print.
+//! What every other module may use: times, ids, typed quantities, caps, text that is safe to print, and whose
+//! ids the process has.
 
 pub(crate) mod amount;
 pub(crate) mod background;
@@ -6,5 +7,6 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod ports;
 pub(crate) mod process;
+pub(crate) mod sudo;
 pub(crate) mod text;
 pub(crate) mod units;

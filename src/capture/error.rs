@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::base::sudo;
+
 /// Why a capture, an interface or an output file cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -41,13 +43,22 @@ impl Error {
         Error::unusable(name, "exists. Choose another name, or add --force")
     }
 
+    /// Under sudo, the refusal to let the user have the file `name` "read" or "written".
+    pub(super) fn denied_under_sudo(name: &str, participle: &str) -> Option<Error> {
+        let advice = sudo::advice_on_denial()?;
+        Some(Error::unusable(name, format!("cannot be {participle}: permission denied. {advice}")))
+    }
+
     /// A failure to open or read the file `name`, with a remedy for the common causes.
     pub(super) fn reading(name: &str, source: io::Error) -> Error {
         match source.kind() {
             io::ErrorKind::NotFound => Error::unusable(name, "does not exist. Check the name and the folder"),
+            io::ErrorKind::PermissionDenied if let Some(denial) = Error::denied_under_sudo(name, "read") => {
+                denial
+            }
             io::ErrorKind::PermissionDenied => Error::unusable(
                 name,
-                "cannot be read: permission denied. A capture made with sudo belongs to root; \
+                "cannot be read: permission denied. A capture that another program made with sudo belongs to root; \
                  take it over with `sudo chown \"$USER\" FILE`",
             ),
             _ => Error::Io { action: "read", name: name.to_owned(), source },

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Error;
+use crate::base::sudo;
 
 /// Identifies a file, whichever of its names or links it was reached by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,6 +31,11 @@ pub(super) type ByteCount = Arc<AtomicU64>;
 /// Standard input or output as a `File` of our own, which bypasses the standard library's buffer.
 pub(super) fn stdio_as_file(stream: impl AsFd) -> io::Result<File> {
     stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// Opens a file that the user named as an input, which under sudo may be root's.
+pub(super) fn open_to_read(path: &Path) -> io::Result<File> {
+    sudo::reading(|| File::open(path))
 }
 
 /// Whether `path` is "-", which stands for standard input or output.
@@ -73,12 +79,12 @@ impl Input {
         }
         let name = path.display().to_string();
         let read_error = |error| Error::reading(&name, error);
-        let metadata = fs::metadata(path).map_err(read_error)?;
+        let metadata = sudo::reading(|| fs::metadata(path)).map_err(read_error)?;
         refuse_folder(&name, path, &metadata)?;
         let backing = if !metadata.is_file() {
             Backing::UnopenedPipe(path.to_owned())
         } else if hold_open {
-            Backing::File(Arc::new(File::open(path).map_err(read_error)?))
+            Backing::File(Arc::new(open_to_read(path).map_err(read_error)?))
         } else {
             Backing::ClosedFile(path.to_owned())
         };
@@ -150,10 +156,10 @@ impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = match &self.backing {
             Backing::File(file) => file.read_at(buffer, self.position)?,
-            Backing::ClosedFile(path) => File::open(path)?.read_at(buffer, self.position)?,
+            Backing::ClosedFile(path) => open_to_read(path)?.read_at(buffer, self.position)?,
             Backing::Pipe(pipe) => pipe.as_ref().read(buffer)?,
             Backing::UnopenedPipe(path) => {
-                self.backing = Backing::Pipe(Arc::new(File::open(path)?));
+                self.backing = Backing::Pipe(Arc::new(open_to_read(path)?));
                 return self.read(buffer);
             }
             Backing::Memory(bytes) => (&bytes[self.position as usize..]).read(buffer)?,

@@ -157,6 +157,9 @@ impl Write for OutputFile {
 fn creation_error(name: &str, source: io::Error) -> Error {
     match source.kind() {
         io::ErrorKind::AlreadyExists => Error::exists(name),
+        io::ErrorKind::PermissionDenied if let Some(denial) = Error::denied_under_sudo(name, "written") => {
+            denial
+        }
         io::ErrorKind::IsADirectory => Error::unusable(name, "is a folder. Name a file in it"),
         io::ErrorKind::NotFound => {
             Error::unusable(name, "is in a folder that does not exist. Make that first")

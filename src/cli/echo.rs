@@ -12,6 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::html::Publication;
 use super::signals::catch_first_interrupt;
 use super::{UsageError, print_labelled, terminal};
+use crate::base::sudo;
 use crate::lab::echo::{self, DEFAULT_PORT, EchoRun, Observer, RunProgress, Server, Settings, report};
 use crate::lab::quantity::Count;
 use crate::render;
@@ -94,8 +95,9 @@ impl Echo {
 impl ServeArgs {
     fn run(self) -> anyhow::Result<()> {
         let address = SocketAddr::new(self.listen, self.port);
-        let mut server = Server::bind(address)
+        let mut server = sudo::as_root(|| Server::bind(address))
             .with_context(|| format!("cannot listen on {address} (choose another --port or --listen)"))?;
+        sudo::give_up_root()?;
         server.max_clients = self.max_clients.0 as usize;
         let caveat = if self.listen.is_loopback() { ", for this host only (see --listen)" } else { "" };
         print_labelled("listening", &format!("{} on TCP and UDP{caveat}", server.address()?));

@@ -7,6 +7,7 @@ use std::{fs, io};
 use anyhow::{Context, bail};
 
 use super::UsageError;
+use crate::base::sudo;
 
 const CAPTURE_EXTENSIONS: [&str; 4] = [".pcap", ".pcapng", ".cap", ".dmp"];
 
@@ -14,13 +15,12 @@ const CAPTURE_EXTENSIONS: [&str; 4] = [".pcap", ".pcapng", ".cap", ".dmp"];
 ///
 /// A name is taken for a pattern only if no file has it.
 pub(super) fn expand(name: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    if name.is_dir() && name != "-" {
-        return captures_in(name);
-    }
-    match name.to_str() {
+    // The files may be in a folder of root's, where the user's shell could not expand a pattern.
+    sudo::as_root(|| match name.to_str() {
+        _ if name.is_dir() && name != "-" => captures_in(name),
         Some(pattern) if pattern.contains(['*', '?', '[']) && !name.exists() => matches_of(pattern),
         _ => Ok(vec![name.to_owned()]),
-    }
+    })
 }
 
 /// Whether a file is named as a capture is. `tcpdump -C` puts each file's number after the extension.

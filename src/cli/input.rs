@@ -10,7 +10,7 @@ use clap::Args;
 use super::signals::stop_on_signal;
 use super::{UsageError, file_set, warn};
 use crate::base::ports::PortRule;
-use crate::base::{amount, text};
+use crate::base::{amount, sudo, text};
 use crate::capture::{LiveSettings, OpenInterface, Source, SourceInfo, WHOLE_FRAMES};
 use crate::fields::AnnotatedFrame;
 use crate::host;
@@ -159,10 +159,20 @@ impl InputArgs {
 }
 
 /// Starts a live capture. If it `takes_notes`, its frames name their processes and interfaces.
+///
+/// Under sudo, root is given up between opening the interface and reading from it.
 pub(super) fn open_interface(settings: &LiveSettings, takes_notes: bool) -> anyhow::Result<Source> {
+    if sudo::has_given_up_root() {
+        let interface = text::shell_word(&settings.interface);
+        bail!(
+            "wirelab has given up root since its first capture. For another, quit and run `sudo wirelab -i {interface}`"
+        );
+    }
     let note_taker =
         if takes_notes { host::note_taker().context("cannot start to look up processes")? } else { None };
-    Ok(OpenInterface::open(settings)?.start(note_taker)?)
+    let interface = sudo::as_root(|| OpenInterface::open(settings))?;
+    sudo::give_up_root()?;
+    Ok(interface.start(note_taker)?)
 }
 
 /// Opens `files`, of which any may be a folder or a pattern. `sample:NAME` is a capture that is built in, unless a file has that name.

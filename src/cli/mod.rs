@@ -30,6 +30,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::base::sudo;
 use crate::base::text::printable;
 
 /// The exit code for a mistake on the command line, which clap uses too.
@@ -62,6 +63,10 @@ enum Command {
     Echo(echo::Echo),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
+    /// The process that looks up sockets under sudo, which wirelab starts for itself
+    #[cfg(target_os = "linux")]
+    #[command(name = crate::host::LOOKUP_COMMAND, hide = true)]
+    SocketLookup,
 }
 
 /// A mistake on the command line that clap cannot see. It has the same exit code as those that it can.
@@ -70,6 +75,7 @@ enum Command {
 pub(crate) struct UsageError(pub String);
 
 fn run(cli: Cli) -> anyhow::Result<()> {
+    sudo::act_as_user()?;
     let Some(command) = cli.command else { return ui::run(cli.ui) };
     match command {
         Command::Analyze(args) => analyze::run(*args),
@@ -87,14 +93,14 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Echo(echo) => echo.run(),
         Command::Completions(args) => manual::completions(args),
         Command::Man(_) => manual::man(),
+        #[cfg(target_os = "linux")]
+        Command::SocketLookup => Ok(crate::host::serve_lookups()?),
     }
 }
 
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+/// Whether the system's error of this `kind` is among the causes of `error`.
+fn is_caused_by(error: &anyhow::Error, kind: io::ErrorKind) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|cause| cause.kind() == kind)
 }
 
 /// Writes "LABEL: MESSAGE" to stderr. Messages quote file names and packet text, so they are sanitised.
@@ -129,12 +135,15 @@ fn is_stdout_full(error: &anyhow::Error) -> bool {
 pub fn main() -> ExitCode {
     let Err(mut error) = parse_and_run() else { return ExitCode::SUCCESS };
     // A reader such as `head` has had all that it wanted.
-    if is_closed_pipe(&error) {
+    if is_caused_by(&error, io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
     if is_stdout_full(&error) {
         error = error.context("cannot write standard output");
     }
-    print_labelled("error", &format!("{error:#}"));
+    match sudo::advice_on_denial().filter(|_| is_caused_by(&error, io::ErrorKind::PermissionDenied)) {
+        Some(advice) => print_labelled("error", &format!("{error:#}. {advice}")),
+        None => print_labelled("error", &format!("{error:#}")),
+    }
     if error.is::<UsageError>() { ExitCode::from(USAGE_EXIT_CODE) } else { ExitCode::FAILURE }
 }

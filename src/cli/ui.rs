@@ -45,7 +45,8 @@ fn closest_command(word: &str) -> Option<String> {
     let word = word.to_lowercase();
     let similarity = |name: &str| strsim::jaro_winkler(&word, name);
     let cli = Cli::command();
-    let names = cli.get_subcommands().map(|command| command.get_name());
+    let names =
+        cli.get_subcommands().filter(|command| !command.is_hide_set()).map(|command| command.get_name());
     let closest = names.max_by(|a, b| similarity(a).total_cmp(&similarity(b)))?;
     (similarity(closest) > MIN_SIMILARITY).then(|| closest.to_owned())
 }

@@ -20,11 +20,11 @@ pub(crate) const DATAGRAM_BUFFER: &str = "Datagram";
 pub(crate) fn dissect(view: AnnotatedFrame, sink: &mut dyn FieldSink) {
     let mut out = FieldWriter::new(sink, view.frame.data);
     frame::walk(&mut out, view);
+    process::walk(&mut out, view);
     with_decoded(view.frame, |packet| walk_packet(&mut out, view, packet));
     for subframe in view.packets().skip(1) {
         walk_packet(&mut out, subframe, &subframe.decode());
     }
-    process::walk(&mut out, view);
 }
 
 /// Walks one packet of a frame, from the first layer that is its own to its messages.

@@ -6,7 +6,7 @@
 //!             ◀──── answers ───────┘
 //! ```
 //!
-//! Other systems give no notes.
+//! Under sudo, the lookup thread passes its questions on to a process that has stayed root. Other systems give no notes.
 
 #[cfg(target_os = "linux")]
 mod connections;
@@ -15,6 +15,8 @@ mod interface_names;
 #[cfg(target_os = "linux")]
 mod lookup;
 #[cfg(target_os = "linux")]
+mod lookup_process;
+#[cfg(target_os = "linux")]
 mod notes;
 #[cfg(target_os = "linux")]
 mod proc;
@@ -22,7 +24,10 @@ mod proc;
 mod question;
 
 #[cfg(target_os = "linux")]
-pub(crate) use notes::note_taker;
+pub(crate) use {
+    lookup_process::{LOOKUP_COMMAND, serve_lookups},
+    notes::note_taker,
+};
 
 /// Only Linux has `/proc`.
 #[cfg(not(target_os = "linux"))]

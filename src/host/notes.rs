@@ -7,13 +7,18 @@ use std::sync::Arc;
 use super::connections::{Connections, Sighting};
 use super::interface_names::InterfaceNames;
 use super::lookup::{Lookup, LookupThread};
+use super::lookup_process::LookupProcess;
 use super::proc::ProcReader;
+use super::question::Answerer;
+use crate::base::sudo;
 use crate::capture::{Batch, HostNote, NoteTaker};
 use crate::decode::{cooked_interface_index, with_decoded};
 
-/// Starts the lookups for a capture in this process's network namespace.
+/// Starts the lookups for a capture in this process's network namespace. Call it before opening the interface.
 pub(crate) fn note_taker() -> io::Result<Option<Box<dyn NoteTaker>>> {
-    let lookups = LookupThread::start(Box::new(ProcReader::default()))?;
+    let answerer: Box<dyn Answerer> =
+        if sudo::is_in_use() { Box::new(LookupProcess::start()?) } else { Box::new(ProcReader::default()) };
+    let lookups = LookupThread::start(answerer)?;
     Ok(Some(Box::new(Notes {
         lookups,
         connections: Connections::default(),

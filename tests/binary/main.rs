@@ -52,6 +52,7 @@ mod scrub;
 mod sql;
 mod ssdp;
 mod ssh;
+mod sudo;
 mod tcp;
 mod ui_terminal;
 mod verdict;

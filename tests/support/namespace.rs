@@ -1,5 +1,6 @@
 //! Runs a test in network and mount namespaces of its own, where it is root and loopback is up.
 
+use std::io::{self, Write};
 use std::net::UdpSocket;
 use std::ops::Range;
 use std::process::Command;
@@ -17,6 +18,25 @@ const UNSHARE_FLAGS: [&[&str]; 2] = [&["--net", "--mount", "--map-root-user"], &
 ///
 /// That process runs no other test, so `body` may change what belongs to the whole process.
 pub(crate) fn in_namespace(body: impl FnOnce()) {
+    in_namespace_by(&UNSHARE_FLAGS, body);
+}
+
+/// [`in_namespace`] for a test that becomes other users too, which only the system's real root can.
+pub(crate) fn in_namespace_with_other_users(body: impl FnOnce()) {
+    if !rustix::process::geteuid().is_root() {
+        // An ordinary user cannot install what is missing here, so this is no failure even in CI.
+        let _ = writeln!(
+            io::stderr(),
+            "\n*** SKIPPED {}: it needs root",
+            thread::current().name().unwrap_or("a test")
+        );
+        return;
+    }
+    in_namespace_by(&UNSHARE_FLAGS[1..], body);
+}
+
+/// Uses the first of `choices` that `unshare` accepts.
+fn in_namespace_by(choices: &[&[&str]], body: impl FnOnce()) {
     let namespace = fs::read_link("/proc/self/ns/net").unwrap_or_default();
     if let Some(outer_namespace) = env::var_os(OUTER_NAMESPACE) {
         assert_ne!(namespace.as_os_str(), outer_namespace, "still on the machine's own network");
@@ -26,7 +46,7 @@ pub(crate) fn in_namespace(body: impl FnOnce()) {
         return body();
     }
 
-    let Some(flags) = UNSHARE_FLAGS.into_iter().find(|flags| can_unshare(flags)) else {
+    let Some(flags) = choices.iter().copied().find(|flags| can_unshare(flags)) else {
         return report_skipped(
             "it needs Linux with `unshare` and `ip`, and root or unprivileged user namespaces",
         );
@@ -34,7 +54,7 @@ pub(crate) fn in_namespace(body: impl FnOnce()) {
     let test_name = thread::current().name().expect("a test's thread has its name").to_owned();
     let mut command = Command::new("unshare");
     command.args(flags).arg(env::current_exe().unwrap()).args(["--exact", &test_name]);
-    let output = command.env(OUTER_NAMESPACE, namespace).output().unwrap();
+    let output = command.env(OUTER_NAMESPACE, namespace).env_remove("SUDO_UID").output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{printed}");
     assert!(printed.contains(" 1 passed"), "{printed}");

@@ -5,9 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::{KeyLogLine, lines, to_ascii};
-use crate::base::text;
+use crate::base::{sudo, text};
 use crate::capture::Error;
-use crate::capture::input::FileId;
+use crate::capture::input::{FileId, open_to_read};
 
 /// The secrets of about 300,000 TLS 1.3 connections.
 const MAX_LOG_BYTES: u64 = 256_000_000;
@@ -49,7 +49,7 @@ impl KeyLogFile {
             let limit = text::bytes(MAX_LOG_BYTES);
             Error::unusable(&name, format!("is over {limit}. Keep its newest lines, with `tail`"))
         };
-        let file = File::open(path).map_err(read_error)?;
+        let file = open_to_read(path).map_err(read_error)?;
         let metadata = file.metadata().map_err(read_error)?;
         if metadata.len() > MAX_LOG_BYTES {
             return Err(too_large());
@@ -72,7 +72,7 @@ impl KeyLogFile {
 
     /// The lines added since the last read. A log that was emptied or replaced is read again from its start.
     pub(crate) fn read_new_lines(&mut self, warnings: &mut Vec<String>) -> io::Result<Vec<u8>> {
-        let metadata = fs::metadata(&self.path)?;
+        let metadata = sudo::reading(|| fs::metadata(&self.path))?;
         let id = FileId::of(&metadata);
         if id != self.id || metadata.len() < self.position {
             self.id = id;
@@ -82,7 +82,7 @@ impl KeyLogFile {
         if !metadata.is_file() || metadata.len() == self.position || self.is_over_cap() {
             return Ok(Vec::new());
         }
-        let mut file = File::open(&self.path)?;
+        let mut file = open_to_read(&self.path)?;
         file.seek(SeekFrom::Start(self.position))?;
         let new_lines = self.read_to_end(file)?;
         if self.is_over_cap() {

@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{failed, refused, run, sys};
+use crate::base::sudo;
 use crate::lab::play::{PlayCommand, PlayEvent, PlayLab};
 use crate::lab::{Error, Plan, RunOutcome, Task};
 
@@ -68,7 +69,8 @@ impl RunningLab {
         let mut command = Command::new(OWN_PROGRAM);
         command.arg0("wirelab").args(["lab", "inside", &lab_end.as_raw_fd().to_string()]);
         sys::let_child_inherit(&mut command, lab_end.as_raw_fd());
-        let child = command.spawn().map_err(failed("start the lab"))?;
+        // Where users may not make namespaces, sudo is a way to run a lab.
+        let child = sudo::spawn_as_root(&mut command).map_err(failed("start the lab"))?;
         drop(lab_end);
 
         let job = LabJob { plan: plan.clone(), address_seed: plan.network.address_seed, task };

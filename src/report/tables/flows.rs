@@ -125,10 +125,11 @@ fn process_columns(prefix: &str, process_of: fn(&FlowRecord) -> &Option<Box<Proc
     columns.into_iter().map(|column| column.within(prefix, process_of)).collect()
 }
 
-/// The name of the flow's process, or those of the client and the server if both are on the capturing host.
+/// The names of the flow's processes. An arrow points to the server's.
 fn processes(flow: &FlowRecord) -> Cell {
     match (&flow.process, &flow.client_process, &flow.server_process) {
         (_, Some(client), Some(server)) => format!("{} → {}", client.name, server.name).into(),
+        (_, None, Some(server)) => format!("→ {}", server.name).into(),
         (Some(process), ..) => process.name.clone().into(),
         (None, ..) => Cell::default(),
     }
