@@ -5,6 +5,8 @@ pub(crate) mod amount;
 pub(crate) mod background;
 pub(crate) mod json;
 pub(crate) mod limits;
+#[cfg(target_os = "linux")]
+pub(crate) mod netlink;
 pub(crate) mod ports;
 pub(crate) mod process;
 pub(crate) mod sudo;

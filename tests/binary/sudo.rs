@@ -84,7 +84,7 @@ fn every_file_of_a_ring_is_the_users_and_so_is_every_thread() {
 }
 
 #[test]
-fn roots_processes_are_still_named_by_a_process_that_has_no_socket_and_ends_with_its_parent() {
+fn roots_processes_are_still_named_by_a_process_that_has_no_capture_and_ends_with_its_parent() {
     with_user(|| {
         let server = echo_server(&[], "web", "127.0.0.1");
         let mut command = Watching::fields_command("lo", "tcp.flags == 2", "process.pid");

@@ -9,6 +9,7 @@
 mod container;
 mod holders;
 mod namespaces;
+mod sock_diag;
 mod sockets;
 
 use std::time::Duration;
@@ -74,7 +75,9 @@ impl ProcReader {
             }
         }
         tables.retain(|&(namespace, protocol), table| {
-            self.namespaces.read_in(namespace, |folder| table.read(folder, protocol))
+            let may_ask_kernel = protocol == Protocol::Tcp && self.namespaces.is_own(namespace);
+            (may_ask_kernel && table.ask_kernel())
+                || self.namespaces.read_in(namespace, |folder| table.read(folder, protocol))
         });
         tables
     }

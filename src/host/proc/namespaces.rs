@@ -111,7 +111,12 @@ impl Namespaces {
     pub(super) fn read_in(&self, id: NamespaceId, read: impl FnOnce(&Path)) -> bool {
         let Some(namespace) = self.all.get(&id) else { return false };
         read(&namespace.process.join("net"));
-        id == self.own || NamespaceId::of(&namespace.process) == Some(id)
+        self.is_own(id) || NamespaceId::of(&namespace.process) == Some(id)
+    }
+
+    /// Whether this process is in the namespace, as the capture is.
+    pub(super) fn is_own(&self, id: NamespaceId) -> bool {
+        id == self.own
     }
 
     /// Whether the namespace's traffic is known to pass where the capture is.

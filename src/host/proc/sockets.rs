@@ -7,11 +7,21 @@ use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 
+use super::sock_diag;
 use crate::host::question::{Protocol, Question};
 
 /// The number by which a process's descriptor names a socket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Inode(pub u64);
+
+/// One socket, as the kernel lists it.
+pub(super) struct Socket {
+    pub end: SocketAddr,
+    /// Its port is 0 if the socket is not connected.
+    pub peer: SocketAddr,
+    /// 0 if no process holds the socket.
+    pub inode: Inode,
+}
 
 /// The sockets of one protocol that some questions may be about.
 #[derive(Default)]
@@ -36,18 +46,41 @@ impl SocketTable {
             Protocol::Tcp => ["tcp", "tcp6"],
             Protocol::Udp => ["udp", "udp6"],
         };
-        // An IPv6 socket may carry IPv4 too, so its table is always needed. A kernel without IPv6 has none.
-        let names =
-            self.wanted.iter().any(|[end, _]| end.is_ipv4()).then_some(ipv4).into_iter().chain([ipv6]);
-        for file in names.filter_map(|name| File::open(folder.join(name)).ok()) {
-            for line in BufReader::new(file).lines().map_while(Result::ok) {
-                self.add_line(&line);
-            }
+        if self.wanted.iter().any(|[end, _]| end.is_ipv4()) {
+            self.read_file(&folder.join(ipv4));
+        }
+        // An IPv6 socket may carry IPv4 too.
+        if self.connected.len() < self.wanted.len() {
+            self.read_file(&folder.join(ipv6));
         }
     }
 
-    fn add_line(&mut self, line: &str) {
-        let Some((ends @ [end, peer], inode)) = parse_line(line) else { return };
+    /// A file that cannot be read adds nothing. Its process may have ended, and a kernel may lack IPv6.
+    fn read_file(&mut self, path: &Path) {
+        let Ok(file) = File::open(path) else { return };
+        for socket in BufReader::new(file).lines().map_while(Result::ok).filter_map(|line| parse_line(&line))
+        {
+            self.add(socket);
+        }
+    }
+
+    /// A quicker [`SocketTable::read`] for TCP in this process's own namespace. Returns whether it could be used.
+    pub(super) fn ask_kernel(&mut self) -> bool {
+        // A socket with a link-local address is bound to an interface, and the kernel would have to be told which.
+        let is_link_local =
+            |end: &SocketAddr| matches!(end.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local());
+        if self.wanted.iter().flatten().any(is_link_local) {
+            return false;
+        }
+        let Ok(sockets) = sock_diag::tcp_sockets(self.wanted.iter().copied()) else { return false };
+        for socket in sockets {
+            self.add(socket);
+        }
+        true
+    }
+
+    fn add(&mut self, Socket { end, peer, inode }: Socket) {
+        let ends = [end, peer];
         let inodes = if peer.port() == 0 {
             self.bound.entry(end).or_default()
         } else if self.wanted.contains(&ends) {
@@ -55,7 +88,7 @@ impl SocketTable {
         } else {
             return;
         };
-        // A table that changes while it is read may list a socket twice.
+        // A socket may be listed twice, as when the table changes while it is read.
         if inode != Inode(0) && !inodes.contains(&inode) {
             inodes.push(inode);
         }
@@ -83,11 +116,11 @@ impl SocketTable {
 }
 
 /// A socket's own end, its peer and its inode, which are the second, third and tenth words of its line.
-fn parse_line(line: &str) -> Option<([SocketAddr; 2], Inode)> {
+fn parse_line(line: &str) -> Option<Socket> {
     let mut words = line.split_ascii_whitespace();
     let end = parse_end(words.nth(1)?)?;
     let peer = parse_end(words.next()?)?;
-    Some(([end, peer], Inode(words.nth(6)?.parse().ok()?)))
+    Some(Socket { end, peer, inode: Inode(words.nth(6)?.parse().ok()?) })
 }
 
 /// Reads an end such as `0100007F:0050`. The kernel prints each four bytes of the address as a number in its own order.
@@ -105,4 +138,18 @@ fn parse_end(text: &str) -> Option<SocketAddr> {
         IpAddr::from(<[u8; 16]>::try_from(words.as_flattened()).ok()?).to_canonical()
     };
     Some(SocketAddr::new(ip, u16::from_str_radix(port, 16).ok()?))
+}
+
+#[cfg(all(test, target_endian = "little"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_read_in_the_kernels_byte_order_and_mapped_ones_become_ipv4() {
+        let end = |text| parse_end(text).map(|end| end.to_string());
+        assert_eq!(end("010200C0:0050").unwrap(), "192.0.2.1:80");
+        assert_eq!(end("0000000000000000FFFF0000010200C0:0050").unwrap(), "192.0.2.1:80");
+        assert_eq!(end("B80D0120000000000000000001000000:01BB").unwrap(), "[2001:db8::1]:443");
+        assert_eq!(end("local_address"), None);
+    }
 }

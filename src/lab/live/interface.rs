@@ -21,8 +21,8 @@ use netlink_packet_route::route::{
 use netlink_sys::protocols::NETLINK_ROUTE;
 use nix::net::if_::{InterfaceFlags, if_nametoindex};
 
-use super::netlink::Netlink;
 use super::sys;
+use crate::base::netlink::Netlink;
 use crate::lab::settings::Mtu;
 use crate::lab::topology::Route;
 

@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `process` | Starts the lab's own process, and passes the plan in and the outcome out |
 //! | `run` | Conducts one run from inside that process |
-//! | `network`, `namespace`, `interface`, `nat` | Build the hosts and routers, through `netlink` |
+//! | `network`, `namespace`, `interface`, `nat` | Build the hosts and routers, through `base::netlink` |
 //! | `relay` | Carries frames across the links, as the link model decides |
 //! | `recorder`, `sampler` | Capture frames, and read the kernel's congestion windows |
 //! | `testbed`, `sockets` | What the built-in clients and servers share |
@@ -29,7 +29,6 @@ mod loopback;
 mod mounts;
 mod namespace;
 mod nat;
-mod netlink;
 mod network;
 mod ping;
 mod play;

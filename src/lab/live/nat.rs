@@ -19,7 +19,7 @@ use netlink_sys::protocols::NETLINK_NETFILTER;
 use nix::net::if_::if_nametoindex;
 
 use super::namespace::sysctl_if_present;
-use super::netlink::Netlink;
+use crate::base::netlink::Netlink;
 use crate::lab::Error;
 use crate::lab::link::LoggedProtocol;
 use crate::lab::outcome::NatMapping;

@@ -16,8 +16,8 @@ use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, InetResponse, 
 use netlink_sys::protocols::{NETLINK_NETFILTER, NETLINK_SOCK_DIAG};
 
 use super::nat;
-use super::netlink::Netlink;
 use super::network::Network;
+use crate::base::netlink::Netlink;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::lab::outcome::{CongestionState, NatMapping, SenderSample, SenderSeries};
 use crate::lab::topology::NodeName;

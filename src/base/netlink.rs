@@ -12,17 +12,17 @@ use netlink_sys::Socket;
 const ALIGNMENT: usize = 4;
 
 /// A netlink socket. It stays in the network namespace in which it was opened.
-pub(super) struct Netlink(Socket);
+pub(crate) struct Netlink(Socket);
 
 impl Netlink {
     /// `protocol` is one of [`netlink_sys::protocols`].
-    pub(super) fn open(protocol: isize) -> io::Result<Netlink> {
+    pub(crate) fn open(protocol: isize) -> io::Result<Netlink> {
         Socket::new(protocol).map(Netlink)
     }
 
     /// Sends `requests`, each with its flags, in one datagram. Waits for the kernel to refuse one, or to acknowledge all
     /// that have [`NLM_F_ACK`].
-    pub(super) fn change<M>(&self, requests: impl IntoIterator<Item = (M, u16)>) -> io::Result<()>
+    pub(crate) fn change<M>(&self, requests: impl IntoIterator<Item = (M, u16)>) -> io::Result<()>
     where
         M: NetlinkSerializable + NetlinkDeserializable,
     {
@@ -39,8 +39,20 @@ impl Netlink {
         Ok(())
     }
 
+    /// Asks for the one object that `request` names.
+    pub(crate) fn get<M: NetlinkSerializable + NetlinkDeserializable>(
+        &self,
+        request: M,
+    ) -> io::Result<Option<M>> {
+        self.0.send(&encode(request, 0), 0)?;
+        match self.receive()?.pop() {
+            Some(NetlinkPayload::InnerMessage(object)) => Ok(Some(object)),
+            _ => Ok(None),
+        }
+    }
+
     /// Asks for every object that `request` describes.
-    pub(super) fn dump<M: NetlinkSerializable + NetlinkDeserializable>(
+    pub(crate) fn dump<M: NetlinkSerializable + NetlinkDeserializable>(
         &self,
         request: M,
     ) -> io::Result<Vec<M>> {
