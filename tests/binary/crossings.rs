@@ -68,12 +68,13 @@ fn a_live_capture_on_any_names_its_interfaces_and_keeps_the_time_in_80_columns()
         let watching = Watching::fields("any", "udp and sll.ifname != \"lo\"", "sll.ifname");
         let mut terminal = PseudoTerminal::run("exec \"$0\" -i any -f udp", &[WIRELAB]);
         terminal.shows("Waiting for packets").resize(80, 24);
-        // The interface is made after the capture has begun, as a container's is.
+        // The interface is made after the capture has begun, as a container's is. The sender comes up last, since
+        // an interface that has to wait for its carrier drops packets until the kernel gets round to starting it.
         shell(
             "ip link add veth1a2b3c4 type veth peer name far
              ip address add 192.168.100.101/24 dev veth1a2b3c4
-             ip link set veth1a2b3c4 up
              ip link set far up
+             ip link set veth1a2b3c4 up
              ip neighbour add 192.168.100.102 lladdr 02:00:00:00:00:02 dev veth1a2b3c4",
         );
         let socket = std::net::UdpSocket::bind("0.0.0.0:4000").unwrap();

@@ -150,8 +150,8 @@ fn a_namespace_that_only_has_the_same_address_as_a_distant_host_is_not_named() {
             "nsenter -t {} -n sh -ec 'ip link set lo up; ip address add 198.51.100.2/32 dev lo'
              ip link add near type veth peer name far
              ip address add 198.51.100.1/24 dev near
-             ip link set near up
              ip link set far up
+             ip link set near up
              ip neighbour add 198.51.100.2 lladdr 02:00:00:00:00:02 dev near",
             unrelated.0.id()
         ));
