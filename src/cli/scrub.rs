@@ -66,10 +66,11 @@ fn needs_pcapng(source: &SourceInfo) -> bool {
 }
 
 pub(crate) fn run(args: ScrubArgs) -> anyhow::Result<()> {
-    let mut source = InputArgs::default().open(&args.files)?;
+    let input = InputArgs::default();
+    let mut source = input.open(&args.files)?;
     let mut scrubber = Scrubber::with_random_key()?;
     let format = args.format.unwrap_or_else(|| FileFormat::of_path(&args.write));
-    let mut file = CaptureFile::create_as(format, &args.write, args.force, &args.files)?;
+    let mut file = CaptureFile::create_as(format, &args.write, args.force, &input.paths_read(&args.files))?;
     let output_name = printable(file.name()).into_owned();
 
     let written = write_copy(&mut source, &mut scrubber, &mut file);

@@ -131,6 +131,8 @@ fn a_file_is_replaced_only_with_force_and_an_input_never() {
     fs::copy(SAMPLE, &input).unwrap();
     fs::write(&output, "old").unwrap();
     assert_failed(&run_wirelab(&["scrub", &input, "-w", &input, "--force"], b""), 1, "is also the input");
+    let pattern = input.replace("in.pcapng", "i*.pcapng");
+    assert_failed(&run_wirelab(&["scrub", &pattern, "-w", &input, "--force"], b""), 1, "is also the input");
     assert_failed(&run_wirelab(&["scrub", &input, "-w", &output], b""), 1, "--force");
     assert_failed(
         &run_wirelab(&["scrub", "-", "-w", &output, "--force"], b"this is no capture, but text"),
@@ -153,4 +155,19 @@ fn nothing_is_kept_of_an_unknown_link_and_the_summary_says_so() {
     let frame = &WrittenCapture::parse(&copy).frames[0];
     assert_eq!((frame.bytes.len(), frame.wire_len), (0, 7));
     assert_contains(&summary, &["1 frame to nothing"]);
+}
+
+#[test]
+fn two_lookups_that_differed_only_in_their_payload_stay_two() {
+    let mut capture = TestCapture::raw_ip();
+    for pair in 0..10 {
+        for (index, record_type) in [1, 28].into_iter().enumerate() {
+            // Their IP ids are 0, and do not tell them apart.
+            let query = dns_query(pair * 2 + index as u16, "example.com", record_type);
+            let time_ms = f64::from(pair) * 1000.0 + index as f64 * 0.01;
+            capture.add(time_ms, udp_packet("192.0.2.1:40000", "192.0.2.2:53", &query));
+        }
+    }
+    let (copy, _) = scrub(&capture.pcapng());
+    assert_eq!(report_on(&copy)["capture"]["duplicate_frames"], 0);
 }

@@ -14,6 +14,7 @@ use crate::decode::{Ip, Layer, Packet, Proto, Transport};
 /// Enough of a payload to cover the number or checksum by which most protocols tell their messages apart.
 const HASHED_PAYLOAD_BYTES: usize = 40;
 const DNS_PORT: u16 = 53;
+const DNS_ID_LEN: usize = 2;
 /// A card that splits a frame into segments sets these flags only in the first or the last of them.
 const FLAGS_OF_ONE_SEGMENT: Flags = Flags::PSH.union(Flags::FIN).union(Flags::CWR);
 
@@ -119,7 +120,8 @@ impl Fingerprint {
                 hasher.write_u64(ip_bits);
                 hash_payload_start(&mut hasher, udp.payload);
                 payload_len = udp.payload_len;
-                is_numbered = udp.uses_port(DNS_PORT);
+                // Two lookups look alike if their ids were cut off.
+                is_numbered = udp.uses_port(DNS_PORT) && udp.payload.len() >= DNS_ID_LEN;
             }
             other => {
                 let fragment_bits = match ip.fragment {
