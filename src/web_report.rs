@@ -15,7 +15,7 @@ use crate::findings::Severity;
 use crate::metrics::Record;
 use crate::pipeline::RecordSink;
 use crate::proto::http::{HttpTransaction, Privacy, REDACTED};
-use crate::report::document::{capture, findings, tables, time_budgets};
+use crate::report::document::{capture, findings, services, tables, time_budgets};
 use crate::report::tables::TableKind;
 use crate::report::{Keep, Report, ReportSink, words};
 use crate::store::{self, Store};
@@ -30,6 +30,26 @@ const DETAILED_FLOWS: usize = 3;
 /// Requests that get a waterfall.
 const WATERFALLS: usize = 3;
 
+/// Services that get charts, which take the room of half a flow's.
+const CHARTED_SERVICES: usize = 6;
+
+/// What a page shows, and what it hides.
+#[derive(Clone, Copy)]
+pub(crate) struct PageSettings {
+    /// The one flow that it is about, if it is not about all.
+    pub only_flow: Option<FlowId>,
+    /// The rows of each table.
+    pub rows: usize,
+    pub privacy: Privacy,
+}
+
+impl PageSettings {
+    /// For the usual page about a whole capture.
+    pub(crate) fn with_privacy(privacy: Privacy) -> PageSettings {
+        PageSettings { only_flow: None, rows: ROWS, privacy }
+    }
+}
+
 /// Folds a pipeline's records into the report for a page.
 pub(crate) struct PageReportSink {
     report: ReportSink,
@@ -38,8 +58,8 @@ pub(crate) struct PageReportSink {
 
 impl PageReportSink {
     /// For the page about a whole capture, or about `only_flow`.
-    pub(crate) fn new(only_flow: Option<FlowId>, privacy: Privacy) -> PageReportSink {
-        PageReportSink { report: ReportSink::new(only_flow.map_or(Keep::Top(ROWS), Keep::Flow)), privacy }
+    pub(crate) fn new(PageSettings { only_flow, rows, privacy }: PageSettings) -> PageReportSink {
+        PageReportSink { report: ReportSink::new(only_flow.map_or(Keep::Top(rows), Keep::Flow)), privacy }
     }
 
     /// The report, which is empty until the pipeline has run.
@@ -68,27 +88,33 @@ impl RecordSink for PageReportSink {
         Ok(())
     }
 
+    fn on_context(&mut self, records: &[Record]) {
+        for record in records {
+            let censored = self.censored(record);
+            self.report.on_context(slice::from_ref(censored.as_ref().unwrap_or(record)));
+        }
+    }
+
     fn on_end(&mut self, conclusion: &Conclusion, source: &SourceInfo) {
         self.report.on_end(conclusion, source);
     }
 }
 
-/// The page about a capture, or about `only_flow`. `report` should come from a [`PageReportSink`] with the same flow
-/// and `privacy`.
+/// The page about a capture. `report` should come from a [`PageReportSink`] with the same settings.
 pub(crate) fn document(
     report: &Report,
     store: &Store,
-    only_flow: Option<FlowId>,
-    privacy: Privacy,
+    PageSettings { only_flow, rows, privacy }: PageSettings,
 ) -> Result<Document, store::Error> {
     let mut title = words::title(report);
     let mut lead = vec![capture::origin(&report.capture)];
+    lead.extend(capture::narrowing(report));
     match only_flow {
         Some(flow) => title += &format!(", flow {flow}"),
         None => lead.push(capture::totals(&report.capture)),
     }
 
-    let mut sections = vec![findings_section(report, store)];
+    let mut sections = vec![findings_section(report, store, rows)];
     sections.extend(time_budgets::several_slowest(report, WATERFALLS));
     if let Some(flow) = only_flow {
         sections.push(flow_section(report, store, flow, privacy)?);
@@ -106,11 +132,20 @@ pub(crate) fn document(
     for table in TableKind::shown() {
         // The one flow's own section has all of its row.
         if table != TableKind::Flows || only_flow.is_none() {
-            sections.extend(tables::sections(table, report, ROWS));
+            for mut section in tables::sections(table, report, rows) {
+                if table == TableKind::Services {
+                    section.blocks.extend(services::charts(
+                        report,
+                        rows,
+                        if rows > ROWS { rows } else { CHARTED_SERVICES },
+                    ));
+                }
+                sections.push(section);
+            }
         }
     }
     if only_flow.is_none() {
-        sections.extend(tables::sections(TableKind::Talkers, report, ROWS));
+        sections.extend(tables::sections(TableKind::Talkers, report, rows));
     }
     if privacy == Privacy::Strict && report.http.iter().any(|exchange| exchange.url().contains(REDACTED)) {
         lead.push(Block::aside(format!(
@@ -121,10 +156,10 @@ pub(crate) fn document(
 }
 
 /// The findings, with a caveat if `store` holds only a part of the capture.
-fn findings_section(report: &Report, store: &Store) -> Section {
-    let mut section = findings::section(report, ROWS);
+fn findings_section(report: &Report, store: &Store, rows: usize) -> Section {
+    let mut section = findings::section(report, rows.max(ROWS));
     let stored_frames = store.frames().len() as u64;
-    if stored_frames < report.capture.packets {
+    if stored_frames < report.scope.as_ref().map_or(report.capture.packets, |scope| scope.of_packets) {
         section.blocks.push(Block::aside(format!(
             "A flow's charts and diagrams cover the capture's first {} frames. Figures cover all.",
             count(stored_frames)
@@ -162,7 +197,10 @@ fn all_traffic(report: &Report) -> Option<Section> {
         return None;
     }
     let timeline = totals.throughput.as_ref()?;
-    let chart = throughput::of_timeline("Whole frames in both directions", timeline, totals.rtt.min);
+    let mut chart = throughput::of_timeline("Whole frames in both directions", timeline, totals.rtt.min);
+    if let Some(since) = report.scope.as_ref().and_then(|scope| scope.since) {
+        chart.x_title = words::time_axis_title(since.at_least_zero());
+    }
     let shares = capture::protocol_shares(totals).unwrap_or_default();
     Some(Section::new("All traffic", vec![Diagram::Chart(chart).into()]).with_note(shares))
 }

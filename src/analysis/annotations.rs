@@ -8,6 +8,7 @@ use crate::capture::HostNote;
 use crate::decode::tcp::Seq;
 use crate::flow::Side;
 use crate::flow::fragments::Datagram;
+use crate::metrics::frame::{FrameRole, Measures};
 use crate::proto::quic::QuicVerdict;
 use crate::proto::{AppProtocol, Message, Plaintext, Reply};
 use crate::tcp::{AnalysisFlags, DuplicateAck};
@@ -29,6 +30,10 @@ pub(crate) struct Annotations {
     pub host: Option<Box<HostNote>>,
     pub tcp: Option<TcpAnnotations>,
     pub quic: Option<QuicVerdict>,
+    /// What it adds to the figures over time.
+    pub measures: Measures,
+    /// What it counts toward, unless its flow or `copy_of` tells that.
+    pub role: Option<FrameRole>,
     /// The IP datagram that this fragment completes.
     pub datagram: Option<Datagram>,
     /// The ICMP echo request that this frame answers.
@@ -51,6 +56,17 @@ impl Annotations {
     /// The annotations of each packet in the frame. Only an A-MSDU has more than one.
     pub(crate) fn of_each_packet(&self) -> impl Iterator<Item = &Annotations> {
         std::iter::once(self).chain(&self.later_subframes)
+    }
+
+    /// What the frame counts toward.
+    pub(crate) fn role(&self) -> FrameRole {
+        match (self.role, self.flow) {
+            _ if self.copy_of.is_some() => FrameRole::Copy,
+            (Some(role), _) => role,
+            (None, Some(flow)) if flow.from_client => FrameRole::FromClient,
+            (None, Some(_)) => FrameRole::FromServer,
+            (None, None) => FrameRole::Other,
+        }
     }
 
     /// Whether the packet that these are about belongs to `flow`.

@@ -39,9 +39,11 @@ use crate::flow::expiry::{Slot, Watermark};
 use crate::flow::fragments::FragmentReassembler;
 use crate::flow::table::FlowTable;
 use crate::metrics::capture::CaptureTotals;
+use crate::metrics::frame::{FrameFigures, FrameRole};
 use crate::metrics::lone_bounces::LoneBounceCounter;
 use crate::metrics::neighbours::NeighbourTracker;
 use crate::metrics::probes::{PingRecord, ProbeTracker, TraceRecord};
+use crate::metrics::scope::ScopeTotals;
 use crate::metrics::wifi::JoinTracker;
 use crate::metrics::{FlowlessFailures, Record};
 use crate::proto::decode_as::DecodeAs;
@@ -66,6 +68,8 @@ bitflags::bitflags! {
         const BODIES = 1 << 2;
         /// A log of which flows have changed, for [`Analysis::take_changes`].
         const SNAPSHOTS = 1 << 3;
+        /// The [`FrameFigures`] of each frame, for a sink of records.
+        const FRAME_FIGURES = 1 << 4;
     }
 }
 
@@ -89,6 +93,10 @@ pub(crate) struct Conclusion {
     pub pings: Vec<PingRecord>,
     pub traces: Vec<TraceRecord>,
     pub flowless: FlowlessFailures,
+    /// How far the capture's time had come. On a silent interface that is beyond the last frame.
+    pub now: Timestamp,
+    /// Present if a scope has narrowed the records and the lists above.
+    pub scope: Option<Box<ScopeTotals>>,
 }
 
 /// The state of one capture's analysis. The default gives records and nothing else.
@@ -134,7 +142,7 @@ impl Analysis {
     pub(crate) fn new(needs: Needs) -> Analysis {
         let mut analysis = Analysis {
             // The change log learns a frame's flow from its annotations.
-            annotates: needs.intersects(Needs::ANNOTATIONS | Needs::SNAPSHOTS),
+            annotates: needs.intersects(Needs::ANNOTATIONS | Needs::SNAPSHOTS | Needs::FRAME_FIGURES),
             skips_records: !needs.contains(Needs::RECORDS),
             change_log: needs.contains(Needs::SNAPSHOTS).then(ChangeLog::default),
             ..Analysis::default()
@@ -165,6 +173,11 @@ impl Analysis {
             self.now = if silence.is_certain { likely } else { self.at.time };
             self.expire(Watermark { certain: self.now, likely });
         }
+    }
+
+    /// Moves the capture's time on to `time`, until which no frame has come.
+    pub(crate) fn wait_until(&mut self, time: Timestamp) {
+        self.now = self.now.max(time);
     }
 
     /// Analyzes the capture's next frame.
@@ -228,6 +241,9 @@ impl Analysis {
             self.end_lookup(lookup);
         }
         if self.annotates {
+            if self.annotations.flow.is_none() {
+                self.annotations.role = Some(FrameRole::outside_flows(packet));
+            }
             self.finish_annotations();
         }
     }
@@ -281,6 +297,21 @@ impl Analysis {
     /// The annotations of the frame last observed.
     pub(crate) fn annotations(&self) -> &Annotations {
         &self.annotations
+    }
+
+    /// The figures of the frame last observed, which was `wire_len` bytes long.
+    pub(crate) fn frame_figures(&self, wire_len: u32) -> FrameFigures {
+        let annotations = &self.annotations;
+        FrameFigures {
+            number: self.at.frame,
+            time: self.at.time,
+            wire_len,
+            flow: annotations.flow.map(|flow| flow.id),
+            role: annotations.role(),
+            flags: annotations.analysis_flags_of_frame(),
+            measures: annotations.measures,
+            is_match: false,
+        }
     }
 
     /// What the frame last observed showed about earlier frames.
@@ -358,7 +389,7 @@ impl Analysis {
             }
         }
         on_batch(&mut self);
-        let (pings, traces) = self.probes.records(self.at.time);
+        let (pings, traces) = self.probes.records(self.totals.start.unwrap_or_default(), self.at.time);
         let mut totals = std::mem::take(&mut self.totals);
         self.write_drop_counts(&mut totals);
         let (wifi, wifi_bytes) = self.wifi_joins.finish(self.at.time);
@@ -370,7 +401,7 @@ impl Analysis {
             has_flows: self.streams != [0; 2],
             capture_start: totals.start.unwrap_or_default(),
         };
-        Conclusion { totals, pings, traces, flowless }
+        Conclusion { totals, pings, traces, flowless, now: self.now, scope: None }
     }
 
     fn slots_by_flow_id(&self) -> impl Iterator<Item = Slot> + use<> {

@@ -130,6 +130,7 @@ impl Flow {
             first_time: self.first.time,
             top_protocol: top,
             copies,
+            excerpt: None,
         };
         if let Some(figures) = self.udp_session.transport_figures() {
             self.add_transport_figures(figures, capture_start, &mut record);

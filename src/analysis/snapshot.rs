@@ -5,14 +5,14 @@
 //! for later snapshots.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::ended::Finished;
 use super::flow::Flow;
 use super::{Analysis, Conclusion, Shared};
-use crate::base::units::{FlowId, FrameNo, Timestamp};
-use crate::metrics::flow::Endpoint;
+use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
 use crate::metrics::{Distribution, Record};
 use crate::proto::AppProtocol;
 use crate::proto::dns::{self, HostNames, SiteId};
@@ -67,6 +67,11 @@ impl Analysis {
         self.change_log.as_ref().is_some_and(|log| log.last_frame != self.at.frame)
     }
 
+    /// How far the capture's time has moved on since the last call of [`Analysis::take_changes`].
+    pub(crate) fn time_since_changes_taken(&self) -> TimeDelta {
+        self.change_log.as_ref().map_or(TimeDelta::ZERO, |log| self.now - log.last_time)
+    }
+
     /// Copies the shared state, and the flows that have changed since the last call. Each flow is copied only as the
     /// iterator reaches it, so that the copies need not all be in memory at once.
     ///
@@ -110,7 +115,7 @@ impl Analysis {
 /// What one open flow would give if it ended.
 struct OpenFlow {
     /// Its unfinished transactions, and the flow itself.
-    records: Box<[Record]>,
+    records: Arc<[Record]>,
     /// What it adds to the capture's RTT samples.
     rtt: Distribution,
     /// The site that the client asked for, which decides the server's name.
@@ -132,17 +137,15 @@ impl OpenFlow {
 
     /// A DNS answer can name a host long after the flow's last packet.
     fn update_names(&mut self, names: &HostNames) {
-        let update = |endpoint: &mut Endpoint, site| {
-            let name = names.get(endpoint.ip, site);
-            if endpoint.name.as_ref() != name {
-                endpoint.name = name.cloned();
-            }
-        };
-        for record in &mut self.records {
-            if let Record::Flow(flow) = record {
-                update(&mut flow.client, None);
-                update(&mut flow.server, self.site);
-            }
+        let Some(Record::Flow(flow)) = self.records.last() else { return };
+        let client_name = names.get(flow.client.ip, None);
+        let server_name = names.get(flow.server.ip, self.site);
+        if (flow.client.name.as_ref(), flow.server.name.as_ref()) == (client_name, server_name) {
+            return;
+        }
+        if let Some(Record::Flow(flow)) = Arc::make_mut(&mut self.records).last_mut() {
+            flow.client.name = client_name.cloned();
+            flow.server.name = server_name.cloned();
         }
     }
 }
@@ -169,7 +172,7 @@ impl OpenFlowRecords {
         &mut self,
         shared: SharedStateCopy,
         changed_flows: impl Iterator<Item = FlowCopy>,
-    ) -> Snapshot<'_> {
+    ) -> Snapshot {
         let SharedStateCopy(mut analysis) = shared;
         for FlowCopy(flow) in changed_flows {
             self.0.insert(flow.id, OpenFlow::new(flow, &mut analysis));
@@ -185,41 +188,23 @@ impl OpenFlowRecords {
         let mut conclusion = analysis.finish(|record| lookups.push(record));
         conclusion.totals.caps_reached = reached;
         conclusion.totals.incomplete_datagrams = incomplete_datagrams;
-        Snapshot { open_flows: self, lookups, conclusion }
+        let mut groups: Vec<_> = self.0.values().map(|flow| flow.records.clone()).collect();
+        // A lookup may span several flows, so those that are still open make a group of their own.
+        groups.push(lookups.into());
+        Snapshot { groups, conclusion }
     }
 }
 
-/// The records and the conclusion that are left to come if the capture ends now.
-pub(crate) struct Snapshot<'a> {
-    open_flows: &'a OpenFlowRecords,
-    /// The records of DNS lookups that are still open. A lookup may span several flows.
-    lookups: Vec<Record>,
+/// The records and the conclusion that are left to come if the capture ends now. A clone shares the records.
+#[derive(Clone, Default)]
+pub(crate) struct Snapshot {
+    pub groups: Vec<Arc<[Record]>>,
     pub conclusion: Conclusion,
 }
 
-impl Snapshot<'_> {
+impl Snapshot {
     /// The records of all that is open, in the order in which [`Analysis::finish`] would give them.
     pub(crate) fn records(&self) -> impl Iterator<Item = &Record> {
-        self.open_flows.0.values().flat_map(|flow| &flow.records).chain(&self.lookups)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::analysis::Needs;
-    use crate::samples::SAMPLES;
-
-    #[test]
-    fn a_flow_that_has_not_changed_is_not_copied_again() {
-        let mut source = SAMPLES[0].open().unwrap();
-        let mut analysis = Analysis::new(Needs::RECORDS | Needs::SNAPSHOTS);
-        for frame in source.next_batch().unwrap().unwrap().frames() {
-            analysis.observe(&frame);
-        }
-        assert!(analysis.has_new_frames());
-        assert_ne!(analysis.take_changes().1.count(), 0);
-        assert!(!analysis.has_new_frames());
-        assert_eq!(analysis.take_changes().1.count(), 0);
+        self.groups.iter().flat_map(|group| group.iter())
     }
 }

@@ -6,6 +6,7 @@ use crate::decode::udp::Udp;
 use crate::flow::Side;
 use crate::flow::copies::CopyVerdict;
 use crate::flow::expiry::Slot;
+use crate::metrics::frame::Measures;
 use crate::proto::{AppProtocol, Datagram, DatagramContext, DatagramPart, RawTransactions};
 
 impl Analysis {
@@ -40,6 +41,11 @@ impl Analysis {
 
         let flow = &mut self.flows[slot];
         self.annotations.flow = Some(FlowAnnotations::new(flow, from, self.at));
+        if self.annotates {
+            let quic = self.shared.events.quic.unwrap_or_default();
+            self.annotations.measures =
+                Measures::new(quic.counts + flow.udp_session.take_new_counts(), quic.round_trip);
+        }
         if !is_copy {
             flow.count_datagram(from, routed, udp, was_counted);
             if flow.update_timeout() {

@@ -104,6 +104,17 @@ pub(crate) fn rate(bits_per_sec: f64) -> String {
     three_figures(bits_per_sec, &["bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"])
 }
 
+/// Formats how often something happens, as in `0.25/s` or `1,200/s`.
+pub(crate) fn per_second(rate: f64) -> String {
+    match rate {
+        0.0 => "0/s".to_owned(),
+        ..0.0095 => "<0.01/s".to_owned(),
+        ..0.995 => format!("{rate:.2}/s"),
+        ..9.95 => format!("{rate:.1}/s"),
+        _ => format!("{}/s", count(rate.round() as u64)),
+    }
+}
+
 /// Formats a length of time, as in `20.1 ms`, `25 min 30 s` or `3 days`.
 pub(crate) fn duration(time: TimeDelta) -> String {
     const MINUTE: i64 = 60;

@@ -153,6 +153,11 @@ impl Timestamp {
         Timestamp(jiff::Timestamp::now().as_nanosecond() as i64)
     }
 
+    /// Formats the time of day in UTC, as in `14:00:00`.
+    pub(crate) fn time_of_day(self) -> String {
+        format!("{self:.0}").split(['T', 'Z']).nth(1).unwrap_or_default().to_owned()
+    }
+
     /// Formats the date and time to the second, as in `2026-01-31 14:00:00 UTC`.
     pub(crate) fn to_the_second(self) -> String {
         let rfc_3339 = format!("{self:.0}");
@@ -209,6 +214,16 @@ impl Period {
 
     pub(crate) fn length(self) -> TimeDelta {
         self.end - self.start
+    }
+
+    /// Whether the two have any moment in common.
+    pub(crate) fn overlaps(self, other: Period) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
+
+    /// Whether all of `other` lies within it.
+    pub(crate) fn holds(self, other: Period) -> bool {
+        self.start <= other.start && other.end <= self.end
     }
 
     /// The shortest period that holds both.

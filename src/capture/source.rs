@@ -219,6 +219,11 @@ impl Source {
         self.max_flows = Some(count);
     }
 
+    /// The limit that [`Source::set_max_flows`] has set.
+    pub(crate) fn max_flows(&self) -> Option<usize> {
+        self.max_flows
+    }
+
     /// What is known of the source, as of the last batch.
     pub fn info(&self) -> &SourceInfo {
         &self.tracker.info

@@ -4,6 +4,7 @@
 mod analyze;
 mod capture;
 mod compare;
+mod diff;
 mod echo;
 mod embed;
 mod explain;
@@ -12,12 +13,14 @@ mod fields;
 mod figures;
 mod file_set;
 mod follow;
+mod gate;
 mod html;
 pub(crate) mod input;
 mod interfaces;
 mod lab;
 mod manual;
 mod packets;
+mod scope;
 mod scrub;
 mod signals;
 mod terminal;
@@ -35,6 +38,8 @@ use crate::base::text::printable;
 
 /// The exit code for a mistake on the command line, which clap uses too.
 const USAGE_EXIT_CODE: u8 = 2;
+/// The exit code for a report that has what `--fail-on` names.
+const GATE_EXIT_CODE: u8 = 3;
 
 #[derive(Parser)]
 #[command(version, about, args_conflicts_with_subcommands = true, after_help = ui::EXAMPLES)]
@@ -53,6 +58,7 @@ enum Command {
     Explain(explain::ExplainArgs),
     Follow(follow::FollowArgs),
     Compare(compare::CompareArgs),
+    Diff(diff::DiffArgs),
     Worksheet(worksheet::WorksheetArgs),
     Export(export::ExportArgs),
     Scrub(scrub::ScrubArgs),
@@ -83,6 +89,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Explain(args) => explain::run(args),
         Command::Follow(args) => follow::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Worksheet(args) => worksheet::run(args),
         Command::Export(args) => export::run(args),
         Command::Scrub(args) => scrub::run(args),
@@ -137,6 +144,10 @@ pub fn main() -> ExitCode {
     // A reader such as `head` has had all that it wanted.
     if is_caused_by(&error, io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
+    }
+    if error.is::<gate::GateFailure>() {
+        print_labelled("failed", &error.to_string());
+        return ExitCode::from(GATE_EXIT_CODE);
     }
     if is_stdout_full(&error) {
         error = error.context("cannot write standard output");

@@ -37,6 +37,14 @@ pub(crate) fn print(page: Page) -> io::Result<()> {
     anstream::stdout().write_all(page.into_text().as_bytes())
 }
 
+/// `written`, except that a reader that has had all it wanted is no error. The exit code may yet depend on the report.
+pub(crate) fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
 pub(crate) fn buffered_stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(STDOUT_BUFFER_BYTES, io::stdout().lock())
 }

@@ -31,7 +31,8 @@ use crate::decode::NextLayer;
 #[derive(Debug, thiserror::Error)]
 #[error(
     "these captures have no packets in common, so they are not of the same traffic. Capture at both ends at the same \
-     time, with no proxy or tunnel between that rewrites the packets"
+     time, with no proxy or tunnel between that rewrites the packets. For two runs of the same work, such as \
+     before and after a change, use `wirelab diff`"
 )]
 pub(crate) struct UnrelatedCaptures;
 

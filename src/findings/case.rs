@@ -4,6 +4,7 @@ use super::{Blame, FindingKind, ServerAddress, Severity};
 use crate::base::units::{FlowId, FrameNo, NOTICEABLE_DELAY, Period, TimeDelta};
 use crate::metrics::flow::FlowRecord;
 use crate::proto::transaction::Common;
+use crate::tcp::AnalysisFlags;
 
 /// One occurrence of a problem, before it is put into words.
 pub(super) struct Case<'a> {
@@ -29,6 +30,9 @@ pub(super) struct Case<'a> {
     pub count: u64,
     /// The frames that show it, in any order.
     pub frames: &'a [FrameNo],
+    /// For a case that sums up scattered events, the flags of the frames that show those. A report on a range of time
+    /// in which its flow has no such frame leaves it out.
+    pub signs: AnalysisFlags,
 }
 
 impl<'a> Case<'a> {
@@ -48,6 +52,7 @@ impl<'a> Case<'a> {
             magnitude: 0,
             count: 1,
             frames,
+            signs: AnalysisFlags::empty(),
         }
     }
 

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use foldhash::HashMap;
 
 use super::case::{Case, Wording};
+use super::excerpts::{Excerpts, Standing, WHOLE_FLOW_REMARK};
 use super::lost_time::LostTime;
 use super::{Blame, Figures, Finding, FindingKind, NotLost, ServerAddress, Severity};
 use crate::base::text::{counted, duration};
@@ -166,12 +167,33 @@ pub(super) struct Cases {
     groups: HashMap<GroupKey, Group>,
     /// What these cases show was not the network's loss.
     pub not_lost: NotLost,
+    pub excerpts: Excerpts,
 }
 
 impl Cases {
     /// Adds a case to its group. `describe` is called only if the case is the worst of its group so far, so that a
     /// capture with a million repeats does not format a million sentences.
     pub(crate) fn add(&mut self, case: Case, describe: impl FnOnce(&mut Figures) -> Wording) {
+        match self.excerpts.standing_of(&case) {
+            Standing::Within => self.add_whole(case, describe),
+            Standing::Outside => {}
+            Standing::Partly { frames, period } => {
+                // What the part within the range cost is unknown. It mattered only if the whole did.
+                let is_trivial = case.severity == Severity::Warning
+                    && case.cost.is_some_and(|cost| cost < case.least_warning_cost);
+                let severity = if is_trivial { Severity::Note } else { case.severity };
+                self.add_whole(
+                    Case { frames: &frames, period: Some(period), cost: None, severity, ..case },
+                    |figures| {
+                        let wording = describe(figures);
+                        Wording { text: wording.text + WHOLE_FLOW_REMARK, ..wording }
+                    },
+                );
+            }
+        }
+    }
+
+    fn add_whole(&mut self, case: Case, describe: impl FnOnce(&mut Figures) -> Wording) {
         let mut new = Group::new(&case);
         match self.groups.entry(self.key_for(&case)) {
             Entry::Vacant(entry) => {

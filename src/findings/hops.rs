@@ -26,6 +26,8 @@ pub(super) struct Hop {
     pub server_time: TimeDelta,
     /// The frames on either side of the wait.
     pub frames: [FrameNo; 2],
+    /// It is within the report's scope, and not only known for what it may explain.
+    pub is_in_scope: bool,
 }
 
 impl Hop {

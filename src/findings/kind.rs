@@ -46,7 +46,6 @@ pub struct FindingKind {
 
 impl FindingKind {
     /// Every kind, in the order of the list of rules.
-    #[cfg(test)]
     pub(crate) fn all() -> &'static [&'static FindingKind] {
         KINDS
     }

@@ -9,6 +9,7 @@ mod blame;
 mod case;
 mod cases;
 mod connection_attempt;
+mod excerpts;
 mod failure;
 mod figures;
 mod flow_direction;
@@ -68,6 +69,16 @@ pub struct Finding {
     pub(crate) figures: Figures,
 }
 
+impl Finding {
+    /// Its title, with the service that it concerns if it names one.
+    pub(crate) fn headline(&self) -> String {
+        match self.server {
+            Some(server) => format!("{} at {server}", self.kind.title()),
+            None => self.kind.title().to_owned(),
+        }
+    }
+}
+
 /// Segments that their own flows had to count against the network, and that other flows show a host to have dropped.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct NotLost {
@@ -89,6 +100,7 @@ impl Findings {
     pub(crate) fn on_record(&mut self, record: &Record) {
         match record {
             Record::Flow(flow) => {
+                self.cases.excerpts.on_flow(flow);
                 self.rules.on_flow(flow, &mut self.cases);
                 // The losses and stalls between a client and a stand-in are neither the path's nor the server's.
                 if !flow.has_stand_in_server {
@@ -101,6 +113,11 @@ impl Findings {
                 self.rules.on_transaction(transaction.as_ref(), &mut self.cases)
             }
         }
+    }
+
+    /// Takes note of a record outside the report's scope, which has no findings of its own but may explain others.
+    pub(crate) fn on_context(&mut self, record: &Record) {
+        self.rules.on_context(record, &mut self.cases);
     }
 
     /// Examines the totals of the whole capture. `kernel_drops` is known only if the capture tool recorded it.

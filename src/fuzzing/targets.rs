@@ -56,7 +56,10 @@ pub fn file(input: &[u8]) {
         let mut source = open(&saved).unwrap();
         let frames = StoreSink::for_charts(&source);
         let (report, store) = analyze_and_store(&mut source, Keep::Top(web_report::ROWS), frames).unwrap();
-        render::html::document(&web_report::document(&report, &store, None, Privacy::Strict).unwrap());
+        render::html::document(
+            &web_report::document(&report, &store, web_report::PageSettings::with_privacy(Privacy::Strict))
+                .unwrap(),
+        );
         let worksheet = Worksheet::of(&mut open(&saved).unwrap(), None, |_| {}).unwrap();
         let with_answers = true;
         render::markdown::document(&worksheet.document(with_answers));

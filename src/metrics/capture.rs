@@ -15,9 +15,6 @@ use crate::decode::{DecodeError, NextLayer, Packet, Proto};
 use crate::flow::EventCount;
 use crate::proto::AppProtocol;
 
-/// The most bins in the capture's throughput series, which is enough for a chart across a page.
-const SERIES_BINS: usize = 512;
-
 /// The innermost protocol that is known of a frame or a flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TopProtocol {
@@ -113,6 +110,9 @@ pub(crate) struct CaptureTotals {
 }
 
 impl CaptureTotals {
+    /// The most bins in the throughput series, which is enough for a chart across a page.
+    pub(super) const SERIES_BINS: usize = 512;
+
     /// Counts a frame, which decoded to `packet`.
     #[inline]
     pub(crate) fn on_frame(&mut self, frame: &Frame, packet: &Packet, at: Moment) {
@@ -125,7 +125,7 @@ impl CaptureTotals {
             let (earliest, latest) = self.time_range.unwrap_or((time, time));
             self.time_range = Some((earliest.min(time), latest.max(time)));
             let start = *self.start.get_or_insert(time);
-            let series = self.series.get_or_insert_with(|| Timeline::new(start, SERIES_BINS));
+            let series = self.series.get_or_insert_with(|| Timeline::new(start, Self::SERIES_BINS));
             series.add(time, wire_len.into());
             if frame.meta.link == LinkType::NFLOG {
                 self.log_lag.on_frame(frame.data, at);
@@ -170,6 +170,32 @@ impl CaptureTotals {
             self.undecoded.add(1, [at.frame]);
             self.undecoded_protocols.add(TopProtocol::Header(protocol), 1, wire_len.into());
         }
+    }
+
+    /// Takes the counts of traffic from `narrowed`. What it says of how the capture was made stays.
+    pub(crate) fn replace_traffic(&mut self, narrowed: CaptureTotals) {
+        let CaptureTotals {
+            packets,
+            bytes,
+            time_range,
+            series,
+            rtt,
+            protocols,
+            undecoded_protocols,
+            wifi_joins,
+            ..
+        } = narrowed;
+        *self = CaptureTotals {
+            packets,
+            bytes,
+            time_range,
+            series,
+            rtt,
+            protocols,
+            undecoded_protocols,
+            wifi_joins,
+            ..std::mem::take(self)
+        };
     }
 
     /// The time from the earliest frame to the latest.

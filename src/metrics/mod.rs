@@ -7,10 +7,12 @@ pub(crate) mod capture;
 pub(crate) mod clock;
 pub(crate) mod conversation;
 pub(crate) mod flow;
+pub(crate) mod frame;
 mod log_lag;
 pub(crate) mod lone_bounces;
 pub(crate) mod neighbours;
 pub(crate) mod probes;
+pub(crate) mod scope;
 pub(crate) mod wifi;
 
 use crate::base::units::{FlowId, Timestamp};

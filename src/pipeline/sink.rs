@@ -6,7 +6,9 @@ use crate::analysis::{Analysis, Conclusion, Needs, Snapshot};
 use crate::base::units::Timestamp;
 use crate::capture::{Frame, SourceInfo};
 use crate::fields::AnnotatedFrame;
+use crate::flow::TimeSpan;
 use crate::metrics::Record;
+use crate::metrics::frame::FrameFigures;
 use crate::proto::http::BodyId;
 
 /// Receives each frame as it is analyzed. It runs on the analysis's thread, so a slow one slows the reading.
@@ -51,6 +53,17 @@ pub(crate) trait RecordSink: Send {
     /// Receives records in the order in which they finished, which is not the order of their first frames. Their start
     /// times count from `capture_start`. While live input is silent, this is called with no records.
     fn on_records(&mut self, records: &[Record], capture_start: Option<Timestamp>) -> anyhow::Result<()>;
+
+    /// With [`Needs::FRAME_FIGURES`], receives the next frames. A flow's frames come before its records.
+    fn on_frames(&mut self, _frames: &[FrameFigures], _capture_start: Timestamp) {}
+
+    /// Receives records that lie outside the reading's scope. They may explain those within it, and count for nothing.
+    fn on_context(&mut self, _records: &[Record]) {}
+
+    /// If the reading is cut into intervals, receives the end of each, with the records that were still open then.
+    fn on_interval(&mut self, _interval: TimeSpan, _snapshot: &Snapshot) -> anyhow::Result<()> {
+        Ok(())
+    }
 
     /// With [`Needs::BODIES`], receives the next bytes of an HTTP body. All of a body comes before its record.
     fn on_body_data(&mut self, _body: BodyId, _bytes: &[u8]) -> anyhow::Result<()> {
@@ -168,6 +181,21 @@ impl<A: RecordSink, B: RecordSink> RecordSink for (A, B) {
         self.1.on_records(records, capture_start)
     }
 
+    fn on_frames(&mut self, frames: &[FrameFigures], capture_start: Timestamp) {
+        self.0.on_frames(frames, capture_start);
+        self.1.on_frames(frames, capture_start);
+    }
+
+    fn on_context(&mut self, records: &[Record]) {
+        self.0.on_context(records);
+        self.1.on_context(records);
+    }
+
+    fn on_interval(&mut self, interval: TimeSpan, snapshot: &Snapshot) -> anyhow::Result<()> {
+        self.0.on_interval(interval, snapshot)?;
+        self.1.on_interval(interval, snapshot)
+    }
+
     fn on_body_data(&mut self, body: BodyId, bytes: &[u8]) -> anyhow::Result<()> {
         self.0.on_body_data(body, bytes)?;
         self.1.on_body_data(body, bytes)
@@ -218,6 +246,18 @@ impl<S: RecordSink> RecordSink for &mut S {
 
     fn on_records(&mut self, records: &[Record], capture_start: Option<Timestamp>) -> anyhow::Result<()> {
         S::on_records(self, records, capture_start)
+    }
+
+    fn on_frames(&mut self, frames: &[FrameFigures], capture_start: Timestamp) {
+        S::on_frames(self, frames, capture_start);
+    }
+
+    fn on_context(&mut self, records: &[Record]) {
+        S::on_context(self, records);
+    }
+
+    fn on_interval(&mut self, interval: TimeSpan, snapshot: &Snapshot) -> anyhow::Result<()> {
+        S::on_interval(self, interval, snapshot)
     }
 
     fn on_body_data(&mut self, body: BodyId, bytes: &[u8]) -> anyhow::Result<()> {

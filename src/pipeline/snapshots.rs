@@ -8,10 +8,14 @@ use parking_lot::Mutex;
 
 use super::RecordSink;
 use crate::analysis::{Analysis, FlowCopy, OpenFlowRecords, SharedStateCopy};
+use crate::base::units::TimeDelta;
 use crate::capture::SourceInfo;
+use crate::flow::TimeSpan;
 
 /// Figures that change more often than this are hard to read.
 const SHORTEST_REST: Duration = Duration::from_millis(300);
+/// While an interface is silent, charts move on and requests hang. A snapshot shows that after this long.
+const NEWSWORTHY_SILENCE: TimeDelta = TimeDelta::millis(500);
 /// Resting this many times as long as the work took leaves it a ninth of a core.
 const REST_PER_WORK: u32 = 8;
 
@@ -36,27 +40,14 @@ impl SnapshotSchedule {
         SnapshotSchedule { next_due: Arc::new(Mutex::new(next_due)), dropped: None }
     }
 
-    /// Whether the rest after the last snapshot is over, and there is something new to show.
-    pub(crate) fn is_due(&self, analysis: &Analysis, source: &SourceInfo) -> bool {
-        let has_news = analysis.has_new_frames() || source.dropped != self.dropped;
-        has_news && self.next_due.lock().is_some_and(|due| due <= Instant::now())
-    }
-
-    /// Makes the request for a snapshot. No other is due until this one has been served.
-    pub(crate) fn request(
-        &mut self,
-        shared: SharedStateCopy,
-        changed_flows: Receiver<Vec<FlowCopy>>,
-        source: &SourceInfo,
-    ) -> SnapshotRequest {
-        *self.next_due.lock() = None;
+    /// The occasion for a snapshot, if the rest after the last one is over and there is something new to show. No other
+    /// is due until that one has been served.
+    pub(crate) fn take_due(&mut self, analysis: &Analysis, source: &SourceInfo) -> Option<Occasion> {
+        let has_time_passed = analysis.time_since_changes_taken() >= NEWSWORTHY_SILENCE;
+        let has_news = analysis.has_new_frames() || has_time_passed || source.dropped != self.dropped;
+        self.next_due.lock().take_if(|due| has_news && *due <= Instant::now())?;
         self.dropped = source.dropped;
-        SnapshotRequest {
-            shared,
-            changed_flows,
-            source: without_secrets(source),
-            next_due: self.next_due.clone(),
-        }
+        Some(Occasion::Refresh { source: without_secrets(source), next_due: self.next_due.clone() })
     }
 }
 
@@ -73,21 +64,40 @@ fn without_secrets(source: &SourceInfo) -> SourceInfo {
     }
 }
 
+/// Why a snapshot is made.
+pub(super) enum Occasion {
+    /// To keep a screen up to date.
+    Refresh {
+        source: SourceInfo,
+        next_due: NextDue,
+    },
+    EndOfInterval(TimeSpan),
+}
+
 /// What the records thread needs to make one snapshot.
 pub(super) struct SnapshotRequest {
-    shared: SharedStateCopy,
+    pub shared: SharedStateCopy,
     /// The analysis thread sends these after the request, a batch at a time.
-    changed_flows: Receiver<Vec<FlowCopy>>,
-    source: SourceInfo,
-    next_due: NextDue,
+    pub changed_flows: Receiver<Vec<FlowCopy>>,
+    pub occasion: Occasion,
 }
 
 impl SnapshotRequest {
     /// Gives `sink` the snapshot, and schedules the next.
-    pub(crate) fn serve(self, open_flows: &mut OpenFlowRecords, sink: &mut impl RecordSink) {
+    pub(crate) fn serve(
+        self,
+        open_flows: &mut OpenFlowRecords,
+        sink: &mut impl RecordSink,
+    ) -> anyhow::Result<()> {
         let started = Instant::now();
         let snapshot = open_flows.snapshot(self.shared, self.changed_flows.into_iter().flatten());
-        sink.on_snapshot(&snapshot, &self.source);
-        *self.next_due.lock() = Some(Instant::now() + rest_after(started.elapsed()));
+        match self.occasion {
+            Occasion::Refresh { source, next_due } => {
+                sink.on_snapshot(&snapshot, &source);
+                *next_due.lock() = Some(Instant::now() + rest_after(started.elapsed()));
+                Ok(())
+            }
+            Occasion::EndOfInterval(interval) => sink.on_interval(interval, &snapshot),
+        }
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct StoreSink {
 }
 
 impl StoreSink {
-    /// The most frames that [`StoreSink::for_charts`] keeps. The store's index takes 32 bytes of memory for each.
+    /// The most frames that [`StoreSink::for_charts`] keeps. The store's index takes 40 bytes of memory for each.
     pub(crate) const MAX_CHART_FRAMES: u32 = 4_000_000;
 
     /// Keeps every frame of `source`, whole.

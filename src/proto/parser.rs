@@ -18,7 +18,7 @@ use super::{AppProtocol, EventSink, Keys};
 use crate::base::units::{FlowId, Moment, TimeDelta};
 use crate::decode::VirtualNetwork;
 use crate::flow::stream::Chunk;
-use crate::flow::{Pair, Side};
+use crate::flow::{Pair, SegmentCounts, Side};
 use crate::tcp::Connection;
 
 /// Finished transactions on their way to the report. There is seldom more than one at a time.
@@ -276,6 +276,11 @@ pub(crate) trait DatagramParser: DynClone + Send {
     /// What became of the packets that `from` sent, if their numbers show that.
     fn delivery(&self, _from: Side) -> Option<Delivery> {
         None
+    }
+
+    /// The numbered packets that have been sent since the last call, and those lost before the capture point.
+    fn take_new_counts(&mut self) -> SegmentCounts {
+        SegmentCounts::default()
     }
 
     /// What was measured of a reliable transport over UDP. It is complete only after [`DatagramParser::on_close`].

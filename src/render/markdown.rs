@@ -220,6 +220,9 @@ fn finding(card: &FindingCard) -> String {
     if let Some(blame) = card.blame {
         title = title.text(format_args!(", {blame}"));
     }
+    if let Some(when) = &card.when {
+        title = title.text(format_args!(", {when}"));
+    }
     if let Some(cost) = card.cost {
         title = title.text(format_args!(", cost {}", duration(cost)));
     }
@@ -314,6 +317,7 @@ mod tests {
     fn a_document_has_an_empty_line_between_its_blocks() {
         let card = FindingCard {
             blame: None,
+            when: None,
             tone: Tone::Warning,
             title: "Slow server",
             cost: Some(TimeDelta::millis(300)),

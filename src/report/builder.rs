@@ -8,7 +8,7 @@ use super::shortlist::Shortlist;
 use super::statements::Statements;
 use super::talkers::Talkers;
 use super::unexplained::SlowestRequest;
-use super::{CaptureSummary, Counts, ProtocolShare, Report};
+use super::{CaptureSummary, Counts, ProtocolShare, Report, ScopeSummary};
 use crate::analysis::Conclusion;
 use crate::base::units::FlowId;
 use crate::capture::SourceInfo;
@@ -18,8 +18,11 @@ use crate::findings::Findings;
 use crate::flow::EventCount;
 use crate::metrics::Record;
 use crate::metrics::capture::{CaptureTotals, ProtocolTotals, TopProtocol};
-use crate::metrics::flow::{FlowRecord, TransportProtocol};
+use crate::metrics::flow::{Excerpt, FlowRecord, TransportProtocol};
+use crate::metrics::scope::ScopeTotals;
+use crate::proto::registry::TRANSACTION_KINDS;
 use crate::proto::transaction::{PerKind, Rank, Transaction};
+use crate::tcp::RecoveryStats;
 
 /// How many protocols a report lists. Any more are counted together as plain data.
 const MAX_LISTED_PROTOCOLS: usize = 64;
@@ -49,7 +52,8 @@ pub(crate) struct Builder {
     findings: Findings,
     coverage: Coverage,
     slowest: SlowestRequest,
-    services: Services,
+    /// `None` in a report that lists no services.
+    services: Option<Services>,
     statements: Statements,
     talkers: Talkers,
 }
@@ -63,17 +67,45 @@ impl Builder {
         };
         Builder {
             keep,
-            flows: Shortlist::new(room, FlowRecord::bytes),
-            transactions: PerKind::from_fn(|_| Shortlist::new(room, <dyn Transaction>::rank)),
+            flows: Shortlist::new(room, FlowRecord::bytes, |flow| Some(flow.first_frame)),
+            transactions: PerKind::from_fn(|_| {
+                Shortlist::new(room, <dyn Transaction>::rank, |transaction| {
+                    transaction.common().first_frame()
+                })
+            }),
             counts: Counts::default(),
             flow_protocols: ProtocolTotals::default(),
             flow_copies: EventCount::default(),
             findings: Findings::default(),
             coverage: Coverage::default(),
             slowest: SlowestRequest::default(),
-            services: Services::default(),
+            services: Some(Services::default()),
             statements: Statements::default(),
             talkers: Talkers::default(),
+        }
+    }
+
+    /// Has each list also keep its `count` newest records, however small or quick they are.
+    pub(crate) fn with_newest(mut self, count: usize) -> Builder {
+        self.flows.keep_newest(count);
+        for &kind in TRANSACTION_KINDS {
+            self.transactions[kind].keep_newest(count);
+        }
+        self
+    }
+
+    /// Has it list no services. Each busy one holds a histogram, which a report that is only judged can do without.
+    pub(crate) fn without_services(self) -> Builder {
+        Builder { services: None, ..self }
+    }
+
+    /// Takes note of a record outside the report's scope, which may explain those within.
+    pub(crate) fn add_context(&mut self, record: &Record) {
+        if let Record::Flow(flow) = record {
+            self.flow_copies.merge(&flow.copies);
+        }
+        if !matches!(self.keep, Keep::Flow(_)) {
+            self.findings.on_context(record);
         }
     }
 
@@ -98,7 +130,9 @@ impl Builder {
                 self.counts.add_transaction(kind);
                 let common = transaction.common();
                 self.coverage.on_transaction(kind, &common);
-                self.services.add(&common);
+                if let Some(services) = &mut self.services {
+                    services.add(transaction.as_ref(), &common);
+                }
                 self.statements.add(transaction.as_ref());
                 self.slowest.on_transaction(transaction.as_ref());
                 self.transactions[kind].offer(transaction.as_ref());
@@ -107,7 +141,8 @@ impl Builder {
     }
 
     fn count_flow(&mut self, flow: &FlowRecord) {
-        self.flow_protocols.add(flow.top_protocol, flow.packets(), flow.bytes());
+        let packets = flow.excerpt.as_ref().map_or_else(|| flow.packets(), |excerpt| excerpt.packets);
+        self.flow_protocols.add(flow.top_protocol, packets, flow.bytes_in_scope());
         self.flow_copies.merge(&flow.copies);
         self.talkers.add(flow);
         match flow.protocol {
@@ -116,6 +151,9 @@ impl Builder {
         }
         if !flow.has_acks() {
             return;
+        }
+        if let Some(excerpt) = &flow.excerpt {
+            return self.count_excerpt(flow, excerpt);
         }
         for direction in [&flow.client_to_server, &flow.server_to_client] {
             self.counts.wire_segments += direction.wire_segments;
@@ -128,13 +166,29 @@ impl Builder {
         }
     }
 
+    /// Counts the segments of the part of `flow` that lies within the report's range of time.
+    fn count_excerpt(&mut self, flow: &FlowRecord, excerpt: &Excerpt) {
+        let stats = || flow.directions().into_iter().filter_map(|(direction, ..)| direction.recovery_stats());
+        // Only the flow's end shows that some of its drops were the capturing host's, and none of the network's.
+        let lost =
+            excerpt.segments.lost.max(0).cast_unsigned().min(stats().map(RecoveryStats::lost_at_least).sum());
+        self.counts.wire_segments += excerpt.segments.sent.max(0).cast_unsigned();
+        self.counts.retransmissions += excerpt.retransmissions;
+        self.counts.lost_segments += lost;
+        if !excerpt.troubles.is_empty() {
+            self.counts.undecided_segments += stats().map(|stats| stats.undecided.count).sum::<u64>();
+        }
+    }
+
     /// Completes the report with what the analysis knows only at the end, and with what `source` says of itself.
     pub(crate) fn finish(mut self, conclusion: Conclusion, source: &SourceInfo) -> Report {
-        let Conclusion { mut totals, pings, traces, flowless } = conclusion;
+        let Conclusion { mut totals, pings, traces, flowless, scope, .. } = conclusion;
         totals.duplicates.add(self.flow_copies.count, self.flow_copies.frames);
         self.findings.on_totals(&totals, source.dropped);
 
+        let earliest = totals.time_range.map(|(earliest, _)| earliest);
         let mut report = Report::default();
+        report.scope = scope.map(|scope| narrow_totals(&mut totals, *scope));
         if !matches!(self.keep, Keep::Flow(_)) {
             self.coverage.on_totals(&totals);
             for ping in &pings {
@@ -150,18 +204,36 @@ impl Builder {
         self.counts.undecided_segments = self.counts.undecided_segments.saturating_sub(not_lost.undecided);
         report.unexplained = self.slowest.unexplained_by(&report.findings);
         (report.checked, report.unchecked) = self.coverage.finish();
-        report.flows = self.flows.in_order(|flow| flow.id);
+        report.lists_newest = self.flows.keeps_newest();
+        report.flows = self.flows.in_order();
+        // The packets of one A-MSDU may start several flows in the same frame.
+        report.flows.sort_by_key(|flow| flow.id);
         for (kind, shortlist) in self.transactions {
-            report
-                .set_transactions(kind, shortlist.in_order(|transaction| transaction.common().first_frame()));
+            report.set_transactions(kind, shortlist.in_order());
         }
-        report.services = self.services.into_list();
+        report.services = self.services.map(Services::into_list).unwrap_or_default();
         report.statements = self.statements.into_list();
-        report.talkers = self.talkers.into_list();
+        report.talkers = self.talkers.into_list(if let Keep::Top(rows) = self.keep { rows } else { 0 });
         let protocols = largest_protocols(totals.protocols.iter().chain(self.flow_protocols.iter()));
-        report.capture = capture_summary(source, totals, self.counts, protocols);
+        report.capture =
+            CaptureSummary { start: earliest, ..capture_summary(source, totals, self.counts, protocols) };
         report
     }
+}
+
+/// Narrows `totals` to those of `scope`, and describes that.
+fn narrow_totals(totals: &mut CaptureTotals, scope: ScopeTotals) -> ScopeSummary {
+    let ScopeTotals { filter, since, until, traffic, cut_flows } = scope;
+    let summary = ScopeSummary {
+        filter,
+        since,
+        until,
+        of_packets: totals.packets,
+        of_duration: totals.duration(),
+        cut_flows,
+    };
+    totals.replace_traffic(traffic);
+    summary
 }
 
 fn capture_summary(
@@ -180,7 +252,7 @@ fn capture_summary(
         comments: source.comments.clone(),
         packets: totals.packets,
         bytes: totals.bytes,
-        start: totals.time_range.map(|(earliest, _)| earliest),
+        start: totals.start,
         duration: totals.duration(),
         truncated: source.truncated,
         duplicate_frames: totals.duplicates.count,

@@ -122,9 +122,9 @@ impl Coverage {
     pub(super) fn on_flow(&mut self, flow: &FlowRecord) {
         let loss_obstacle = loss_obstacle(flow);
         if loss_obstacle.is_some() {
-            self.checked.other_bytes += flow.bytes();
+            self.checked.other_bytes += flow.bytes_in_scope();
         } else {
-            self.checked.bytes += flow.bytes();
+            self.checked.bytes += flow.bytes_in_scope();
             self.checked.connections += u64::from(flow.protocol == TransportProtocol::Tcp);
             self.checked.quic_flows += u64::from(flow.protocol == TransportProtocol::Udp && flow.has_acks());
             match &flow.main_direction().delivery {
@@ -134,7 +134,7 @@ impl Coverage {
             }
         }
         for obstacle in [loss_obstacle, outcome_obstacle(flow)].into_iter().flatten() {
-            *self.hidden_bytes.entry((obstacle, flow.top_protocol)).or_default() += flow.bytes();
+            *self.hidden_bytes.entry((obstacle, flow.top_protocol)).or_default() += flow.bytes_in_scope();
         }
     }
 

@@ -45,6 +45,8 @@ impl Lists {
         ListText::of(&report.unchecked)?.write(out, "unchecked")?;
         out.write_all(b",\n\"unexplained\":")?;
         write_value(out, &report.unexplained)?;
+        out.write_all(b",\n\"scope\":")?;
+        write_value(out, &report.scope)?;
         out.write_all(b",\n\"capture\":")?;
         write_value(out, &report.capture)?;
         ListText::of(&report.findings)?.write(out, "findings")?;

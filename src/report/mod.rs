@@ -7,8 +7,12 @@ mod builder;
 mod coverage;
 pub(crate) mod document;
 pub(crate) mod export;
+mod hangs;
+pub(crate) mod intervals;
 pub(crate) mod json;
 mod model;
+pub(crate) mod now;
+mod pulse;
 mod round_trips;
 mod run;
 mod services;
@@ -21,7 +25,10 @@ mod verdict;
 pub(crate) mod words;
 
 pub(crate) use self::builder::Builder;
+pub(crate) use self::hangs::Hang;
+pub(crate) use self::pulse::Pulse;
 pub(crate) use self::run::{ReportSink, analyze_and_store};
+pub(crate) use self::services::has_one_server;
 
 // The public library: how to make a report, and then every type that a report holds.
 #[rustfmt::skip]
@@ -33,7 +40,8 @@ pub use {
     self::statements::Statement,
     self::unexplained::Unexplained,
     self::verdict::Verdict,
-    self::model::{CaptureSummary, Counts, ProtocolShare, Report, Service, Talker},
+    self::model::{CaptureSummary, Counts, ProtocolShare, Report, ScopeSummary, Talker},
+    self::services::{RequestSeries, RequestStep, Service, ServiceEndpoint},
     crate::base::process::Process,
     crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp},
     crate::decode::VirtualNetwork,

@@ -2,13 +2,13 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use serde::Serialize;
 
 use super::Statement;
 use super::coverage::Checked;
-use super::{Unchecked, Unexplained};
+use super::{Service, Unchecked, Unexplained};
 use crate::base::json::{date, secs};
 use crate::base::units::{FlowId, TimeDelta, Timestamp};
 use crate::fields::StackLayer;
@@ -30,6 +30,8 @@ macro_rules! define_report {
         pub struct Report {
             /// What the capture is, and its totals.
             pub capture: CaptureSummary,
+            /// What the report is narrowed to, if it is. Its totals then count only the traffic within that.
+            pub scope: Option<ScopeSummary>,
             /// What went wrong or was slow, worst first.
             pub findings: Vec<Finding>,
             /// The traffic about which the verdict says nothing, largest first.
@@ -54,6 +56,8 @@ macro_rules! define_report {
             pub statements: Vec<Statement>,
             /// The hosts that sent and received the most, busiest first.
             pub talkers: Vec<Talker>,
+            /// Its lists also have the newest records, however small or quick.
+            pub(crate) lists_newest: bool,
             /// For each kind of transaction, the flow and index of each one kept, sorted.
             transactions_by_flow: PerKind<Vec<(FlowId, u32)>>,
         }
@@ -241,22 +245,24 @@ pub struct ProtocolShare {
     pub bytes: u64,
 }
 
-/// How well and how quickly one server answered in one protocol.
+/// The part of a capture that a report was narrowed to.
 #[derive(Clone, Debug, Serialize)]
-pub struct Service {
-    /// The protocol's name as people write it.
-    pub protocol: &'static str,
-    /// The server's address and port.
-    pub server: SocketAddr,
-    /// The name by which a client asked for it.
-    pub name: Option<String>,
-    /// How many requests it got.
-    pub count: u64,
-    /// How many of them failed. One that was rejected or cancelled did not.
-    pub failed: u64,
-    /// The times from the start of a request to the end of its answer.
-    #[serde(rename = "latency_ms")]
-    pub latency: TimeSummary,
+pub struct ScopeSummary {
+    /// The display filter that a frame of each flow has passed.
+    pub filter: Option<String>,
+    /// The start of the range of time, counted from the capture's first frame.
+    #[serde(rename = "since_s", serialize_with = "secs")]
+    pub since: Option<TimeDelta>,
+    /// Its end.
+    #[serde(rename = "until_s", serialize_with = "secs")]
+    pub until: Option<TimeDelta>,
+    /// How many frames the whole capture has.
+    pub of_packets: u64,
+    /// From the whole capture's earliest frame to its latest.
+    #[serde(rename = "of_duration_s", serialize_with = "secs")]
+    pub of_duration: Option<TimeDelta>,
+    /// The flows of live input that matched so late that their earliest frames and requests had been forgotten.
+    pub cut_flows: u64,
 }
 
 /// One host's part in all TCP and UDP flows.

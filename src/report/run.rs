@@ -30,7 +30,11 @@ pub(crate) struct ReportSink {
 
 impl ReportSink {
     pub(crate) fn new(keep: Keep) -> ReportSink {
-        ReportSink { builder: Some(Builder::new(keep)), report: Report::default() }
+        ReportSink::building(Builder::new(keep))
+    }
+
+    pub(crate) fn building(builder: Builder) -> ReportSink {
+        ReportSink { builder: Some(builder), report: Report::default() }
     }
 
     /// The report, which is empty until the pipeline has run.
@@ -47,6 +51,14 @@ impl RecordSink for ReportSink {
             }
         }
         Ok(())
+    }
+
+    fn on_context(&mut self, records: &[Record]) {
+        if let Some(builder) = &mut self.builder {
+            for record in records {
+                builder.add_context(record);
+            }
+        }
     }
 
     fn on_end(&mut self, conclusion: &Conclusion, source: &SourceInfo) {

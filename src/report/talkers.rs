@@ -10,8 +10,8 @@ use crate::metrics::flow::{Endpoint, FlowRecord};
 
 /// Past this many hosts, the less busy half is forgotten. One that becomes busy later is counted from then on.
 const MAX_TRACKED: usize = 65_536;
-/// How many hosts a report lists.
-const MAX_LISTED: usize = 20;
+/// How many hosts a report lists, unless its tables are longer.
+const LISTED: usize = 20;
 
 /// The traffic of each host so far.
 #[derive(Clone, Default)]
@@ -20,8 +20,10 @@ pub(super) struct Talkers(HashMap<IpAddr, Talker>);
 impl Talkers {
     /// Adds a flow's bytes to both of its hosts.
     pub(super) fn add(&mut self, flow: &FlowRecord) {
-        let from_client = flow.client_to_server.volume.bytes;
-        let from_server = flow.server_to_client.volume.bytes;
+        let (from_client, from_server) = match &flow.excerpt {
+            Some(excerpt) => (excerpt.client_bytes, excerpt.server_bytes),
+            None => (flow.client_to_server.volume.bytes, flow.server_to_client.volume.bytes),
+        };
         self.add_to_host(&flow.client, from_client, from_server);
         self.add_to_host(&flow.server, from_server, from_client);
         if self.0.len() > MAX_TRACKED {
@@ -31,8 +33,8 @@ impl Talkers {
     }
 
     /// The hosts for the report, busiest first.
-    pub(super) fn into_list(mut self) -> Vec<Talker> {
-        self.take_busiest(MAX_LISTED)
+    pub(super) fn into_list(mut self, rows: usize) -> Vec<Talker> {
+        self.take_busiest(rows.max(LISTED))
     }
 
     fn add_to_host(&mut self, host: &Endpoint, sent_bytes: u64, received_bytes: u64) {

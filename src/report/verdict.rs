@@ -75,6 +75,11 @@ impl Report {
             }
             (Verdict::Healthy, Some(_)) => "nothing below cost much time.".to_owned(),
             (Verdict::Healthy, None) => "nothing is wrong in what could be checked.".to_owned(),
+            _ if self.capture.packets == 0
+                && self.scope.as_ref().is_some_and(|scope| scope.of_packets > 0) =>
+            {
+                "no packet is within this scope.".to_owned()
+            }
             _ if self.capture.packets == 0 && self.flows.is_empty() => {
                 "the capture has no packets.".to_owned()
             }

@@ -1,9 +1,12 @@
 //! Phrases that the text report, the web page and the UI share, so that they agree.
 
 use std::cmp::Reverse;
+use std::net::{IpAddr, SocketAddr};
 
 use super::Report;
-use crate::base::text::{count, counted, percent};
+use crate::base::text::{count, counted, duration, percent};
+use crate::base::units::TimeDelta;
+use crate::findings::Finding;
 use crate::metrics::Limit;
 use crate::metrics::flow::{BulkDetails, ConnectionState, Direction, FlowRecord};
 use crate::view::UNKNOWN;
@@ -56,6 +59,15 @@ pub(crate) fn lost_segments(direction: &Direction) -> Option<String> {
     has_acks.then(|| UNKNOWN.to_owned())
 }
 
+/// The names of a flow's processes. An arrow points to the server's.
+pub(crate) fn processes(flow: &FlowRecord) -> Option<String> {
+    match (&flow.process, &flow.client_process, &flow.server_process) {
+        (_, Some(client), Some(server)) => Some(format!("{} → {}", client.name, server.name)),
+        (_, None, Some(server)) => Some(format!("→ {}", server.name)),
+        (process, ..) => Some(process.as_ref()?.name.clone()),
+    }
+}
+
 /// Sentences on a flow's process, its VLAN or VNI, and the addresses that a NAT gave it or that it moved to.
 pub(crate) fn whereabouts(flow: &FlowRecord) -> Option<String> {
     let mut sentences = Vec::new();
@@ -85,4 +97,36 @@ pub(crate) fn limits(bulk: &BulkDetails) -> Vec<Limit> {
     limits.retain(|&limit| bulk.limits.share(limit) >= LEAST_LIMIT_SHARE);
     limits.sort_by_key(|&limit| Reverse(bulk.limits.time(limit)));
     limits
+}
+
+/// The title of a time axis whose zero lies at `start` in the capture.
+pub(crate) fn time_axis_title(start: TimeDelta) -> String {
+    if start == TimeDelta::ZERO {
+        "Time since the capture began".to_owned()
+    } else {
+        format!("Time since {} into the capture", duration(start))
+    }
+}
+
+/// A range of a capture's time, such as "from 10.0 s to 25.0 s". `None` if neither end is given.
+pub(crate) fn range(since: Option<TimeDelta>, until: Option<TimeDelta>) -> Option<String> {
+    match (since.map(duration), until.map(duration)) {
+        (Some(since), Some(until)) if since == until => Some(format!("at {since}")),
+        (Some(since), Some(until)) => Some(format!("from {since} to {until}")),
+        (Some(since), None) => Some(format!("from {since} on")),
+        (None, Some(until)) => Some(format!("until {until}")),
+        (None, None) => None,
+    }
+}
+
+/// When `finding` was seen. `None` in a capture so short that all of it is one moment to a person.
+pub(crate) fn when(finding: &Finding, report: &Report) -> Option<String> {
+    const SHORTEST_CAPTURE: TimeDelta = TimeDelta::secs(10);
+    let whole_capture = report.scope.as_ref().map_or(report.capture.duration, |scope| scope.of_duration);
+    range(finding.start, finding.end).filter(|_| whole_capture >= Some(SHORTEST_CAPTURE))
+}
+
+/// Whether the name by which a client asked for a server is only an address, with or without a port.
+pub(crate) fn is_address(name: &str) -> bool {
+    name.parse::<SocketAddr>().is_ok() || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
 }

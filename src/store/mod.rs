@@ -1,6 +1,6 @@
 //! Lets any frame be shown again without running the analysis again.
 //!
-//! Memory holds an index of 32 bytes a frame. Each frame's annotations go to a temporary *spool file*, and so do
+//! Memory holds an index of 40 bytes a frame. Each frame's annotations go to a temporary *spool file*, and so do
 //! its bytes unless the capture is a plain file that can be read again. Spool files have no name, so none outlives
 //! the process. One writer appends while any number of [`Store`] handles read.
 
@@ -22,6 +22,7 @@ pub(crate) use writer::StoreWriter;
 use crate::analysis::Annotations;
 use crate::base::units::{FlowId, FrameNo, Timestamp};
 use crate::capture::FrameMeta;
+use crate::metrics::frame::{FrameFigures, FrameRole, Measures};
 use crate::tcp::AnalysisFlags;
 
 /// Why a frame could not be stored or read back.
@@ -35,7 +36,7 @@ pub(crate) enum Error {
     NoFrame(FrameNo),
 }
 
-// An `IndexedFrame` marks what is absent with these values, because `Option`s would take it past 32 bytes.
+// An `IndexedFrame` marks what is absent with these values, because `Option`s would take it past 40 bytes.
 const NO_FLOW: u32 = u32::MAX;
 const NO_FRAME: FrameNo = FrameNo(0);
 
@@ -55,9 +56,11 @@ pub(crate) struct IndexedFrame {
     answered_in: FrameNo,
     /// The frame that completes the IP datagram that this one is a fragment of, or [`NO_FRAME`].
     reassembled_in: FrameNo,
+    role: FrameRole,
+    measures: Measures,
 }
 
-const _: () = assert!(size_of::<IndexedFrame>() == 32);
+const _: () = assert!(size_of::<IndexedFrame>() == 40);
 
 impl IndexedFrame {
     /// The TCP or UDP flow that the frame belongs to.
@@ -98,6 +101,8 @@ impl SpoolFile {
 /// Every frame that the store holds.
 #[derive(Default)]
 struct Index {
+    /// The time of the first frame that was stored, which may have been discarded since.
+    start: Option<Timestamp>,
     /// Oldest first. No frames are missing between them, unless the writer skipped some.
     spools: VecDeque<SpoolFile>,
     /// The flows that an A-MSDU has packets of, besides the one that its entry names.
@@ -142,6 +147,11 @@ impl Store {
         }
     }
 
+    /// The time of the first frame that was stored.
+    pub(crate) fn start(&self) -> Option<Timestamp> {
+        self.index.read().start
+    }
+
     /// What is known of `frame` without reading a file, or `None` if it is not held.
     pub(crate) fn entry(&self, frame: FrameNo) -> Option<IndexedFrame> {
         let index = self.index.read();
@@ -156,16 +166,57 @@ impl Store {
         mut test: impl FnMut(&IndexedFrame) -> bool,
     ) -> Vec<FrameNo> {
         let mut selected = Vec::new();
+        self.visit_entries(range, |number, entry| {
+            if test(entry) {
+                selected.push(number);
+            }
+        });
+        selected
+    }
+
+    /// The figures of the frames in `range` that are held, in order.
+    pub(crate) fn figures(&self, range: Range<u32>) -> Vec<FrameFigures> {
+        let mut figures = Vec::with_capacity(range.len());
+        self.visit_entries(range, |number, entry| {
+            let &IndexedFrame { time, wire_len, role, analysis_flags: flags, measures, .. } = entry;
+            figures.push(FrameFigures {
+                number,
+                time,
+                wire_len,
+                flow: entry.flow(),
+                role,
+                flags,
+                measures,
+                is_match: false,
+            });
+        });
+        figures
+    }
+
+    /// Visits the entries of `range` that are held. The writer is locked out meanwhile.
+    fn visit_entries(&self, range: Range<u32>, mut visit: impl FnMut(FrameNo, &IndexedFrame)) {
         for spool in &self.index.read().spools {
             let first = range.start.max(spool.first_frame);
             let entries = spool.entries.iter().skip((first - spool.first_frame) as usize);
             for (number, entry) in (first..range.end).zip(entries) {
-                if test(entry) {
-                    selected.push(FrameNo(number));
-                }
+                visit(FrameNo(number), entry);
             }
         }
-        selected
+    }
+
+    /// The first frame that came at `time` or later, or the end of those held. Frames must be in order of time, as
+    /// live ones are.
+    pub(crate) fn first_frame_from(&self, time: Timestamp) -> u32 {
+        let index = self.index.read();
+        let mut first = 1;
+        for spool in &index.spools {
+            let earlier = spool.entries.partition_point(|entry| entry.time < time);
+            first = spool.first_frame + earlier as u32;
+            if earlier < spool.entries.len() {
+                break;
+            }
+        }
+        first
     }
 
     /// The frames in `range` that belong to `flow`.

@@ -13,7 +13,7 @@ use crate::capture::Frame;
 
 /// A spool file is full at this size, which keeps offsets into it well inside a `u32`.
 const MAX_SPOOL_BYTES: u64 = 256 << 20;
-/// A spool file is full at this many frames, whose index entries take 16 MiB.
+/// A spool file is full at this many frames, whose index entries take 20 MiB.
 const MAX_SPOOL_FRAMES: usize = 1 << 19;
 /// A bounded store keeps this many spool files, so it discards an eighth of itself at a time.
 const BOUNDED_SPOOL_COUNT: usize = 8;
@@ -111,6 +111,8 @@ impl StoreWriter {
             spool_end: spool_end as u32,
             answered_in: NO_FRAME,
             reassembled_in: NO_FRAME,
+            role: annotations.role(),
+            measures: annotations.measures,
         });
         uncommitted.amendments.extend(analysis.amendments());
         for flow in annotations.later_subframes.iter().filter_map(|subframe| subframe.flow) {
@@ -144,6 +146,7 @@ impl StoreWriter {
         open.file.as_ref().write_all(spool_bytes).map_err(Error::Spool)?;
 
         let mut index = self.store.index.write();
+        index.start = index.start.or(entries.first().map(|first| first.time));
         let follows_gap = index.spools.back().is_some_and(|newest| newest.end_frame() != self.next_frame);
         if open.frames == 0 || follows_gap {
             let spool = SpoolFile {

@@ -13,6 +13,7 @@ mod filter_errors;
 mod findings;
 mod flow_isolation;
 mod flow_trace;
+mod history;
 mod http3;
 mod labs;
 mod limits;
@@ -28,6 +29,7 @@ mod tls_without_keys;
 mod ui;
 #[cfg(target_os = "linux")]
 mod ui_failures;
+mod ui_scope;
 mod worksheet;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -22,7 +22,7 @@ const LARGE: Size = Size::new(160, 48);
 const ESCAPE: &str = "\x1b";
 
 /// Each view, and the keys that lead there.
-const VIEWS: [(&str, &str); 19] = [
+const VIEWS: [(&str, &str); 20] = [
     ("packets", ""),
     ("fields", ":6\n\tjjjj"),
     ("overview", "2"),
@@ -41,6 +41,7 @@ const VIEWS: [(&str, &str); 19] = [
     ("http", "6"),
     ("segments", "6m"),
     ("tls", "7"),
+    ("services", "9"),
     ("help", "?"),
 ];
 
@@ -269,7 +270,7 @@ fn awkward_captures() -> [TestCapture; 4] {
 
 #[test]
 fn keys_that_come_in_one_burst_with_a_tables_digit_do_what_they_do_one_by_one() {
-    for keys in ["4jf", "4rjf", "4sssssf", "5j\n", "6m", "4j\n/tcp\n"] {
+    for keys in ["4jf", "4Ojf", "4r0 to 1s\njf", "4j=6\n", "9j\n\n", "4sssssf", "5j\n", "6m", "4j\n/tcp\n"] {
         let one_by_one = HeadlessUi::open(browsing().source(), LARGE).press(keys).text();
         let burst = HeadlessUi::open(browsing().source(), LARGE).press_in_one_burst(keys).text();
         assert_eq!(burst, one_by_one, "{keys:?}");
@@ -290,7 +291,7 @@ proptest! {
     fn no_keys_clicks_or_sizes_cause_a_panic_or_draw_a_control_character(
         capture_index in 0..4,
         steps in prop::collection::vec(
-            (0..VIEWS.len(), "[jkhlgG\t\n\x1bzoOdvTftmeE.,+0=xLJ-]{4}", 0..130u16, 0..40u16),
+            (0..VIEWS.len(), "[jkhlgG\t\n\x1bzoOdvTftmeE.,+0=xLJ\\[\\]-]{4}", 0..130u16, 0..40u16),
             6,
         ),
     ) {

@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
+use super::narrowing::{Folding, Narrowing};
 use super::reader::{Handle, Status};
+use super::screen::Screen;
 use crate::base::background::drop_in_background;
-use crate::base::units::FlowId;
+use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::capture::{Source, Stopper};
+use crate::findings::Finding;
 use crate::metrics::flow::FlowRecord;
-use crate::report::Report;
+use crate::report::{Report, now};
 use crate::store::Store;
 
 /// Something that has happened to the capture's file since it was opened.
@@ -46,6 +49,7 @@ pub(crate) struct Capture {
     /// While paused, the end of `frames` and the report stand still. Capturing goes on.
     pub is_paused: bool,
     pub file_problem: Option<FileProblem>,
+    pub narrowing: Narrowing,
     stopper: Stopper,
     watched: Option<WatchedFile>,
 }
@@ -60,23 +64,34 @@ impl Capture {
         };
         let handle = Handle::start(source);
         let status = handle.status().clone();
-        Capture { handle, status, frames: 1..1, is_paused: false, file_problem: None, stopper, watched }
+        Capture {
+            handle,
+            status,
+            frames: 1..1,
+            is_paused: false,
+            file_problem: None,
+            narrowing: Narrowing::default(),
+            stopper,
+            watched,
+        }
     }
 
     /// Catches up with the reading. Call it before each draw.
-    pub(crate) fn refresh(&mut self) {
+    pub(crate) fn refresh(&mut self, screen: &mut Screen) {
         let mut status = self.handle.status().clone();
         let mut frames = self.handle.store.frames();
         if self.is_paused {
             status.report = self.status.report.clone();
+            status.history = self.status.history.clone();
             status.version = self.status.version;
             frames.end = self.frames.end.max(frames.start);
         }
         self.frames = frames;
-        let old_report = std::mem::replace(&mut self.status, status).report;
-        if Arc::strong_count(&old_report) == 1 {
-            drop_in_background(old_report);
+        let old = std::mem::replace(&mut self.status, status);
+        if Arc::strong_count(&old.report) == 1 {
+            drop_in_background(old);
         }
+        self.narrowing.refresh(screen, &self.status, &self.handle.store);
         self.check_file();
     }
 
@@ -95,14 +110,40 @@ impl Capture {
         &self.handle.store
     }
 
+    /// The report within the scope.
     pub(crate) fn report(&self) -> &Arc<Report> {
-        &self.status.report
+        self.narrowing.report().map_or(&self.status.report, |(report, _)| report)
     }
 
-    /// The record of a flow, if the report lists it.
+    /// Rises with each new [`Capture::report`] on the same scope.
+    pub(crate) fn report_version(&self) -> u64 {
+        self.narrowing.report().map_or(self.status.version, |(_, count)| count)
+    }
+
+    /// What a background task needs in order to fold the records within the scope in a way of its own.
+    pub(crate) fn folding(&self) -> Folding {
+        self.narrowing.folding(&self.status, self.store())
+    }
+
+    /// The report to take all about one flow from. That on the whole capture has all of its requests, but may have had no
+    /// room for it.
+    pub(crate) fn report_with(&self, flow: FlowId) -> &Arc<Report> {
+        if find_flow(&self.status.report, flow).is_some() { &self.status.report } else { self.report() }
+    }
+
+    /// The record of a flow, if a report lists it.
     pub(crate) fn flow(&self, id: FlowId) -> Option<&FlowRecord> {
-        let flows = &self.report().flows;
-        flows.binary_search_by_key(&id, |flow| flow.id).ok().map(|index| &*flows[index])
+        find_flow(self.report_with(id), id)
+    }
+
+    /// How long ago `finding` was last seen, if this is live input and the finding is over.
+    pub(crate) fn over_for(&self, finding: &Finding) -> Option<TimeDelta> {
+        now::over_for(finding, self.status.history.now().filter(|_| self.status.info.is_live)?)
+    }
+
+    /// The time of `frame`, counted from the capture's first.
+    pub(crate) fn time_of(&self, frame: FrameNo) -> Option<TimeDelta> {
+        Some(self.store().entry(frame)?.time - self.store().start()?)
     }
 
     /// Whether more packets may yet arrive from an interface or a pipe.
@@ -115,14 +156,28 @@ impl Capture {
         self.stopper.stop();
     }
 
+    /// What to say before live input has had a packet.
+    pub(crate) fn waiting_message(&self) -> String {
+        let advice =
+            "\n\nIf keys go missing, the program that writes the pipe is reading them; ssh stops with -n.";
+        format!("Waiting for packets…{}", if self.status.info.is_interface { "" } else { advice })
+    }
+
     /// What to say where the capture has no `things`.
     pub(crate) fn empty_message(&self, things: &str) -> String {
-        if self.status.is_done {
+        if !self.narrowing.scope.is_everything() {
+            format!("No {things} within this scope. x shows everything.")
+        } else if self.status.is_done {
             format!("This capture has no {things}.")
         } else {
             format!("No {things} so far.")
         }
     }
+}
+
+fn find_flow(report: &Report, id: FlowId) -> Option<&FlowRecord> {
+    let index = report.flows.binary_search_by_key(&id, |flow| flow.id).ok()?;
+    Some(&report.flows[index])
 }
 
 impl Drop for Capture {

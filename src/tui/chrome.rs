@@ -10,6 +10,8 @@ use super::screen::{Cut, Line, Screen, WorkInProgress, cells, span, width, wrap}
 use super::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, STRONG, WARN};
 use super::widgets::bar;
 use crate::base::text::{count, counted};
+use crate::report::{Report, words};
+use crate::scope::{Scope, TimePoint};
 
 /// The program's name goes at the right of the tabs if this many columns are left.
 const COLUMNS_FOR_TITLE: u16 = 24;
@@ -17,7 +19,7 @@ const PROGRESS_BAR_COLUMNS: u16 = 6;
 
 /// Draws the row of tabs, and the program's name if there is room.
 pub(crate) fn tabs(screen: &mut Screen, mut row: Rect, current: usize, capture: &Capture) {
-    super::views::tabs::draw_row(screen, &mut row, current, capture.report());
+    super::views::tabs::draw_row(screen, &mut row, current, capture);
     if row.width >= COLUMNS_FOR_TITLE {
         screen.write_right(&mut row.padded(), &[span(DIM, "wirelab")]);
     }
@@ -93,6 +95,28 @@ fn live_state(capture: &Capture) -> Option<Span<'static>> {
     } else {
         None
     }
+}
+
+/// A scope in a few words. `report` is the one on it, whose range may start later because older traffic has been let go.
+pub(crate) fn scope_line(scope: &Scope, report: Option<&Report>) -> Line {
+    let offset = |point: Option<TimePoint>| match point {
+        Some(TimePoint::Offset(offset)) => Ok(Some(offset)),
+        Some(_) => Err(scope.range.to_string()),
+        None => Ok(None),
+    };
+    let range = match (
+        report.and_then(|report| report.scope.as_ref()),
+        offset(scope.range.since),
+        offset(scope.range.until),
+    ) {
+        (Some(summary), ..) => words::range(summary.since, summary.until),
+        (None, Ok(since), Ok(until)) => words::range(since, until),
+        (None, Err(as_typed), _) | (None, _, Err(as_typed)) => Some(as_typed),
+    };
+    // The range comes first, since a long filter may be cut.
+    let parts: Vec<_> =
+        range.into_iter().chain(scope.filter.as_ref().map(|filter| filter.text.clone())).collect();
+    if parts.is_empty() { Line::new() } else { vec![span(GOOD, parts.join(", "))] }
 }
 
 /// Draws the status line: at the left `place`, which says where the user is, and at the right the capture's state.

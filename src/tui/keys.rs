@@ -56,6 +56,8 @@ pub(crate) enum Action {
     Back,
     /// Show the tab with this index.
     Tab(usize),
+    /// Show the next of the tabs that share the digit 2: live input's present, and the overview.
+    NextSecondTab,
     /// Show the next of the tabs that share the digit 9.
     NextLastTab,
     NextPane(Way),
@@ -64,8 +66,14 @@ pub(crate) enum Action {
     /// Edit the display filter.
     Filter,
     ClearFilter,
-    /// Start a display filter from the selected field.
+    /// Start a display filter from the selected field, or else narrow to the selected host, service or flow.
     FilterByField,
+    /// Make the time at the cursor the start of the scope's range.
+    Since,
+    /// Make it the end.
+    Until,
+    /// Ask for the scope's range of time.
+    Range,
     /// Ask for a frame's number, and go there.
     GoTo,
     Search,
@@ -113,6 +121,13 @@ pub(crate) enum Action {
     Frame(FrameLink),
 }
 
+impl Action {
+    /// Whether it moves a view's selection or acts on that, and so must wait for the view's rows.
+    pub(crate) fn acts_on_selection(self) -> bool {
+        matches!(self, Move(_) | Enter | Flow | Stream | Segments | FilterByField | Since | Until)
+    }
+}
+
 /// One row of the help: some related keys.
 pub(crate) struct Binding {
     /// The keys as the help names them.
@@ -149,7 +164,7 @@ pub(crate) const BINDINGS: &[BindingGroup] = &[
             (Char('G'), Move(Motion::Last)), (KeyCode::End, Move(Motion::Last)),
         ]),
         bind("1 to 9", "switch view", &[
-            (Char('1'), Tab(0)), (Char('2'), Tab(1)), (Char('3'), Tab(2)), (Char('4'), Tab(3)),
+            (Char('1'), Tab(0)), (Char('2'), NextSecondTab), (Char('3'), Tab(2)), (Char('4'), Tab(3)),
             (Char('5'), Tab(4)), (Char('6'), Tab(5)), (Char('7'), Tab(6)), (Char('8'), Tab(7)),
             (Char('9'), NextLastTab),
         ]),
@@ -157,16 +172,16 @@ pub(crate) const BINDINGS: &[BindingGroup] = &[
         bind("Enter", "go to its packets", &[(KeyCode::Enter, Enter)]),
         bind("Esc", "come back, or cancel", &[(KeyCode::Esc, Back), (KeyCode::Backspace, Back)]),
     ] },
-    BindingGroup { title: "Packets", bindings: &[
-        bind("/ x", "filter, clear the filter", &[(Char('/'), Filter), (Char('x'), ClearFilter)]),
-        bind("=", "filter by this field", &[(Char('='), FilterByField)]),
+    BindingGroup { title: "Narrow and find", bindings: &[
+        bind("/ x", "filter all views, undo", &[(Char('/'), Filter), (Char('x'), ClearFilter)]),
+        bind("=", "only this field or row", &[(Char('='), FilterByField)]),
+        bind("[ ] r", "from here, to here, range", &[(Char('['), Since), (Char(']'), Until), (Char('r'), Range)]),
         bind(":", "go to a frame", &[(Char(':'), GoTo)]),
         bind("s n N", "search bytes, next, back", &[(Char('s'), Search), (Char('n'), NextMatch(Forward)), (Char('N'), NextMatch(Backward))]),
         bind("e E", "next finding, previous", &[(Char('e'), NextFinding(Forward)), (Char('E'), NextFinding(Backward))]),
         bind(". ,", "next TCP trouble, previous", &[(Char('.'), NextTrouble(Forward)), (Char(','), NextTrouble(Backward))]),
         bind("w", "save the listed packets", &[(Char('w'), Save)]),
         bind("z", "enlarge this pane", &[(Char('z'), Maximize)]),
-        bind("T", "time: elapsed, gap, UTC", &[(Char('T'), TimeFormat)]),
     ] },
     BindingGroup { title: "Flows and messages", bindings: &[
         bind("f", "its flow: ladder, charts", &[(Char('f'), Flow)]),
@@ -176,6 +191,7 @@ pub(crate) const BINDINGS: &[BindingGroup] = &[
         bind("+ - 0", "zoom in, out, to all", &[(Char('+'), ZoomIn), (Char('-'), ZoomOut), (Char('0'), ZoomAll)]),
         bind("d", "the other direction", &[(Char('d'), Direction)]),
         bind("v", "text or hex; other bytes", &[(Char('v'), Bytes)]),
+        bind("T", "time: elapsed, gap, UTC", &[(Char('T'), TimeFormat)]),
     ] },
     BindingGroup { title: "Session", bindings: &[
         bind("Space", "pause a live view", &[(Char(' '), Pause), (Char('p'), Pause)]),

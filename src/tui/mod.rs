@@ -10,6 +10,7 @@ mod chrome;
 mod help;
 mod keys;
 mod lesson;
+mod narrowing;
 mod navigation;
 pub(crate) mod play;
 mod prompt;

@@ -19,14 +19,16 @@ pub(crate) struct Navigation {
     pub packets: Packets,
     /// The views of the tabs after that one.
     other_tabs: Vec<Box<dyn View>>,
+    /// The tab that the session opens on, and that Esc comes back to.
+    pub home_tab: usize,
     tab: usize,
     /// The views that lie over the tab's own, with the one on the screen last.
     stack: Vec<StackedView>,
 }
 
 impl Navigation {
-    pub(crate) fn new(packets: Packets, other_tabs: Vec<Box<dyn View>>) -> Navigation {
-        Navigation { packets, other_tabs, tab: PACKETS_TAB, stack: Vec::new() }
+    pub(crate) fn new(packets: Packets, other_tabs: Vec<Box<dyn View>>, home_tab: usize) -> Navigation {
+        Navigation { packets, other_tabs, home_tab, tab: home_tab, stack: Vec::new() }
     }
 
     pub(crate) fn tab(&self) -> usize {
@@ -67,6 +69,14 @@ impl Navigation {
     /// Whether the view on the screen was opened from another.
     pub(crate) fn can_pop(&self) -> bool {
         !self.stack.is_empty()
+    }
+
+    /// The packet list on the screen, if it was opened from another view. The scope does not narrow such a list.
+    pub(crate) fn opened_packet_list(&mut self) -> Option<&mut Packets> {
+        match self.stack.last_mut()? {
+            StackedView::Packets(packets) => Some(packets),
+            StackedView::Other(_) => None,
+        }
     }
 
     /// Whether the view on the screen is a packet list.

@@ -1,4 +1,4 @@
-//! The line that asks for a filter, a frame, a search or a file name.
+//! The line that asks for a filter, a range of time, a frame, a search or a file name.
 //!
 //! tui-input does the editing. This adds history, completion of field names, and a pointer to any mistake.
 
@@ -27,6 +27,7 @@ const CARET_MARGIN: usize = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum PromptKind {
     Filter,
+    Range,
     Frame,
     Search,
     Save,
@@ -49,6 +50,7 @@ impl PromptKind {
     fn label(self) -> &'static str {
         match self {
             PromptKind::Filter => "Filter",
+            PromptKind::Range => "Time range",
             PromptKind::Frame => "Go to frame",
             PromptKind::Search => "Search bytes",
             PromptKind::Save => "Save listed packets as",
@@ -59,6 +61,7 @@ impl PromptKind {
     fn placeholder(self) -> &'static str {
         match self {
             PromptKind::Filter => "such as dns, tcp.port == 443 or tcp.analysis.retransmission",
+            PromptKind::Range => "such as 90s to 2m, from 14:00:05, or until 30s",
             PromptKind::Frame => "its number",
             PromptKind::Search => "text, or hex such as 16 03 01",
             PromptKind::Save => "a name ending in .pcapng or .pcap",

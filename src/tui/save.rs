@@ -6,7 +6,7 @@ use std::thread;
 
 use super::capture::Capture;
 use super::reader::Handle;
-use super::rows::{POLL_INTERVAL, Scope, frame_chunks};
+use super::rows::{FrameSet, POLL_INTERVAL, frame_chunks};
 use super::task::{Progress, Task, error_message};
 use super::user_task::{TaskOutcome, UserTask, UserTaskKind};
 use crate::base::text::counted;
@@ -20,10 +20,10 @@ pub(super) fn expand_home(typed: &str) -> PathBuf {
     }
 }
 
-/// Starts to save the frames of `scope` to `path`. An existing file is kept unless `replace` is set.
-pub(crate) fn start(path: PathBuf, replace: bool, scope: Scope, capture: &Capture) -> UserTask {
+/// Starts to save the frames of `set` to `path`. An existing file is kept unless `replace` is set.
+pub(crate) fn start(path: PathBuf, replace: bool, set: FrameSet, capture: &Capture) -> UserTask {
     let live_frames = capture.status.info.is_live.then(|| capture.frames.clone());
-    let save = Save { path, replace, scope, live_frames, capture: capture.handle.clone() };
+    let save = Save { path, replace, set, live_frames, capture: capture.handle.clone() };
     let task = Task::start(move |progress| match save.run(progress) {
         Ok(message) => TaskOutcome::Done(message),
         Err(error) => TaskOutcome::Failed(error_message(error)),
@@ -35,7 +35,7 @@ pub(crate) fn start(path: PathBuf, replace: bool, scope: Scope, capture: &Captur
 struct Save {
     path: PathBuf,
     replace: bool,
-    scope: Scope,
+    set: FrameSet,
     /// For live input, the frames that were shown when the user asked. A file is read to its end first.
     live_frames: Option<Range<u32>>,
     capture: Handle,
@@ -88,7 +88,7 @@ impl Save {
                 saved.is_complete = false;
                 break;
             }
-            let frames = self.scope.find(store, chunk.clone())?;
+            let frames = self.set.find(store, chunk.clone())?;
             let failure = store.try_visit_frames(&frames, |view| {
                 saved.frame_count += 1;
                 match file.write(view.frame) {

@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::capture::Capture;
 use super::keys::Way;
-use super::rows::{Scope, filter_in_parallel, frame_chunks};
+use super::rows::{FrameSet, filter_in_parallel, frame_chunks};
 use super::task::{Progress, Task, error_message};
 use super::user_task::{TaskOutcome, UserTask, UserTaskKind};
 use crate::base::units::FrameNo;
@@ -88,17 +88,17 @@ impl SearchTarget {
     }
 }
 
-/// Starts to search `scope`, beginning next to the frame `from` and wrapping round to it.
+/// Starts to search `set`, beginning next to the frame `from` and wrapping round to it.
 pub(crate) fn start(
     target: SearchTarget,
-    scope: Scope,
+    set: FrameSet,
     from: FrameNo,
     way: Way,
     capture: &Capture,
 ) -> UserTask {
     let search = Search {
         target,
-        scope,
+        set,
         from,
         way,
         store: capture.store().clone(),
@@ -114,7 +114,7 @@ pub(crate) fn start(
 /// Everything that a search's thread needs.
 struct Search {
     target: SearchTarget,
-    scope: Scope,
+    set: FrameSet,
     from: FrameNo,
     way: Way,
     store: Store,
@@ -145,7 +145,7 @@ impl Search {
             if !progress.report(index, chunks.len()) {
                 return Ok(TaskOutcome::Done("Search cancelled.".to_owned()));
             }
-            let listed = self.scope.find(&self.store, chunk.clone())?;
+            let listed = self.set.find(&self.store, chunk.clone())?;
             let matches = self.target.matches(&self.store, listed)?;
             let nearest = if self.way == Way::Forward { matches.first() } else { matches.last() };
             if let Some(&frame) = nearest {

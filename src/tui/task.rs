@@ -117,10 +117,16 @@ impl<K: PartialEq, T: Send + 'static> BackgroundValue<K, T> {
         self.value.as_ref()
     }
 
-    /// Whether the value was computed for `key`, though perhaps from an older version of the capture.
+    /// The key that the value was computed for, though perhaps from an older version of the capture. `None` while the
+    /// value for a new key is awaited.
+    pub(crate) fn key(&self) -> Option<&K> {
+        let is_awaited = self.running.as_ref().is_some_and(|running| running.is_for_user);
+        self.inputs.as_ref().map(|(key, _)| key).filter(|_| !is_awaited)
+    }
+
+    /// Whether [`BackgroundValue::key`] is `key`.
     pub(crate) fn is_for(&self, key: &K) -> bool {
-        let was_started = self.inputs.as_ref().is_some_and(|(last_key, _)| last_key == key);
-        was_started && !self.running.as_ref().is_some_and(|running| running.is_for_user)
+        self.key() == Some(key)
     }
 
     /// Call this in every draw. A new `key`, which is the user's choice, starts `compute` at once, with its progress

@@ -47,6 +47,11 @@ impl<T: 'static> ColumnDef<T> {
         ColumnDef { column, cell: Box::new(move |record| cell(record).into()) }
     }
 
+    /// Its cell for `record`.
+    pub(crate) fn cell_of(&self, record: &T) -> Cell {
+        (self.cell)(record)
+    }
+
     /// Puts the column in CSV and NDJSON, under `name`.
     pub(crate) fn exported_as(mut self, name: &'static str) -> Self {
         self.column.export_name = Some(name.into());
@@ -83,7 +88,7 @@ pub(crate) trait Row {
 impl<T: Tabulated> Row for T {
     fn cell(&self, index: usize) -> Cell {
         match T::column_defs().get(index) {
-            Some(def) => (def.cell)(self),
+            Some(def) => def.cell_of(self),
             None => Cell::default(),
         }
     }

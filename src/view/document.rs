@@ -162,6 +162,8 @@ pub(crate) struct FindingCard {
     pub title: &'static str,
     /// Where its cause lies, such as "on the path", if that is known.
     pub blame: Option<&'static str>,
+    /// When it was seen, such as "from 10.0 s to 25.0 s", where that is worth saying.
+    pub when: Option<String>,
     /// The time that it wasted, where that is known.
     pub cost: Option<TimeDelta>,
     /// What happened, in a sentence or two.

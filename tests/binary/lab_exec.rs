@@ -63,6 +63,18 @@ fn the_users_own_server_is_awaited_and_failures_are_reported() {
     assert_failed(&lab_exec(&["--", "no such program"]), 1, "separate words");
 }
 
+#[test]
+fn fail_on_gates_a_program_by_what_its_traffic_showed() {
+    if !has_lab_network() {
+        return;
+    }
+    // The program ends well although nothing listens on that port.
+    let refused = format!("'{WIRELAB}' echo run www.lab.test:99 -c 1; true");
+    let run = |kind| lab_exec(&["--fail-on", kind, "--", "sh", "-c", &refused]);
+    assert_failed(&run("connection_refused"), 3, "--fail-on found \"Connection refused");
+    assert_succeeded(&run("zero_window"));
+}
+
 /// Prints the algorithm of a connection that chose none, and of one for each argument that chose it before `connect`.
 const CHOOSER: &str = "
 import socket, sys
@@ -162,7 +174,7 @@ fn the_ui_opens_on_the_run_with_the_truth_beside_it() {
         return;
     }
     assert_failed(&lab_exec(&words("--ui -- true")), 2, "needs a terminal");
-    let script = "exec \"$0\" lab exec --ui --drop up:udp:2 -- \"$0\" echo run 192.0.2.2 --protocol udp -c 3 --wait 100ms --json";
+    let script = "exec \"$0\" lab exec --ui --drop up:udp:1 -- \"$0\" echo run 192.0.2.2 --protocol udp -c 3 --wait 100ms --json";
     let mut terminal = PseudoTerminal::run(script, &[WIRELAB]);
     terminal.shows("Held back").press("\t\r").shows("1 Packets").shows("Frame 1:");
     assert!(terminal.press("q").wait_for_exit().success());

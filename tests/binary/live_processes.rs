@@ -169,7 +169,7 @@ fn the_ui_filters_stored_frames_by_process_and_escapes_its_name() {
         let mut terminal = PseudoTerminal::run("exec \"$0\" -i lo", &[WIRELAB]);
         terminal.shows("Waiting for packets");
         let _connection = TcpStream::connect("127.0.0.1:7007").unwrap();
-        terminal.shows("3 packets");
+        terminal.shows("3 packets").shows(r"→ a\x1b[2J) b").press("1");
         terminal.press(&format!("/process.pid == {}\r", server.0.id())).shows("3 of 3 packets");
         terminal.press("f").shows("Ladder").press("\x1b[Z");
         terminal.shows(r"a\x1b[2J) b");

@@ -29,6 +29,7 @@ mod html;
 mod http;
 mod http3;
 mod https;
+mod incident;
 mod lab_exec;
 mod lab_networks;
 mod lab_plans;

@@ -64,7 +64,8 @@ fn a_pipe_is_followed_and_paused_with_keys_from_the_terminal() {
     let whole = browsing().pcap();
     let (first_six_frames, rest) = whole.split_at(browsing().slice(0..6).pcap().len());
     let mut terminal = open_pipe();
-    terminal.write_pipe(first_six_frames).shows("Frame 6:");
+    terminal.write_pipe(first_six_frames).shows("Newest flows");
+    terminal.press("1").shows("Frame 6:");
     terminal.press(" ").shows("paused, 0 new");
     terminal.write_pipe(rest).shows("paused, 53 new").shows("Frame 6:");
     terminal.press(" ").shows("Frame 59:");
@@ -86,7 +87,8 @@ fn an_idle_interface_shows_at_once_and_then_its_packets_and_drops() {
         for _ in 0..30 {
             socket.send_to(b"hello", "127.0.0.1:7000").unwrap();
         }
-        terminal.shows("Frame 30:");
+        terminal.shows("UDP 127.0.0.1 → 127.0.0.1:7000");
+        terminal.press("1").shows("Frame 30:");
         terminal.press("t").shows("hellohello");
         terminal.press("S").shows("ended");
         assert!(terminal.press("q").wait_for_exit().success());

@@ -11,6 +11,7 @@ pub(super) mod file_parts;
 pub(super) mod links;
 pub(super) mod namespace;
 mod packets;
+pub(super) mod shop;
 mod tcp;
 #[cfg(target_os = "linux")]
 pub(super) mod terminal;

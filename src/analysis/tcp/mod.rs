@@ -15,11 +15,12 @@ use super::annotations::TcpAnnotations;
 use crate::base::units::Moment;
 use crate::decode::tcp::Tcp;
 use crate::flow::stream::StreamReassembler;
-use crate::flow::{Pair, Side, Timeout};
+use crate::flow::{Pair, SegmentCounts, Side, Timeout};
 use crate::metrics::conversation::Conversation;
+use crate::metrics::frame::Measures;
 use crate::proto::dns::Resolution;
 use crate::proto::{Reply, StreamSession};
-use crate::tcp::{Connection, FlowClock, PauseTracker, SegmentVerdict, Teardown};
+use crate::tcp::{AnalysisFlags, Connection, FlowClock, PauseTracker, SegmentVerdict, Teardown};
 
 /// All that is kept of a TCP connection beyond what any flow has.
 #[derive(Clone, Default)]
@@ -73,6 +74,31 @@ impl TcpFlow {
         if self.meters.shrink() {
             self.connection.shrink();
         }
+    }
+
+    /// The losses of both directions so far.
+    fn proven_losses(&self) -> SegmentCounts {
+        Side::BOTH.into_iter().map(|side| self.connection.sender(side).proven_losses()).sum()
+    }
+
+    /// What a segment of `payload_len` that has just been tracked adds to the figures over time. `losses_before` is
+    /// what [`TcpFlow::proven_losses`] gave before that.
+    fn measures(
+        &self,
+        from: Side,
+        payload_len: u32,
+        verdict: &SegmentVerdict,
+        losses_before: SegmentCounts,
+    ) -> Measures {
+        let data_len = if verdict.has_data { payload_len } else { 0 };
+        let is_offloaded = verdict.flags.contains(AnalysisFlags::OFFLOADED);
+        let segments = if is_offloaded {
+            data_len.div_ceil(self.connection.sender(from).effective_mss())
+        } else {
+            data_len.min(1)
+        };
+        let counts = SegmentCounts::seen(segments) + self.proven_losses() - losses_before;
+        Measures::new(counts, verdict.round_trip.filter(|&sample| sample >= self.clock_resolution()))
     }
 
     /// What is needed to show a segment that has just been tracked.

@@ -11,6 +11,7 @@ use crate::flow::copies::CopyVerdict;
 use crate::flow::expiry::Slot;
 use crate::flow::{ClosedConnection, FlowKey, Side, capture_host_of};
 use crate::metrics::capture::TopProtocol;
+use crate::metrics::frame::FrameRole;
 use crate::tcp::{AnalysisFlags, Arrival, Membership, SegmentVerdict};
 
 impl Analysis {
@@ -136,6 +137,7 @@ impl Analysis {
             let (corrected_at, clock_check) = tcp.clock.on_segment(&arrival, routed.interface);
             arrival.at = corrected_at;
             tcp.teardown.before_segment(&arrival, &tcp.connection);
+            let losses_before = self.annotates.then(|| tcp.proven_losses());
             verdict = tcp.connection.on_segment(&arrival, &tcp.clock, &mut self.revisions);
             tcp.teardown.on_segment(&arrival, &verdict, &tcp.connection);
             if verdict.has_data
@@ -150,6 +152,9 @@ impl Analysis {
                 self.totals.clock_steps.add(*step);
                 // An RTT sample across a step of the clock would measure the step.
                 verdict.round_trip.take_if(|sample| tcp.clock.steps().any_since(arrival.at.time - *sample));
+            }
+            if let Some(losses_before) = losses_before {
+                self.annotations.measures = tcp.measures(from, segment.payload_len, &verdict, losses_before);
             }
             if !self.skips_records {
                 tcp.meters.on_segment(&arrival, &verdict, &tcp.connection, &tcp.clock, clock_check);
@@ -215,6 +220,7 @@ impl Analysis {
             mss: segment.payload_len.max(1),
             ..TcpAnnotations::default()
         });
+        self.annotations.role = Some(FrameRole::Other);
         self.annotations.flow = Some(FlowAnnotations {
             id: closed.id,
             stream: closed.stream,

@@ -20,12 +20,14 @@ use clap::{Args, Subcommand};
 use self::flags::RunFlags;
 pub(super) use self::in_ui::choices;
 use super::UsageError;
+use super::gate::Gate;
 use crate::lab::{self, Commands};
 
 const EXEC_EXAMPLES: &str = "\
 Examples:
   wirelab lab exec --loss 2% -- curl -so /dev/null https://www.lab.test/bytes/1MB
   wirelab lab exec --drop up:dns:1 --out lost-query -- dig shop.lab.test
+  wirelab lab exec --delay 50ms --fail-on error,lockstep -- ./smoke-test.sh
   wirelab lab exec --preset mobile --server 'python3 -m http.server 80' -- curl www.lab.test";
 
 /// Run real traffic between private hosts, over links that you set
@@ -78,6 +80,8 @@ enum LabAction {
         #[arg(required = true, last = true)]
         command: Vec<OsString>,
         #[command(flatten)]
+        gate: Gate,
+        #[command(flatten)]
         flags: RunFlags,
     },
     /// Run a bare plan, in TOML or JSON, and analyze its traffic
@@ -108,8 +112,8 @@ impl Lab {
             LabAction::Assign(args) => args.run(),
             LabAction::Mark(args) => args.run(),
             LabAction::Play { flags } => play::run(&flags),
-            LabAction::Exec { server, plan, ui, command, flags } => {
-                exec::run_commands(Commands { client: command, server }, plan.as_deref(), &flags, ui)
+            LabAction::Exec { server, plan, ui, command, gate, flags } => {
+                exec::run_commands(Commands { client: command, server }, plan.as_deref(), &flags, ui, &gate)
             }
             LabAction::Plan { file, ui, flags } => exec::run_plan_file(&file, &flags, ui),
             #[cfg(target_os = "linux")]

@@ -67,6 +67,12 @@ impl Rule for ArpUnanswered {
         }
     }
 
+    fn on_context(&mut self, record: &Record, cases: &mut Cases) {
+        if let Record::Flow(flow) = record {
+            self.on_flow(flow, cases);
+        }
+    }
+
     fn on_flowless(&mut self, failures: &FlowlessFailures, cases: &mut Cases) {
         let mut targets_by_asker: HashMap<IpAddr, HashSet<IpAddr>> = HashMap::default();
         for requests in &failures.neighbours.list {

@@ -32,7 +32,7 @@ impl Rule for Duplication {
             return;
         }
         let frames = [seen.frames.as_slice(), &shown_by_sacks.frames].concat();
-        cases.add(Case { magnitude: duplicated, ..direction.case(&KIND, &frames) }, |figures| {
+        cases.add(Case { magnitude: duplicated, signs: AnalysisFlags::DUPLICATED | AnalysisFlags::DUPLICATE_ACK, ..direction.case(&KIND, &frames) }, |figures| {
             let segments = direction.out_of_data_segments(figures, "duplicated", duplicated);
             let source = if shown_by_sacks.count > 0 { ", as the receiver's SACKs show" } else { "" };
             Wording {

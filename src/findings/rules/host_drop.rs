@@ -45,6 +45,7 @@ fn add_data(direction: FlowDirection, drops: &Drops, is_cut_off: bool, cases: &m
         severity: if is_cut_off { Severity::Error } else { Severity::Warning },
         cost: Some(cost),
         magnitude: drops.segments.count,
+        signs: super::packet_loss::SIGNS,
         ..direction.case_within(&KIND, &drops.segments.frames, drops.span)
     };
     if !direction.is_from_client() {

@@ -55,6 +55,23 @@ impl Rule for IdleTimeout {
         if self.pending.len() >= MAX_PENDING {
             self.report_pending(cases);
         }
+        self.note_attempt(flow, cases);
+    }
+
+    fn on_context(&mut self, record: &Record, cases: &mut Cases) {
+        if let Record::Flow(flow) = record {
+            self.note_attempt(flow, cases);
+        }
+    }
+
+    fn on_end(&mut self, cases: &mut Cases) {
+        self.report_pending(cases);
+    }
+}
+
+impl IdleTimeout {
+    /// Remembers whether `flow` reached its server.
+    fn note_attempt(&mut self, flow: &FlowRecord, cases: &mut Cases) {
         if self.servers.len() >= MAX_SERVERS {
             self.report_pending(cases);
             self.servers.clear();
@@ -69,12 +86,6 @@ impl Rule for IdleTimeout {
         }
     }
 
-    fn on_end(&mut self, cases: &mut Cases) {
-        self.report_pending(cases);
-    }
-}
-
-impl IdleTimeout {
     fn report_pending(&mut self, cases: &mut Cases) {
         for flow in std::mem::take(&mut self.pending) {
             for direction in FlowDirection::both(&flow) {

@@ -64,10 +64,12 @@ mod prelude {
     pub(super) use crate::findings::flow_direction::FlowDirection;
     pub(super) use crate::findings::kind::About;
     pub(super) use crate::findings::{Blame, Figures, FindingKind, Quantity, Severity};
+    pub(super) use crate::metrics::Record;
     pub(super) use crate::metrics::capture::CaptureTotals;
     pub(super) use crate::metrics::flow::FlowRecord;
     pub(super) use crate::metrics::probes::PingRecord;
     pub(super) use crate::proto::transaction::Transaction;
+    pub(super) use crate::tcp::AnalysisFlags;
 }
 
 use self::prelude::*;
@@ -86,6 +88,9 @@ pub(super) trait Rule {
 
     /// Examines a finished transaction of any protocol.
     fn on_transaction(&mut self, _transaction: &dyn Transaction, _cases: &mut Cases) {}
+
+    /// Takes note of a record outside the report's scope. Only a rule that explains one record by others needs this.
+    fn on_context(&mut self, _record: &Record, _cases: &mut Cases) {}
 
     /// Examines the echo requests that one host sent to another.
     fn on_ping(&mut self, _ping: &PingRecord, _cases: &mut Cases) {}
@@ -127,6 +132,10 @@ macro_rules! register_rules {
 
             fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
                 $(self.$module.on_transaction(transaction, cases);)*
+            }
+
+            fn on_context(&mut self, record: &Record, cases: &mut Cases) {
+                $(self.$module.on_context(record, cases);)*
             }
 
             fn on_ping(&mut self, ping: &PingRecord, cases: &mut Cases) {

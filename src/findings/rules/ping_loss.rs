@@ -26,7 +26,7 @@ impl Rule for PingLoss {
     fn on_ping(&mut self, ping: &PingRecord, cases: &mut Cases) {
         // Hosts may ignore a request to a group (RFC 1122 section 3.2.2.6), and most do.
         let is_ignored_group = ping.is_to_group && ping.received == 0;
-        if ping.lost == 0 || ping.sent < MIN_REQUESTS || is_ignored_group {
+        if ping.lost == 0 || ping.loss_period.is_none() || ping.sent < MIN_REQUESTS || is_ignored_group {
             return;
         }
         let share = ping.lost as f64 / ping.sent as f64;
@@ -43,6 +43,7 @@ impl Rule for PingLoss {
             severity: if is_trivial { Severity::Note } else { Severity::Warning },
             blame,
             server: Some(ping.server.into()),
+            period: ping.loss_period,
             magnitude: ping.lost,
             ..Case::new(&KIND, &ping.unanswered_frames)
         };

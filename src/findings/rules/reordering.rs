@@ -31,7 +31,7 @@ impl Rule for Reordering {
             return;
         }
         let frames = [seen.frames.as_slice(), &shown_by_sacks.frames].concat();
-        cases.add(Case { magnitude: reordered, ..direction.case(&KIND, &frames) }, |figures| {
+        cases.add(Case { magnitude: reordered, signs: AnalysisFlags::OUT_OF_ORDER | AnalysisFlags::DUPLICATE_ACK, ..direction.case(&KIND, &frames) }, |figures| {
             let segments = direction.out_of_data_segments(figures, "reordered", reordered);
             let source = match direction.flow.protocol {
                 _ if shown_by_sacks.count == 0 => "",

@@ -71,9 +71,7 @@ impl Rule for ServerError {
             let code = query.error_of(ErrorClass::ServerFault);
             self.count_request(query.server, code.is_some());
             if let Some(code) = code {
-                let command =
-                    query.command.as_ref().map(|command| shorten(command, ENDPOINT_COLUMNS).into_owned());
-                self.count_error(&query.common(), code.to_string(), command);
+                self.count_error(&query.common(), code.to_string(), endpoint_of(query));
             }
         }
     }
@@ -124,15 +122,11 @@ fn error_code(exchange: &HttpTransaction) -> Option<String> {
     }
 }
 
-/// The method, the host and the path without its query. A segment that is a number stands for any, as `*`.
-fn endpoint_of(exchange: &HttpTransaction) -> Option<String> {
-    let method = exchange.method.as_deref()?;
-    let url = exchange.url();
-    let path = url.split('?').next().unwrap_or_default();
-    let is_number = |segment: &str| !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit());
-    let segments: Vec<&str> =
-        path.split('/').map(|segment| if is_number(segment) { "*" } else { segment }).collect();
-    Some(format!("{method} {}", shorten(&segments.join("/"), ENDPOINT_COLUMNS)))
+/// The endpoint of a request, if that was captured.
+fn endpoint_of(transaction: &dyn Transaction) -> Option<String> {
+    let mut name = String::new();
+    transaction.write_endpoint(&mut name);
+    (!name.is_empty()).then(|| shorten(&name, ENDPOINT_COLUMNS).into_owned())
 }
 
 impl Tally {

@@ -96,8 +96,12 @@ impl SlowClient {
             self.paused_servers.push(common.server);
         }
         let first_frame = common.first_frame();
-        let case =
-            Case { flow: Some(common.flow), cost: Some(pause), ..Case::new(&KIND, first_frame.as_slice()) };
+        let case = Case {
+            flow: Some(common.flow),
+            period: Some(transaction.period()),
+            cost: Some(pause),
+            ..Case::new(&KIND, first_frame.as_slice())
+        };
         cases.add(case, |figures| {
             let pause = figures.duration("pause", pause);
             let message = describe_message();

@@ -5,6 +5,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use foldhash::HashMap;
+
 use super::mtu_black_hole;
 use super::prelude::*;
 use crate::base::units::{FlowId, NOTICEABLE_DELAY};
@@ -65,46 +67,25 @@ pub(super) struct SlowServer {
     /// The hops that have not been reported yet. One with no answer has a finding of another kind, and is kept only
     /// to explain the waits of its callers.
     pending: Vec<(Hop, Option<Answer>)>,
+    /// The requests of open flows that were slow to cross the network. If the flow's end shows that loss did that, they
+    /// explain their callers' waits too.
+    slow_in_transit: HashMap<FlowId, Vec<Hop>>,
+    slow_in_transit_count: usize,
 }
 
 impl Rule for SlowServer {
     fn on_transaction(&mut self, transaction: &dyn Transaction, cases: &mut Cases) {
-        let common = transaction.common();
-        let Common { client, server, flow, .. } = common;
-        if let Some(wait) = common.wait.filter(is_slow) {
-            let name = request_name(transaction);
-            let is_web = transaction.downcast::<HttpTransaction>().is_some();
-            let request = if is_web { Request::Web(name) } else { Request::Other(name) };
-            self.hold(hop_of(client, server, flow, &wait), Some(Answer { wait, request }), cases);
-        } else if is_held_up_otherwise(&common)
-            && let (Some(&first), Some(&last)) = (common.frames.first(), common.frames.last())
-        {
-            let period = common.period();
-            let hop =
-                Hop { client, server, flow, period, server_time: period.length(), frames: [first, last] };
-            self.hold(hop, None, cases);
-        }
+        self.hold_transaction(transaction, true, cases);
     }
 
     fn on_flow(&mut self, flow: &FlowRecord, cases: &mut Cases) {
-        // A poll that has news returns early, so one long wait speaks for all of the flow's.
-        let may_be_poll = flow.slow_answers.iter().any(|answer| {
-            let could_be_any_protocol = answer.is_encrypted || flow.application.is_none();
-            could_be_any_protocol && answer.looks_like_poll && answer.wait.server >= SHORTEST_POLL
-        });
-        for answer in flow.slow_answers.iter().filter(|answer| is_slow(&answer.wait)) {
-            // What came before a flow's TLS, such as a proxy's answer, is not of the protocol that it is named after.
-            let is_before_tls = !answer.is_encrypted && matches!(flow.reading, Reading::Ciphertext { .. });
-            let server = match (&answer.site, flow.application) {
-                (Some(site), _) => site.clone(),
-                (None, Some(application)) if !is_before_tls => {
-                    format!("The server at {} ({application})", flow.server)
-                }
-                (None, _) => format!("The server at {}", flow.server),
-            };
-            let request = Request::Turn { server, is_encrypted: answer.is_encrypted, may_be_poll };
-            let hop = hop_of(flow.client.ip, flow.server.address(), flow.id, &answer.wait);
-            self.hold(hop, Some(Answer { wait: answer.wait, request }), cases);
+        self.hold_turns(flow, true, cases);
+    }
+
+    fn on_context(&mut self, record: &Record, cases: &mut Cases) {
+        match record {
+            Record::Transaction(transaction) => self.hold_transaction(transaction.as_ref(), false, cases),
+            Record::Flow(flow) => self.hold_turns(flow, false, cases),
         }
     }
 
@@ -126,6 +107,85 @@ impl Rule for SlowServer {
 }
 
 impl SlowServer {
+    fn hold_transaction(&mut self, transaction: &dyn Transaction, is_in_scope: bool, cases: &mut Cases) {
+        let common = transaction.common();
+        let Common { client, server, flow, .. } = common;
+        if let Some(wait) = common.wait.filter(is_slow) {
+            let name = request_name(transaction);
+            let is_web = transaction.downcast::<HttpTransaction>().is_some();
+            let request = if is_web { Request::Web(name) } else { Request::Other(name) };
+            self.hold(
+                hop_of(client, server, flow, &wait, is_in_scope),
+                Some(Answer { wait, request }),
+                cases,
+            );
+            return;
+        }
+
+        let hop = |period: Period| {
+            let frames = [*common.frames.first()?, *common.frames.last()?];
+            Some(Hop { client, server, flow, period, server_time: period.length(), frames, is_in_scope })
+        };
+        if is_held_up_otherwise(&common)
+            && let Some(hop) = hop(common.period())
+        {
+            self.hold(hop, None, cases);
+        } else if let Some(period) = slow_transit(&common)
+            && self.slow_in_transit_count < MAX_PENDING
+            && let Some(hop) = hop(period)
+        {
+            self.slow_in_transit.entry(flow).or_default().push(hop);
+            self.slow_in_transit_count += 1;
+        }
+    }
+
+    /// Holds those requests of `flow` that were slow in transit while it was losing segments.
+    fn hold_delayed_by_loss(&mut self, flow: &FlowRecord, cases: &mut Cases) {
+        if self.slow_in_transit_count == 0 {
+            return;
+        }
+        let hops = self.slow_in_transit.remove(&flow.id).unwrap_or_default();
+        self.slow_in_transit_count -= hops.len();
+        let loss_periods =
+            flow.directions().map(|(direction, ..)| Some(flow.period_of(direction.drop_causes()?.span?)));
+        for hop in hops {
+            if loss_periods.iter().flatten().any(|period| period.overlaps(hop.period)) {
+                self.hold(hop, None, cases);
+            }
+        }
+    }
+
+    fn hold_turns(&mut self, flow: &FlowRecord, is_in_scope: bool, cases: &mut Cases) {
+        self.hold_delayed_by_loss(flow, cases);
+        // A poll that has news returns early, so one long wait speaks for all of the flow's.
+        let may_be_poll = flow.slow_answers.iter().any(|answer| {
+            let could_be_any_protocol = answer.is_encrypted || flow.application.is_none();
+            could_be_any_protocol && answer.looks_like_poll && answer.wait.server >= SHORTEST_POLL
+        });
+        for answer in flow.slow_answers.iter().filter(|answer| is_slow(&answer.wait)) {
+            // What came before a flow's TLS, such as a proxy's answer, is not of the protocol that it is named after.
+            let is_before_tls = !answer.is_encrypted && matches!(flow.reading, Reading::Ciphertext { .. });
+            let server = match (&answer.site, flow.application) {
+                (Some(site), _) => site.clone(),
+                (None, Some(application)) if !is_before_tls => {
+                    format!("The server at {} ({application})", flow.server)
+                }
+                (None, _) => format!("The server at {}", flow.server),
+            };
+            let request = Request::Turn { server, is_encrypted: answer.is_encrypted, may_be_poll };
+            let is_in_range =
+                flow.excerpt.as_ref().is_none_or(|excerpt| excerpt.period.overlaps(answer.wait.period));
+            let hop = hop_of(
+                flow.client.ip,
+                flow.server.address(),
+                flow.id,
+                &answer.wait,
+                is_in_scope && is_in_range,
+            );
+            self.hold(hop, Some(Answer { wait: answer.wait, request }), cases);
+        }
+    }
+
     fn hold(&mut self, hop: Hop, answer: Option<Answer>, cases: &mut Cases) {
         self.pending.push((hop, answer));
         if self.pending.len() >= MAX_PENDING {
@@ -141,15 +201,28 @@ impl SlowServer {
         for (index, answer) in answers.iter().enumerate() {
             let Some(answer) = answer else { continue };
             let own_time = answer.wait.server - links[index].waited_for_calls;
-            if is_slow(&Wait { server: own_time, ..answer.wait }) {
-                add_case(&hops[index], answer, own_time, &hops::callers(&hops, &links, index), cases);
+            if !is_slow(&Wait { server: own_time, ..answer.wait }) {
+                continue;
+            }
+            // A server outside the scope is named if it held up one within.
+            let callers = hops::callers(&hops, &links, index);
+            if hops[index].is_in_scope || callers.iter().any(|caller| caller.is_in_scope) {
+                add_case(&hops[index], answer, own_time, &callers, cases);
             }
         }
     }
 }
 
-fn hop_of(client: IpAddr, server: SocketAddr, flow: FlowId, wait: &Wait) -> Hop {
-    Hop { client, server, flow, period: wait.period, server_time: wait.server, frames: wait.frames }
+fn hop_of(client: IpAddr, server: SocketAddr, flow: FlowId, wait: &Wait, is_in_scope: bool) -> Hop {
+    Hop {
+        client,
+        server,
+        flow,
+        period: wait.period,
+        server_time: wait.server,
+        frames: wait.frames,
+        is_in_scope,
+    }
 }
 
 /// Whether the server's time was noticeable, was at least a round trip, and was a fair part of the whole.
@@ -166,6 +239,15 @@ fn is_held_up_otherwise(transaction: &Common) -> bool {
     let length = transaction.period().length();
     let time_to_reach = transaction.timing.map_or(length, |timing| timing.dns + timing.connect);
     (transaction.outcome.is_failure() && length >= NOTICEABLE_DELAY) || time_to_reach >= SHORTEST_RETRY
+}
+
+/// The time from a request to the end of its answer, if either took a noticeable time from its first byte to its last.
+#[inline]
+fn slow_transit(transaction: &Common) -> Option<Period> {
+    transaction.timing.filter(|timing| timing.send + timing.transfer >= NOTICEABLE_DELAY)?;
+    // A pool may have opened the connection before the caller was asked, so its setup is left out.
+    let end = transaction.period().end;
+    Some(Period { start: end - transaction.latency?, end })
 }
 
 /// Adds the case of `hop`, whose server spent `own_time` on its answer while `callers` waited.

@@ -29,7 +29,11 @@ impl Rule for SpuriousRetransmissions {
         if spurious.count < MIN_RETRANSMISSIONS || !is_frequent {
             return;
         }
-        let case = Case { magnitude: spurious.count, ..direction.case(&KIND, &spurious.frames) };
+        let case = Case {
+            magnitude: spurious.count,
+            signs: AnalysisFlags::RETRANSMISSION,
+            ..direction.case(&KIND, &spurious.frames)
+        };
         cases.add(case, |figures| {
             let segments =
                 direction.out_of_data_segments(figures, "spurious_retransmissions", spurious.count);

@@ -51,6 +51,14 @@ impl Rule for UnansweredSyn {
         }
     }
 
+    fn on_context(&mut self, record: &Record, _cases: &mut Cases) {
+        if let Record::Flow(flow) = record
+            && flow.state.is_some()
+        {
+            self.history.on_flow(flow);
+        }
+    }
+
     fn on_totals(&mut self, totals: &CaptureTotals, _cases: &mut Cases) {
         self.capture_end = totals.time_range.map(|(_, latest)| latest);
     }

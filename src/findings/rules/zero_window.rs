@@ -26,6 +26,7 @@ impl Rule for ZeroWindow {
             blame: direction.receiver_blame(),
             cost: Some(stalls.zero_window_time),
             magnitude: closures.count,
+            signs: AnalysisFlags::ZERO_WINDOW,
             ..direction.case_within(&KIND, &closures.frames, stalls.zero_window_span)
         };
         cases.add(case, |figures| {

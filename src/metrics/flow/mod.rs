@@ -1,6 +1,7 @@
 //! A flow's figures, as reports give them. `docs/metrics.md` says how each is measured.
 
 mod direction;
+mod excerpt;
 mod obstacles;
 
 use std::fmt;
@@ -11,6 +12,7 @@ use thin_vec::ThinVec;
 
 pub(crate) use self::direction::DirectionEvidence;
 pub use self::direction::{BulkDetails, Direction, Recovery, Sizes, Volume};
+pub(crate) use self::excerpt::Excerpt;
 pub(crate) use self::obstacles::{AttemptFailure, Fallback, FlowBounces, Obstacles};
 use super::capture::TopProtocol;
 use super::{RttSamples, TimeSummary, Turns};
@@ -109,6 +111,9 @@ pub struct FlowRecord {
     /// The frames that were found only at its end to be the capture's own copies. Its figures leave them out.
     #[serde(skip)]
     pub(crate) copies: EventCount,
+    /// Its part within the range of time that a report is narrowed to, unless that holds all of it.
+    #[serde(skip)]
+    pub(crate) excerpt: Option<Box<Excerpt>>,
 }
 
 impl FlowRecord {
@@ -161,6 +166,11 @@ impl FlowRecord {
     /// The bytes of all its frames, in both directions.
     pub(crate) fn bytes(&self) -> u64 {
         self.client_to_server.volume.bytes + self.server_to_client.volume.bytes
+    }
+
+    /// The bytes of those of its frames that a report's totals count.
+    pub(crate) fn bytes_in_scope(&self) -> u64 {
+        self.excerpt.as_ref().map_or_else(|| self.bytes(), |excerpt| excerpt.bytes())
     }
 
     /// Its packets in both directions.

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::stats::HostPairStats;
 use super::{HostPair, PendingProbe, ProbeTracker};
-use crate::base::units::{FrameNo, TimeDelta, Timestamp};
-use crate::flow::EventCount;
+use crate::base::units::{FrameNo, Period, TimeDelta, Timestamp};
+use crate::flow::{EventCount, TimeSpan};
 use crate::metrics::TimeSummary;
 
 /// A request is lost if the capture went on for more than this many times the longest RTT without a reply to it.
@@ -46,6 +46,12 @@ pub struct PingRecord {
     /// The first request is among the lost.
     #[serde(skip)]
     pub(crate) is_first_lost: bool,
+    /// From the first request to the last.
+    #[serde(skip)]
+    pub(crate) period: Period,
+    /// From the first lost request to the last. `None` if none was lost in the time that a report is narrowed to.
+    #[serde(skip)]
+    pub(crate) loss_period: Option<Period>,
 }
 
 /// The route from one host toward another, as probes with short TTLs showed it.
@@ -77,8 +83,8 @@ pub struct HopRecord {
 }
 
 impl ProbeTracker {
-    /// The pings and the traceroutes of a capture that ends at `end`, each in order of first frame.
-    pub(crate) fn records(&self, end: Timestamp) -> (Vec<PingRecord>, Vec<TraceRecord>) {
+    /// The pings and the traceroutes of a capture from `start` to `end`, each in order of first frame.
+    pub(crate) fn records(&self, start: Timestamp, end: Timestamp) -> (Vec<PingRecord>, Vec<TraceRecord>) {
         let mut unanswered_echoes: HashMap<HostPair, Vec<PendingProbe>> = HashMap::default();
         for (key, probe) in &self.pending {
             if probe.is_echo {
@@ -95,7 +101,7 @@ impl ProbeTracker {
                 traceroutes.push(stats.traceroute(hosts));
             }
             let unanswered = unanswered_echoes.remove(&hosts).unwrap_or_default();
-            if let Some(ping) = stats.ping(hosts, unanswered, end) {
+            if let Some(ping) = stats.ping(hosts, unanswered, start, end) {
                 pings.push(ping);
             }
         }
@@ -105,7 +111,13 @@ impl ProbeTracker {
 
 impl HostPairStats {
     /// The record of the ping between `hosts`, if there was one. `unanswered` are their echo requests without a reply.
-    fn ping(&self, hosts: HostPair, mut unanswered: Vec<PendingProbe>, end: Timestamp) -> Option<PingRecord> {
+    fn ping(
+        &self,
+        hosts: HostPair,
+        mut unanswered: Vec<PendingProbe>,
+        start: Timestamp,
+        end: Timestamp,
+    ) -> Option<PingRecord> {
         // Requests with short TTLs are a ping's if they traced no route and are the majority.
         let has_short_ttl = !self.is_traceroute() && self.short_ttl_echoes.sent > self.ordinary_echoes.sent;
         let echoes = if has_short_ttl { &self.short_ttl_echoes } else { &self.ordinary_echoes };
@@ -117,6 +129,11 @@ impl HostPairStats {
         let rtt = echoes.rtts.summary();
         let timeout = rtt.max.map_or(DEFAULT_TIMEOUT, |max| max * TIMEOUT_IN_MAX_RTTS);
         let timed_out = unanswered.iter().filter(|probe| end - probe.at.time > timeout);
+        let mut loss_span = echoes.rejected_span;
+        for probe in timed_out.clone() {
+            TimeSpan::new(probe.at.time, probe.at.time).add_to(&mut loss_span);
+        }
+        let period_of = |span: TimeSpan| Period::lasting(span.first - start, span.length());
         let mut unanswered_frames: Vec<_> = timed_out.map(|probe| probe.at.frame).collect();
         let undecided = (unanswered.len() - unanswered_frames.len()) as u64;
         unanswered_frames.extend(&echoes.rejected.frames);
@@ -135,6 +152,9 @@ impl HostPairStats {
             rejected: echoes.rejected.count,
             rejected_by: echoes.rejected_by,
             is_to_group: self.is_to_group,
+            period: period_of(echoes.span?),
+            // A request whose tag was used again is lost without a trace of its time.
+            loss_period: loss_span.or(echoes.span).map(period_of),
         })
     }
 

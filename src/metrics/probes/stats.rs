@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::{Answer, PendingProbe};
 use crate::base::units::{FrameNo, Moment};
-use crate::flow::EventCount;
+use crate::flow::{EventCount, TimeSpan};
 use crate::metrics::Distribution;
 
 /// The counts of some echo requests and their replies.
@@ -18,6 +18,10 @@ pub(super) struct EchoStats {
     pub first_request: Option<FrameNo>,
     /// The requests that drew "destination unreachable" in place of a reply.
     pub rejected: EventCount,
+    /// From the first such request to the last.
+    pub rejected_span: Option<TimeSpan>,
+    /// From the first request to the last.
+    pub span: Option<TimeSpan>,
     /// The source of the latest such error.
     pub rejected_by: Option<IpAddr>,
     /// Unanswered requests that can no longer be matched, because a later one had the same tag.
@@ -67,6 +71,7 @@ impl HostPairStats {
         if probe.is_echo {
             let echoes = self.echoes_like(probe);
             echoes.sent += 1;
+            TimeSpan::new(probe.at.time, probe.at.time).add_to(&mut echoes.span);
             echoes.superseded += u64::from(is_repeat);
             echoes.first_request.get_or_insert(probe.at.frame);
         }
@@ -97,6 +102,7 @@ impl HostPairStats {
             }
             Answer::Unreachable => {
                 echoes.rejected.add(1, [probe.at.frame]);
+                TimeSpan::new(probe.at.time, probe.at.time).add_to(&mut echoes.rejected_span);
                 echoes.rejected_by = Some(from);
             }
             Answer::TtlExpired => {}

@@ -9,11 +9,14 @@ use super::query::Fate;
 use super::resolution::Usage;
 use super::{Answer, Lookup, Setback, names};
 use crate::base::json::{millis, secs};
-use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
+use crate::base::units::{FlowId, FrameNo, Period, TimeDelta, Timestamp};
 use crate::proto::transaction::{Common, Outcome, Rank, Transaction, TransactionKind};
 
 pub(crate) static LOOKUPS: TransactionKind =
     TransactionKind { key: "dns", title: "DNS", presentation: super::columns::PRESENTATION };
+
+/// A client that has been silent for longer has given up. It is the default of glibc, and the longest in common use.
+const RESOLVER_TIMEOUT: TimeDelta = TimeDelta::secs(5);
 
 /// One lookup: a question with each try at it, and its answer.
 #[derive(Clone, Debug, Serialize)]
@@ -53,6 +56,9 @@ pub struct DnsTransaction {
     pub frames: Vec<FrameNo>,
     #[serde(skip)]
     server_port: u16,
+    /// It had no answer when the capture ended, and its client had asked lately.
+    #[serde(skip)]
+    is_awaited: bool,
     /// The records of its answer could not be read.
     #[serde(skip)]
     is_malformed: bool,
@@ -168,6 +174,10 @@ impl DnsTransaction {
             latency,
             frames,
             server_port: server.port(),
+            is_awaited: response.is_none()
+                && lookup.is_unicast()
+                && outcome != Outcome::Cancelled
+                && now - lookup.last_seen <= RESOLVER_TIMEOUT,
             is_malformed: response.is_some_and(|response| response.fate == Fate::Malformed),
             is_unicast: lookup.is_unicast(),
             purpose: Purpose::of(&lookup),
@@ -247,6 +257,18 @@ impl Transaction for DnsTransaction {
 
     fn describe(&self) -> String {
         format!("{} {}", self.kind, self.name)
+    }
+
+    fn result(&self) -> String {
+        self.answer_summary()
+    }
+
+    fn period(&self) -> Period {
+        Period::lasting(self.start, self.latency.unwrap_or_default())
+    }
+
+    fn waiting_since(&self) -> Option<TimeDelta> {
+        self.is_awaited.then_some(self.start)
     }
 
     fn rank(&self) -> Rank {

@@ -4,7 +4,7 @@ use super::EchoMessage;
 use super::format::{HEADER_LEN, ProbeHeader, ProbeKind};
 use super::run::Run;
 use crate::base::units::Moment;
-use crate::flow::{Pair, Side};
+use crate::flow::{Pair, SegmentCounts, Side};
 use crate::proto::Reply;
 use crate::proto::delivery::Delivery;
 use crate::proto::feedback::Feedback;
@@ -86,6 +86,10 @@ impl DatagramParser for EchoParser {
         {
             run.on_tally(*first, arrived);
         }
+    }
+
+    fn take_new_counts(&mut self) -> SegmentCounts {
+        self.run.as_mut().map(|run| run.take_new_counts()).unwrap_or_default()
     }
 
     fn delivery(&self, from: Side) -> Option<Delivery> {

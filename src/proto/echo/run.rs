@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::format::is_bit_set;
 use crate::base::limits::UNANSWERED_PROBES;
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
-use crate::flow::{EventCount, TimeSpan};
+use crate::flow::{EventCount, SegmentCounts, TimeSpan};
 use crate::proto::Reply;
 use crate::proto::delivery::{Cargo, Delivery};
 use crate::proto::numbering::{Arrival, JitterMeter, Sequence};
@@ -95,6 +95,11 @@ impl Run {
         if self.probes.on_packet(number.into(), at) != Arrival::Duplicate {
             self.await_echo(number, at);
         }
+    }
+
+    /// The probes that have been sent since the last call, and those of them that are missing.
+    pub(super) fn take_new_counts(&mut self) -> SegmentCounts {
+        self.probes.take_new_counts()
     }
 
     fn await_echo(&mut self, number: u32, at: Moment) {

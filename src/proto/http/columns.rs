@@ -62,7 +62,7 @@ fn timing(exchange: &HttpTransaction) -> Option<&Timing> {
 }
 
 /// The status, or how the exchange ended if that was early.
-fn status(exchange: &HttpTransaction) -> Cell {
+pub(super) fn status(exchange: &HttpTransaction) -> Cell {
     let cell = Cell::known(exchange.status.map(u64::from), Value::Number);
     if let Some(grpc_status) = exchange.grpc_status.filter(|status| status.outcome() != Outcome::Ok) {
         return cell.shown_as(grpc_status.name()).with_tone(outcome_cell(exchange.outcome).tone);

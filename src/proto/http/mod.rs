@@ -3,6 +3,7 @@
 mod body;
 mod columns;
 mod credentials;
+mod endpoint;
 mod exchange;
 mod fields;
 mod framing;

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
-use super::{Body, Exchange, GrpcFigures, GrpcStatus, Privacy, Version, long_poll};
+use super::{Body, Exchange, GrpcFigures, GrpcStatus, Privacy, Version, endpoint, long_poll};
 use crate::base::json::{millis, secs};
 use crate::base::units::{FlowId, FrameNo, TimeDelta};
 use crate::proto::transaction::{
@@ -246,6 +246,26 @@ impl Transaction for HttpTransaction {
             _ if self.long_poll => Rank::Routine,
             _ => Rank::Took(self.timing.total),
         }
+    }
+
+    fn result(&self) -> String {
+        super::columns::status(self).to_string()
+    }
+
+    fn waiting_since(&self) -> Option<TimeDelta> {
+        self.turn.waiting_since
+    }
+
+    fn write_endpoint(&self, name: &mut String) {
+        let (Some(method), Some(target)) = (&self.method, &self.uri) else { return };
+        name.push_str(method);
+        name.push(' ');
+        match &self.host {
+            _ if !target.starts_with('/') => {}
+            Some(host) => name.push_str(host),
+            None => name.push_str(&self.server.to_string()),
+        }
+        endpoint::write_path_pattern(target, name);
     }
 
     fn interruption(&self) -> Option<&Interruption> {

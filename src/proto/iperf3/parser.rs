@@ -6,7 +6,7 @@
 use super::Iperf3Message;
 use super::header::{Header, is_greeting};
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
-use crate::flow::{Pair, Side};
+use crate::flow::{Pair, SegmentCounts, Side};
 use crate::proto::AppProtocol;
 use crate::proto::delivery::{Cargo, Delivery, Nearness};
 use crate::proto::feedback::Feedback;
@@ -241,6 +241,10 @@ impl DatagramParser for Iperf3Parser {
             }
             _ => {}
         }
+    }
+
+    fn take_new_counts(&mut self) -> SegmentCounts {
+        self.streams.0.iter_mut().flatten().map(|stream| stream.sequence.take_new_counts()).sum()
     }
 
     fn delivery(&self, from: Side) -> Option<Delivery> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::base::limits::OPEN_GAPS;
 use crate::base::units::{FrameNo, Moment, Timestamp};
-use crate::flow::TimeSpan;
+use crate::flow::{SegmentCounts, TimeSpan};
 use crate::proto::delivery::Delivery;
 
 /// How a packet's number fits those before it.
@@ -57,6 +57,8 @@ pub(crate) struct Sequence {
     missing: u64,
     /// The counts so far, without the open gaps. It is allocated when something first goes wrong.
     settled: Option<Box<Delivery>>,
+    /// What [`Sequence::take_new_counts`] has given so far.
+    counts_taken: SegmentCounts,
 }
 
 impl Sequence {
@@ -70,6 +72,7 @@ impl Sequence {
             settled_below: i64::MIN,
             missing: 0,
             settled: None,
+            counts_taken: SegmentCounts::default(),
         }
     }
 
@@ -96,6 +99,12 @@ impl Sequence {
     /// How many numbers there are from the lowest to the highest.
     pub(crate) fn expected(&self) -> u64 {
         self.highest.abs_diff(self.lowest) + 1
+    }
+
+    /// The numbers that have been sent, and that have gone missing, since the last call.
+    pub(crate) fn take_new_counts(&mut self) -> SegmentCounts {
+        let counts = SegmentCounts { sent: self.expected() as i64, lost: self.missing as i64 };
+        counts - std::mem::replace(&mut self.counts_taken, counts)
     }
 
     /// Counts a packet.

@@ -49,7 +49,7 @@ impl Tabulated for Query {
 }
 
 /// The server's code for its error, or else how the query ended.
-fn result(query: &Query) -> Cell {
+pub(super) fn result(query: &Query) -> Cell {
     let outcome = outcome_cell(query.outcome);
     match &query.error {
         Some(code) => Cell::text(code).with_tone(outcome.tone),

@@ -83,6 +83,7 @@ impl RawTransaction for RawQuery {
                 .interruption
                 .as_ref()
                 .map_or(self.outcome, |interruption| interruption.outcome()),
+            waiting_since: self.turn.waiting_since,
             interruption: self.turn.interruption,
             command: self.command,
             error: self.error.as_ref().map(|error| error.code.clone()),

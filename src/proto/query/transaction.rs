@@ -68,6 +68,9 @@ pub struct Query {
     /// What ended it before its reply did.
     #[serde(skip)]
     pub(crate) interruption: Option<Box<Interruption>>,
+    /// Since when its client was still waiting when the capture ended.
+    #[serde(skip)]
+    pub(crate) waiting_since: Option<TimeDelta>,
 }
 
 impl Query {
@@ -115,6 +118,18 @@ impl Transaction for Query {
             _ if self.blocking => Rank::Routine,
             _ => Rank::Took(self.timing.total),
         }
+    }
+
+    fn result(&self) -> String {
+        super::columns::result(self).to_string()
+    }
+
+    fn waiting_since(&self) -> Option<TimeDelta> {
+        self.waiting_since
+    }
+
+    fn write_endpoint(&self, name: &mut String) {
+        name.push_str(self.command.as_deref().unwrap_or_default());
     }
 
     fn interruption(&self) -> Option<&Interruption> {

@@ -9,7 +9,7 @@ use super::{RtcpMessage, RtpMessage, rtcp};
 use crate::base::limits::RTP_SOURCES;
 use crate::base::units::{Moment, TimeDelta};
 use crate::decode::reader::Reader;
-use crate::flow::{Pair, Side};
+use crate::flow::{Pair, SegmentCounts, Side};
 use crate::proto::AppProtocol;
 use crate::proto::delivery::Delivery;
 use crate::proto::feedback::Feedback;
@@ -190,6 +190,11 @@ impl DatagramParser for RtpParser {
         if let Some(source) = self.senders[sender].sources.iter_mut().find(|source| source.ssrc == id) {
             source.on_feedback(feedback, at);
         }
+    }
+
+    fn take_new_counts(&mut self) -> SegmentCounts {
+        let sources = self.senders.0.iter_mut().flat_map(|sender| &mut sender.sources);
+        sources.filter(|source| source.is_proven()).map(Source::take_new_counts).sum()
     }
 
     fn delivery(&self, from: Side) -> Option<Delivery> {

@@ -3,6 +3,7 @@
 use super::clock::{PayloadClock, VIDEO_RATE};
 use super::packet::Header;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
+use crate::flow::SegmentCounts;
 use crate::proto::delivery::{Cargo, Delivery, RtpStream};
 use crate::proto::feedback::Feedback;
 use crate::proto::numbering::{Arrival, Reports, Sequence};
@@ -207,6 +208,11 @@ impl Source {
             }
             Feedback::Result { .. } | Feedback::CutOff { .. } | Feedback::Tally { .. } => {}
         }
+    }
+
+    /// The packets that it has sent since the last call, and those of them that are missing.
+    pub(super) fn take_new_counts(&mut self) -> SegmentCounts {
+        self.sequence.take_new_counts()
     }
 
     /// What became of its packets.

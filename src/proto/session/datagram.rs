@@ -3,7 +3,7 @@
 use crate::base::limits::{self, Cap};
 use crate::base::ports::PortLayer;
 use crate::base::units::{Moment, TimeDelta};
-use crate::flow::{Pair, Side};
+use crate::flow::{Pair, SegmentCounts, Side};
 use crate::proto::AppProtocol;
 use crate::proto::decode_as::Declared;
 use crate::proto::delivery::Delivery;
@@ -122,6 +122,12 @@ impl DatagramSession {
     pub(crate) fn delivery(&self, from: Side) -> Option<Delivery> {
         self.protocol?;
         self.parser.as_ref()?.delivery(from)
+    }
+
+    /// The numbered packets that have been sent since the last call, and those lost before the capture point.
+    pub(crate) fn take_new_counts(&mut self) -> SegmentCounts {
+        let parser = self.parser.as_mut().filter(|_| self.protocol.is_some());
+        parser.map(|parser| parser.take_new_counts()).unwrap_or_default()
     }
 
     /// What was measured, if the protocol is a reliable transport.

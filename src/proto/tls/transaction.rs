@@ -9,7 +9,7 @@ use super::certificate::{Certificate, Date};
 use super::handshake::Alert;
 use super::{DecryptError, Handshake, Obstacle, names};
 use crate::base::json::{millis, secs};
-use crate::base::units::{FlowId, FrameNo, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, Period, TimeDelta};
 use crate::decode::names::name_of;
 use crate::proto::quic::{self, QuicDetails};
 use crate::proto::transaction::{
@@ -257,6 +257,12 @@ impl Transaction for TlsTransaction {
 
     fn describe(&self) -> String {
         self.peer()
+    }
+
+    /// Its budget covers the whole connection, and the handshake is only the start of that.
+    fn period(&self) -> Period {
+        let Timing { dns, connect, tls, .. } = self.timing;
+        Period::lasting(self.start, dns + connect + self.timing.pause_before_tls() + tls)
     }
 
     fn rank(&self) -> Rank {

@@ -170,7 +170,11 @@ impl ConnectionContext {
             end.to_mut().correct_times(|time| self.clock_steps.correct(time));
         }
         let interruption = match turn.open.take() {
-            Some(open) => end.interruption_of(turn, &open),
+            Some(open) => {
+                turn.waiting_since =
+                    end.start_of_open_wait(turn, &open).map(|time| time - self.capture_start);
+                end.interruption_of(turn, &open)
+            }
             None => end.late_answer(turn),
         };
         let Some(mut interruption) = interruption else { return };

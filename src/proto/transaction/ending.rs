@@ -114,16 +114,7 @@ impl ConnectionEnd {
         {
             return None;
         }
-        let mut interruption = Interruption {
-            cause,
-            at,
-            waited: self.silence_until(at, turn)?,
-            has_answer_begun: answer.is_some(),
-            idle: (turn.previous_end.is_some() && answer.is_none()).then_some(self.idle_before_request),
-            stale: None,
-            is_secondary: false,
-            is_proxied: self.is_proxied,
-        };
+        let mut interruption = self.unjudged_interruption(turn, at, cause)?;
         match interruption.cause {
             Cause::Cancelled => interruption.cause = self.why_client_left(turn, open, &interruption),
             Cause::Hung => interruption.cause = self.why_still_open(turn, open, &interruption)?,
@@ -141,6 +132,30 @@ impl ConnectionEnd {
             return None;
         }
         Some(interruption)
+    }
+
+    /// The end of `turn` by `cause` at that moment, before its circumstances have been looked at.
+    fn unjudged_interruption(&self, turn: &Turn, at: Moment, cause: Cause) -> Option<Interruption> {
+        let has_answer_begun = turn.response.as_ref().is_some_and(|answer| answer.first.frame <= at.frame);
+        Some(Interruption {
+            cause,
+            at,
+            waited: self.silence_until(at, turn)?,
+            has_answer_begun,
+            idle: (turn.previous_end.is_some() && !has_answer_begun).then_some(self.idle_before_request),
+            stale: None,
+            is_secondary: false,
+            is_proxied: self.is_proxied,
+        })
+    }
+
+    /// When the client of a request that nothing has ended last heard from the server, or else sent that request.
+    /// `None` if the silence is to be expected, or the capture may have missed the answer.
+    pub(crate) fn start_of_open_wait(&self, turn: &Turn, open: &OpenRequest) -> Option<Timestamp> {
+        let (at, Cause::Hung) = self.first_end(turn, open)? else { return None };
+        let so_far = self.unjudged_interruption(turn, at, Cause::Hung)?;
+        let is_awaited = !self.may_lack_answer && !self.is_wait_expected(turn, open, &so_far);
+        is_awaited.then_some(at.time - so_far.waited)
     }
 
     /// The interruption of a request whose whole answer passed the capture point, if the client had given up by then.

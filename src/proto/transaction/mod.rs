@@ -61,6 +61,26 @@ pub(crate) trait Transaction: Any + Debug + DynClone + Present + WriteJson + Sen
     /// Its claim to a place in a list that has room for only a few.
     fn rank(&self) -> Rank;
 
+    /// How it ended, in a word or a code.
+    fn result(&self) -> String {
+        self.common().outcome.name().to_owned()
+    }
+
+    /// From its start to the end of its answer, or to its failure.
+    fn period(&self) -> Period {
+        self.common().period()
+    }
+
+    /// Since when its client had been waiting to hear from the server, if it still was when the capture ended. The
+    /// time counts from the capture's first frame. A wait that the client asked for is none.
+    fn waiting_since(&self) -> Option<TimeDelta> {
+        None
+    }
+
+    /// Appends the name that it shares with the server's other requests for the same thing, such as
+    /// "GET example.com/users/*". It appends nothing in a protocol that has no such groups.
+    fn write_endpoint(&self, _name: &mut String) {}
+
     /// What ended it before its answer did, if the capture shows that.
     fn interruption(&self) -> Option<&Interruption> {
         None

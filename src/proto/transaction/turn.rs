@@ -99,6 +99,9 @@ pub(crate) struct Turn {
     /// Set by a parser that did not see the response end. Timing the turn replaces it with `interruption`.
     pub open: Option<Box<OpenRequest>>,
     pub interruption: Option<Box<Interruption>>,
+    /// The start of the silence in which its client was still waiting when the capture ended, counted from the
+    /// capture's first frame.
+    pub waiting_since: Option<TimeDelta>,
 }
 
 impl Turn {

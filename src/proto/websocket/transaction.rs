@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::session::{Close, Session};
 use super::turns::SHORTEST_TIMER;
 use crate::base::json::{millis, secs};
-use crate::base::units::{FlowId, FrameNo, Moment, TimeDelta};
+use crate::base::units::{FlowId, FrameNo, Moment, Period, TimeDelta};
 use crate::proto::http::{Privacy, hide_in_message};
 use crate::proto::transaction::{
     Cause, Common, ConnectionContext, Interruption, Outcome, Rank, Transaction, TransactionKind, Wait,
@@ -233,6 +233,10 @@ impl Transaction for WebSocketTransaction {
 
     fn title(&self) -> String {
         format!("WebSocket session with {}", self.peer())
+    }
+
+    fn period(&self) -> Period {
+        Period::lasting(self.start, self.duration)
     }
 
     fn rank(&self) -> Rank {

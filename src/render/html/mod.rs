@@ -163,6 +163,7 @@ fn finding(finding: &FindingCard, document: &Document) -> Markup {
         p {
             b { (finding.severity()) ": " (finding.title) }
             @if let Some(blame) = finding.blame { small { (blame) } }
+            @if let Some(when) = &finding.when { small { (when) } }
             @if let Some(cost) = finding.cost { small { "cost " (duration(cost)) } }
         }
         p { (clipped(&finding.text, LONGEST_FINDING)) }

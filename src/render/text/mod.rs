@@ -81,6 +81,7 @@ fn heading(page: &mut Page, title: &str, note: &str) {
 
 fn finding(page: &mut Page, card: &FindingCard) {
     let mut evidence = Vec::from_iter(card.blame.map(str::to_owned));
+    evidence.extend(card.when.clone());
     if let Some(cost) = card.cost {
         evidence.push(format!("cost {}", duration(cost)));
     }

@@ -2,8 +2,8 @@
 
 use crate::base::amount::Unit;
 use crate::base::text::{bytes, count, counted, duration, percent, rate};
-use crate::report::{CaptureSummary, Report};
-use crate::view::{Bar, Block, Cell, Diagram, Figure, Section, StackedBars, Value};
+use crate::report::{CaptureSummary, Report, words};
+use crate::view::{Bar, Block, Cell, Diagram, Figure, Prose, Section, StackedBars, Tone, Value};
 
 /// Below this many packets, a rate over time is only noise.
 pub(crate) const PACKETS_FOR_A_CHART: u64 = 100;
@@ -20,10 +20,20 @@ const SAMPLES_FOR_A_HISTOGRAM: u64 = 50;
 pub(crate) fn in_sentences(report: &Report) -> Vec<Block> {
     let capture = &report.capture;
     let mut size = format!("{}, {}", counted(capture.packets, "packet"), bytes(capture.bytes));
-    if let (Some(length), Some(start)) = (capture.duration, capture.start) {
+    let (length, start) = (capture.duration, capture.start);
+    let mut blocks = Vec::from_iter(narrowing(report));
+    if let Some(scope) = &report.scope {
+        size = format!(
+            "{} of {}, {}",
+            count(capture.packets),
+            counted(scope.of_packets, "packet"),
+            bytes(capture.bytes)
+        );
+        size.extend(length.map(|length| format!(" in {}", duration(length))));
+    } else if let (Some(length), Some(start)) = (length, start) {
         size += &format!(" in {}, from {}", duration(length), start.to_the_second());
     }
-    let mut blocks = vec![Block::paragraph(format!("{size} ({})", file_kind(capture)))];
+    blocks.push(Block::paragraph(format!("{size} ({})", file_kind(capture))));
     blocks.extend(protocols(capture));
     if capture.packets >= PACKETS_FOR_A_CHART
         && let Some(throughput) = &capture.throughput
@@ -34,6 +44,33 @@ pub(crate) fn in_sentences(report: &Report) -> Vec<Block> {
         blocks.push(Block::Sparkline { values, max_bars: SPARKLINE_BARS, caption });
     }
     blocks
+}
+
+/// What the report is narrowed to, if it is.
+pub(crate) fn narrowing(report: &Report) -> Option<Block> {
+    let scope = report.scope.as_ref()?;
+    let mut text = match &scope.filter {
+        Some(filter) => Prose::from("Only flows with a frame that matches ").code(filter),
+        None => Prose::from("Only traffic"),
+    };
+    if let Some(range) = words::range(scope.since, scope.until) {
+        text = text.text(format_args!(" {range}"));
+        if let (Some(start), Some(length)) = (report.capture.start, scope.of_duration) {
+            text = text.text(format_args!(
+                ", in a capture of {} from {}",
+                duration(length),
+                start.to_the_second()
+            ));
+        }
+        text = text.text(". A flow's own figures cover its whole life");
+    }
+    if scope.cut_flows > 0 {
+        let flows = counted(scope.cut_flows, "flow");
+        text = text.text(format_args!(
+            ". The earliest traffic of {flows} is left out, as the match came too long after it"
+        ));
+    }
+    Some(Block::Paragraph(Tone::Accent, text.text(".")))
 }
 
 /// When and how the capture was made, in one line.

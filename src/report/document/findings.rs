@@ -2,7 +2,7 @@
 
 use crate::base::text::counted;
 use crate::findings::{Finding, Severity};
-use crate::report::Report;
+use crate::report::{Report, words};
 use crate::view::{Block, FindingCard, Prose, Section, Tone};
 
 const TITLE: &str = "Findings";
@@ -18,6 +18,7 @@ pub(crate) fn section(report: &Report, limit: usize) -> Section {
         report.findings.iter().partition(|finding| finding.kind.is_about_capture());
     let (traits, doubts): (Vec<_>, Vec<_>) =
         of_capture.into_iter().partition(|finding| finding.kind.is_harmless_trait());
+    let block = |finding| block(finding, report);
     blocks.extend(doubts.into_iter().map(block));
     blocks.extend(of_traffic.iter().copied().take(limit).map(block));
     if of_traffic.len() > limit {
@@ -37,8 +38,8 @@ pub(crate) fn section(report: &Report, limit: usize) -> Section {
 }
 
 /// A finding in a document, where a mere note goes without advice to save room.
-fn block(finding: &Finding) -> Block {
-    let mut card = card(finding);
+fn block(finding: &Finding, report: &Report) -> Block {
+    let mut card = card(finding, words::when(finding, report));
     if finding.severity == Severity::Note {
         card.advice = None;
     }
@@ -46,7 +47,7 @@ fn block(finding: &Finding) -> Block {
 }
 
 /// A finding in full, as it is shown.
-pub(crate) fn card(finding: &Finding) -> FindingCard {
+pub(crate) fn card(finding: &Finding, when: Option<String>) -> FindingCard {
     let tone = match finding.severity {
         Severity::Error => Tone::Bad,
         Severity::Warning => Tone::Warning,
@@ -56,6 +57,7 @@ pub(crate) fn card(finding: &Finding) -> FindingCard {
         tone,
         title: finding.kind.title(),
         blame: finding.blame.place(),
+        when,
         cost: finding.cost,
         text: finding.text.clone(),
         advice: Some(Prose::with_backticks(finding.advice)),

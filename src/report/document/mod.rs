@@ -5,6 +5,7 @@
 pub(crate) mod capture;
 pub(crate) mod findings;
 mod flow;
+pub(crate) mod services;
 pub(crate) mod tables;
 pub(crate) mod time_budgets;
 
@@ -22,6 +23,12 @@ const SERVICE_ROWS: usize = 3;
 
 /// The whole capture on about one screen, findings first. `report` should have kept [`ROWS`] of each list.
 pub(crate) fn summary(report: &Report) -> Document {
+    summary_with_rows(report, None)
+}
+
+/// The [`summary`], with `top` rows in each table if that is given. `report` should have kept as many.
+pub(crate) fn summary_with_rows(report: &Report, top: Option<usize>) -> Document {
+    let rows = top.unwrap_or(ROWS);
     let title = words::file_list(report.capture.files.iter().map(String::as_str)).unwrap_or_default();
     let mut document = Document {
         title: title.into(),
@@ -29,25 +36,29 @@ pub(crate) fn summary(report: &Report) -> Document {
         lead: capture::in_sentences(report),
         sections: Vec::new(),
     };
-    if report.capture.packets == 0 {
+    if report.capture.packets == 0 && report.scope.is_none() {
         return document;
     }
     let sections = &mut document.sections;
-    sections.push(findings::section(report, FINDINGS));
+    sections.push(findings::section(report, rows.max(FINDINGS)));
     for table in TableKind::of_records() {
-        for mut section in tables::sections(table, report, ROWS) {
+        for mut section in tables::sections(table, report, rows) {
             if table == TableKind::Flows {
                 section.note += "; --flow N details one";
             }
             sections.push(section);
         }
     }
-    sections.extend(tables::sections(TableKind::Statements, report, ROWS));
-    sections.extend(tables::sections(TableKind::Services, report, SERVICE_ROWS));
+    sections.extend(tables::sections(TableKind::Statements, report, rows));
+    let service_rows = top.unwrap_or(SERVICE_ROWS);
+    if let Some(mut section) = services::section(report, service_rows) {
+        section.blocks.extend(services::sparklines(report, service_rows));
+        sections.push(section);
+    }
     sections.extend(time_budgets::slowest(report));
-    sections.extend(tables::sections(TableKind::Pings, report, ROWS));
-    sections.extend(tables::sections(TableKind::Routes, report, ROWS));
-    sections.extend(tables::sections(TableKind::Talkers, report, ROWS));
+    sections.extend(tables::sections(TableKind::Pings, report, rows));
+    sections.extend(tables::sections(TableKind::Routes, report, rows));
+    sections.extend(tables::sections(TableKind::Talkers, report, rows));
     sections.extend(capture::round_trips(&report.capture));
     document
 }

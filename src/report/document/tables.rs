@@ -8,14 +8,20 @@ use crate::report::Report;
 use crate::report::tables::{TableKind, TableRow};
 use crate::view::{Block, Section, Table, Tabulated};
 
-/// Each route is a table of its own, so a document has room for few.
+/// Each route is a table of its own, so a short report has room for few.
 const MAX_ROUTES: usize = 2;
 
 /// The sections that show at most `limit` rows of `table`. That is one section, or none if the table has no notable
 /// rows, except that each route has its own.
 pub(crate) fn sections(table: TableKind, report: &Report, limit: usize) -> Vec<Section> {
     if table == TableKind::Routes {
-        return route_sections(&report.traceroutes, limit.min(MAX_ROUTES));
+        return route_sections(
+            &report.traceroutes,
+            if limit > super::ROWS { limit } else { limit.min(MAX_ROUTES) },
+        );
+    }
+    if table == TableKind::Services {
+        return Vec::from_iter(super::services::section(report, limit));
     }
     let rows = chosen_rows(table, report, limit);
     if rows.is_empty() {
@@ -24,7 +30,6 @@ pub(crate) fn sections(table: TableKind, report: &Report, limit: usize) -> Vec<S
     let mut blocks = vec![Block::Table(Table::of_records(&table.columns(), &rows))];
     blocks.extend(footnotes(&rows).into_iter().map(Block::aside));
 
-    let title = if table == TableKind::Services { "Latency by service" } else { table.title() };
     let total = table.total(report);
     let note = if table == TableKind::Talkers {
         // The report lists only the busiest hosts, and does not count the rest.
@@ -34,7 +39,7 @@ pub(crate) fn sections(table: TableKind, report: &Report, limit: usize) -> Vec<S
     } else {
         format!("the {} {} of {}", rows.len(), table.superlative(), count(total))
     };
-    vec![Section::new(title, blocks).with_note(note)]
+    vec![Section::new(table.title(), blocks).with_note(note)]
 }
 
 /// The `limit` rows that [`TableKind::superlative`] describes. Flows come largest first, and others in their order.

@@ -36,7 +36,9 @@ fn shown_columns() -> Vec<Def> {
         }),
         Def::shown(Heading::new("Server", Fit::Address(21)), |flow| endpoint(&flow.server)),
         Def::shown(Heading::left("Proto").drop_order(3), words::protocol),
-        Def::shown(Heading::new("Process", Fit::Shrinks(10)).drop_order(2).rare(), processes),
+        Def::shown(Heading::new("Process", Fit::Shrinks(10)).drop_order(2).rare(), |flow| {
+            words::processes(flow).map(Cell::from).unwrap_or_default()
+        }),
         Def::shown(Heading::left("Container").drop_order(5).rare().extra(), containers),
         Def::shown(Heading::right("Packets").drop_order(6).extra(), |flow| Value::Count(flow.packets())),
         Def::shown(Heading::right("Bytes"), |flow| Value::Bytes(flow.bytes())),
@@ -123,16 +125,6 @@ fn process_columns(prefix: &str, process_of: fn(&FlowRecord) -> &Option<Box<Proc
         ProcessDef::exported("container", |process| process.as_ref()?.container.clone()),
     ];
     columns.into_iter().map(|column| column.within(prefix, process_of)).collect()
-}
-
-/// The names of the flow's processes. An arrow points to the server's.
-fn processes(flow: &FlowRecord) -> Cell {
-    match (&flow.process, &flow.client_process, &flow.server_process) {
-        (_, Some(client), Some(server)) => format!("{} → {}", client.name, server.name).into(),
-        (_, None, Some(server)) => format!("→ {}", server.name).into(),
-        (Some(process), ..) => process.name.clone().into(),
-        (None, ..) => Cell::default(),
-    }
 }
 
 /// The containers that the flow's processes run in, the client's first.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::metrics::TimeSummary;
 use crate::metrics::probes::{HopRecord, PingRecord, TraceRecord};
-use crate::report::{Service, Statement};
+use crate::report::{Service, ServiceEndpoint, Statement};
 use crate::view::{Cell, ColumnDef, Fit, Heading, Tabulated, Tone, Value};
 
 /// Room for any IPv4 address.
@@ -25,11 +25,11 @@ static SERVICE_COLUMNS: LazyLock<Vec<ColumnDef<Service>>> = LazyLock::new(|| {
     type Def = ColumnDef<Service>;
     let mut columns = vec![
         Def::shown(Heading::left("Proto"), |service| service.protocol),
-        Def::shown(Heading::new("Server", Fit::Address(21)), service_name),
-        Def::shown(Heading::right("Requests"), |service| Value::Count(service.count)),
-        Def::shown(Heading::right("Failed"), |service| {
-            Cell::from(Value::Count(service.failed)).with_tone_if(service.failed > 0, Tone::Bad)
+        Def::shown(Heading::new("Server", Fit::Shrinks(21)), |service| {
+            Cell::from(service.server).shown_as(service.label())
         }),
+        Def::shown(Heading::right("Requests"), |service| Value::Count(service.count)),
+        Def::shown(Heading::right("Failed"), |service| failed_cell(service.failed)),
     ];
     columns.extend(percentile_columns(|service: &Service| &service.latency));
     columns
@@ -41,11 +41,30 @@ impl Tabulated for Service {
     }
 }
 
-fn service_name(service: &Service) -> Cell {
-    let address = Cell::from(service.server);
-    match &service.name {
-        Some(name) => address.shown_as(name),
-        None => address,
+/// The same columns as a service has, so that its endpoints can stand under it. The service fills in the first two.
+static ENDPOINT_COLUMNS: LazyLock<Vec<ColumnDef<ServiceEndpoint>>> = LazyLock::new(|| {
+    type Def = ColumnDef<ServiceEndpoint>;
+    let mut columns = vec![
+        Def::shown(Heading::right("Requests"), |endpoint| Value::Count(endpoint.count)),
+        Def::shown(Heading::right("Failed"), |endpoint| failed_cell(endpoint.failed)),
+    ];
+    columns.extend(percentile_columns(|endpoint: &ServiceEndpoint| &endpoint.latency));
+    columns
+});
+
+fn failed_cell(failed: u64) -> Cell {
+    Cell::from(Value::Count(failed)).with_tone_if(failed > 0, Tone::Bad)
+}
+
+impl Service {
+    /// The row of the service in its table, or else that of one of its endpoints.
+    pub(crate) fn cells(&self, endpoint: Option<&ServiceEndpoint>) -> Vec<Cell> {
+        let Some(endpoint) = endpoint else {
+            return SERVICE_COLUMNS.iter().map(|column| column.cell_of(self)).collect();
+        };
+        let mut cells = vec![Cell::default(), Cell::from(format!("· {}", self.label_of(endpoint)))];
+        cells.extend(ENDPOINT_COLUMNS.iter().map(|column| column.cell_of(endpoint)));
+        cells
     }
 }
 
@@ -59,10 +78,7 @@ static STATEMENT_COLUMNS: LazyLock<Vec<ColumnDef<Statement>>> = LazyLock::new(||
         Def::shown(Heading::shrinking("Statement"), |statement| statement.command.clone())
             .exported_as("command"),
         Def::shown(Heading::right("Runs"), |statement| Value::Count(statement.count)).exported_as("count"),
-        Def::shown(Heading::right("Failed"), |statement| {
-            Cell::from(Value::Count(statement.failed)).with_tone_if(statement.failed > 0, Tone::Bad)
-        })
-        .exported_as("failed"),
+        Def::shown(Heading::right("Failed"), |statement| failed_cell(statement.failed)).exported_as("failed"),
         Def::shown(Heading::right("Total"), |statement| statement.total).exported_as("total_ms"),
         Def::shown(Heading::right("Median").drop_order(2), |statement| statement.latency.p50)
             .exported_as("p50_ms"),

@@ -152,7 +152,7 @@ impl TableKind {
     pub(crate) fn notable(self, report: &Report) -> usize {
         match self {
             TableKind::Services => {
-                report.services.partition_point(|service| service.latency.samples >= SAMPLES_FOR_PERCENTILES)
+                report.services.partition_point(|service| service.count >= SAMPLES_FOR_PERCENTILES)
             }
             // One statement says no more than its service does, and ones that ran once no more than the queries do.
             TableKind::Statements

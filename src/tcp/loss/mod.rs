@@ -47,7 +47,7 @@ use super::flags::Revision;
 use super::scoreboard::Scoreboard;
 use super::send_order::{IpIds, SendStamp};
 use crate::base::units::{Moment, TimeDelta, Timestamp};
-use crate::flow::{EventCount, TimeSpan};
+use crate::flow::{EventCount, SegmentCounts, TimeSpan};
 
 /// The duplicate ACKs that make a sender retransmit at once (RFC 5681 section 3.2).
 const DUP_THRESH: u32 = 3;
@@ -108,6 +108,12 @@ impl LossTracker {
     /// The segments that were or may have been lost so far. Holes that are still open are not counted.
     pub(crate) fn lost_at_most(&self, ip_ids: &IpIds) -> u64 {
         self.stats.lost_at_most() + self.inferred_drops.best_count(ip_ids).count
+    }
+
+    /// The segments that are shown to be lost so far. Holes that are still open are not counted.
+    pub(crate) fn proven_losses(&self, ip_ids: &IpIds) -> SegmentCounts {
+        let before = self.stats.lost_before.count + self.inferred_drops.best_count(ip_ids).count;
+        SegmentCounts::of_losses(before, self.stats.lost_after.count)
     }
 
     /// Whether there is a hole that no ACK has covered.

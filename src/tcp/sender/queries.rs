@@ -3,7 +3,7 @@
 use super::Sender;
 use crate::base::units::{Moment, Timestamp};
 use crate::decode::tcp::Seq;
-use crate::flow::{EventCount, TimeSpan};
+use crate::flow::{EventCount, SegmentCounts, TimeSpan};
 use crate::tcp::loss::LossTracker;
 use crate::tcp::scoreboard::Scoreboard;
 use crate::tcp::{MinMax, RecoveryStats, StallStats, WireSegments};
@@ -183,6 +183,12 @@ impl Sender {
     #[inline]
     pub(crate) fn lost_at_most(&self) -> u64 {
         self.loss.as_ref().map_or(0, |loss| loss.lost_at_most(&self.ip_ids))
+    }
+
+    /// The segments that are shown to be lost so far. Holes that are still open are not counted.
+    #[inline]
+    pub(crate) fn proven_losses(&self) -> SegmentCounts {
+        self.loss.as_ref().map(|loss| loss.proven_losses(&self.ip_ids)).unwrap_or_default()
     }
 
     /// Its losses and retransmissions; `None` if it had no holes, retransmissions, duplicate ACKs or SACKs.

@@ -13,7 +13,11 @@ pub(crate) fn lesson_page(lesson: &Lesson, runs: &[AnalyzedRun]) -> anyhow::Resu
     if let Some(run) = runs.first() {
         let capture = run.decrypted();
         // A lesson's URLs are the lab's own, and its text quotes them.
-        let report = web_report::document(&capture.report, &capture.store, None, Privacy::Ordinary)?;
+        let report = web_report::document(
+            &capture.report,
+            &capture.store,
+            web_report::PageSettings::with_privacy(Privacy::Ordinary),
+        )?;
         let note = format!("what follows is from the run “{}”", run.script.name);
         sections.push(Section::new("The client's capture", report.lead).with_note(note));
         sections.extend(report.sections);
@@ -26,9 +30,13 @@ pub(crate) fn lesson_page(lesson: &Lesson, runs: &[AnalyzedRun]) -> anyhow::Resu
 pub(crate) fn run_page(outcome: &RunOutcome, truth: Vec<Section>) -> anyhow::Result<Document> {
     let mut source = decrypted_source(outcome)?;
     let mut frames = StoreSink::for_charts(&source);
-    let mut report = PageReportSink::new(None, Privacy::Strict);
+    let mut report = PageReportSink::new(web_report::PageSettings::with_privacy(Privacy::Strict));
     Pipeline::new(&mut source).frames_to(&mut frames).records_to(&mut report).run()?;
-    let mut page = web_report::document(&report.into_report(), &frames.store(), None, Privacy::Strict)?;
+    let mut page = web_report::document(
+        &report.into_report(),
+        &frames.store(),
+        web_report::PageSettings::with_privacy(Privacy::Strict),
+    )?;
     page.title = "Lab run, as the client captured it".into();
     // The findings are the report's first section.
     let after_findings = page.sections.len().min(1);

@@ -188,7 +188,13 @@ impl LessonPane {
             Action::NextPane(way) => self.select_link(way),
             Action::Frame(link) => return Reply::Open(link),
             Action::Back | Action::Lesson => self.step_aside(false),
-            Action::Tab(_) | Action::Filter | Action::GoTo | Action::Search | Action::NextCapture(_) => {
+            Action::Tab(_)
+            | Action::NextSecondTab
+            | Action::Range
+            | Action::Filter
+            | Action::GoTo
+            | Action::Search
+            | Action::NextCapture(_) => {
                 self.step_aside(false);
                 return Reply::PassOn;
             }

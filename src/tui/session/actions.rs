@@ -6,7 +6,7 @@ use crate::tui::keys::{Action, Way};
 use crate::tui::lesson::{self, Reply};
 use crate::tui::navigation::{PACKETS_TAB, StackedView};
 use crate::tui::prompt::PromptKind;
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::search::{self, SearchTarget};
 use crate::tui::theme::{self, PLAIN, WARN};
 use crate::tui::views::{FlowPage, FlowView, Link, Packets, SegmentsView, View, tabs};
@@ -24,15 +24,21 @@ impl Session {
         match action {
             Action::Back => self.back(had_notice),
             Action::Tab(tab) => self.navigation.select_tab(tab),
+            Action::NextSecondTab => self
+                .navigation
+                .select_tab(tabs::next_under_second_digit(&self.capture, self.navigation.tab())),
             Action::NextLastTab => {
-                let next = tabs::next_under_last_digit(self.capture.report(), self.navigation.tab());
+                let next = tabs::next_under_last_digit(&self.capture, self.navigation.tab());
                 self.navigation.select_tab(next);
             }
             Action::Filter => {
-                let text = self.navigation.packet_list().scope().text();
+                let text = self.filter_text();
                 self.open_prompt(PromptKind::Filter, text);
             }
-            Action::ClearFilter => self.navigation.show_packet_list().set_scope(Scope::All, &self.capture),
+            Action::ClearFilter => self.clear_filter(),
+            Action::FilterByField if !self.navigation.shows_packets() => self.narrow_to_selected(),
+            Action::Since | Action::Until => self.pick_end_of_range(action),
+            Action::Range => self.open_prompt(PromptKind::Range, self.scope().range.to_string()),
             Action::GoTo => self.open_prompt(PromptKind::Frame, String::new()),
             Action::Frame(link) => self.open_link(link),
             Action::NextCapture(way) => self.open_next_capture(way),
@@ -69,7 +75,8 @@ impl Session {
         }
     }
 
-    /// Undoes one thing: a running task, an opened view, a notice, a link from the lesson, the choice of tab, or else the packet list's state.
+    /// Undoes one thing: a running task, an opened view, a notice, a link from the lesson, the packet list's focus, the
+    /// choice of tab, or else the scope.
     fn back(&mut self, had_notice: bool) {
         if let Some(running) = &self.user_task {
             return running.task.cancel();
@@ -80,10 +87,12 @@ impl Session {
         }
         if let Some(lesson) = self.lesson.as_mut().filter(|lesson| lesson.was_left_by_link) {
             lesson.fill_screen();
-        } else if self.navigation.tab() == PACKETS_TAB {
-            self.navigation.packets.back(&self.capture);
+        } else if self.navigation.tab() == PACKETS_TAB && self.navigation.packets.back() {
+            // The list had only lost the focus.
+        } else if self.navigation.tab() == self.navigation.home_tab {
+            self.clear_filter();
         } else {
-            self.navigation.select_tab(PACKETS_TAB);
+            self.navigation.select_tab(self.navigation.home_tab);
         }
     }
 
@@ -94,7 +103,7 @@ impl Session {
         }
         let list = self.navigation.show_packet_list();
         let from = list.subject(&self.capture).frame.unwrap_or_default();
-        self.user_task = Some(search::start(target, list.scope().clone(), from, way, &self.capture));
+        self.user_task = Some(search::start(target, list.frame_set().clone(), from, way, &self.capture));
     }
 
     /// Shows `frame` in the list on the screen if it is there, and otherwise among all packets.
@@ -105,16 +114,17 @@ impl Session {
         if self.navigation.shows_packets() && self.navigation.packet_list().lists(frame, &self.capture) {
             self.navigation.packet_list().go_to(frame);
         } else {
-            self.follow_link(Link::Packets(Scope::All, Some(frame)));
+            self.follow_link(Link::Packets(FrameSet::All, Some(frame)));
         }
     }
 
     fn follow_link(&mut self, link: Link) {
         match link {
-            Link::Packets(scope, frame) => {
-                let packets = Packets::new(scope, frame, &self.capture);
+            Link::Packets(set, frame) => {
+                let packets = Packets::new(set, frame, &self.capture);
                 self.navigation.push(StackedView::Packets(Box::new(packets)));
             }
+            Link::View(view) => self.navigation.push(StackedView::Other(view)),
             Link::Filter(text) => self.open_prompt(PromptKind::Filter, text),
         }
     }

@@ -9,7 +9,6 @@ use crate::base::units::FrameNo;
 use crate::fields::filter::SyntaxError;
 use crate::tui::keys::{Action, Way};
 use crate::tui::prompt::{Prompt, PromptKind};
-use crate::tui::rows::Scope;
 use crate::tui::save;
 use crate::tui::search::Needle;
 use crate::tui::theme::WARN;
@@ -84,11 +83,9 @@ impl Session {
     fn accept(&mut self, kind: PromptKind, text: &str) -> Result<(), SyntaxError> {
         let in_whole_line = |message: String| SyntaxError { range: 0..text.len(), message };
         match kind {
-            PromptKind::Filter => {
-                let scope = Scope::filter(text)?;
-                self.navigation.show_packet_list().set_scope(scope, &self.capture);
-            }
-            // An empty filter lists every packet. Any other empty answer cancels.
+            PromptKind::Filter => self.set_filter(text)?,
+            PromptKind::Range => self.set_range(text.parse().map_err(in_whole_line)?),
+            // An empty filter or range is no limit. Any other empty answer cancels.
             _ if text.trim().is_empty() => {}
             PromptKind::Frame => {
                 let frame = self.parse_frame(text).map_err(in_whole_line)?;
@@ -123,7 +120,7 @@ impl Session {
     }
 
     fn start_save(&mut self, path: PathBuf, replace: bool) {
-        let scope = self.navigation.packet_list().scope().clone();
-        self.user_task = Some(save::start(path, replace, scope, &self.capture));
+        let set = self.navigation.packet_list().frame_set().clone();
+        self.user_task = Some(save::start(path, replace, set, &self.capture));
     }
 }

@@ -10,6 +10,7 @@
 mod actions;
 mod captures;
 mod dialog;
+mod scope;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -21,15 +22,15 @@ use self::dialog::Dialog;
 use super::capture::Capture;
 use super::keys::{Action, Way};
 use super::lesson::LessonPane;
-use super::navigation::Navigation;
+use super::navigation::{Navigation, PACKETS_TAB};
 use super::prompt::PromptKind;
-use super::rows::Scope;
-use super::screen::{Cut, Screen};
+use super::rows::FrameSet;
+use super::screen::{Cut, Screen, span};
 use super::search::Needle;
 use super::task::error_message;
-use super::theme::{BAD, PLAIN, WARN};
+use super::theme::{BAD, DIM, PLAIN, WARN};
 use super::user_task::{TaskOutcome, UserTask};
-use super::views::{self, Packets};
+use super::views::{self, Packets, tabs};
 use super::{Opened, chrome};
 use crate::base::units::FrameNo;
 
@@ -67,7 +68,8 @@ pub(crate) struct Session {
 
 /// The views of a capture that has just been opened.
 fn first_views(capture: &Capture) -> Navigation {
-    Navigation::new(Packets::new(Scope::All, None, capture), views::views_after_packets())
+    let home_tab = if capture.status.info.is_live { tabs::now_tab() } else { PACKETS_TAB };
+    Navigation::new(Packets::new(FrameSet::All, None, capture), views::views_after_packets(), home_tab)
 }
 
 impl Session {
@@ -138,7 +140,7 @@ impl Session {
 
     /// Catches up with the background, and draws. `has_start_screen` says whether there is one to go back to.
     pub(crate) fn draw(&mut self, screen: &mut Screen, mut area: Rect, has_start_screen: bool) {
-        self.capture.refresh();
+        self.capture.refresh(screen);
         if self.notice.is_none() {
             self.notify_of_new_problem();
         }
@@ -169,7 +171,7 @@ impl Session {
         if let Some(lesson) = &mut self.lesson {
             lesson.draw_beside(screen, &mut view_area);
         }
-        self.navigation.current().draw(screen, view_area, &self.capture);
+        self.draw_view(screen, view_area);
         if let Some(notice) = &self.notice {
             chrome::notice(screen, area, notice.style, &notice.text);
         }
@@ -185,13 +187,36 @@ impl Session {
         }
     }
 
+    /// Draws the view, unless it must wait for the report on a new scope.
+    fn draw_view(&mut self, screen: &mut Screen, area: Rect) {
+        let narrowing = &self.capture.narrowing;
+        let view = self.navigation.current();
+        match narrowing.failure() {
+            Some(failure) if view.follows_scope() => screen.centred_message(area, BAD, &failure),
+            _ if view.follows_scope() && narrowing.is_pending() => {
+                if let Some(share) = narrowing.rows.progress(&self.capture) {
+                    screen.show_progress("Filtering", share);
+                }
+                screen.centred_message(area, DIM, "Narrowing…");
+            }
+            _ => view.draw(screen, area, &self.capture),
+        }
+    }
+
     fn draw_status(&mut self, screen: &mut Screen, row: Rect) {
         let matching_count = if self.navigation.shows_packets() {
             self.navigation.packet_list().matching_count(&self.capture)
         } else {
             None
         };
-        chrome::status(screen, row, &self.navigation.current().place(), matching_count, &self.capture);
+        let view = self.navigation.current();
+        let mut place = view.place();
+        if view.follows_scope() {
+            let mut scope = chrome::scope_line(&self.capture.narrowing.scope, Some(self.capture.report()));
+            scope.extend((!scope.is_empty() && !place.is_empty()).then(|| span(DIM, " › ")));
+            place.splice(..0, scope);
+        }
+        chrome::status(screen, row, &place, matching_count, &self.capture);
     }
 
     /// The key bar's entries, the most useful first: the session's own, around those of the view.
@@ -218,6 +243,9 @@ impl Session {
                 keys.push((Action::NextCapture(Way::Forward), "capture"));
             }
         }
+        if self.navigation.current().follows_scope() && !capture.narrowing.scope.is_everything() {
+            keys.push((Action::ClearFilter, "everything"));
+        }
         keys.extend(self.navigation.current().keys());
         if capture.is_running() {
             keys.push((Action::Stop, "stop"));
@@ -233,8 +261,16 @@ impl Session {
         if self.awaited_frame.is_some() {
             return action == Action::Quit;
         }
-        self.lesson.as_ref().is_some_and(LessonPane::fills_screen)
-            || self.navigation.current().is_ready_for(action)
+        if self.lesson.as_ref().is_some_and(LessonPane::fills_screen) {
+            return true;
+        }
+        let view = self.navigation.current();
+        let needs_report =
+            (view.follows_scope() && action.acts_on_selection()) || matches!(action, Action::NextFinding(_));
+        if self.capture.narrowing.is_pending() {
+            return !needs_report && (view.follows_scope() || view.is_ready_for(action, &self.capture));
+        }
+        self.capture.narrowing.failure().is_some() || view.is_ready_for(action, &self.capture)
     }
 
     /// Returns whether the session may close. During a save, the first request only warns, and the second is granted.

@@ -6,12 +6,13 @@ use ratatui::layout::Rect;
 
 use super::{Link, Subject, View};
 use crate::base::text::duration;
-use crate::findings::Finding;
+use crate::base::units::Period;
+use crate::findings::{Finding, ServerAddress};
 use crate::render::page::style_of;
-use crate::report::Report;
+use crate::report::{Report, words};
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Way};
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::screen::{Cut, Line, Screen, cells, span, wrap};
 use crate::tui::theme::{self, DIM, PLAIN};
 use crate::tui::widgets::Cursor;
@@ -28,26 +29,48 @@ const ROWS_FOR_A_MARGIN: u16 = 12;
 /// The view's only pane.
 const PANE: usize = 0;
 
-/// A finding's sign, title and cost.
-pub(crate) fn title(finding: &Finding) -> Line {
+/// A finding's sign, title and cost. One that is over is dim, and says since when in place of its cost.
+pub(crate) fn title(finding: &Finding, capture: &Capture) -> Line {
     let (sign, style) = theme::severity(finding.severity);
-    let mut line = vec![span(style.bold(), format!("{sign} {}", finding.kind.title()))];
+    let title = format!("{sign} {}", finding.kind.title());
+    if let Some(ago) = capture.over_for(finding) {
+        return vec![span(DIM, format!("{title}  ended {} ago", duration(ago)))];
+    }
+    let mut line = vec![span(style.bold(), title)];
     if let Some(cost) = finding.cost {
         line.push(span(DIM, format!("  cost {}", duration(cost))));
     }
     line
 }
 
+/// The display filter for the service that `finding` names, or else for the flow of its worst case.
+pub(crate) fn filter_for(finding: &Finding) -> Option<String> {
+    match finding.server {
+        Some(ServerAddress { ip, port: Some(port) }) => Some(Link::service_filter((ip, port).into())),
+        Some(ServerAddress { ip, port: None }) => Some(Link::host_filter(ip)),
+        None => finding.flows.first().copied().map(Link::flow_filter),
+    }
+}
+
+/// From when `finding` was first seen to when it was last.
+pub(crate) fn period(finding: &Finding) -> Option<Period> {
+    Some(Period { start: finding.start?, end: finding.end? })
+}
+
 /// The link to the frames that show `finding`, if it names any.
 pub(crate) fn evidence(finding: &Finding) -> Option<Link> {
     let first = *finding.frames.first()?;
-    let scope = Scope::Frames(format!("Evidence: {}", finding.kind.title()), finding.frames.clone());
-    Some(Link::Packets(scope, Some(first)))
+    let set = FrameSet::Frames(format!("Evidence: {}", finding.kind.title()), finding.frames.clone());
+    Some(Link::Packets(set, Some(first)))
 }
 
 /// The first frame and the flow of the finding at `index`.
 pub(crate) fn subject(index: usize, capture: &Capture) -> Subject {
-    let Some(finding) = capture.report().findings.get(index) else { return Subject::default() };
+    capture.report().findings.get(index).map(|finding| subject_of(finding, capture)).unwrap_or_default()
+}
+
+/// The first frame and the flow of `finding`.
+pub(crate) fn subject_of(finding: &Finding, capture: &Capture) -> Subject {
     let frame = finding.frames.first().copied();
     let flow_of_frame = frame.and_then(|frame| capture.store().entry(frame)?.flow());
     Subject { frame, flow: flow_of_frame.or(finding.flows.first().copied()) }
@@ -56,7 +79,7 @@ pub(crate) fn subject(index: usize, capture: &Capture) -> Subject {
 /// The verdict as one line. `None` for a capture that has no packets yet.
 pub(crate) fn verdict(capture: &Capture) -> Option<Line> {
     let report = capture.report();
-    if report.capture.packets == 0 {
+    if report.capture.packets == 0 && report.findings.is_empty() {
         return None;
     }
     let verdict = report.verdict();
@@ -87,12 +110,13 @@ struct FindingLine {
     text: Line,
 }
 
-/// All of `findings` as lines, with their text wrapped to `columns`.
-fn lay_out(findings: &[Finding], columns: u16) -> Vec<FindingLine> {
+/// All the findings as lines, with their text wrapped to `columns`.
+fn lay_out(capture: &Capture, columns: u16) -> Vec<FindingLine> {
     let mut lines = Vec::new();
-    for (index, finding) in findings.iter().enumerate() {
+    for (index, finding) in capture.report().findings.iter().enumerate() {
         let mut push = |text: Line| lines.push(FindingLine { finding: index, text });
-        let mut first_line = title(finding);
+        let mut first_line = title(finding, capture);
+        first_line.extend(words::when(finding, capture.report()).map(|when| span(DIM, format!("  {when}"))));
         if let Some(place) = finding.blame.place() {
             first_line.push(span(DIM, format!("  {place}")));
         }
@@ -100,8 +124,9 @@ fn lay_out(findings: &[Finding], columns: u16) -> Vec<FindingLine> {
             first_line.push(span(DIM, format!("  {}", frame_list(&finding.frames))));
         }
         push(first_line);
+        let style = if capture.over_for(finding).is_some() { DIM } else { PLAIN };
         for text in wrap(&finding.text, columns) {
-            push(vec![span(PLAIN, format!("  {text}"))]);
+            push(vec![span(style, format!("  {text}"))]);
         }
         for text in wrap(&format!("Next: {}", finding.advice), columns) {
             push(vec![span(DIM, format!("  {text}"))]);
@@ -147,7 +172,7 @@ impl View for FindingsView {
         }
         self.cursor.visible_rows(findings.len(), area.height / LINES_PER_FINDING);
 
-        let lines = lay_out(findings, area.width.saturating_sub(MARGIN_COLUMNS).min(MAX_TEXT_COLUMNS));
+        let lines = lay_out(capture, area.width.saturating_sub(MARGIN_COLUMNS).min(MAX_TEXT_COLUMNS));
         let selected_start = lines.partition_point(|line| line.finding < self.cursor.at);
         let selected_end = lines.partition_point(|line| line.finding <= self.cursor.at);
         let shown = self.scroll_to(selected_start..selected_end, lines.len(), area.height);
@@ -176,11 +201,24 @@ impl View for FindingsView {
         vec![
             (Action::Enter, "evidence"),
             (Action::Flow, "its flow"),
+            (Action::FilterByField, "only this"),
             (Action::NextFinding(Way::Forward), "each among the packets"),
         ]
     }
 
     fn subject(&self, capture: &Capture) -> Subject {
         subject(self.cursor.at, capture)
+    }
+
+    fn filter_for_selected(&self, capture: &Capture) -> Option<String> {
+        filter_for(capture.report().findings.get(self.cursor.at)?)
+    }
+
+    fn time_at_cursor(&self, capture: &Capture) -> Option<Period> {
+        period(capture.report().findings.get(self.cursor.at)?)
+    }
+
+    fn follows_scope(&self) -> bool {
+        true
     }
 }

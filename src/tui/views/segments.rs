@@ -24,7 +24,7 @@ use crate::tcp::AnalysisFlags;
 use crate::trace::{HttpHalf, MappedSegment, SegmentMap};
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Way};
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::screen::{Cut, Line, Screen, span};
 use crate::tui::task::BackgroundValue;
 use crate::tui::theme::{self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
@@ -186,7 +186,7 @@ impl SegmentsView {
     ///
     /// The response is shown, unless the frame is within a request of several segments.
     pub(crate) fn new(flow: FlowId, frame: Option<FrameNo>, capture: &Capture) -> Option<SegmentsView> {
-        let mut exchanges = capture.report().http.iter().filter(|exchange| exchange.flow == flow);
+        let mut exchanges = capture.report_with(flow).http.iter().filter(|exchange| exchange.flow == flow);
         let latest_begun = exchanges.clone().rfind(|exchange| exchange.frames.first().copied() <= frame);
         let exchange = latest_begun.or(exchanges.next())?;
         let request = exchange.turn.request.as_ref();
@@ -214,7 +214,7 @@ impl SegmentsView {
     fn load(&mut self, screen: &mut Screen, capture: &Capture) {
         let store = capture.store().clone();
         let held = capture.frames.clone();
-        let report = capture.report().clone();
+        let report = capture.report_with(self.exchange.flow).clone();
         let flow = capture.flow(self.exchange.flow).cloned();
         let opened = self.exchange.clone();
         let half = self.half;
@@ -316,7 +316,7 @@ impl View for SegmentsView {
             // The first click on a segment selects it, and the second opens it.
             Action::Pick(_, index) if index != self.cursor.at => self.cursor.at = index,
             Action::Enter | Action::Pick(..) => {
-                return Some(Link::Packets(Scope::Flow(self.exchange.flow), self.subject(capture).frame));
+                return Some(Link::Packets(FrameSet::Flow(self.exchange.flow), self.subject(capture).frame));
             }
             _ => {}
         }

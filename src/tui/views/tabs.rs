@@ -2,32 +2,54 @@
 //!
 //! After the packets, the overview and the findings comes a tab for each of the report's tables. Most captures have
 //! no queries, pings or routes, so such a tab is named only when its table has rows. Its digit is the same either way.
+//! Live input also has a tab for its present, which shares a digit with the overview.
 
 use ratatui::layout::Rect;
 
 use super::View;
 use super::findings::FindingsView;
+use super::now::NowView;
 use super::overview::Overview;
+use super::services::ServicesView;
 use super::table::TableView;
-use crate::report::Report;
 use crate::report::tables::TableKind;
+use crate::tui::capture::Capture;
 use crate::tui::keys::Action;
 use crate::tui::screen::{Line, Screen, span, width};
 use crate::tui::theme::{ACCENT, DIM, INVERSE, PLAIN, STRONG};
 
+const OVERVIEW_TAB: usize = 1;
 /// The tab after those of the packets, the overview and the findings.
 const FIRST_TABLE_TAB: usize = 3;
 /// The tab of the digit 9. Any later tabs share that digit, which steps through them.
 const LAST_DIGIT_TAB: usize = 8;
+const SERVICES_TAB: usize = LAST_DIGIT_TAB;
 /// A row narrower than this names only the current tab. The seven tabs that are always there just fit it.
 const WIDTH_FOR_NAMES: u16 = 76;
+
+/// The tables that have a tab, in order. The services come first of those under the last digit.
+fn tables() -> Vec<TableKind> {
+    let mut tables: Vec<_> = TableKind::shown().filter(|&table| table != TableKind::Services).collect();
+    tables.insert(SERVICES_TAB - FIRST_TABLE_TAB, TableKind::Services);
+    tables
+}
+
+/// The tab of live input's present. It is the last by its index, and is shown second.
+pub(crate) fn now_tab() -> usize {
+    FIRST_TABLE_TAB + TableKind::shown().count()
+}
 
 /// The views of the tabs after the packets, in order.
 pub(crate) fn views_after_packets() -> Vec<Box<dyn View>> {
     let mut views: Vec<Box<dyn View>> = vec![Box::<Overview>::default(), Box::<FindingsView>::default()];
-    for table in TableKind::shown() {
-        views.push(Box::new(TableView::new(table)));
+    for table in tables() {
+        views.push(if table == TableKind::Services {
+            Box::<ServicesView>::default()
+        } else {
+            Box::new(TableView::new(table))
+        });
     }
+    views.push(Box::<NowView>::default());
     views
 }
 
@@ -40,18 +62,25 @@ struct TabLabel {
     is_empty: bool,
 }
 
-/// The tabs that are shown for `report`, which always include the `current` one.
-fn labels(report: &Report, current: usize, counts_findings: bool) -> Vec<TabLabel> {
+/// The tabs that are shown for `capture`, which always include the `current` one.
+fn labels(capture: &Capture, current: usize, counts_findings: bool) -> Vec<TabLabel> {
+    let report = capture.report();
     let findings = match report.findings.len() {
         count @ 1.. if counts_findings => format!("Findings ({count})"),
         _ => "Findings".to_owned(),
     };
     let mut labels = vec![
         TabLabel { index: 0, name: Some("Packets".to_owned()), is_empty: false },
-        TabLabel { index: 1, name: Some("Overview".to_owned()), is_empty: false },
+        TabLabel { index: OVERVIEW_TAB, name: Some("Overview".to_owned()), is_empty: false },
         TabLabel { index: 2, name: Some(findings), is_empty: report.findings.is_empty() },
     ];
-    for (index, table) in (FIRST_TABLE_TAB..).zip(TableKind::shown()) {
+    if capture.status.info.is_live {
+        labels.insert(
+            OVERVIEW_TAB,
+            TabLabel { index: now_tab(), name: Some("Now".to_owned()), is_empty: false },
+        );
+    }
+    for (index, table) in (FIRST_TABLE_TAB..).zip(tables()) {
         let is_permanent = match table {
             TableKind::Flows => true,
             TableKind::Transactions(kind) => kind.presentation.has_permanent_tab,
@@ -65,17 +94,24 @@ fn labels(report: &Report, current: usize, counts_findings: bool) -> Vec<TabLabe
     labels
 }
 
-/// The tab that the digit 9 opens when the `current` one is open: the next of those that share the digit.
-pub(crate) fn next_under_last_digit(report: &Report, current: usize) -> usize {
-    let mut sharing: Vec<_> = labels(report, current, false).iter().map(|label| label.index).collect();
-    sharing.retain(|&index| index >= LAST_DIGIT_TAB);
-    let next = sharing.iter().find(|&&index| index > current);
-    next.or(sharing.first()).copied().unwrap_or_else(services_tab)
+/// The tab that the digit 2 opens when the `current` one is open.
+pub(crate) fn next_under_second_digit(capture: &Capture, current: usize) -> usize {
+    if capture.status.info.is_live && current != now_tab() { now_tab() } else { OVERVIEW_TAB }
 }
 
-/// The tab of the services, which has rows even when none of them is notable.
-fn services_tab() -> usize {
-    FIRST_TABLE_TAB + TableKind::shown().take_while(|&table| table != TableKind::Services).count()
+/// The tab that the digit 9 opens when the `current` one is open: the next of those that share the digit. With none to
+/// show it is that of the services, which has rows even when none of them is notable.
+pub(crate) fn next_under_last_digit(capture: &Capture, current: usize) -> usize {
+    let mut sharing: Vec<_> = labels(capture, current, false).iter().map(|label| label.index).collect();
+    sharing.retain(|index| (LAST_DIGIT_TAB..now_tab()).contains(index));
+    let next = sharing.iter().find(|&&index| index > current);
+    next.or(sharing.first()).copied().unwrap_or(SERVICES_TAB)
+}
+
+/// The digit that opens `tab`.
+fn digit_of(tab: usize) -> usize {
+    let digits_tab = if tab == now_tab() { OVERVIEW_TAB } else { tab.min(LAST_DIGIT_TAB) };
+    digits_tab + 1
 }
 
 impl TabLabel {
@@ -87,7 +123,7 @@ impl TabLabel {
         } else {
             (ACCENT, PLAIN)
         };
-        let digit = self.index.min(LAST_DIGIT_TAB) + 1;
+        let digit = digit_of(self.index);
         let mut line = vec![span(digit_style, format!(" {digit} "))];
         if let Some(name) = &self.name {
             line.push(span(name_style, format!("{name} ")));
@@ -96,21 +132,50 @@ impl TabLabel {
     }
 }
 
-/// Draws the tabs at the left of `row`, and cuts that part off it.
-pub(crate) fn draw_row(screen: &mut Screen, row: &mut Rect, current: usize, report: &Report) {
-    let has_names = row.width >= WIDTH_FOR_NAMES;
-    let mut labels = labels(report, current, has_names);
-    // Names give way until the row fits: first those of empty tabs, then the others from the left, since the tabs
-    // that come and go are the ones that need their names.
-    let mut giving_way: Vec<_> = (0..labels.len()).filter(|&place| labels[place].index != current).collect();
-    giving_way.sort_by_key(|&place| !labels[place].is_empty);
-    for place in giving_way {
-        let needed: u16 = labels.iter().map(|label| width(&label.line(current))).sum();
-        if has_names && needed <= row.width {
-            break;
-        }
-        labels[place].name = None;
+/// Leaves one of the tabs that share the digit of `tab`: the `current` one, or else the first. A plus stands for the rest.
+fn fold_shared_digit(labels: &mut Vec<TabLabel>, tab: usize, current: usize) {
+    let sharing: Vec<_> =
+        labels.iter().map(|label| label.index).filter(|&index| digit_of(index) == digit_of(tab)).collect();
+    let [first, _, ..] = sharing[..] else { return };
+    let kept = if sharing.contains(&current) { current } else { first };
+    labels.retain(|label| label.index == kept || !sharing.contains(&label.index));
+    if let Some(name) =
+        labels.iter_mut().find(|label| label.index == kept).and_then(|label| label.name.as_mut())
+    {
+        name.push('+');
     }
+}
+
+/// Draws the tabs at the left of `row`, and cuts that part off it.
+pub(crate) fn draw_row(screen: &mut Screen, row: &mut Rect, current: usize, capture: &Capture) {
+    let has_names = row.width >= WIDTH_FOR_NAMES;
+    let mut labels = labels(capture, current, has_names);
+    let fits = |labels: &[TabLabel]| {
+        labels.iter().map(|label| width(&label.line(current))).sum::<u16>() <= row.width
+    };
+    let drop_names = |labels: &mut Vec<TabLabel>, may_go: fn(&TabLabel) -> bool| {
+        for place in 0..labels.len() {
+            if labels[place].index != current && may_go(&labels[place]) && !(has_names && fits(labels)) {
+                labels[place].name = None;
+            }
+        }
+    };
+
+    // The row gives up one thing after another until it fits, and what it gives up first is missed least.
+    drop_names(&mut labels, |label| label.is_empty);
+    if !has_names {
+        drop_names(&mut labels, |_| true);
+    }
+    for digit in [LAST_DIGIT_TAB, OVERVIEW_TAB] {
+        if !fits(&labels) {
+            fold_shared_digit(&mut labels, digit, current);
+        }
+    }
+    if has_names && !fits(&labels) {
+        labels.retain(|label| label.name.is_some());
+    }
+    drop_names(&mut labels, |_| true);
+
     for label in labels {
         let place = screen.write_left(row, &label.line(current));
         screen.on_click(place, Action::Tab(label.index));

@@ -27,6 +27,18 @@ pub(crate) struct Sort {
     pub is_descending: bool,
 }
 
+impl Sort {
+    /// The order by the `column` of `headings`, which is the reverse of the `current` one if that is by the same column.
+    pub(crate) fn after_choosing(column: usize, current: Option<Sort>, headings: &[Heading]) -> Sort {
+        let is_descending = match current {
+            Some(current) if current.column == column => !current.is_descending,
+            // Figures start with the largest. The first column only numbers the rows.
+            _ => column > 0 && headings[column].fit == Fit::Right,
+        };
+        Sort { column, is_descending }
+    }
+}
+
 /// The list that a grid shows a part of.
 pub(crate) struct GridRows<'a> {
     pub cursor: &'a mut Cursor,

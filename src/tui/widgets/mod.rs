@@ -4,6 +4,7 @@ mod cursor;
 mod grid;
 mod ladder;
 mod plot;
+mod strip;
 mod waterfall;
 mod zoom;
 
@@ -12,6 +13,8 @@ pub(crate) use grid::{Grid, GridRows, Sort};
 pub(crate) use ladder::LadderLayout;
 pub(crate) use plot::{Plot, draw_legend};
 use ratatui::layout::Rect;
+use ratatui::style::Style;
+pub(crate) use strip::Strip;
 pub(crate) use waterfall::{phase_style, waterfall_lines};
 pub(crate) use zoom::Zoom;
 
@@ -46,4 +49,16 @@ pub(crate) fn scrolled(screen: &mut Screen, mut area: Rect, lines: &[Line], scro
     scroll.draw_scrollbar(screen, area.cut_right(1), lines.len());
     area.cut_left(1);
     screen.lines(area, &lines[shown]);
+}
+
+/// Draws `lines` in `area`. Those that do not fit are joined to the last row, so that it ends in an ellipsis.
+pub(crate) fn draw_cut_off(screen: &mut Screen, area: Rect, style: Style, mut lines: Vec<String>) {
+    let last_row = usize::from(area.height).saturating_sub(1);
+    if lines.len() > last_row {
+        let rest = lines.split_off(last_row).join(" ");
+        lines.push(rest);
+    }
+    for (row, line) in area.rows().zip(lines) {
+        screen.text(row, style, &line);
+    }
 }

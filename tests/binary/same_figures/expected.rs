@@ -65,7 +65,7 @@ pub(super) const TABLES: [TableSpec; 9] = [
     },
     TableSpec {
         json_key: "services",
-        title: "Latency by service",
+        title: "Services",
         ui_keys: Some("9"),
         first_heading: "Proto",
         wide_only: &[],
@@ -206,9 +206,11 @@ fn percentiles(times: &Value) -> ExpectedRow {
 }
 
 fn service(service: &Value) -> ExpectedRow {
+    let label =
+        format!("{} {}", plain_text(&service["server"]), service["name"].as_str().unwrap_or_default());
     let mut row = vec![
         ("Proto", Figure::text(&service["protocol"])),
-        ("Server", Figure::text(or_else(&service["name"], &service["server"]))),
+        ("Server", Figure::text(&json!(label.trim_end()))),
         ("Requests", Figure::count(&service["count"])),
         ("Failed", Figure::count(&service["failed"])),
     ];

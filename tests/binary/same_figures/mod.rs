@@ -287,9 +287,10 @@ fn the_histogram_of_round_trips_has_every_sample_in_the_text_and_the_page() {
 fn the_tabs_that_share_a_digit_take_turns_and_lead_to_their_packets() {
     let outputs = Outputs::new();
     outputs.screen("1", "7 TLS  8 Queries  9 Services  9 Ping  9 Route");
-    outputs.screen("9999", "Answers");
-    // The services are sorted by protocol, so Redis follows DNS and HTTP.
-    let service_packets = outputs.screen("9jj\r", "ERR");
+    outputs.screen("9999", "· GET /bytes/*");
+    // Redis comes first, as it has a failure. Enter lists its worst requests, and then the packets of the first.
+    let service_packets = outputs.screen("9\r\r", "frame.flow ==");
+    assert_contains(&service_packets, &["ERR"]);
     assert_lacks(&service_packets, &["GET /bytes"]);
     outputs.screen("99\r", " 7 of ");
     outputs.screen("999\r", "Route to 192.0.2.9");

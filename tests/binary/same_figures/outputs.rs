@@ -76,14 +76,14 @@ fn cells_of(line: &str) -> Vec<PlacedText> {
 /// The rows of the first table in `text` whose first column has this heading.
 ///
 /// A cell belongs to the heading that it stands under. The table ends at a line with no cell under the first heading,
-/// or with only one cell.
+/// or with only one cell. The endpoints under a service are skipped.
 pub(super) fn aligned_table(text: &str, first_heading: &str) -> Vec<ShownRow> {
     let is_headings = |cells: &Vec<PlacedText>| cells.len() > 2 && cells[0].text == first_heading;
     let mut lines = text.lines().map(cells_of).skip_while(|cells| !is_headings(cells));
     let Some(headings) = lines.next() else { return Vec::new() };
 
     let mut rows = Vec::new();
-    for cells in lines {
+    for cells in lines.filter(|cells| cells.first().is_none_or(|cell| !cell.text.starts_with('·'))) {
         let mut row = ShownRow::new();
         for heading in &headings {
             let is_under = |cell: &&PlacedText| {

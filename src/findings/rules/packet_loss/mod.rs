@@ -27,6 +27,9 @@ pub(super) static KIND: FindingKind = FindingKind {
     repeat_noun: "stream",
 };
 
+/// The flags of the frames that show a loss.
+pub(super) const SIGNS: AnalysisFlags = AnalysisFlags::RETRANSMISSION.union(AnalysisFlags::AFTER_GAP);
+
 /// A sender learns of a smaller MTU after its first flight, which is up to ten segments (RFC 6928).
 const INITIAL_WINDOW_SEGMENTS: u64 = 10;
 /// Whatever the size of that flight, the sender has sent it again within this many round trips.
@@ -200,6 +203,7 @@ fn add_possible_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mu
         blame: if is_proven && !opened_badly { Blame::Path } else { Blame::Unknown },
         cost,
         magnitude: stats.lost_at_most(),
+        signs: SIGNS,
         ..direction.case_within(&KIND, &frames, loss_span(direction))
     };
     cases.add(case, |figures| {
@@ -274,6 +278,7 @@ fn add_known_loss(direction: FlowDirection, stats: &RecoveryStats, cases: &mut C
     let frames = lost_frames(stats);
     let mut case = Case {
         magnitude: stats.lost_at_least(),
+        signs: SIGNS,
         ..direction.case_within(&KIND, &frames, loss_span(direction))
     };
     let wait = path_wait(direction, stats);

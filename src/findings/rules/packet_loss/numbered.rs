@@ -111,6 +111,8 @@ fn add_loss(direction: FlowDirection, delivery: &Delivery, cases: &mut Cases) {
         severity: severity(delivery, lost),
         blame: if lost > 0 && !may_be_receivers_host(delivery) { Blame::Path } else { Blame::Unknown },
         magnitude: delivery.lost_at_most(),
+        // Only a gap shows when a loss happened. A receiver's report does not.
+        signs: if delivery.lost_after.count == 0 { super::SIGNS } else { AnalysisFlags::empty() },
         variant: VARIANT,
         ..direction.case_within(&KIND, &frames, delivery.loss_span)
     };

@@ -32,7 +32,7 @@ use super::opening::Opening;
 use super::parameters;
 use super::spin::SpinMeter;
 use crate::base::units::{Moment, TimeDelta};
-use crate::flow::{Pair, Side};
+use crate::flow::{Pair, SegmentCounts, Side};
 use crate::proto::transport::TransportFigures;
 use crate::tcp::{AnalysisFlags, Revision};
 
@@ -69,6 +69,7 @@ impl Path {
             self.senders[from].stats.duplicated.add(1, [packet.at.frame]);
             return Verdict { flags: AnalysisFlags::DUPLICATED, ..Verdict::default() };
         }
+        let losses_before = self.proven_losses();
         let mut ack = None;
         for placed in frame::frames(payload) {
             match placed.frame {
@@ -94,7 +95,14 @@ impl Path {
             outputs.figures.rtt.record(sample, packet.at.frame);
             verdict.round_trip = Some(sample);
         }
+        verdict.counts = SegmentCounts::seen(1) + self.proven_losses() - losses_before;
         verdict
+    }
+
+    /// The losses of both directions so far.
+    fn proven_losses(&self) -> SegmentCounts {
+        let all_stats = self.senders.0.iter().map(|sender| &sender.stats);
+        all_stats.map(|stats| SegmentCounts::of_losses(stats.lost_before.count, stats.lost_after.count)).sum()
     }
 
     /// Takes the packet as one that `from` has sent.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::units::TimeDelta;
+use crate::flow::SegmentCounts;
 use crate::tcp::AnalysisFlags;
 
 /// The findings about one packet, or about all packets of a frame together.
@@ -26,6 +27,8 @@ pub(crate) struct Verdict {
     pub newly_missing: u32,
     /// The sample of the whole path's RTT that it completes.
     pub round_trip: Option<TimeDelta>,
+    /// The packets that it shows to have been sent and lost.
+    pub counts: SegmentCounts,
 }
 
 impl Verdict {
@@ -54,6 +57,7 @@ impl Verdict {
         self.acked_position = later.acked_position.or(self.acked_position);
         self.window_edge = later.window_edge.or(self.window_edge);
         self.newly_missing = self.newly_missing.saturating_add(later.newly_missing);
+        self.counts = self.counts + later.counts;
         self.round_trip = later.round_trip.or(self.round_trip);
     }
 }

@@ -18,7 +18,7 @@ use crate::trace::charts::{FLOW_CHARTS, build_all};
 use crate::trace::{FlowTrace, TracedFrame};
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Way};
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::screen::{Cut, Line, Screen, span};
 use crate::tui::task::BackgroundValue;
 use crate::tui::theme::{BAD, DIM, PLAIN, STRONG, WARN};
@@ -187,7 +187,11 @@ impl FlowView {
             let why = "This flow is not in the table of flows, so it has no summary. Tab shows its ladder and charts.";
             return screen.centred_message(area, DIM, why);
         };
-        let lines = flows::summary(flow, capture.report(), area.width.saturating_sub(3).min(WIDEST_SUMMARY));
+        let lines = flows::summary(
+            flow,
+            capture.report_with(self.id),
+            area.width.saturating_sub(3).min(WIDEST_SUMMARY),
+        );
         scrolled(screen, area, &lines, &mut self.summary_scroll);
     }
 
@@ -285,7 +289,7 @@ impl View for FlowView {
             (Action::Stream, _) => self.page = FlowPage::Stream,
             (Action::Flow, _) => self.page = FlowPage::Ladder,
             (Action::Enter, _) => {
-                return Some(Link::Packets(Scope::Flow(self.id), self.subject(capture).frame));
+                return Some(Link::Packets(FrameSet::Flow(self.id), self.subject(capture).frame));
             }
             (_, FlowPage::Stream) => self.frame = self.stream.on_action(action)?,
             (Action::Move(motion), FlowPage::Summary) => self.summary_scroll.scroll(motion),

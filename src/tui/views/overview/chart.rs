@@ -9,11 +9,13 @@ use ratatui::layout::Rect;
 use super::CHART;
 use crate::base::amount::Unit;
 use crate::base::text::{counted, duration, rate};
-use crate::base::units::{FrameNo, TimeDelta, Timestamp};
+use crate::base::units::{FrameNo, Period, TimeDelta, Timestamp};
+use crate::scope::Selection;
 use crate::store::Store;
 use crate::tcp::AnalysisFlags;
 use crate::tui::capture::Capture;
 use crate::tui::keys::Action;
+use crate::tui::narrowing::ScopeId;
 use crate::tui::rows::frame_chunks;
 use crate::tui::screen::{Screen, span};
 use crate::tui::task::{BackgroundValue, Progress};
@@ -42,30 +44,35 @@ impl Bins {
         Bins { period, bins: vec![Bin::default(); usize::from(columns).max(1)] }
     }
 
-    /// Adds those of `frames` that fall in the period. It stops early if the task is cancelled.
-    fn count(&mut self, store: &Store, frames: Range<u32>, capture_start: Timestamp, progress: &Progress) {
+    /// Adds those of `frames` that fall in the period, and that `selection` has if there is one. It stops early if the task
+    /// is cancelled.
+    fn count(
+        &mut self,
+        store: &Store,
+        frames: Range<u32>,
+        selection: Option<&Selection>,
+        capture_start: Timestamp,
+        progress: &Progress,
+    ) {
         let strides = frame_chunks(frames);
         let stride_count = strides.len();
         for (done, stride) in strides.enumerate() {
             if !progress.report(done, stride_count) {
                 break;
             }
-            // The store skips the oldest frames of a live capture once it has let them go.
-            let mut number = stride.start.max(store.frames().start);
-            store.select(stride, |entry| {
-                let time = entry.time - capture_start;
-                if (self.period.start..=self.period.end).contains(&time) {
+            for frame in store.figures(stride) {
+                let time = frame.time - capture_start;
+                if (self.period.start..=self.period.end).contains(&time)
+                    && selection.is_none_or(|selection| selection.has_frame(&frame))
+                {
                     let index = self.index_at(time);
                     let bin = &mut self.bins[index];
-                    bin.bytes += u64::from(entry.wire_len);
+                    bin.bytes += u64::from(frame.wire_len);
                     bin.packets += 1;
-                    bin.has_retransmission |= entry.analysis_flags.contains(AnalysisFlags::RETRANSMISSION);
-                    bin.first_frame.get_or_insert(FrameNo(number));
+                    bin.has_retransmission |= frame.flags.contains(AnalysisFlags::RETRANSMISSION);
+                    bin.first_frame.get_or_insert(frame.number);
                 }
-                number += 1;
-                // Each entry only has to be seen, so none is selected.
-                false
-            });
+            }
         }
     }
 
@@ -99,11 +106,12 @@ struct BinsRequest {
     /// `None` for the whole capture, so that its growth is not taken for a new choice.
     zoomed_period: Option<Range<TimeDelta>>,
     columns: u16,
+    scope: ScopeId,
 }
 
-/// The times of the frames that are held, counted from the capture's start.
+/// The times of the frames that are held, within the scope's range, counted from the capture's start.
 fn whole_period(capture: &Capture) -> Range<TimeDelta> {
-    let totals = &capture.report().capture;
+    let totals = &capture.status.report.capture;
     let mut start = TimeDelta::ZERO;
     let has_let_frames_go = capture.frames.start > 1;
     if has_let_frames_go
@@ -112,7 +120,9 @@ fn whole_period(capture: &Capture) -> Range<TimeDelta> {
     {
         start = oldest.time - capture_start;
     }
-    start..totals.duration.unwrap_or_default().max(start)
+    let range = capture.narrowing.scope.range.period(totals.start.unwrap_or_default());
+    let start = start.max(range.start);
+    start..totals.duration.unwrap_or_default().min(range.end).max(start)
 }
 
 /// The chart, with its zoom and its cursor.
@@ -167,14 +177,33 @@ impl ThroughputChart {
         let whole = whole_period(capture);
         self.cursor = self.cursor.clamp(whole.start, whole.end);
         let period = self.zoom.window(whole.clone(), self.cursor);
-        let request = BinsRequest { zoomed_period: (period != whole).then(|| period.clone()), columns };
+        let request = BinsRequest {
+            zoomed_period: (period != whole).then(|| period.clone()),
+            columns,
+            scope: capture.narrowing.id,
+        };
         let store = capture.store().clone();
         let frames = capture.frames.clone();
-        self.bins.update(screen, "Charting", (request, capture.status.version), move |progress| {
+        let narrowing = &capture.narrowing;
+        let selection = narrowing.scope.filter.is_some().then(|| narrowing.rows.selection.clone());
+        self.bins.update(screen, "Charting", (request, capture.report_version()), move |progress| {
+            let selection = selection.map(|selection| selection.lock().clone());
             let mut bins = Bins::new(period, columns);
-            bins.count(&store, frames, capture_start, progress);
+            bins.count(&store, frames, selection.as_ref(), capture_start, progress);
             bins
         });
+    }
+
+    /// Whether its bins are those of the present scope.
+    pub(crate) fn is_ready(&self, capture: &Capture) -> bool {
+        self.bins.key().is_some_and(|request| request.scope == capture.narrowing.id)
+    }
+
+    /// The time of the column that the cursor is in.
+    pub(crate) fn period_at_cursor(&self) -> Option<Period> {
+        let bins = self.bins.get()?;
+        let column = self.cursor_column() as f64;
+        Some(Period { start: bins.time_after(column), end: bins.time_after(column + 1.0) })
     }
 
     /// Zooms about the cursor if `action` asks for that, and tells whether it did.

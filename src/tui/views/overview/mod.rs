@@ -17,14 +17,15 @@ use ratatui::layout::Rect;
 use self::chart::ThroughputChart;
 use super::{Link, Subject, View, findings};
 use crate::base::text::bytes;
+use crate::base::units::Period;
 use crate::report::tables::TableKind;
 use crate::report::{Report, Talker};
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Motion, Way};
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::screen::{Cut, Line, Screen, cells, span, width, wrap};
 use crate::tui::theme::{DIM, PLAIN};
-use crate::tui::widgets::Cursor;
+use crate::tui::widgets::{Cursor, draw_cut_off};
 
 /// The panes that can have the focus, by their numbers in clicks.
 const CHART: usize = 0;
@@ -133,7 +134,8 @@ impl Overview {
         }
         let all = &capture.report().findings;
         let rows_each = (area.height / cells(all.len()).max(1)).clamp(1, MAX_ROWS_PER_FINDING);
-        let title_width = all.iter().map(|finding| width(&findings::title(finding))).max().unwrap_or(0);
+        let title_width =
+            all.iter().map(|finding| width(&findings::title(finding, capture))).max().unwrap_or(0);
         let shown = self.finding.visible_rows(all.len(), area.height / rows_each);
         self.finding.draw_scrollbar(screen, area.cut_right(1), all.len());
 
@@ -142,8 +144,9 @@ impl Overview {
             text_area.cut_left(title_width + 2);
             let lines = wrap(&all[index].text, text_area.width);
             let rows = area.cut_top(cells(lines.len()).clamp(1, rows_each));
-            screen.line(rows.padded(), &findings::title(&all[index]));
-            draw_cut_off(screen, text_area.cut_top(rows.height), lines);
+            screen.line(rows.padded(), &findings::title(&all[index], capture));
+            let style = if capture.over_for(&all[index]).is_some() { DIM } else { PLAIN };
+            draw_cut_off(screen, text_area.cut_top(rows.height), style, lines);
             screen.on_click(rows, Action::Pick(FINDINGS, index));
             if self.focus == FINDINGS && index == self.finding.at {
                 screen.select(rows, true);
@@ -155,7 +158,7 @@ impl Overview {
     fn link(&self, capture: &Capture) -> Option<Link> {
         let report = capture.report();
         match self.focus {
-            CHART => Some(Link::Packets(Scope::All, Some(self.chart.frame_at_cursor()?))),
+            CHART => Some(Link::Packets(FrameSet::All, Some(self.chart.frame_at_cursor()?))),
             TALKERS => {
                 let host = by_bytes_sent(report).get(self.talker.at)?.ip;
                 Link::to_filtered_packets(&Link::host_filter(host))
@@ -197,18 +200,6 @@ impl Overview {
             // The chart has no up or down.
             _ => self.focus = FINDINGS,
         }
-    }
-}
-
-/// Draws `lines` in `area`. Those that do not fit are joined to the last row, so that it ends in an ellipsis.
-fn draw_cut_off(screen: &mut Screen, area: Rect, mut lines: Vec<String>) {
-    let last_row = usize::from(area.height).saturating_sub(1);
-    if lines.len() > last_row {
-        let rest = lines.split_off(last_row).join(" ");
-        lines.push(rest);
-    }
-    for (row, line) in area.rows().zip(lines) {
-        screen.text(row, PLAIN, &line);
     }
 }
 
@@ -254,7 +245,10 @@ impl View for Overview {
             (Action::Right, "cursor"),
         ];
         if self.focus == CHART {
+            keys.extend([(Action::Since, "from"), (Action::Until, "to")]);
             keys.extend([(Action::ZoomIn, "zoom in"), (Action::ZoomOut, "out"), (Action::ZoomAll, "all")]);
+        } else {
+            keys.push((Action::FilterByField, "only this"));
         }
         keys
     }
@@ -264,5 +258,30 @@ impl View for Overview {
             return findings::subject(self.finding.at, capture);
         }
         Subject { frame: self.chart.frame_at_cursor(), flow: None }
+    }
+
+    fn filter_for_selected(&self, capture: &Capture) -> Option<String> {
+        let report = capture.report();
+        match self.focus {
+            CHART => None,
+            TALKERS => Some(Link::host_filter(by_bytes_sent(report).get(self.talker.at)?.ip)),
+            _ => findings::filter_for(report.findings.get(self.finding.at)?),
+        }
+    }
+
+    fn time_at_cursor(&self, capture: &Capture) -> Option<Period> {
+        match self.focus {
+            FINDINGS => findings::period(capture.report().findings.get(self.finding.at)?),
+            _ => self.chart.period_at_cursor(),
+        }
+    }
+
+    fn is_ready_for(&self, action: Action, capture: &Capture) -> bool {
+        let moves_or_picks = matches!(action, Action::Left | Action::Right | Action::Since | Action::Until);
+        !moves_or_picks || capture.report().capture.duration.is_none() || self.chart.is_ready(capture)
+    }
+
+    fn follows_scope(&self) -> bool {
+        true
     }
 }

@@ -20,8 +20,9 @@ use super::{Link, Subject, View};
 use crate::base::text::count;
 use crate::base::units::FrameNo;
 use crate::tui::capture::Capture;
+use crate::tui::chrome::scope_line;
 use crate::tui::keys::{Action, Motion, Way};
-use crate::tui::rows::{Rows, Scope};
+use crate::tui::rows::{FrameSet, Rows};
 use crate::tui::screen::{Cut, Line, Screen, span};
 use crate::tui::search::Needle;
 use crate::tui::task::error_message;
@@ -64,12 +65,12 @@ pub(crate) struct Packets {
 }
 
 impl Packets {
-    /// A list of `scope`, with the cursor on `frame`. With no frame, a list of all live input follows its tail.
-    pub(crate) fn new(scope: Scope, frame: Option<FrameNo>, capture: &Capture) -> Packets {
+    /// A list of `set`, with the cursor on `frame`. With no frame, a list of all live input follows its tail.
+    pub(crate) fn new(set: FrameSet, frame: Option<FrameNo>, capture: &Capture) -> Packets {
         Packets {
-            follows_tail: frame.is_none() && capture.status.info.is_live && matches!(scope, Scope::All),
+            follows_tail: frame.is_none() && capture.status.info.is_live && matches!(set, FrameSet::All),
             is_growing: false,
-            rows: Rows::new(scope, capture),
+            rows: Rows::new(set, &capture.handle),
             chosen: frame.unwrap_or_default(),
             cursor: Cursor::default(),
             grid: Grid::default(),
@@ -81,31 +82,31 @@ impl Packets {
         }
     }
 
-    pub(crate) fn scope(&self) -> &Scope {
-        &self.rows.scope
+    pub(crate) fn frame_set(&self) -> &FrameSet {
+        &self.rows.set
     }
 
-    /// Lists another scope. Clearing a filter keeps the cursor on the frame that it was on.
-    pub(crate) fn set_scope(&mut self, scope: Scope, capture: &Capture) {
-        if matches!(scope, Scope::All) {
+    /// Lists other rows. Clearing a filter keeps the cursor on the frame that it was on.
+    pub(crate) fn set_rows(&mut self, rows: Rows, capture: &Capture) {
+        if matches!(rows.set, FrameSet::All) {
             self.chosen = self.selected_frame(capture).unwrap_or(self.chosen);
         }
-        self.rows = Rows::new(scope, capture);
+        self.rows = rows;
         self.focus = LIST;
     }
 
     fn is_filtered(&self) -> bool {
-        !matches!(self.scope(), Scope::All)
+        !matches!(self.frame_set(), FrameSet::All)
     }
 
-    /// How many packets are listed, or `None` if the scope is all of them.
+    /// How many packets are listed, or `None` if the set is all of them.
     pub(crate) fn matching_count(&self, capture: &Capture) -> Option<usize> {
         self.is_filtered().then(|| self.rows.len(capture))
     }
 
-    /// Whether `frame` is in the scope, even if the search for rows has not reached it yet.
+    /// Whether `frame` is in the set, even if the search for rows has not reached it yet.
     pub(crate) fn lists(&self, frame: FrameNo, capture: &Capture) -> bool {
-        let found = self.scope().find(capture.store(), frame.0..frame.0.saturating_add(1));
+        let found = self.frame_set().find(capture.store(), frame.0..frame.0.saturating_add(1));
         found.is_ok_and(|frames| !frames.is_empty())
     }
 
@@ -116,14 +117,13 @@ impl Packets {
         self.cursor.centre();
     }
 
-    /// Undoes one thing: a pane's focus or size, or else the filter.
-    pub(crate) fn back(&mut self, capture: &Capture) {
-        if self.focus == LIST && !self.is_maximized {
-            self.set_scope(Scope::All, capture);
-        }
+    /// Gives the focus and its usual size back to the list. Returns whether it lacked either.
+    pub(crate) fn back(&mut self) -> bool {
+        let had_effect = self.focus != LIST || self.is_maximized;
         self.focus = LIST;
         self.is_maximized = false;
         self.needle = None;
+        had_effect
     }
 
     fn selected_row(&self, capture: &Capture) -> usize {
@@ -151,14 +151,11 @@ impl Packets {
     /// What to show in place of a list that has no rows.
     fn empty_message(&self, capture: &Capture) -> String {
         if capture.frames.is_empty() && capture.is_running() {
-            // An interface always counts its drops.
-            let is_pipe = capture.status.info.dropped.is_none();
-            let advice = "\n\nIf keys go missing, the program that writes the pipe is reading them; ssh stops with -n.";
-            format!("Waiting for packets…{}", if is_pipe { advice } else { "" })
+            capture.waiting_message()
         } else if self.rows.progress(capture).is_some() {
             "Looking…".to_owned()
         } else if self.is_filtered() {
-            format!("None of {} packets match. x clears the filter.", count(capture.frames.len() as u64))
+            format!("None of {} packets match. x shows them all.", count(capture.frames.len() as u64))
         } else if capture.status.is_done {
             capture.empty_message("packets")
         } else {
@@ -300,6 +297,8 @@ impl View for Packets {
             (Action::GoTo, "go to"),
             (Action::Segments, "segments"),
             (Action::NextTrouble(Way::Forward), "next trouble"),
+            (Action::Since, "from here"),
+            (Action::Until, "to here"),
         ]);
         keys
     }
@@ -310,10 +309,11 @@ impl View for Packets {
     }
 
     fn place(&self) -> Line {
-        match self.scope() {
-            Scope::All => Line::new(),
-            Scope::Frames(title, _) => vec![span(PLAIN, title.clone())],
-            scope => vec![span(GOOD, scope.text())],
+        match self.frame_set() {
+            FrameSet::All => Line::new(),
+            FrameSet::Frames(title, _) => vec![span(PLAIN, title.clone())],
+            FrameSet::Within(scope) => scope_line(scope, None),
+            set => vec![span(GOOD, set.text())],
         }
     }
 }

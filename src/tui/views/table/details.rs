@@ -8,7 +8,7 @@ use crate::render;
 use crate::report::Report;
 use crate::report::document::tables::{hops, route_ends};
 use crate::report::tables::TableRow;
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::screen::{Line, span, wrap};
 use crate::tui::theme::DIM;
 use crate::tui::views::{Link, findings, flows};
@@ -40,15 +40,6 @@ pub(crate) fn of_row(row: TableRow, report: &Report, columns: u16) -> RowDetails
         TableRow::Transaction(transaction) => {
             RowDetails { title: transaction.title(), lines: transaction_lines(transaction, columns) }
         }
-        TableRow::Service(service) => {
-            let mut figures = vec![
-                Figure::new("Name", Cell::from(service.name.clone()).or_blank()),
-                Figure::new("Answers", Value::Count(service.latency.samples)),
-            ];
-            figures.extend(percentiles(&service.latency));
-            let title = format!("{} at {}", service.protocol, service.server);
-            RowDetails { title, lines: figure_lines(&figures, columns) }
-        }
         TableRow::Statement(statement) => {
             let mut figures = vec![
                 Figure::new("Statement", statement.command.clone()),
@@ -73,6 +64,7 @@ pub(crate) fn of_row(row: TableRow, report: &Report, columns: u16) -> RowDetails
             title: route_ends(route),
             lines: page_lines(columns, |page| render::text::block(page, &hops(route))),
         },
+        TableRow::Service(service) => RowDetails { title: service.label(), lines: Vec::new() },
         TableRow::Talker(talker) => RowDetails { title: talker.ip.to_string(), lines: Vec::new() },
         TableRow::Finding(finding) => RowDetails {
             title: finding.kind.title().to_owned(),
@@ -121,23 +113,17 @@ fn figure_lines(figures: &[Figure], columns: u16) -> Vec<Line> {
 /// Where Enter leads from `row`.
 pub(crate) fn packets_link(row: TableRow) -> Option<Link> {
     match row {
-        TableRow::Flow(flow) => Some(Link::Packets(Scope::Flow(flow.id), None)),
+        TableRow::Flow(flow) => Some(Link::Packets(FrameSet::Flow(flow.id), None)),
         TableRow::Transaction(transaction) => {
             let common = transaction.common();
             Some(match transaction.frames_title() {
-                Some(title) => Link::Packets(Scope::Frames(title, common.frames.to_vec()), None),
-                None => Link::Packets(Scope::Flow(common.flow), common.first_frame()),
+                Some(title) => Link::Packets(FrameSet::Frames(title, common.frames.to_vec()), None),
+                None => Link::Packets(FrameSet::Flow(common.flow), common.first_frame()),
             })
         }
-        TableRow::Service(service) => {
-            let port = service.server.port();
-            Link::to_filtered_packets(&format!(
-                "{} && (tcp.port == {port} || udp.port == {port})",
-                Link::host_filter(service.server.ip())
-            ))
-        }
+        TableRow::Service(service) => Link::to_filtered_packets(&Link::service_filter(service.server)),
         TableRow::Statement(statement) => {
-            Some(Link::Packets(Scope::Flow(statement.slowest_flow), statement.slowest_frame))
+            Some(Link::Packets(FrameSet::Flow(statement.slowest_flow), statement.slowest_frame))
         }
         TableRow::Ping(ping) => {
             let icmp = if ping.server.is_ipv4() { "icmp" } else { "icmpv6" };
@@ -151,9 +137,23 @@ pub(crate) fn packets_link(row: TableRow) -> Option<Link> {
             let mut frames: Vec<_> = route.hops.iter().flat_map(|hop| &hop.frames).copied().collect();
             frames.sort();
             frames.dedup();
-            Some(Link::Packets(Scope::Frames(format!("Route to {}", route.target), frames), None))
+            Some(Link::Packets(FrameSet::Frames(format!("Route to {}", route.target), frames), None))
         }
         TableRow::Talker(talker) => Link::to_filtered_packets(&Link::host_filter(talker.ip)),
         TableRow::Finding(finding) => findings::evidence(finding),
     }
+}
+
+/// The display filter for what `row` is about. A request is about its service.
+pub(crate) fn filter_for(row: TableRow) -> Option<String> {
+    Some(match row {
+        TableRow::Flow(flow) => Link::flow_filter(flow.id),
+        TableRow::Transaction(transaction) => Link::service_filter(transaction.common().server),
+        TableRow::Service(service) => Link::service_filter(service.server),
+        TableRow::Statement(statement) => Link::service_filter(statement.server),
+        TableRow::Ping(ping) => Link::host_filter(ping.server),
+        TableRow::Route(route) => Link::host_filter(route.target),
+        TableRow::Talker(talker) => Link::host_filter(talker.ip),
+        TableRow::Finding(finding) => return findings::filter_for(finding),
+    })
 }

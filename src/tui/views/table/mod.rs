@@ -9,9 +9,11 @@
 //!
 //! A table may have a million rows. They are sorted in the background, and only those on the screen become text.
 
-mod details;
-mod order;
+pub(super) mod details;
+pub(super) mod order;
 mod timeline;
+
+use std::sync::Arc;
 
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -20,15 +22,18 @@ use ratatui::text::Span;
 use self::order::SortedRows;
 use super::{Link, Subject, View};
 use crate::base::text::count;
+use crate::base::units::{Period, TimeDelta};
 use crate::render::page;
+use crate::report::Report;
 use crate::report::tables::{TableKind, TableRow};
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Way};
+use crate::tui::narrowing::ScopeId;
 use crate::tui::screen::{Cut, Line, Screen, cells, span};
 use crate::tui::task::BackgroundValue;
 use crate::tui::theme::{self, DIM, PLAIN, WARN};
 use crate::tui::widgets::{Cursor, Grid, GridRows, Sort, scrolled};
-use crate::view::{Cell, Column, Fit, Heading, Row, Tone, Value};
+use crate::view::{Cell, Column, Heading, Row, Tone, Value};
 
 /// The pane of details. The grid's is [`Grid::ROWS`].
 const DETAILS_PANE: usize = 1;
@@ -46,8 +51,9 @@ pub(crate) struct TableView {
     headings: Vec<Heading>,
     /// For each heading, the index that [`Row::cell`] takes.
     columns: Vec<usize>,
-    sort: Sort,
-    rows: BackgroundValue<Sort, SortedRows>,
+    /// `None` puts failed and slow requests first.
+    sort: Option<Sort>,
+    rows: BackgroundValue<(Option<Sort>, ScopeId), SortedRows>,
     cursor: Cursor,
     grid: Grid,
     /// The pane that the keys move in.
@@ -65,7 +71,7 @@ impl TableView {
             table,
             headings,
             columns,
-            sort: Sort::default(),
+            sort: Some(Sort::default()),
             rows: BackgroundValue::default(),
             cursor: Cursor::default(),
             grid: Grid::default(),
@@ -75,31 +81,32 @@ impl TableView {
         }
     }
 
+    /// A view of a table of transactions that starts with those that failed, and goes on with the slowest.
+    pub(super) fn worst_first(table: TableKind) -> TableView {
+        TableView { sort: None, ..TableView::new(table) }
+    }
+
     fn selected(&self) -> Option<TableRow<'_>> {
         self.rows.get()?.row(self.cursor.at)
     }
 
     /// Sorts by `column`, or reverses the order if it is that column's already.
     fn sort_by(&mut self, column: usize) {
-        let is_descending = if column == self.sort.column {
-            !self.sort.is_descending
-        } else {
-            // Figures start with the largest. The first column only numbers the rows.
-            column > 0 && self.headings[column].fit == Fit::Right
-        };
-        self.sort = Sort { column, is_descending };
+        self.sort = Some(Sort::after_choosing(column, self.sort, &self.headings));
         self.cursor = Cursor::default();
     }
 
     /// Keeps the sorted rows up to date. A cursor on the top row stays there, and any other stays with its record.
-    fn update_rows(&mut self, screen: &mut Screen, capture: &Capture) {
+    fn update_rows(&mut self, screen: &mut Screen, report: &Arc<Report>, (scope, version): (ScopeId, u64)) {
         let held = if self.cursor.at > 0 { self.selected().and_then(TableRow::first_frame) } else { None };
-        let report = capture.report().clone();
+        let report = report.clone();
         let table = self.table;
-        let sort = self.sort;
-        let column = self.columns[sort.column];
-        let sort_rows = move |_: &_| SortedRows::new(report, table, column, sort.is_descending);
-        let has_changed = self.rows.update(screen, "Sorting", (sort, capture.status.version), sort_rows);
+        let order = self.sort.map(|sort| (self.columns[sort.column], sort.is_descending));
+        let sort_rows = move |_: &_| match order {
+            Some((column, is_descending)) => SortedRows::new(report, table, column, is_descending),
+            None => SortedRows::worst_first(report, table),
+        };
+        let has_changed = self.rows.update(screen, "Sorting", ((self.sort, scope), version), sort_rows);
 
         let Some(rows) = self.rows.get() else { return };
         if has_changed
@@ -121,13 +128,37 @@ impl TableView {
         wanted.min((height / 2).max(height.saturating_sub(DETAIL_ROWS)))
     }
 
+    /// Draws the table of `report`, which is at this `version` within the present scope.
+    pub(super) fn draw_report(
+        &mut self,
+        screen: &mut Screen,
+        mut area: Rect,
+        capture: &Capture,
+        report: &Arc<Report>,
+        version: u64,
+    ) {
+        self.update_rows(screen, report, (capture.narrowing.id, version));
+        let Some(rows) = self.rows.get() else { return };
+        let Some(selected) = rows.row(self.cursor.at) else {
+            return screen.centred_message(area, DIM, &capture.empty_message(self.table.plural()));
+        };
+        let columns = area.width.saturating_sub(3).min(MAX_DETAIL_COLUMNS);
+        let details = details::of_row(selected, rows.report(), columns);
+
+        let grid_area = area.cut_top(self.grid_height(rows.len(), area.height));
+        self.draw_grid(screen, grid_area);
+        screen.on_click(area, Action::Pane(DETAILS_PANE));
+        screen.heading(&mut area, &details.title, "", self.focus == DETAILS_PANE);
+        scrolled(screen, area, &details.lines, &mut self.details_scroll);
+    }
+
     /// Draws the grid, and each row's timeline in the room that its columns leave.
     fn draw_grid(&mut self, screen: &mut Screen, area: Rect) {
         let Some(rows) = self.rows.get() else { return };
         let line_of = |row: TableRow| -> Line {
             self.columns.iter().map(|&column| cell_span(&row.cell(column), area.width)).collect()
         };
-        self.grid.sorted = Some(self.sort);
+        self.grid.sorted = self.sort;
         let state =
             GridRows { cursor: &mut self.cursor, len: rows.len(), has_focus: self.focus != DETAILS_PANE };
         let shown = self
@@ -146,7 +177,7 @@ fn tone_style(tone: Tone) -> Style {
 }
 
 /// A cell as text for a view that is `width` columns wide.
-fn cell_span(cell: &Cell, width: u16) -> Span<'static> {
+pub(super) fn cell_span(cell: &Cell, width: u16) -> Span<'static> {
     let style = match cell.value {
         Value::Frame(_) | Value::Flow(_) => DIM,
         _ => tone_style(cell.tone),
@@ -155,24 +186,13 @@ fn cell_span(cell: &Cell, width: u16) -> Span<'static> {
 }
 
 impl View for TableView {
-    fn draw(&mut self, screen: &mut Screen, mut area: Rect, capture: &Capture) {
-        self.update_rows(screen, capture);
-        let Some(rows) = self.rows.get() else { return };
-        let Some(selected) = rows.row(self.cursor.at) else {
-            return screen.centred_message(area, DIM, &capture.empty_message(self.table.plural()));
-        };
-        let columns = area.width.saturating_sub(3).min(MAX_DETAIL_COLUMNS);
-        let details = details::of_row(selected, rows.report(), columns);
-
-        let grid_area = area.cut_top(self.grid_height(rows.len(), area.height));
-        self.draw_grid(screen, grid_area);
-        screen.on_click(area, Action::Pane(DETAILS_PANE));
-        screen.heading(&mut area, &details.title, "", self.focus == DETAILS_PANE);
-        scrolled(screen, area, &details.lines, &mut self.details_scroll);
+    fn draw(&mut self, screen: &mut Screen, area: Rect, capture: &Capture) {
+        self.draw_report(screen, area, capture, capture.report(), capture.report_version());
     }
 
     fn on_action(&mut self, action: Action, _: &Capture) -> Option<Link> {
         let column_count = self.headings.len();
+        let sorted_column = self.sort.unwrap_or_default().column;
         let row_before = self.cursor.at;
         match action {
             Action::Move(motion) if self.focus == DETAILS_PANE => self.details_scroll.scroll(motion),
@@ -180,9 +200,9 @@ impl View for TableView {
             Action::NextPane(way) => self.focus = way.step(self.focus, PANE_COUNT),
             Action::Pane(pane) => self.focus = pane,
             Action::Maximize => self.is_maximized = !self.is_maximized,
-            Action::Sort | Action::Right => self.sort_by(Way::Forward.step(self.sort.column, column_count)),
-            Action::Left => self.sort_by(Way::Backward.step(self.sort.column, column_count)),
-            Action::Reverse => self.sort_by(self.sort.column),
+            Action::Sort | Action::Right => self.sort_by(Way::Forward.step(sorted_column, column_count)),
+            Action::Left => self.sort_by(Way::Backward.step(sorted_column, column_count)),
+            Action::Reverse => self.sort_by(sorted_column),
             Action::Pick(Grid::HEADINGS, column) => self.sort_by(column.min(column_count - 1)),
             Action::Pick(_, row) if row != self.cursor.at => {
                 self.cursor.at = row;
@@ -197,12 +217,24 @@ impl View for TableView {
         None
     }
 
-    fn is_ready_for(&self, action: Action) -> bool {
-        let needs_rows = matches!(
-            action,
-            Action::Move(_) | Action::Enter | Action::Flow | Action::Stream | Action::Segments
-        );
-        !needs_rows || self.rows.is_for(&self.sort)
+    fn is_ready_for(&self, action: Action, capture: &Capture) -> bool {
+        !action.acts_on_selection() || self.rows.is_for(&(self.sort, capture.narrowing.id))
+    }
+
+    fn filter_for_selected(&self, _: &Capture) -> Option<String> {
+        details::filter_for(self.selected()?)
+    }
+
+    fn time_at_cursor(&self, capture: &Capture) -> Option<Period> {
+        match self.selected()? {
+            TableRow::Flow(flow) => Some(flow.period()),
+            TableRow::Transaction(transaction) => Some(transaction.period()),
+            row => Some(Period::lasting(capture.time_of(row.first_frame()?)?, TimeDelta::ZERO)),
+        }
+    }
+
+    fn follows_scope(&self) -> bool {
+        true
     }
 
     fn keys(&self) -> Vec<(Action, &'static str)> {
@@ -222,6 +254,7 @@ impl View for TableView {
         }
         keys.extend([
             (Action::Sort, "sort"),
+            (Action::FilterByField, "only this"),
             (Action::Reverse, "flip"),
             (Action::NextPane(Way::Forward), "pane"),
             (Action::Maximize, "enlarge"),
@@ -247,7 +280,8 @@ impl View for TableView {
             vec![span(PLAIN, format!("row {} of {}", count(self.cursor.at as u64 + 1), count(kept)))];
         let total = self.table.total(rows.report());
         if kept < total {
-            line.push(span(WARN, format!(", the {} of {}", self.table.superlative(), count(total))));
+            let newest = if rows.report().lists_newest { "newest and " } else { "" };
+            line.push(span(WARN, format!(", the {newest}{} of {}", self.table.superlative(), count(total))));
         }
         line
     }

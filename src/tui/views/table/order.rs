@@ -1,6 +1,6 @@
 //! The rows of a table in the order that the user chose.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -41,6 +41,21 @@ impl SortedRows {
         SortedRows { report, table, entries }
     }
 
+    /// Puts the transactions of `table` that failed first, the newest at the top, and then the others, slowest first.
+    pub(crate) fn worst_first(report: Arc<Report>, table: TableKind) -> SortedRows {
+        let mut ranked = Vec::new();
+        for (index, row) in (0..).zip(table.rows(&report)) {
+            let TableRow::Transaction(transaction) = row else { continue };
+            let failed_at = transaction.common().outcome.is_failure().then(|| transaction.period().end);
+            ranked.push((
+                Reverse((failed_at, transaction.rank())),
+                Entry { index, first_frame: row.first_frame() },
+            ));
+        }
+        ranked.sort_by_key(|&(rank, _)| rank);
+        SortedRows { report, table, entries: ranked.into_iter().map(|(_, entry)| entry).collect() }
+    }
+
     /// The report that the rows are from.
     pub(crate) fn report(&self) -> &Report {
         &self.report
@@ -72,7 +87,7 @@ impl SortedRows {
 }
 
 /// Orders two keys. A missing value comes last in either direction.
-fn compare(a: &SortKey, b: &SortKey, is_descending: bool) -> Ordering {
+pub(crate) fn compare(a: &SortKey, b: &SortKey, is_descending: bool) -> Ordering {
     match (a, b) {
         (SortKey::Missing, SortKey::Missing) => Ordering::Equal,
         (SortKey::Missing, _) => Ordering::Greater,

@@ -15,7 +15,7 @@ use crate::fields::{DetailNode, DetailTree, FramePart, StackLayer, Value, frame_
 use crate::store;
 use crate::tui::capture::Capture;
 use crate::tui::keys::{Action, Motion};
-use crate::tui::rows::Scope;
+use crate::tui::rows::FrameSet;
 use crate::tui::search::Needle;
 use crate::tui::views::Link;
 use crate::tui::widgets::Cursor;
@@ -148,7 +148,7 @@ impl Detail {
         if node.depth > 0 {
             return node.field.name == "tcp.analysis";
         }
-        if index == FRAME_NODE || node.field.name == "data" {
+        if index == FRAME_NODE || matches!(node.field.name, "data" | "process") {
             return false;
         }
         let is_protocol_layer = |later: &DetailNode| later.depth == 0 && later.field.name != "data";
@@ -240,7 +240,7 @@ impl Detail {
                 self.select_node(index.min(self.tree.nodes.len() - 1));
             }
             (Action::Enter, TREE) if let Some(frame) = linked_frame(node) => {
-                return Some(Link::Packets(Scope::All, Some(frame)));
+                return Some(Link::Packets(FrameSet::All, Some(frame)));
             }
             (Action::Enter | Action::Pick(..), TREE) => self.set_open(self.node, !is_open),
             (Action::Right, TREE) => self.set_open(self.node, true),
