@@ -2,7 +2,7 @@
 
 BIN := target/release/wirelab
 
-.PHONY: demo test build libpcap bench accuracy quic-accuracy incidents stress fuzz install-check captures docs
+.PHONY: demo test build libpcap bench accuracy quic-accuracy incidents on-call stress fuzz install-check captures docs
 
 demo: build
 	$(BIN) analyze captures/slow-download.pcapng
@@ -26,6 +26,7 @@ bench: build
 	benches/speed.py $(BIN) target/load
 	benches/live_ui.py $(BIN) target/load/web.pcap
 	benches/live_ui.py $(BIN) target/load/churn.pcap
+	benches/long_watch.py $(BIN)
 
 # Estimates against the truth of 200 random connections, on Linux's TCP and smoltcp's.
 accuracy: build
@@ -41,6 +42,12 @@ quic-accuracy: build
 incidents:
 	scripts/incidents/install.sh
 	/usr/bin/python3 scripts/incidents/stage.py $(NAMES)
+
+# Records tests/on_call again, and prints what the UI showed meanwhile. It needs root.
+on-call: build
+	scripts/incidents/install.sh
+	scripts/ensure-packages.sh tmux
+	/usr/bin/python3 scripts/incidents/on_call.py --ui $(BIN)
 
 # Traffic made to exhaust time or memory.
 stress: build

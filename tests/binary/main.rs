@@ -42,6 +42,7 @@ mod limits;
 mod links;
 mod live_capture;
 mod live_processes;
+mod on_call;
 mod outcomes;
 mod pictures;
 mod probes;
