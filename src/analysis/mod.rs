@@ -32,7 +32,7 @@ use crate::base::limits::Cap;
 use crate::base::ports::PortRule;
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::capture::{Batch, Frame};
-use crate::decode::{Packet, with_decoded};
+use crate::decode::{Packet, Transport, with_decoded};
 use crate::flow::TimeWait;
 use crate::flow::copies::CopyDetector;
 use crate::flow::expiry::{Slot, Watermark};
@@ -241,7 +241,8 @@ impl Analysis {
             self.end_lookup(lookup);
         }
         if self.annotates {
-            if self.annotations.flow.is_none() {
+            // An ICMP error names the flow that it is about, and is none of that flow's own frames.
+            if self.annotations.flow.is_none() || matches!(packet.transport, Some(Transport::Icmp(_))) {
                 self.annotations.role = Some(FrameRole::outside_flows(packet));
             }
             self.finish_annotations();

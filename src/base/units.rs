@@ -155,7 +155,12 @@ impl Timestamp {
 
     /// Formats the time of day in UTC, as in `14:00:00`.
     pub(crate) fn time_of_day(self) -> String {
-        format!("{self:.0}").split(['T', 'Z']).nth(1).unwrap_or_default().to_owned()
+        self.time_of_day_with(0)
+    }
+
+    /// The same with this many decimals of a second.
+    pub(crate) fn time_of_day_with(self, decimals: usize) -> String {
+        format!("{self:.decimals$}").split(['T', 'Z']).nth(1).unwrap_or_default().to_owned()
     }
 
     /// Formats the date and time to the second, as in `2026-01-31 14:00:00 UTC`.

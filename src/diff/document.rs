@@ -9,7 +9,7 @@ use crate::findings::Finding;
 use crate::metrics::TimeSummary;
 use crate::report::document::findings::card;
 use crate::report::words::{self, is_address};
-use crate::view::{Block, Cell, Document, Heading, Prose, Section, Table, Tone, Value, or_unknown};
+use crate::view::{Block, Cell, Document, Heading, Prose, Section, Table, Tone, Value};
 
 impl Diff {
     /// The comparison, with the figures of at most `limit` services.
@@ -35,13 +35,15 @@ impl Diff {
         let mut blocks: Vec<_> = changed.iter().take(limit).map(|service| service.notice()).collect();
         if changed.is_empty() {
             let is_in_both = |service: &ServiceDiff| service.before.is_some() && service.after.is_some();
-            let (tone, text) = if self
+            let (tone, text) = if self.before.packets.min(self.after.packets) == 0 {
+                (Tone::Accent, "One of the runs has no packets here, so there is nothing to compare.")
+            } else if self
                 .services
                 .iter()
                 .flat_map(ServiceDiff::all_changes)
                 .any(|change| change == Change::Same)
             {
-                (Tone::Good, "No figure changed by more than its spread.")
+                (Tone::Good, "No figure changed by more than chance would explain.")
             } else if self.services.iter().any(is_in_both) {
                 (
                     Tone::Accent,
@@ -77,11 +79,8 @@ impl RunSummary {
     fn describe(&self) -> String {
         let files = words::file_list(self.files.iter().map(String::as_str)).unwrap_or_default();
         let verdict = self.verdict.word().to_lowercase();
-        format!(
-            "{files}, {} in {}, {verdict}",
-            counted(self.packets, "packet"),
-            or_unknown(self.duration, duration)
-        )
+        let length = self.duration.map(|length| format!(" in {}", duration(length))).unwrap_or_default();
+        format!("{files}, {}{length}, {verdict}", counted(self.packets, "packet"))
     }
 }
 

@@ -39,7 +39,7 @@ pub(crate) enum Change {
     TailShrank,
     /// Any difference is within the spread.
     Same,
-    /// One of the runs has too few samples to tell.
+    /// There are too few samples, or too few slow or failed ones, to tell a change from chance.
     Unknown,
 }
 
@@ -76,26 +76,35 @@ pub(super) fn of_times(before: &Distribution, after: &Distribution) -> Change {
         Change::Grew
     } else if is_typically_longer(before, after) {
         Change::Shrank
-    } else if has_longer_tail(after, before) {
-        Change::TailGrew
-    } else if has_longer_tail(before, after) {
-        Change::TailShrank
     } else {
-        Change::Same
+        match (longer_tail(after, before), longer_tail(before, after)) {
+            (Excess::Real, _) => Change::TailGrew,
+            (_, Excess::Real) => Change::TailShrank,
+            (Excess::None, Excess::None) => Change::Same,
+            _ => Change::Unknown,
+        }
     }
 }
 
 /// What became of a share.
 pub(super) fn of_shares(before: Share, after: Share) -> Change {
     if before.out_of.min(after.out_of) < LEAST_SAMPLES {
-        Change::Unknown
-    } else if is_larger(after, before) {
-        Change::Grew
-    } else if is_larger(before, after) {
-        Change::Shrank
-    } else {
-        Change::Same
+        return Change::Unknown;
     }
+    match (excess(after, before), excess(before, after)) {
+        (Excess::Real, _) => Change::Grew,
+        (_, Excess::Real) => Change::Shrank,
+        (Excess::None, Excess::None) => Change::Same,
+        _ => Change::Unknown,
+    }
+}
+
+/// Whether one share is much larger than another.
+enum Excess {
+    None,
+    /// It is, but by so few events that chance may explain it.
+    Unproven,
+    Real,
 }
 
 /// The test of Mann and Whitney, which assumes nothing about the shape of either distribution. It makes no allowance
@@ -130,21 +139,27 @@ fn is_typically_longer(longer: &Distribution, shorter: &Distribution) -> bool {
 }
 
 /// Whether `longer` has many more samples than `shorter` that lie far beyond the tail of `shorter`.
-fn has_longer_tail(longer: &Distribution, shorter: &Distribution) -> bool {
-    let Some(p95) = shorter.summary().p95 else { return false };
+fn longer_tail(longer: &Distribution, shorter: &Distribution) -> Excess {
+    let Some(p95) = shorter.summary().p95 else { return Excess::None };
     let bound = (p95 * 2).max(p95 + BEYOND_TAIL);
     let beyond = |times: &Distribution| Share {
         events: times.counts().filter(|&(time, _)| time > bound).map(|(_, samples)| samples).sum(),
         out_of: times.len(),
     };
     let share = beyond(longer);
-    share.value() >= Some(LEAST_TAIL_SHARE) && is_larger(share, beyond(shorter))
+    if share.value() >= Some(LEAST_TAIL_SHARE) { excess(share, beyond(shorter)) } else { Excess::None }
 }
 
-fn is_larger(larger: Share, smaller: Share) -> bool {
+fn excess(larger: Share, smaller: Share) -> Excess {
     let has_doubled = larger.value() > smaller.value()
         && larger.value() >= smaller.value().map(|share| share * LEAST_SHARE_RATIO);
-    has_doubled && chance_of_so_many(larger, smaller) < CHANCE / 2.0
+    if !has_doubled {
+        Excess::None
+    } else if chance_of_so_many(larger, smaller) < CHANCE / 2.0 {
+        Excess::Real
+    } else {
+        Excess::Unproven
+    }
 }
 
 /// Fisher's exact test: the chance that `first` would get at least its number of the events, if they fell on the two
@@ -217,7 +232,8 @@ mod tests {
         // Fisher's own example: eight cups, of which four were picked, all rightly or three.
         assert!((chance_of_so_many(share(4, 4), share(0, 4)) - 1.0 / 70.0).abs() < 1e-12);
         assert!((chance_of_so_many(share(3, 4), share(1, 4)) - 17.0 / 70.0).abs() < 1e-12);
-        assert_eq!(of_shares(share(1, 40), share(3, 40)), Change::Same);
+        assert_eq!(of_shares(share(1, 40), share(3, 40)), Change::Unknown);
+        assert_eq!(of_shares(share(2, 40), share(3, 40)), Change::Same);
         assert_eq!(of_shares(share(0, 40), share(10, 40)), Change::Grew);
         assert_eq!(of_shares(share(90_000, 1_000_000), share(10_000, 1_000_000)), Change::Shrank);
         assert_eq!(of_shares(share(10_000, 1_000_000), share(12_000, 1_000_000)), Change::Same);

@@ -54,6 +54,9 @@ pub(crate) struct Measures {
 }
 
 impl Measures {
+    /// The most by which its RTT sample differs from the one that was measured.
+    pub(crate) const RTT_ROUNDING: TimeDelta = TimeDelta::micros(1);
+
     pub(crate) fn new(counts: SegmentCounts, round_trip: Option<TimeDelta>) -> Measures {
         let micros = |sample: TimeDelta| (sample.as_millis() * 1e3).round().max(1.0) as u32;
         Measures {

@@ -6,6 +6,14 @@ use crate::flow::TimeSpan;
 /// Frames of several interfaces or cores may be out of order by up to this.
 const LARGEST_DISORDER: TimeDelta = TimeDelta::secs(2);
 
+/// An interval that has ended.
+#[derive(Clone, Copy)]
+pub(crate) struct EndedInterval {
+    pub span: TimeSpan,
+    /// The packets that the kernel has dropped since the capture began, if the source reports them.
+    pub drops_so_far: Option<u64>,
+}
+
 /// The interval that is under way.
 pub(super) struct IntervalClock {
     length: TimeDelta,

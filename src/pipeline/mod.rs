@@ -19,6 +19,7 @@ mod store;
 
 use std::thread;
 
+pub(crate) use intervals::EndedInterval;
 pub(crate) use narrowed::{Narrowed, select};
 pub(crate) use sink::{FrameSink, RecordSink, each_frame, each_record};
 pub(crate) use snapshots::rest_after;

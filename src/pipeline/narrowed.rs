@@ -3,12 +3,12 @@
 use std::ops::ControlFlow;
 use std::slice;
 
+use super::EndedInterval;
 use super::{Needs, Pipeline, RecordSink, StoreSink, each_frame};
 use crate::analysis::{Conclusion, Snapshot};
 use crate::base::units::Timestamp;
 use crate::capture::{Source, SourceInfo};
 use crate::fields::filter::Filter;
-use crate::flow::TimeSpan;
 use crate::metrics::Record;
 use crate::metrics::frame::FrameFigures;
 use crate::proto::http::BodyId;
@@ -70,10 +70,11 @@ impl<S: RecordSink> RecordSink for Narrowed<S> {
         self.sink.on_context(records);
     }
 
-    fn on_interval(&mut self, interval: TimeSpan, snapshot: &Snapshot) -> anyhow::Result<()> {
+    fn on_interval(&mut self, interval: EndedInterval, snapshot: &Snapshot) -> anyhow::Result<()> {
         let Some(sieve) = &mut self.sieve else { return self.sink.on_interval(interval, snapshot) };
         // An interval that has been reported cannot gain the earlier traffic of a flow that matches later.
         self.sink.on_context(&sieve.start_afresh());
+        self.sink.on_context(&sieve.context_in(snapshot));
         self.sink.on_interval(interval, &sieve.narrow_snapshot(snapshot))
     }
 

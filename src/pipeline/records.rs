@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{Scope, ScopedJoinHandle};
 
 use super::RecordSink;
-use super::intervals::IntervalClock;
+use super::intervals::{EndedInterval, IntervalClock};
 use super::snapshots::{Occasion, SnapshotRequest, SnapshotSchedule};
 use crate::analysis::{Analysis, Conclusion, ENDED_BATCH_LEN, Ended, Needs, OpenFlowRecords};
 use crate::base::units::{TimeDelta, Timestamp};
@@ -59,6 +59,8 @@ pub(super) struct RecordsThread<'scope> {
     sends_every_batch: bool,
     snapshots: Option<SnapshotSchedule>,
     intervals: Option<IntervalClock>,
+    /// The packets that the kernel had dropped by the end of the last batch.
+    drops_so_far: Option<u64>,
     /// The figures of the frames since the last message. `None` if the sink needs none.
     frames: Option<Vec<FrameFigures>>,
     filter: Option<Filter>,
@@ -83,6 +85,7 @@ impl<'scope> RecordsThread<'scope> {
             // A sink that is told of intervals gets its snapshots with those.
             snapshots: (has_snapshots && interval.is_none()).then(SnapshotSchedule::new),
             intervals: interval.map(IntervalClock::new),
+            drops_so_far: source.dropped,
             frames: needs.contains(Needs::FRAME_FIGURES).then(Vec::new),
             filter,
         }
@@ -114,9 +117,10 @@ impl<'scope> RecordsThread<'scope> {
     /// Sends each interval that is over by `now`, with all that belongs to it.
     #[inline]
     fn end_intervals(&mut self, now: Timestamp, analysis: &mut Analysis) -> ControlFlow<()> {
-        while let Some(interval) = self.intervals.as_mut().and_then(|intervals| intervals.take_ended(now)) {
-            analysis.wait_until(interval.last);
+        while let Some(span) = self.intervals.as_mut().and_then(|intervals| intervals.take_ended(now)) {
+            analysis.wait_until(span.last);
             self.send_finished(analysis)?;
+            let interval = EndedInterval { span, drops_so_far: self.drops_so_far };
             self.send_snapshot(analysis, Occasion::EndOfInterval(interval))?;
         }
         ControlFlow::Continue(())
@@ -130,6 +134,7 @@ impl<'scope> RecordsThread<'scope> {
         source: &SourceInfo,
         is_silent: bool,
     ) -> ControlFlow<()> {
+        self.drops_so_far = source.dropped;
         if source.is_interface && is_silent {
             self.end_intervals(Timestamp::now() - DELIVERY_DELAY, analysis)?;
         }

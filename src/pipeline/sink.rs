@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use super::EndedInterval;
 use crate::analysis::{Analysis, Conclusion, Needs, Snapshot};
 use crate::base::units::Timestamp;
 use crate::capture::{Frame, SourceInfo};
 use crate::fields::AnnotatedFrame;
-use crate::flow::TimeSpan;
 use crate::metrics::Record;
 use crate::metrics::frame::FrameFigures;
 use crate::proto::http::BodyId;
@@ -61,7 +61,7 @@ pub(crate) trait RecordSink: Send {
     fn on_context(&mut self, _records: &[Record]) {}
 
     /// If the reading is cut into intervals, receives the end of each, with the records that were still open then.
-    fn on_interval(&mut self, _interval: TimeSpan, _snapshot: &Snapshot) -> anyhow::Result<()> {
+    fn on_interval(&mut self, _interval: EndedInterval, _snapshot: &Snapshot) -> anyhow::Result<()> {
         Ok(())
     }
 
@@ -191,7 +191,7 @@ impl<A: RecordSink, B: RecordSink> RecordSink for (A, B) {
         self.1.on_context(records);
     }
 
-    fn on_interval(&mut self, interval: TimeSpan, snapshot: &Snapshot) -> anyhow::Result<()> {
+    fn on_interval(&mut self, interval: EndedInterval, snapshot: &Snapshot) -> anyhow::Result<()> {
         self.0.on_interval(interval, snapshot)?;
         self.1.on_interval(interval, snapshot)
     }
@@ -256,7 +256,7 @@ impl<S: RecordSink> RecordSink for &mut S {
         S::on_context(self, records);
     }
 
-    fn on_interval(&mut self, interval: TimeSpan, snapshot: &Snapshot) -> anyhow::Result<()> {
+    fn on_interval(&mut self, interval: EndedInterval, snapshot: &Snapshot) -> anyhow::Result<()> {
         S::on_interval(self, interval, snapshot)
     }
 

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::RecordSink;
+use super::{EndedInterval, RecordSink};
 use crate::analysis::{Analysis, FlowCopy, OpenFlowRecords, SharedStateCopy};
 use crate::base::units::TimeDelta;
 use crate::capture::SourceInfo;
-use crate::flow::TimeSpan;
 
 /// Figures that change more often than this are hard to read.
 const SHORTEST_REST: Duration = Duration::from_millis(300);
@@ -71,7 +70,7 @@ pub(super) enum Occasion {
         source: SourceInfo,
         next_due: NextDue,
     },
-    EndOfInterval(TimeSpan),
+    EndOfInterval(EndedInterval),
 }
 
 /// What the records thread needs to make one snapshot.

@@ -10,7 +10,7 @@ use super::talkers::Talkers;
 use super::unexplained::SlowestRequest;
 use super::{CaptureSummary, Counts, ProtocolShare, Report, ScopeSummary};
 use crate::analysis::Conclusion;
-use crate::base::units::FlowId;
+use crate::base::units::{FlowId, TimeDelta};
 use crate::capture::SourceInfo;
 use crate::decode::NextLayer;
 use crate::fields::StackLayer;
@@ -19,6 +19,7 @@ use crate::flow::EventCount;
 use crate::metrics::Record;
 use crate::metrics::capture::{CaptureTotals, ProtocolTotals, TopProtocol};
 use crate::metrics::flow::{Excerpt, FlowRecord, TransportProtocol};
+use crate::metrics::frame::Measures;
 use crate::metrics::scope::ScopeTotals;
 use crate::proto::registry::TRANSACTION_KINDS;
 use crate::proto::transaction::{PerKind, Rank, Transaction};
@@ -49,6 +50,8 @@ pub(crate) struct Builder {
     flow_protocols: ProtocolTotals,
     /// The frames that flows found to be the capture's own copies.
     flow_copies: EventCount,
+    /// The shortest RTT sample that any of the flows has kept.
+    least_rtt: Option<TimeDelta>,
     findings: Findings,
     coverage: Coverage,
     slowest: SlowestRequest,
@@ -76,6 +79,7 @@ impl Builder {
             counts: Counts::default(),
             flow_protocols: ProtocolTotals::default(),
             flow_copies: EventCount::default(),
+            least_rtt: None,
             findings: Findings::default(),
             coverage: Coverage::default(),
             slowest: SlowestRequest::default(),
@@ -145,6 +149,7 @@ impl Builder {
         self.flow_protocols.add(flow.top_protocol, packets, flow.bytes_in_scope());
         self.flow_copies.merge(&flow.copies);
         self.talkers.add(flow);
+        self.least_rtt = self.least_rtt.into_iter().chain(flow.rtt.min).min();
         match flow.protocol {
             TransportProtocol::Tcp => self.counts.tcp_flows += 1,
             TransportProtocol::Udp => self.counts.udp_flows += 1,
@@ -188,7 +193,7 @@ impl Builder {
 
         let earliest = totals.time_range.map(|(earliest, _)| earliest);
         let mut report = Report::default();
-        report.scope = scope.map(|scope| narrow_totals(&mut totals, *scope));
+        report.scope = scope.map(|scope| narrow_totals(&mut totals, *scope, self.least_rtt));
         if !matches!(self.keep, Keep::Flow(_)) {
             self.coverage.on_totals(&totals);
             for ping in &pings {
@@ -221,9 +226,13 @@ impl Builder {
     }
 }
 
-/// Narrows `totals` to those of `scope`, and describes that.
-fn narrow_totals(totals: &mut CaptureTotals, scope: ScopeTotals) -> ScopeSummary {
-    let ScopeTotals { filter, since, until, traffic, cut_flows } = scope;
+/// Narrows `totals` to those of `scope`, and describes that. `least_rtt` is the shortest sample of its flows.
+fn narrow_totals(
+    totals: &mut CaptureTotals,
+    scope: ScopeTotals,
+    least_rtt: Option<TimeDelta>,
+) -> ScopeSummary {
+    let ScopeTotals { filter, since, until, mut traffic, cut_flows } = scope;
     let summary = ScopeSummary {
         filter,
         since,
@@ -232,7 +241,14 @@ fn narrow_totals(totals: &mut CaptureTotals, scope: ScopeTotals) -> ScopeSummary
         of_duration: totals.duration(),
         cut_flows,
     };
-    totals.replace_traffic(traffic);
+    // The analysis knows more than the figures of single frames do, so its totals stay if they cover the same frames.
+    if traffic.packets < totals.packets {
+        // A flow gives up its samples if the capture's clock turns out to be too coarse for them.
+        traffic.rtt = least_rtt
+            .map(|least| traffic.rtt.without_below(least - Measures::RTT_ROUNDING))
+            .unwrap_or_default();
+        totals.replace_traffic(traffic);
+    }
     summary
 }
 

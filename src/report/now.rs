@@ -36,8 +36,10 @@ pub(crate) fn put_past_findings_last(report: &mut Report, now: TimeDelta) {
 /// The present state of a capture.
 #[derive(Default)]
 pub(crate) struct Now {
-    /// The time that it covers, which ends at the present.
+    /// The time that it covers.
     pub period: Period,
+    /// The period ends before the present, because the user's range of time does.
+    pub is_past: bool,
     /// Each whole second of the period, earliest first.
     pub seconds: Vec<Pulse>,
     /// The last few seconds of the period.

@@ -162,6 +162,11 @@ impl Sieve {
         Snapshot { groups: vec![records], conclusion: self.narrow_conclusion(&snapshot.conclusion) }
     }
 
+    /// The rest of `snapshot`, which may explain that part.
+    pub(crate) fn context_in(&mut self, snapshot: &Snapshot) -> Vec<Record> {
+        snapshot.records().filter(|record| self.within(record).is_none()).cloned().collect()
+    }
+
     /// `conclusion` with only what is within the scope, and with the scope's totals.
     pub(crate) fn narrow_conclusion(&self, conclusion: &Conclusion) -> Conclusion {
         let mut narrowed = Conclusion { scope: Some(Box::new(self.totals.clone())), ..conclusion.clone() };

@@ -120,6 +120,18 @@ impl Distribution {
         }
     }
 
+    /// Its samples of `least` or more.
+    pub(crate) fn without_below(self, least: TimeDelta) -> Distribution {
+        if self.min() >= Some(least) {
+            return self;
+        }
+        let mut kept = Distribution::default();
+        for (sample, count) in self.counts().filter(|&(sample, _)| sample >= least) {
+            (0..count).for_each(|_| kept.record(sample));
+        }
+        kept
+    }
+
     /// The shortest sample.
     pub(crate) fn min(&self) -> Option<TimeDelta> {
         self.range.map(|range| range.min)

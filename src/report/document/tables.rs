@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use crate::base::text::count;
 use crate::metrics::probes::{HopRecord, TraceRecord};
+use crate::proto::transaction::Rank;
 use crate::report::Report;
 use crate::report::tables::{TableKind, TableRow};
 use crate::view::{Block, Section, Table, Tabulated};
@@ -36,10 +37,16 @@ pub(crate) fn sections(table: TableKind, report: &Report, limit: usize) -> Vec<S
         format!("the {} {} over TCP and UDP", rows.len(), table.superlative())
     } else if rows.len() as u64 >= total {
         count(total)
+    } else if rows.iter().any(is_ranked_as_failure) {
+        format!("{} of {}, failures first and then the slowest", rows.len(), count(total))
     } else {
         format!("the {} {} of {}", rows.len(), table.superlative(), count(total))
     };
     vec![Section::new(table.title(), blocks).with_note(note)]
+}
+
+fn is_ranked_as_failure(row: &TableRow) -> bool {
+    matches!(row, TableRow::Transaction(transaction) if transaction.rank() >= Rank::Failed)
 }
 
 /// The `limit` rows that [`TableKind::superlative`] describes. Flows come largest first, and others in their order.

@@ -14,12 +14,13 @@ use super::{Builder, Keep, has_one_server};
 use crate::analysis::{Conclusion, Snapshot};
 use crate::base::units::{FlowId, FrameNo, Period, TimeDelta, Timestamp};
 use crate::capture::SourceInfo;
+use crate::findings::Severity;
 use crate::flow::TimeSpan;
 use crate::metrics::Record;
 use crate::metrics::flow::FlowRecord;
 use crate::metrics::frame::FrameFigures;
 use crate::metrics::scope::ScopeTotals;
-use crate::pipeline::{Needs, RecordSink};
+use crate::pipeline::{EndedInterval, Needs, RecordSink};
 use crate::proto::transaction::{Outcome, Transaction};
 use crate::scope::Window;
 
@@ -42,6 +43,8 @@ impl TransactionId {
 struct Interval {
     pulse: PulseTally,
     new_flows: u64,
+    /// The losses of numbered UDP, which the totals of a report leave out.
+    lost_datagrams: u64,
     totals: ScopeTotals,
     builder: Builder,
     /// From the interval's start on. `None` until the capture has a frame.
@@ -55,12 +58,31 @@ impl Default for Interval {
         Interval {
             pulse: PulseTally::default(),
             new_flows: 0,
+            lost_datagrams: 0,
             totals: ScopeTotals::default(),
             builder: Builder::new(Keep::Top(0)).without_services(),
             window: None,
             unanswered: Vec::new(),
         }
     }
+}
+
+/// The numbered UDP packets that a flow lost, in its excerpt if it has one.
+fn lost_datagrams(flow: &FlowRecord) -> u64 {
+    match &flow.excerpt {
+        _ if flow.has_acks() => 0,
+        Some(excerpt) => excerpt.segments.lost.max(0).cast_unsigned(),
+        None => flow.directions().iter().filter_map(|(direction, ..)| direction.lost_segments).sum(),
+    }
+}
+
+/// The part of `span` that lies within the range of `scope`, in a capture that began at `origin`. `None` if none does.
+fn within_range(span: TimeSpan, scope: Option<&ScopeTotals>, origin: Timestamp) -> Option<TimeSpan> {
+    let Some(ScopeTotals { since, until, .. }) = scope else { return Some(span) };
+    let first = since.map_or(span.first, |since| span.first.max(origin + since));
+    let last = until.map_or(span.last, |until| span.last.min(origin + until));
+    let is_whole = (first, last) == (span.first, span.last);
+    (is_whole || first < last).then(|| TimeSpan::new(first, last))
 }
 
 /// Gives `print` the summary of each interval.
@@ -72,8 +94,11 @@ pub(crate) struct IntervalSink<F> {
     capture_start: Option<Timestamp>,
     /// The transactions that have been counted while their flows keep them open, and whether each had failed by then.
     counted: HashMap<TransactionId, bool>,
-    /// How the capture ended.
+    /// The packets that the kernel had dropped by the end of the last interval.
+    earlier_drops: u64,
+    /// How the capture ended, and how many packets the kernel had dropped by then.
     conclusion: Conclusion,
+    final_drops: Option<u64>,
 }
 
 impl<F: FnMut(&IntervalSummary) -> anyhow::Result<()> + Send> IntervalSink<F> {
@@ -84,7 +109,9 @@ impl<F: FnMut(&IntervalSummary) -> anyhow::Result<()> + Send> IntervalSink<F> {
             start: None,
             capture_start: None,
             counted: HashMap::default(),
+            earlier_drops: 0,
             conclusion: Conclusion::default(),
+            final_drops: None,
         }
     }
 
@@ -95,7 +122,9 @@ impl<F: FnMut(&IntervalSummary) -> anyhow::Result<()> + Send> IntervalSink<F> {
             return Ok(());
         }
         let conclusion = std::mem::take(&mut self.conclusion);
-        self.on_interval(TimeSpan::new(start, conclusion.now), &Snapshot { groups: Vec::new(), conclusion })
+        let last =
+            EndedInterval { span: TimeSpan::new(start, conclusion.now), drops_so_far: self.final_drops };
+        self.on_interval(last, &Snapshot { groups: Vec::new(), conclusion })
     }
 
     /// The start of the interval that is under way, counted from the capture's first frame.
@@ -113,7 +142,12 @@ impl<F: FnMut(&IntervalSummary) -> anyhow::Result<()> + Send> IntervalSink<F> {
     fn add_flow(&mut self, record: &Record, flow: &FlowRecord) {
         self.current.new_flows += u64::from(flow.start >= self.offset());
         match self.window().narrow(record, flow) {
-            Some(narrowed) => self.current.builder.add(&narrowed),
+            Some(narrowed) => {
+                if let Record::Flow(flow) = &*narrowed {
+                    self.current.lost_datagrams += lost_datagrams(flow);
+                }
+                self.current.builder.add(&narrowed);
+            }
             None => self.current.builder.add_context(record),
         }
     }
@@ -189,42 +223,40 @@ impl<F: FnMut(&IntervalSummary) -> anyhow::Result<()> + Send> RecordSink for Int
         }
     }
 
-    fn on_interval(&mut self, span: TimeSpan, snapshot: &Snapshot) -> anyhow::Result<()> {
-        let origin = self.capture_start.unwrap_or(span.first);
-        let period = Period { start: span.first - origin, end: span.last - origin };
-        let mut hangs = Hangs::at(period.end);
+    fn on_interval(&mut self, interval: EndedInterval, snapshot: &Snapshot) -> anyhow::Result<()> {
+        let origin = self.capture_start.unwrap_or(interval.span.first);
+        let span = within_range(interval.span, snapshot.conclusion.scope.as_deref(), origin);
+        let mut hangs = Hangs::at(span.unwrap_or(interval.span).last - origin);
         for record in snapshot.records() {
             self.add_open(record, &mut hangs);
         }
         let mut conclusion = snapshot.conclusion.clone();
         self.window().narrow_conclusion(&mut conclusion);
 
-        let Interval { pulse, new_flows, totals, builder, unanswered, .. } =
+        let Interval { pulse, new_flows, lost_datagrams, totals, builder, unanswered, .. } =
             std::mem::take(&mut self.current);
-        self.start = Some(span.last);
+        let dropped = interval.drops_so_far.map(|drops| drops.saturating_sub(self.earlier_drops));
+        self.earlier_drops = interval.drops_so_far.unwrap_or(0);
+        self.start = Some(interval.span.last);
+        let Some(span) = span else { return Ok(()) };
+
         for transaction in &unanswered {
             hangs.add(transaction.as_ref());
         }
-        let outer_scope = conclusion.scope.replace(Box::new(totals));
-        let is_outside_scope = outer_scope.is_some_and(|scope| {
-            scope.since.is_some_and(|since| period.end <= since)
-                || scope.until.is_some_and(|until| until <= period.start)
-        });
-        if is_outside_scope {
-            return Ok(());
-        }
-        let mut report = builder.finish(conclusion, &SourceInfo::default());
-        report.findings.retain(|finding| !finding.kind.is_about_capture());
-        (self.print)(&IntervalSummary {
-            span,
-            pulse: pulse.finish(),
-            new_flows,
-            hangs: hangs.into_list(),
-            report,
-        })
+        conclusion.scope = Some(Box::new(totals));
+        let mut report = builder.finish(conclusion, &SourceInfo { dropped, ..SourceInfo::default() });
+        // A harmless trait of the capture would be repeated for every interval.
+        report
+            .findings
+            .retain(|finding| !finding.kind.is_about_capture() || finding.severity > Severity::Note);
+        let mut pulse = pulse.finish();
+        // The report leaves out the drops that were not the network's.
+        pulse.segments.lost = (report.capture.counts.lost_segments + lost_datagrams).cast_signed();
+        (self.print)(&IntervalSummary { span, pulse, new_flows, hangs: hangs.into_list(), report })
     }
 
-    fn on_end(&mut self, conclusion: &Conclusion, _: &SourceInfo) {
+    fn on_end(&mut self, conclusion: &Conclusion, source: &SourceInfo) {
         self.conclusion = conclusion.clone();
+        self.final_drops = source.dropped;
     }
 }

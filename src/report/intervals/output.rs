@@ -15,7 +15,7 @@ use crate::view::or_unknown;
 
 /// The line above the first interval's.
 pub(crate) const HEADING: &str =
-    "Until UTC         Rate      RTT   Loss  Flows  Requests  Failed      95%  Trouble";
+    "Until UTC          Rate      RTT   Loss  Flows  Requests  Failed      95%  Trouble";
 
 /// The findings that a line names.
 const NAMED_FINDINGS: usize = 2;
@@ -27,7 +27,7 @@ pub(crate) struct IntervalSummary {
     pub(super) new_flows: u64,
     /// The requests that were hanging at its end.
     pub(super) hangs: Vec<Hang>,
-    /// The report on it, for its verdict and its findings about the traffic.
+    /// The report on it, for its verdict and its findings.
     pub(super) report: Report,
 }
 
@@ -40,6 +40,7 @@ struct IntervalJson<'a> {
     verdict: Verdict,
     packets: u64,
     bytes: u64,
+    kernel_drops: Option<u64>,
     throughput_bps: Option<u64>,
     rtt_ms: TimeSummary,
     sent_segments: i64,
@@ -62,6 +63,7 @@ impl IntervalSummary {
             verdict: report.verdict(),
             packets: pulse.packets,
             bytes: pulse.bytes,
+            kernel_drops: report.capture.kernel_drops,
             throughput_bps: span.length().bits_per_sec(pulse.bytes).map(|rate| rate.round() as u64),
             rtt_ms: pulse.rtt,
             sent_segments: pulse.segments.sent.max(0),
@@ -81,8 +83,8 @@ impl IntervalSummary {
     pub(crate) fn write_line(&self, out: &mut impl Write) -> io::Result<()> {
         let IntervalSummary { span, pulse, new_flows, .. } = self;
         let line = format!(
-            "{:9} {:>12} {:>8} {:>6} {:>6} {:>9} {:>7} {:>8}  {}",
-            span.last.time_of_day(),
+            "{:10} {:>12} {:>8} {:>6} {:>6} {:>9} {:>7} {:>8}  {}",
+            self.end_time(),
             or_unknown(span.length().bits_per_sec(pulse.bytes), rate),
             or_unknown(pulse.rtt.p50, duration),
             or_unknown(pulse.loss_share(), percent),
@@ -95,6 +97,12 @@ impl IntervalSummary {
         writeln!(out, "{}", printable(line.trim_end()))
     }
 
+    /// The time of day at which it ended. One that is shorter than a second needs tenths to be told from the last.
+    fn end_time(&self) -> String {
+        let decimals = usize::from(self.span.length() < TimeDelta::secs(1));
+        self.span.last.time_of_day_with(decimals)
+    }
+
     /// The worst hang and the worst findings, in a few words each.
     fn troubles(&self) -> Vec<String> {
         let mut troubles = Vec::new();
@@ -105,13 +113,20 @@ impl IntervalSummary {
                 duration(*waited)
             ));
         }
-        let findings: Vec<_> =
+        // The traffic's troubles come before the capture's.
+        let mut findings: Vec<_> =
             self.report.findings.iter().filter(|finding| finding.severity > Severity::Note).collect();
-        for finding in findings.iter().take(NAMED_FINDINGS) {
-            troubles.push(finding.headline());
+        findings.sort_by_key(|finding| finding.kind.is_about_capture());
+        let mut headlines = Vec::new();
+        for headline in findings.into_iter().map(Finding::headline) {
+            if !headlines.contains(&headline) {
+                headlines.push(headline);
+            }
         }
-        if findings.len() > NAMED_FINDINGS {
-            troubles.push(format!("{} more", findings.len() - NAMED_FINDINGS));
+        let unnamed = headlines.len().saturating_sub(NAMED_FINDINGS);
+        troubles.extend(headlines.into_iter().take(NAMED_FINDINGS));
+        if unnamed > 0 {
+            troubles.push(format!("{unnamed} more"));
         }
         troubles
     }

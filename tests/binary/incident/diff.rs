@@ -33,7 +33,8 @@ fn a_difference_within_the_spread_is_no_change() {
         ..visit
     });
     let diff = diff(&before, &after);
-    assert_eq!(changes(&diff), json!(["same", "same", "same", "same"]));
+    // One failure is more than none, and still may be chance.
+    assert_eq!(changes(&diff), json!(["same", "unknown", "same", "same"]));
     assert_eq!(diff["services"][0]["grown_part"], Value::Null);
 }
 
@@ -74,6 +75,12 @@ fn a_few_requests_prove_nothing() {
     };
     let diff = diff(&run_of_three(5.0), &run_of_three(50.0));
     assert_eq!(diff["services"][0]["changes"]["latency"], "unknown");
+}
+
+#[test]
+fn a_few_very_slow_requests_are_not_called_within_the_spread() {
+    let after = run_of(8, |index, visit| if index < 3 { Visit { think_ms: 900.0, ..visit } } else { visit });
+    assert_eq!(changes(&diff(&run_of(5, |_, visit| visit), &after))[0], "unknown");
 }
 
 #[test]

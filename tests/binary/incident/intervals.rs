@@ -59,3 +59,29 @@ fn a_line_gives_the_figures_and_names_the_trouble_within_the_scope() {
     assert_contains(&lines[1], &["22:13:35", " 10 10 5 ", "Server error at 198.51.100.2:80"]);
     assert_lacks(&lines[2], &["Server error"]);
 }
+
+#[test]
+fn an_interval_that_the_range_cuts_has_the_rate_of_that_part() {
+    let part = &intervals(&shop(), "--every 60s --since 10s --until 20s")[0];
+    assert_eq!(part["duration_s"], 10.0);
+    assert_eq!(number(&part["throughput_bps"]), (number(&part["bytes"]) * 8.0 / 10.0).round());
+}
+
+#[test]
+fn a_service_is_not_blamed_for_a_loss_outside_the_filter() {
+    // In these seconds of the recording, packets to the database are dropped.
+    let command = "analyze tests/on_call/shop.pcap.zst --every 5s --since 35s --until 50s";
+    assert_contains(&stdout_of(&words(command), b""), &["Packet loss"]);
+    assert_lacks(&stdout_of(&words(&format!("{command} -Y tcp.port==80")), b""), &["Slow server"]);
+}
+
+#[test]
+fn drops_by_the_receiving_host_are_no_loss_and_gaps_in_the_capture_are_named() {
+    let lines =
+        |case: &str| stdout_of(&["analyze", &format!("tests/cases/{case}"), "--every", "1s", "--json"], b"");
+    for line in lines("verdict/listen_backlog.pcap.zst").lines() {
+        let interval: Value = serde_json::from_str(line).unwrap();
+        assert_eq!(interval["lost_segments"].as_u64().unwrap_or(0), 0, "{line}");
+    }
+    assert_contains(&lines("reading/capture_drop.pcap"), &["capture_gap"]);
+}

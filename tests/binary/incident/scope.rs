@@ -158,3 +158,17 @@ fn a_scope_that_cannot_work_or_holds_nothing_says_why() {
     assert_contains(&stderr_text(&empty), &["no packet is within this scope", "2023-11-14"]);
     assert_contains(&String::from_utf8_lossy(&empty.stdout), &["\"unknown\""]);
 }
+
+#[test]
+fn a_scope_gives_no_figure_that_the_whole_capture_refutes() {
+    let report =
+        |case: &str, flags: &str| json_of(&words(&format!("analyze tests/cases/{case} --json {flags}")), b"");
+    // This log's clock is too coarse for its round trips.
+    let coarse = report("links/nflog_read_in_batches.pcap.zst", "--since 1us");
+    assert_eq!(coarse["capture"]["rtt_ms"]["samples"], 0);
+
+    // The ICMP errors that answer a traceroute are not a part of its UDP flows.
+    let routes = report("healthy/traceroutes.pcap.zst", "--since 1us");
+    assert_eq!(routes["verdict"], "healthy");
+    assert!(items(&column(&routes["capture"]["protocols"], "name")).contains(&json!("ICMP")));
+}

@@ -49,3 +49,9 @@ fn endpoints_past_the_limit_are_counted_together() {
     let others = endpoints.iter().find(|endpoint| endpoint["name"].is_null()).unwrap();
     assert_eq!(others["count"], 300 - 256);
 }
+
+#[test]
+fn a_short_table_says_when_its_rows_are_failures_and_not_the_slowest() {
+    assert_contains(&shop().run(&["analyze", "-"]), &["5 of 90, failures first"]);
+    assert_contains(&shop().run(&["analyze", "-", "--since", "16s"]), &["the 5 slowest of 42"]);
+}

@@ -48,7 +48,9 @@ fn fold(folding: &Folding, progress: &Progress) -> anyhow::Result<Now> {
         let earliest = range.start.max(replay.held_since().unwrap_or(TimeDelta::ZERO));
         let period = Period { start: (end - length).max(earliest).min(end), end };
         replay.scope.range = TimeRange::of_period(period);
-        anyhow::Ok(replay.run(NowSink::new(period), |done, all| progress.report(done, all))?.finish())
+        let is_past = Some(end) < replay.history.now();
+        let sink = replay.run(NowSink::new(period), |done, all| progress.report(done, all))?;
+        anyhow::Ok(Now { is_past, ..sink.finish() })
     };
     Ok(fold_last(LAST_MINUTE)?.with_findings_of(fold_last(OVER_AFTER)?))
 }

@@ -16,6 +16,7 @@ pub(super) const STRIP_COUNT: u16 = 6;
 /// How the traffic is faring, in one line.
 pub(super) fn verdict(now: &Now) -> Line {
     let verdict = now.report.verdict();
+    let when = if now.is_past { "then" } else { "now" };
     if let Some(hang) = now.hangs.first().filter(|_| verdict != Verdict::Failing) {
         let text = format!(
             "{} has left {} waiting, for up to {}.",
@@ -23,7 +24,7 @@ pub(super) fn verdict(now: &Now) -> Line {
             counted(hang.count, "request"),
             duration(hang.waited)
         );
-        return vec![span(WARN.bold(), "Hanging now: "), span(WARN, text)];
+        return vec![span(WARN.bold(), format!("Hanging {when}: ")), span(WARN, text)];
     }
     let style = theme::of_page(style_of(verdict.tone()));
     let reason = if now.report.capture.packets == 0 {
@@ -31,7 +32,7 @@ pub(super) fn verdict(now: &Now) -> Line {
     } else {
         now.report.verdict_reason()
     };
-    vec![span(style.bold(), format!("{} now: ", verdict.word())), span(style, reason)]
+    vec![span(style.bold(), format!("{} {when}: ", verdict.word())), span(style, reason)]
 }
 
 /// A length of time in whole seconds, unless it is shorter than one.
