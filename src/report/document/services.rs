@@ -116,7 +116,8 @@ fn requests_chart(series: &RequestSeries) -> Chart {
             failed.push(Point::new(x, step.failed as f64));
         }
     }
-    Chart { y_title: "Requests in each step".to_owned(), ..over_time(series, Unit::Count, vec![all, failed]) }
+    // The first series is drawn on top, where the failures must be when every request fails.
+    Chart { y_title: "Requests in each step".to_owned(), ..over_time(series, Unit::Count, vec![failed, all]) }
 }
 
 /// The median and the 95th percentile of each step that has any.

@@ -85,3 +85,23 @@ fn drops_by_the_receiving_host_are_no_loss_and_gaps_in_the_capture_are_named() {
     }
     assert_contains(&lines("reading/capture_drop.pcap"), &["capture_gap"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_silent_interface_still_gets_lines_which_show_the_request_that_hangs() {
+    use std::io::Write;
+    use std::net::{TcpListener, TcpStream};
+    use std::process::Command;
+
+    use crate::watching::Watching;
+
+    namespace::in_namespace(|| {
+        let _server = TcpListener::bind("127.0.0.1:80").unwrap();
+        let watching = Watching::start(Command::new(WIRELAB).args(words("analyze -i lo --every 500ms")));
+        let mut client = TcpStream::connect("127.0.0.1:80").unwrap();
+        client.write_all(b"GET / HTTP/1.1\r\nHost: shop.test\r\n\r\n").unwrap();
+        wait_until("a line about the request", || {
+            watching.next_line().contains("1 request hanging at 127.0.0.1:80")
+        });
+    });
+}
