@@ -80,6 +80,9 @@ fn a_live_capture_on_any_names_its_interfaces_and_keeps_the_time_in_80_columns()
         let socket = std::net::UdpSocket::bind("0.0.0.0:4000").unwrap();
         socket.send_to(b"hello", "192.168.100.102:9").unwrap();
         assert_eq!([watching.next_line(), watching.next_line()], ["veth1a2b3c4", "far"]);
-        terminal.shows("0.000 vet…3c4 Out 192.168.100.101 192.168.100.102 UDP").shows("far     In");
+        terminal
+            .press("1")
+            .shows("0.000 vet…3c4 Out 192.168.100.101 192.168.100.102 UDP")
+            .shows("far     In");
     });
 }
