@@ -208,3 +208,23 @@ impl Snapshot {
         self.groups.iter().flat_map(|group| group.iter())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::Needs;
+    use crate::samples::SAMPLES;
+
+    #[test]
+    fn a_flow_that_has_not_changed_is_not_copied_again() {
+        let mut source = SAMPLES[0].open().unwrap();
+        let mut analysis = Analysis::new(Needs::RECORDS | Needs::SNAPSHOTS);
+        for frame in source.next_batch().unwrap().unwrap().frames() {
+            analysis.observe(&frame);
+        }
+        assert!(analysis.has_new_frames());
+        assert_ne!(analysis.take_changes().1.count(), 0);
+        assert!(!analysis.has_new_frames());
+        assert_eq!(analysis.take_changes().1.count(), 0);
+    }
+}
