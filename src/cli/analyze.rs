@@ -202,7 +202,7 @@ impl<'a> Analyze<'a> {
         Ok(report)
     }
 
-    /// Each record is written as it ends, so the report itself needs no rows.
+    /// Each record is written as it ends, so the report itself needs no rows. `--top` can lengthen its list of talkers.
     fn print_json(&mut self) -> anyhow::Result<Report> {
         let only_flow = self.only_flow;
         let mut lists = json::Lists::default();
@@ -357,9 +357,10 @@ impl TableSink {
 
 impl RecordSink for TableSink {
     fn on_records(&mut self, records: &[Record], capture_start: Option<Timestamp>) -> anyhow::Result<()> {
-        match self.write_rows(records, capture_start) {
-            Err(error) if self.outlasts_reader && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            result => Ok(result.map_err(report::Error::Output)?),
+        let mut written = self.write_rows(records, capture_start);
+        if self.outlasts_reader {
+            written = unless_reader_left(written);
         }
+        Ok(written.map_err(report::Error::Output)?)
     }
 }

@@ -1,6 +1,5 @@
 //! `wirelab compare`: what happened to packets between two captures.
 
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +8,6 @@ use clap::Args;
 
 use super::input::{KeyArgs, read_frames};
 use super::{UsageError, file_set, terminal};
-use crate::base::json::write_value;
 use crate::compare::{Fingerprints, compare};
 use crate::render::text;
 
@@ -54,10 +52,7 @@ pub(crate) fn run(args: CompareArgs) -> anyhow::Result<()> {
     }
     let comparison = compare(read(&args.a, &args.keys)?, read(&args.b, &args.keys)?)?;
     if args.json {
-        let mut out = terminal::buffered_stdout();
-        write_value(&mut out, &comparison)?;
-        writeln!(out)?;
-        return Ok(out.flush()?);
+        return Ok(terminal::print_json(&comparison)?);
     }
     let mut page = terminal::page();
     text::document(&mut page, &comparison.document(&args.a.to_string_lossy(), &args.b.to_string_lossy()));

@@ -1,6 +1,5 @@
 //! `wirelab diff`: two runs of the same work, side by side.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
@@ -10,11 +9,10 @@ use super::UsageError;
 use super::input::{KeyArgs, print_warnings};
 use super::scope::{self, ScopeArgs};
 use super::terminal::{self, Progress};
-use crate::base::json::write_value;
 use crate::diff::{self, Run, RunSamples};
 use crate::pipeline::Pipeline;
 use crate::render::text;
-use crate::report::{Keep, ReportSink};
+use crate::report::{Builder, Keep, ReportSink};
 use crate::scope::Scope;
 
 /// Set two runs of the same work side by side, and say what really changed
@@ -43,7 +41,8 @@ pub(crate) struct DiffArgs {
 /// Reads one of the two captures.
 fn read(path: &Path, keys: &KeyArgs, scope: &Scope) -> anyhow::Result<Run> {
     let (mut source, selection) = scope::open_within(scope, || keys.open_set(path))?;
-    let mut report = ReportSink::new(Keep::Top(0));
+    // The services are compared by their samples, so the report gives only its findings and totals.
+    let mut report = ReportSink::building(Builder::new(Keep::Top(0)).without_services());
     let mut samples = RunSamples::default();
     let mut progress = Progress::start();
     Pipeline::new(&mut source)
@@ -67,10 +66,7 @@ pub(crate) fn run(args: DiffArgs) -> anyhow::Result<()> {
     let diff = diff::diff(&read(&args.before, &args.keys, &scope)?, &read(&args.after, &args.keys, &scope)?);
 
     if args.json {
-        let mut out = terminal::buffered_stdout();
-        write_value(&mut out, &diff)?;
-        writeln!(out)?;
-        return Ok(out.flush()?);
+        return Ok(terminal::print_json(&diff)?);
     }
     let mut page = terminal::page();
     text::document(&mut page, &diff.document(args.top as usize));

@@ -37,6 +37,14 @@ pub(crate) fn print(page: Page) -> io::Result<()> {
     anstream::stdout().write_all(page.into_text().as_bytes())
 }
 
+/// Prints `value` as one line of JSON.
+pub(crate) fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    let mut out = buffered_stdout();
+    crate::base::json::write_value(&mut out, value)?;
+    writeln!(out)?;
+    out.flush()
+}
+
 /// `written`, except that a reader that has had all it wanted is no error. The exit code may yet depend on the report.
 pub(crate) fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
     match written {

@@ -23,7 +23,12 @@ pub(crate) fn is_cooked_outgoing(frame: &Frame) -> Option<bool> {
         LinkType::LINUX_SLL2 => sll2::PACKET_TYPE,
         _ => return None,
     };
-    Some(*frame.data.get(field)?.last()? == PACKET_OUTGOING)
+    is_outgoing_type(frame.data.get(field)?)
+}
+
+/// Whether the packet type of a cooked header is that of a packet which the host sent.
+fn is_outgoing_type(packet_type: &[u8]) -> Option<bool> {
+    Some(*packet_type.last()? == PACKET_OUTGOING)
 }
 
 impl<'a> Packet<'a> {
@@ -62,6 +67,6 @@ impl<'a> Packet<'a> {
             Proto::Pktap => return self.pktap()?.is_outgoing(),
             _ => return None,
         };
-        Some(*self.bytes(layer.header()).get(field)?.last()? == PACKET_OUTGOING)
+        is_outgoing_type(self.bytes(layer.header()).get(field)?)
     }
 }

@@ -12,7 +12,7 @@ use crate::metrics::frame::FrameFigures;
 use crate::metrics::{Distribution, Record};
 use crate::pipeline::{Needs, RecordSink};
 use crate::proto::transaction::{Common, Timing, Transaction};
-use crate::report::{has_one_server, words};
+use crate::report::{has_one_server, without_own_host, words};
 use crate::view::Phase;
 
 /// Servers past this many in one run are left out.
@@ -141,8 +141,8 @@ impl RunSamples {
         }
 
         if let Some(excerpt) = &flow.excerpt {
-            server.lost.events += excerpt.segments.lost.max(0).cast_unsigned();
-            server.lost.out_of += excerpt.segments.sent.max(0).cast_unsigned();
+            server.lost.events += excerpt.segments.net_lost();
+            server.lost.out_of += excerpt.segments.net_sent();
             return;
         }
         for (direction, ..) in flow.directions() {
@@ -176,8 +176,7 @@ impl RunSamples {
         let mut endpoint = String::new();
         transaction.write_endpoint(&mut endpoint);
         // The host may be an address or a name that only this run has.
-        let host = common.server_name.map_or_else(|| common.server.to_string(), str::to_owned);
-        let endpoint = endpoint.replacen(&format!(" {host}/"), " /", 1);
+        let endpoint = without_own_host(&endpoint, common.server, common.server_name);
         let is_new = !service.endpoints.contains_key(&endpoint);
         if !endpoint.is_empty() && (has_room_for_endpoint || !is_new) {
             service.endpoints.entry(endpoint).or_default().add(&common);

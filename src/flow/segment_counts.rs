@@ -23,6 +23,16 @@ impl SegmentCounts {
         SegmentCounts { sent: before as i64, lost: (before + after) as i64 }
     }
 
+    /// How many were sent. It is zero where the frames disproved more than they showed.
+    pub(crate) fn net_sent(self) -> u64 {
+        self.sent.max(0).cast_unsigned()
+    }
+
+    /// How many were lost. It is zero where the frames disproved more losses than they proved.
+    pub(crate) fn net_lost(self) -> u64 {
+        self.lost.max(0).cast_unsigned()
+    }
+
     /// The counts of `segments` that the capture has seen.
     pub(crate) fn seen(segments: u32) -> SegmentCounts {
         SegmentCounts { sent: segments.into(), lost: 0 }

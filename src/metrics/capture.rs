@@ -174,28 +174,14 @@ impl CaptureTotals {
 
     /// Takes the counts of traffic from `narrowed`. What it says of how the capture was made stays.
     pub(crate) fn replace_traffic(&mut self, narrowed: CaptureTotals) {
-        let CaptureTotals {
-            packets,
-            bytes,
-            time_range,
-            series,
-            rtt,
-            protocols,
-            undecoded_protocols,
-            wifi_joins,
-            ..
-        } = narrowed;
-        *self = CaptureTotals {
-            packets,
-            bytes,
-            time_range,
-            series,
-            rtt,
-            protocols,
-            undecoded_protocols,
-            wifi_joins,
-            ..std::mem::take(self)
-        };
+        self.packets = narrowed.packets;
+        self.bytes = narrowed.bytes;
+        self.time_range = narrowed.time_range;
+        self.series = narrowed.series;
+        self.rtt = narrowed.rtt;
+        self.protocols = narrowed.protocols;
+        self.undecoded_protocols = narrowed.undecoded_protocols;
+        self.wifi_joins = narrowed.wifi_joins;
     }
 
     /// The time from the earliest frame to the latest.

@@ -10,7 +10,7 @@ use super::talkers::Talkers;
 use super::unexplained::SlowestRequest;
 use super::{CaptureSummary, Counts, ProtocolShare, Report, ScopeSummary};
 use crate::analysis::Conclusion;
-use crate::base::units::{FlowId, TimeDelta};
+use crate::base::units::{FlowId, TimeDelta, Timestamp};
 use crate::capture::SourceInfo;
 use crate::decode::NextLayer;
 use crate::fields::StackLayer;
@@ -175,9 +175,8 @@ impl Builder {
     fn count_excerpt(&mut self, flow: &FlowRecord, excerpt: &Excerpt) {
         let stats = || flow.directions().into_iter().filter_map(|(direction, ..)| direction.recovery_stats());
         // Only the flow's end shows that some of its drops were the capturing host's, and none of the network's.
-        let lost =
-            excerpt.segments.lost.max(0).cast_unsigned().min(stats().map(RecoveryStats::lost_at_least).sum());
-        self.counts.wire_segments += excerpt.segments.sent.max(0).cast_unsigned();
+        let lost = excerpt.segments.net_lost().min(stats().map(RecoveryStats::lost_at_least).sum());
+        self.counts.wire_segments += excerpt.segments.net_sent();
         self.counts.retransmissions += excerpt.retransmissions;
         self.counts.lost_segments += lost;
         if !excerpt.troubles.is_empty() {
@@ -220,8 +219,7 @@ impl Builder {
         report.statements = self.statements.into_list();
         report.talkers = self.talkers.into_list(if let Keep::Top(rows) = self.keep { rows } else { 0 });
         let protocols = largest_protocols(totals.protocols.iter().chain(self.flow_protocols.iter()));
-        report.capture =
-            CaptureSummary { start: earliest, ..capture_summary(source, totals, self.counts, protocols) };
+        report.capture = capture_summary(source, earliest, totals, self.counts, protocols);
         report
     }
 }
@@ -252,8 +250,10 @@ fn narrow_totals(
     summary
 }
 
+/// `start` is the time of the whole capture's earliest frame, which narrowed `totals` no longer have.
 fn capture_summary(
     source: &SourceInfo,
+    start: Option<Timestamp>,
     totals: CaptureTotals,
     counts: Counts,
     protocols: Vec<ProtocolShare>,
@@ -268,7 +268,7 @@ fn capture_summary(
         comments: source.comments.clone(),
         packets: totals.packets,
         bytes: totals.bytes,
-        start: totals.start,
+        start,
         duration: totals.duration(),
         truncated: source.truncated,
         duplicate_frames: totals.duplicates.count,

@@ -28,7 +28,7 @@ pub(crate) use self::builder::Builder;
 pub(crate) use self::hangs::Hang;
 pub(crate) use self::pulse::Pulse;
 pub(crate) use self::run::{ReportSink, analyze_and_store};
-pub(crate) use self::services::has_one_server;
+pub(crate) use self::services::{has_one_server, without_own_host};
 
 // The public library: how to make a report, and then every type that a report holds.
 #[rustfmt::skip]

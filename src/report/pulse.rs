@@ -58,7 +58,7 @@ impl PulseTally {
 impl Pulse {
     /// The losses that were proven in it. `None` if it had no segment or numbered packet that could show one.
     pub(crate) fn lost(&self) -> Option<u64> {
-        (self.segments.sent > 0).then(|| self.segments.lost.max(0).cast_unsigned())
+        (self.segments.sent > 0).then(|| self.segments.net_lost())
     }
 
     /// Those losses as a share of what was sent, from 0 to 1.

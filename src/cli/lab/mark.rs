@@ -1,12 +1,10 @@
 //! `wirelab lab mark`: marks the answer sheets of a class.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::bail;
 use clap::Args;
 
-use crate::base::json;
 use crate::cli::terminal;
 use crate::render;
 use crate::teach::class::{ClassFolder, ClassMarks};
@@ -44,10 +42,7 @@ impl MarkArgs {
         let saved = if has_marks { marks.save(&folder, self.force) } else { Ok(()) };
 
         if self.json {
-            let mut out = terminal::buffered_stdout();
-            json::write_value(&mut out, &marks)?;
-            writeln!(out)?;
-            out.flush()?;
+            terminal::print_json(&marks)?;
         } else {
             let mut document = marks.document();
             if has_marks && saved.is_ok() {

@@ -94,8 +94,7 @@ impl Rule for SlowServer {
         let Some(black_hole) = mtu_black_hole::stuck_segment(direction) else { return };
         let stuck = direction.period_of(Some(black_hole.stuck));
         for (hop, answer) in self.pending.iter_mut().rev().take(WAITS_NEAR_BLACK_HOLE) {
-            if hop.flow == direction.flow.id && hop.period.start <= stuck.end && stuck.start <= hop.period.end
-            {
+            if hop.flow == direction.flow.id && hop.period.overlaps(stuck) {
                 *answer = None;
             }
         }

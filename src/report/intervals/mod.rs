@@ -71,7 +71,7 @@ impl Default for Interval {
 fn lost_datagrams(flow: &FlowRecord) -> u64 {
     match &flow.excerpt {
         _ if flow.has_acks() => 0,
-        Some(excerpt) => excerpt.segments.lost.max(0).cast_unsigned(),
+        Some(excerpt) => excerpt.segments.net_lost(),
         None => flow.directions().iter().filter_map(|(direction, ..)| direction.lost_segments).sum(),
     }
 }

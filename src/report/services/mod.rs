@@ -81,8 +81,7 @@ impl Service {
     /// The name of one of its endpoints, without the host if that is the service's own name.
     pub(crate) fn label_of(&self, endpoint: &ServiceEndpoint) -> String {
         let Some(name) = &endpoint.name else { return "(other requests)".to_owned() };
-        let host = self.name.clone().unwrap_or_else(|| self.server.to_string());
-        name.replacen(&format!(" {host}/"), " /", 1)
+        without_own_host(name, self.server, self.name.as_deref())
     }
 
     /// Whether `transaction` is one of its requests and, if `endpoint` is given, one of that endpoint's.
@@ -99,6 +98,12 @@ impl Service {
             None => self.endpoints.iter().all(|named| named.name.as_ref() != Some(&name)),
         }
     }
+}
+
+/// The name of an `endpoint` without its host, if that is the `name` of its `server`, or the address of one with no name.
+pub(crate) fn without_own_host(endpoint: &str, server: SocketAddr, name: Option<&str>) -> String {
+    let host = name.map_or_else(|| server.to_string(), str::to_owned);
+    endpoint.replacen(&format!(" {host}/"), " /", 1)
 }
 
 /// Whether `transaction` was sent to one server. A multicast query was not.
