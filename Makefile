@@ -20,9 +20,9 @@ build: libpcap
 libpcap:
 	@scripts/ensure-libpcap.sh
 
-# Speed and memory beside tcpdump, tcptrace and tshark, which it installs.
+# Speed and memory of every command, and beside the peers that it installs.
 bench: build
-	scripts/ensure-packages.sh tcpdump tcptrace tshark tcpreplay iproute2
+	scripts/ensure-packages.sh tcpdump tcptrace tshark nfdump libndpi-bin tcpreplay iproute2 time zstd python3-cryptography
 	benches/speed.py $(BIN) target/load
 	benches/live_ui.py $(BIN) target/load/web.pcap
 	benches/live_ui.py $(BIN) target/load/churn.pcap
