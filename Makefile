@@ -2,7 +2,7 @@
 
 BIN := target/release/wirelab
 
-.PHONY: demo test build libpcap bench accuracy quic-accuracy incidents on-call stress fuzz install-check captures docs
+.PHONY: demo test build libpcap bench accuracy quic-accuracy incidents on-call stress duckdb spark fuzz install-check captures docs
 
 demo: build
 	$(BIN) analyze captures/slow-download.pcapng
@@ -52,6 +52,15 @@ on-call: build
 # Traffic made to exhaust time or memory.
 stress: build
 	benches/stress.py $(BIN) target/load
+
+# The recipes of docs/fleet.md against wirelab's own figures. Each installs its engine under target/fleet.
+duckdb: build
+	scripts/fleet/install.sh duckdb
+	target/fleet/duckdb/bin/python scripts/fleet/check_duckdb.py $(BIN)
+
+spark: build
+	scripts/fleet/install.sh spark
+	target/fleet/spark/bin/python scripts/fleet/check_spark.py $(BIN)
 
 # Five minutes a target, unless SECONDS_EACH says otherwise.
 fuzz: build
