@@ -46,7 +46,8 @@ def resolver(job: Job) -> Frames:
         job.facts.update(["dns", "udp_flows", outcome])
         # A few names are most of the lookups, as Zipf's law has it.
         domain = int(DOMAINS ** rng.random())
-        label = b"%x" % rng.getrandbits(40) if outcome == "nxdomain" else rng.choice(LABELS)
+        # An unanswered name is never asked for again, since that would be a retry and no new lookup.
+        label = b"%x" % rng.getrandbits(40) if outcome in ("nxdomain", "unanswered") else rng.choice(LABELS)
         name = b"%s.shop%d.%s" % (label, domain, ZONES[domain % len(ZONES)])
         question = b"".join([sized(1, part) for part in name.split(b".")]) + struct.pack("!BHH", 0, kind, 1)
         query = struct.pack("!6H", ident, 0x0100, 1, 0, 0, 1) + question + EDNS

@@ -27,7 +27,7 @@ class End:
         self.next = job.rng.getrandbits(32)
         self.ip_id = job.rng.getrandbits(16)
         self.clock = job.rng.getrandbits(30)
-        self.timestamp = 0
+        self.timestamp = self.echo = self.acknowledged = 0
 
 
 class Connection:
@@ -48,20 +48,29 @@ class Connection:
             own.next += len(data) + bool(flags & (SYN | FIN))
         ack, window = peer.next if flags & ACK else 0, SCALED_WINDOW
         if flags & SYN:
-            options = MSS_OPTION + TIMESTAMPS.pack(SACK_PERMITTED, own.timestamp, peer.timestamp) + SCALE_OPTION
+            options = MSS_OPTION + TIMESTAMPS.pack(SACK_PERMITTED, own.timestamp, own.echo) + SCALE_OPTION
             window = SYN_WINDOW
         else:
-            options = TIMESTAMPS.pack(PADDED, own.timestamp, peer.timestamp)
+            options = TIMESTAMPS.pack(PADDED, own.timestamp, own.echo)
         if hole:
             options += struct.pack("!4BII", 1, 1, 5, 10, hole.stop & WRAP, ack & WRAP)
             ack = hole.start
+        own.acknowledged = ack
+        # The client echoes the segment that moves its ACK on (RFC 7323).
+        if not up and (flags & SYN or seq <= peer.acknowledged):
+            peer.echo = own.timestamp
         words = (HEADER.size + len(options)) // 4
         head = HEADER.pack(own.port, peer.port, seq & WRAP, ack & WRAP, words << 4, flags, window, 0, 0)
         return self.now, frame(own.address, peer.address, TCP, head + options + data, SUM_AT[TCP], up, own.ip_id)
 
+    def round_trip(self) -> None:
+        """Only now can the server's segments echo what the client has sent."""
+        self.now += self.rtt
+        self.server.echo = self.client.timestamp
+
     def open(self) -> Frames:
         yield self.segment(True, SYN)
-        self.now += self.rtt
+        self.round_trip()
         yield self.segment(False, SYN | ACK)
         yield self.segment(True, ACK)
 
@@ -80,14 +89,15 @@ class Connection:
                 yield self.segment(True, ACK)
 
     def receive_flight(self, pieces: list[bytes]) -> Frames:
-        self.now += self.rtt
+        self.round_trip()
         exposed, last = len(pieces) - DUPLICATE_ACKS, len(pieces) - 1
         lost = self.job.rng.randrange(exposed) if exposed > 0 and self.job.rng.random() < LOSS * exposed else None
         hole = None
         for count, piece in enumerate(pieces):
             if count == lost:
                 hole = range(self.server.next, self.server.next + len(piece))
-                self.segment(False, ACK, piece)
+                self.server.next = hole.stop
+                self.server.ip_id += 1
                 continue
             yield self.segment(False, PSH | ACK if count == last else ACK, piece)
             if hole or (count % 2 and count < last):
@@ -95,7 +105,7 @@ class Connection:
             if count < last:
                 self.now += SEGMENT_SECONDS
         if hole and lost is not None:
-            self.now += self.rtt
+            self.round_trip()
             self.job.facts["lost_segments"] += 1
             yield self.segment(False, ACK, pieces[lost], seq=hole.start)
             self.flight = max(self.flight // 2, LEAST_FLIGHT)
@@ -107,6 +117,6 @@ class Connection:
 
     def close(self) -> Frames:
         yield self.segment(True, FIN | ACK)
-        self.now += self.rtt
+        self.round_trip()
         yield self.segment(False, FIN | ACK)
         yield self.segment(True, ACK)
