@@ -17,7 +17,7 @@ use crate::pipeline::RecordSink;
 use crate::proto::http::{HttpTransaction, Privacy, REDACTED};
 use crate::report::document::{capture, findings, services, tables, time_budgets};
 use crate::report::tables::TableKind;
-use crate::report::{Keep, Report, ReportSink, words};
+use crate::report::{Builder, Report, ReportSink, words};
 use crate::store::{self, Store};
 use crate::trace::charts::throughput;
 use crate::trace::flow_section;
@@ -25,6 +25,8 @@ use crate::view::{Block, Diagram, Document, Section};
 
 /// Rows in each table, and findings in their list. A report for the page should keep this many.
 pub(crate) const ROWS: usize = 20;
+/// A page about one flow chooses its waterfalls and its largest response from this many failed and slowest requests.
+const REQUESTS_OF_ONE_FLOW: usize = 1000;
 /// Flows that get a section of their own. Each adds several charts to the page.
 const DETAILED_FLOWS: usize = 3;
 /// Requests that get a waterfall.
@@ -59,7 +61,8 @@ pub(crate) struct PageReportSink {
 impl PageReportSink {
     /// For the page about a whole capture, or about `only_flow`.
     pub(crate) fn new(PageSettings { only_flow, rows, privacy }: PageSettings) -> PageReportSink {
-        PageReportSink { report: ReportSink::new(only_flow.map_or(Keep::Top(rows), Keep::Flow)), privacy }
+        let rows = if only_flow.is_some() { rows.max(REQUESTS_OF_ONE_FLOW) } else { rows };
+        PageReportSink { report: ReportSink::building(Builder::with_rows(only_flow, rows)), privacy }
     }
 
     /// The report, which is empty until the pipeline has run.

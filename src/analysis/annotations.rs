@@ -53,6 +53,49 @@ pub(crate) struct Annotations {
 }
 
 impl Annotations {
+    /// Forgets all but the frame's number and times, and keeps the memory of its lists.
+    ///
+    /// This runs for every frame, and is several times quicker than assigning the default.
+    #[inline(always)]
+    pub(super) fn clear(&mut self) {
+        // Every field is named, so that a new one cannot be forgotten.
+        let Annotations {
+            number: _,
+            since_first: _,
+            since_previous: _,
+            copy_of,
+            is_damaged,
+            flow,
+            host,
+            tcp,
+            quic,
+            measures,
+            role,
+            datagram,
+            echo,
+            messages,
+            plaintext,
+            answered_in: _,
+            reassembled_in: _,
+            later_subframes,
+            later_subframe_start,
+        } = self;
+        *copy_of = None;
+        *is_damaged = false;
+        *flow = None;
+        *host = None;
+        *tcp = None;
+        *quic = None;
+        *measures = Measures::default();
+        *role = None;
+        *datagram = None;
+        *echo = None;
+        messages.clear();
+        plaintext.clear();
+        later_subframes.clear();
+        *later_subframe_start = 0;
+    }
+
     /// The annotations of each packet in the frame. Only an A-MSDU has more than one.
     pub(crate) fn of_each_packet(&self) -> impl Iterator<Item = &Annotations> {
         std::iter::once(self).chain(&self.later_subframes)

@@ -49,7 +49,7 @@ use crate::metrics::{FlowlessFailures, Record};
 use crate::proto::decode_as::DecodeAs;
 use crate::proto::dns::Lookups;
 use crate::proto::http::{BodyFragments, BodyId};
-use crate::proto::{EventSink, Keys, Plaintext};
+use crate::proto::{EventSink, Keys};
 use crate::tcp::Revision;
 
 /// Ended flows and transactions per batch sent to the records thread: enough to make sending cheap, and few enough
@@ -60,8 +60,12 @@ bitflags::bitflags! {
     /// The outputs that an analysis is asked for. It skips the work behind the others.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub(crate) struct Needs: u8 {
-        /// [`Annotations`] and [`Amendment`]s, to show frames.
-        const ANNOTATIONS = 1;
+        /// The part of [`Annotations`] that is about a frame's flow and its TCP header.
+        const HEADERS = 1;
+        /// Its messages and plaintext too, for which TCP's streams must be read.
+        const MESSAGES = 1 << 5 | Needs::HEADERS.bits();
+        /// All [`Annotations`] and [`Amendment`]s, as a store keeps them.
+        const ANNOTATIONS = 1 << 6 | Needs::MESSAGES.bits();
         /// [`Record`]s. Without them, flows are tracked but not measured.
         const RECORDS = 1 << 1;
         /// The bytes of HTTP bodies.
@@ -103,7 +107,13 @@ pub(crate) struct Conclusion {
 #[derive(Default)]
 pub(crate) struct Analysis {
     annotates: bool,
+    /// The annotations list messages and plaintext.
+    shows_messages: bool,
+    /// The annotations have each frame's measures.
+    measures_frames: bool,
     skips_records: bool,
+    /// Nobody needs what TCP's streams hold.
+    skips_streams: bool,
     /// The user's limit on open flows, if there is one.
     max_flows: Option<usize>,
     /// The frame last observed.
@@ -140,9 +150,14 @@ pub(crate) struct Analysis {
 
 impl Analysis {
     pub(crate) fn new(needs: Needs) -> Analysis {
+        let measures_frames = needs.contains(Needs::ANNOTATIONS) || needs.contains(Needs::FRAME_FIGURES);
         let mut analysis = Analysis {
             // The change log learns a frame's flow from its annotations.
-            annotates: needs.intersects(Needs::ANNOTATIONS | Needs::SNAPSHOTS | Needs::FRAME_FIGURES),
+            annotates: needs.intersects(Needs::HEADERS | Needs::SNAPSHOTS | Needs::FRAME_FIGURES),
+            // QUIC's measures are among the events that its parser reports with the messages.
+            shows_messages: needs.contains(Needs::MESSAGES) || measures_frames,
+            measures_frames,
+            skips_streams: needs == Needs::HEADERS,
             skips_records: !needs.contains(Needs::RECORDS),
             change_log: needs.contains(Needs::SNAPSHOTS).then(ChangeLog::default),
             ..Analysis::default()
@@ -272,22 +287,27 @@ impl Analysis {
         let at = self.at;
         let since_first = self.totals.start.map_or(TimeDelta::ZERO, |start| at.time - start);
         let since_previous = if at.frame.0 > 1 { at.time - previous.time } else { TimeDelta::ZERO };
-        let events = &mut self.shared.events;
-        // The list of messages goes back and forth, so that it is allocated only once.
-        events.messages = std::mem::take(&mut self.annotations.messages);
-        events.messages.clear();
-        events.frame = Some(at.frame);
-        events.plaintext = Some(Plaintext::default());
-        self.annotations =
-            Annotations { number: at.frame, since_first, since_previous, ..Annotations::default() };
+        self.annotations.clear();
+        self.annotations.number = at.frame;
+        self.annotations.since_first = since_first;
+        self.annotations.since_previous = since_previous;
+        if self.shows_messages {
+            // The lists go back and forth, so that they are allocated only once.
+            let events = &mut self.shared.events;
+            events.frame = Some(at.frame);
+            events.messages = std::mem::take(&mut self.annotations.messages);
+            events.plaintext = Some(std::mem::take(&mut self.annotations.plaintext));
+        }
     }
 
     /// Moves what the parsers reported into the current frame's annotations.
     #[inline(always)]
     fn finish_annotations(&mut self) {
-        self.annotations.messages = std::mem::take(&mut self.shared.events.messages);
-        self.annotations.quic = self.shared.events.quic.take();
-        self.annotations.plaintext = self.shared.events.plaintext.take().unwrap_or_default();
+        if self.shows_messages {
+            self.annotations.messages = std::mem::take(&mut self.shared.events.messages);
+            self.annotations.quic = self.shared.events.quic.take();
+            self.annotations.plaintext = self.shared.events.plaintext.take().unwrap_or_default();
+        }
         if let Some(log) = &mut self.change_log
             && let Some(flow) = &self.annotations.flow
         {

@@ -40,8 +40,10 @@ impl Analysis {
         }
 
         let flow = &mut self.flows[slot];
-        self.annotations.flow = Some(FlowAnnotations::new(flow, from, self.at));
         if self.annotates {
+            self.annotations.flow = Some(FlowAnnotations::new(flow, from, self.at));
+        }
+        if self.measures_frames {
             let quic = self.shared.events.quic.unwrap_or_default();
             self.annotations.measures =
                 Measures::new(quic.counts + flow.udp_session.take_new_counts(), quic.round_trip);

@@ -9,6 +9,7 @@ pub(crate) mod limits;
 pub(crate) mod netlink;
 pub(crate) mod ports;
 pub(crate) mod process;
+pub(crate) mod spool;
 pub(crate) mod sudo;
 pub(crate) mod text;
 pub(crate) mod units;

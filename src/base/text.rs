@@ -1,7 +1,8 @@
 //! Numbers in human units, and the one sanitiser that all text from packets or files passes through.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::{self, Write};
+use std::net::IpAddr;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -21,9 +22,16 @@ pub(crate) fn acts_on_terminal(c: char) -> bool {
     c.is_control() || is_invisible_format
 }
 
+/// Whether every byte is a space or a visible character of ASCII.
+#[inline]
+fn is_printable_ascii(bytes: &[u8]) -> bool {
+    // A fold has no early exit, which lets the compiler check many bytes at once.
+    bytes.iter().fold(true, |all, byte| all & (b' '..=b'~').contains(byte))
+}
+
 /// Escapes every character of `text` that could act on a terminal, so that one line stays one line.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(acts_on_terminal) {
+    if is_printable_ascii(text.as_bytes()) || !text.chars().any(acts_on_terminal) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len() + 8);
@@ -73,6 +81,31 @@ pub(crate) fn shorten(text: &str, columns: usize) -> Cow<'_, str> {
     }
     shortened.push('…');
     Cow::Owned(shortened)
+}
+
+/// Writes `number` in hexadecimal, with zeros before it up to `least_digits`. It is quicker than `write!`.
+#[inline]
+pub(crate) fn write_hex(out: &mut impl Write, number: u64, least_digits: u32) -> fmt::Result {
+    const BITS_PER_DIGIT: u32 = 4;
+    let needed_digits = (u64::BITS - number.leading_zeros()).div_ceil(BITS_PER_DIGIT);
+    for place in (0..needed_digits.max(least_digits).max(1)).rev() {
+        let digit = number.unbounded_shr(place * BITS_PER_DIGIT) & 0xf;
+        out.write_char(b"0123456789abcdef"[digit as usize].into())?;
+    }
+    Ok(())
+}
+
+/// Writes an address as it displays. For IPv4 this is several times quicker than `write!`.
+#[inline]
+pub(crate) fn write_ip(out: &mut impl Write, address: IpAddr) -> fmt::Result {
+    let IpAddr::V4(address) = address else { return write!(out, "{address}") };
+    let mut separator = "";
+    for octet in address.octets() {
+        out.write_str(separator)?;
+        out.write_str(itoa::Buffer::new().format(octet))?;
+        separator = ".";
+    }
+    Ok(())
 }
 
 /// Formats `value` to three significant figures, in the largest of `units` that it fills.
@@ -187,6 +220,17 @@ mod tests {
     #[test]
     fn terminal_controls_become_escapes() {
         assert_eq!(printable("a\x1b[2J\r\n\u{9b}\u{202e}é"), "a\\x1b[2J\\r\\n\\u{9b}\\u{202e}é");
+    }
+
+    #[test]
+    fn the_quick_writers_agree_with_the_standard_ones() {
+        for number in [0, 9, 0xab, 0x1_0000, u64::MAX] {
+            let address = IpAddr::from((number as u32).to_be_bytes());
+            let mut text = String::new();
+            write_hex(&mut text, number, 4).unwrap();
+            write_ip(&mut text, address).unwrap();
+            assert_eq!(text, format!("{number:04x}{address}"));
+        }
     }
 
     #[test]

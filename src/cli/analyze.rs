@@ -20,7 +20,7 @@ use crate::proto::http::Privacy;
 use crate::report::export::{Format, TableWriter};
 use crate::report::intervals::{self, IntervalSink};
 use crate::report::tables::TableKind;
-use crate::report::{self, Builder, Keep, Report, ReportSink, document, json};
+use crate::report::{self, Builder, Report, ReportSink, document, json};
 use crate::scope::{Scope, Selection};
 use crate::web_report::{PageReportSink, PageSettings};
 use crate::{render, trace, web_report};
@@ -59,7 +59,7 @@ pub(crate) struct AnalyzeArgs {
     /// The table's format [default: csv]
     #[arg(long, value_enum, requires = "streamed")]
     pub format: Option<Format>,
-    /// Show this many rows in each table [default: 5, and 20 on a page]
+    /// Show this many rows in each table [default: 5, 20 on a page, and 40 with --flow]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub top: Option<u32>,
     /// Detail one flow, by its number in the report
@@ -183,7 +183,8 @@ impl<'a> Analyze<'a> {
         };
         let store = frames.as_ref().map(StoreSink::store);
         let is_one_flow = self.only_flow.is_some();
-        let report = self.read(self.top().unwrap_or(document::ROWS), (), frames)?;
+        let usual_rows = if is_one_flow { document::ROWS_OF_ONE_FLOW } else { document::ROWS };
+        let report = self.read(self.top().unwrap_or(usual_rows), (), frames)?;
 
         let document = if is_one_flow
             && let Some(flow) = report.flows.first()
@@ -265,7 +266,7 @@ impl<'a> Analyze<'a> {
         sink: impl RecordSink,
         mut frames: Option<StoreSink>,
     ) -> anyhow::Result<Report> {
-        let builder = Builder::new(self.only_flow.map_or(Keep::Top(rows), Keep::Flow));
+        let builder = Builder::with_rows(self.only_flow, rows);
         // After a stream of intervals, the report is needed only for its findings.
         let mut report = ReportSink::building(if self.args.every.is_some() {
             builder.without_services()

@@ -9,6 +9,7 @@ use clap::Args;
 use super::input::{KeyArgs, read_frames};
 use super::{UsageError, file_set, terminal};
 use crate::compare::{Fingerprints, compare};
+use crate::pipeline::Needs;
 use crate::render::text;
 
 /// Match two captures of the same traffic, and report what was lost or delayed between them
@@ -35,7 +36,7 @@ pub(crate) struct CompareArgs {
 /// Reads one of the two captures.
 fn read(path: &Path, keys: &KeyArgs) -> anyhow::Result<Fingerprints> {
     let mut fingerprints = Fingerprints::default();
-    read_frames(keys.open_set(path)?, |view| {
+    read_frames(keys.open_set(path)?, Needs::HEADERS, |view| {
         fingerprints.on_frame(view);
         Ok(ControlFlow::Continue(()))
     })?;

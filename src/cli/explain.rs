@@ -11,6 +11,7 @@ use super::input::{KeyArgs, read_frames};
 use super::{file_set, terminal};
 use crate::base::text::counted;
 use crate::listing::explain;
+use crate::pipeline::Needs;
 
 /// Take one frame apart, layer by layer
 #[derive(Args)]
@@ -36,7 +37,7 @@ pub(crate) fn run(args: ExplainArgs) -> anyhow::Result<()> {
     let frame = file_set::parse_last::<NonZeroU32>(&last, "the frame's number, from 1")?.get();
     let mut page = terminal::page();
     let mut frames_read = 0;
-    read_frames(args.keys.open(&files)?, |view| {
+    read_frames(args.keys.open(&files)?, Needs::MESSAGES, |view| {
         frames_read = view.annotations.number.0;
         if frames_read < frame {
             return Ok(ControlFlow::Continue(()));

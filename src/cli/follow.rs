@@ -4,19 +4,22 @@ use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anstyle::AnsiColor;
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
 use anyhow::bail;
 use clap::{Args, ValueEnum};
 
 use super::analyze::no_such_flow;
 use super::input::{KeyArgs, read_frames};
-use super::{UsageError, file_set, warn};
+use super::{UsageError, file_set, terminal, warn};
 use crate::analysis::FlowAnnotations;
 use crate::base::text::bytes;
 use crate::base::units::FlowId;
 use crate::flow::Side;
-use crate::listing::follow::{FlowData, Follower, as_text};
+use crate::listing::follow::{FlowData, Follower};
 use crate::listing::hex;
+use crate::listing::payload_text::append_as_text;
+use crate::pipeline::Needs;
 use crate::proto::AppProtocol;
 use crate::render::page::DIM;
 
@@ -73,6 +76,9 @@ pub(crate) struct FollowArgs {
 struct Printer<'a, W> {
     args: &'a FollowArgs,
     out: W,
+    has_colours: bool,
+    /// The text being printed. It is kept only for its allocation.
+    text: Vec<u8>,
     client: Option<Side>,
     /// The side named in the last heading.
     last_sender: Option<Side>,
@@ -91,6 +97,8 @@ impl<'a, W: Write> Printer<'a, W> {
         Printer {
             args,
             out,
+            has_colours: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+            text: Vec::new(),
             client: None,
             last_sender: None,
             last_stream: None,
@@ -132,31 +140,43 @@ impl<'a, W: Write> Printer<'a, W> {
         if !is_same_sender || !is_same_stream {
             self.print_heading(format_args!("{}", data.heading(name, data.frame)))?;
         }
-        let style = colour.on_default();
-        write!(self.out, "{style}")?;
-        if self.args.hex {
-            hex::write(&mut self.out, data.bytes, data.offset)?;
-        } else {
-            self.print_text(&as_text(data.bytes))?;
-        }
-        write!(self.out, "{style:#}")?;
+        self.in_style(colour.on_default(), |printer| {
+            if printer.args.hex {
+                hex::write(&mut printer.out, data.bytes, data.offset)
+            } else {
+                printer.print_text(data.bytes)
+            }
+        })?;
         if data.missing > 0 {
             self.print_heading(format_args!("{} not captured", bytes(data.missing)))?;
         }
         Ok(())
     }
 
-    fn print_text(&mut self, text: &str) -> io::Result<()> {
-        if !text.is_empty() {
-            self.is_mid_line = !text.ends_with('\n');
+    /// Has `print` write in `style`, where colours are wanted.
+    fn in_style(&mut self, style: Style, print: impl FnOnce(&mut Self) -> io::Result<()>) -> io::Result<()> {
+        if !self.has_colours {
+            return print(self);
         }
-        self.out.write_all(text.as_bytes())
+        style.write_to(&mut self.out)?;
+        print(self)?;
+        style.write_reset_to(&mut self.out)
+    }
+
+    fn print_text(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.text.clear();
+        append_as_text(&mut self.text, bytes);
+        if let Some(&last) = self.text.last() {
+            self.is_mid_line = last != b'\n';
+        }
+        self.out.write_all(&self.text)
     }
 
     /// Prints a dim line of our own between the flow's data.
     fn print_heading(&mut self, text: std::fmt::Arguments) -> io::Result<()> {
         self.end_line()?;
-        writeln!(self.out, "{DIM}── {text}{DIM:#}")
+        self.in_style(DIM, |printer| write!(printer.out, "── {text}"))?;
+        self.out.write_all(b"\n")
     }
 
     fn end_line(&mut self) -> io::Result<()> {
@@ -175,10 +195,7 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
             "raw bytes could take control of a terminal; redirect --raw to a file or a pipe".to_owned()
         ));
     }
-    // Without colours, anstream would strip from raw bytes whatever looks like an escape sequence.
-    let colours = if args.raw { anstream::ColorChoice::AlwaysAnsi } else { anstream::ColorChoice::Auto };
-    let out = io::BufWriter::new(anstream::AutoStream::new(io::stdout().lock(), colours));
-    let mut printer = Printer::new(&args, out);
+    let mut printer = Printer::new(&args, terminal::buffered_stdout());
     let mut follower = if args.ciphertext {
         Follower::of_ciphertext()
     } else if args.raw || args.hex {
@@ -188,7 +205,7 @@ pub(crate) fn run(args: FollowArgs) -> anyhow::Result<()> {
     };
     let mut flow_count = 0;
     let mut is_encrypted = false;
-    read_frames(args.keys.open(&files)?, |view| {
+    read_frames(args.keys.open(&files)?, Needs::MESSAGES, |view| {
         for view in view.packets() {
             let Some(flow) = &view.annotations.flow else { continue };
             flow_count = flow_count.max(u64::from(flow.id.0) + 1);

@@ -14,7 +14,7 @@ use crate::base::{amount, sudo, text};
 use crate::capture::{LiveSettings, OpenInterface, Source, SourceInfo, WHOLE_FRAMES};
 use crate::fields::AnnotatedFrame;
 use crate::host;
-use crate::pipeline::{Pipeline, each_frame};
+use crate::pipeline::{Needs, Pipeline, each_frame};
 use crate::proto::decode_as;
 use crate::samples::SAMPLES;
 
@@ -201,9 +201,10 @@ fn open_sample(name: &str) -> anyhow::Result<Source> {
 /// Passes each frame of `source` to `on_frame` as it is read, and then prints the source's warnings.
 pub(crate) fn read_frames(
     mut source: Source,
+    needs: Needs,
     on_frame: impl FnMut(AnnotatedFrame) -> anyhow::Result<ControlFlow<()>>,
 ) -> anyhow::Result<()> {
-    Pipeline::new(&mut source).frames_to(each_frame(on_frame)).run()?;
+    Pipeline::new(&mut source).frames_to(each_frame(needs, on_frame)).run()?;
     print_warnings(source.info());
     Ok(())
 }

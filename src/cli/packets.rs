@@ -16,7 +16,7 @@ use crate::capture::{CaptureFile, FileFormat, Frame, Source, SourceInfo};
 use crate::fields::filter::Filter;
 use crate::fields::{AnnotatedFrame, Field, registry};
 use crate::listing::{Columns, Form, HttpSpans, Layout, Listing, Occurrence, matches_with_their_parts};
-use crate::pipeline::{FrameSink, Pipeline, RecordSink, StoreSink};
+use crate::pipeline::{FrameSink, Needs, Pipeline, RecordSink, StoreSink, each_frame};
 use crate::store::Store;
 
 /// The choices of `-T`.
@@ -151,16 +151,20 @@ impl PacketsArgs {
         }
     }
 
+    /// Whether the filter or a column names a field that only later frames can give.
+    fn names_later_field(&self, filter: Option<&Filter>) -> bool {
+        filter.is_some_and(Filter::needs_later_frames)
+            || self.fields.iter().any(|field| field.needs_later_frames)
+    }
+
     /// Whether to read everything before printing, so that each frame is shown with what later frames reveal.
     fn needs_two_passes(&self, filter: Option<&Filter>, form: &Form, source: &SourceInfo) -> bool {
         if self.input.interface.is_some() {
             return false;
         }
         // A pipe may never end, so it is waited for only if such a field is asked for by name.
-        let names_later_field = filter.is_some_and(Filter::needs_later_frames)
-            || self.fields.iter().any(|field| field.needs_later_frames);
         let shows_all_fields = matches!(form, Form::Text { tree: true, .. } | Form::Json(None));
-        names_later_field || (shows_all_fields && !source.is_live)
+        self.names_later_field(filter) || (shows_all_fields && !source.is_live)
     }
 
     /// Whether to save, besides the matches, the frames that they were joined from.
@@ -205,6 +209,16 @@ struct Printer {
     destination: Destination,
 }
 
+/// Gives `Break` if `view` has the number `last_frame`.
+#[inline]
+fn stop_at(last_frame: Option<u32>, view: AnnotatedFrame) -> ControlFlow<()> {
+    if last_frame == Some(view.annotations.number.0) {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
+}
+
 impl Printer {
     #[inline]
     fn print(&mut self, view: AnnotatedFrame) -> anyhow::Result<ControlFlow<()>> {
@@ -219,10 +233,7 @@ impl Printer {
                 }
             }
         }
-        if self.last_frame == Some(view.annotations.number.0) {
-            return Ok(ControlFlow::Break(()));
-        }
-        Ok(ControlFlow::Continue(()))
+        Ok(stop_at(self.last_frame, view))
     }
 
     /// Tells a file of the interfaces seen so far, and flushes the output of live input.
@@ -247,13 +258,19 @@ impl Printer {
         Ok(())
     }
 
-    /// Reads all the frames into a store, and gives their records to `records`.
-    fn store_frames(&mut self, source: &mut Source, records: impl RecordSink) -> anyhow::Result<Store> {
+    /// Reads the frames up to `last_read` into a store, and gives their records to `records`.
+    fn store_frames(
+        &mut self,
+        source: &mut Source,
+        last_read: Option<u32>,
+        records: impl RecordSink,
+    ) -> anyhow::Result<Store> {
         let mut frames = StoreSink::whole_frames(source);
         let mut progress = Progress::start();
         Pipeline::new(source)
             .frames_to(SecretsOnly(self))
             .frames_to(&mut frames)
+            .frames_to(each_frame(Needs::HEADERS, |view| Ok(stop_at(last_read, view))))
             .records_to(records)
             .with_progress(move |info| progress.update(info))
             .run()?;
@@ -264,7 +281,7 @@ impl Printer {
     /// Stores all the frames, and then saves the matches with the frames that they need.
     fn save_with_parts(&mut self, source: &mut Source, mut filter: Filter) -> anyhow::Result<()> {
         let mut spans = HttpSpans::default();
-        let store = self.store_frames(source, &mut spans)?;
+        let store = self.store_frames(source, None, &mut spans)?;
         let mut range = store.frames();
         if let Some(last) = self.last_frame {
             range.end = range.end.min(last.saturating_add(1));
@@ -283,9 +300,9 @@ impl Printer {
         }
     }
 
-    /// Stores all the frames, and then prints them from the store.
-    fn print_in_two_passes(&mut self, source: &mut Source) -> anyhow::Result<()> {
-        let store = self.store_frames(source, ())?;
+    /// Stores the frames up to `last_read`, and then prints them from the store.
+    fn print_in_two_passes(&mut self, source: &mut Source, last_read: Option<u32>) -> anyhow::Result<()> {
+        let store = self.store_frames(source, last_read, ())?;
         let early_end = store.try_visit_range(store.frames(), |view| self.print_or_break(view))?;
         print_warnings(source.info());
         early_end.unwrap_or(Ok(()))
@@ -307,6 +324,15 @@ impl Printer {
 }
 
 impl FrameSink for Printer {
+    fn needs(&self) -> Needs {
+        let of_output = match &self.destination {
+            Destination::Text { listing, .. } => listing.needs(),
+            Destination::File { embedder: Some(_), .. } => Needs::MESSAGES,
+            Destination::File { embedder: None, .. } => Needs::HEADERS,
+        };
+        of_output | self.filter.as_ref().map_or(Needs::empty(), Filter::needs)
+    }
+
     fn on_batch_start(&mut self, source: &SourceInfo) {
         match &mut self.destination {
             Destination::Text { listing, .. } => listing.set_interfaces(&source.interfaces),
@@ -360,7 +386,9 @@ pub(crate) fn run(args: PacketsArgs) -> anyhow::Result<()> {
     let printed = if saves_parts && let Some(filter) = printer.filter.take() {
         printer.save_with_parts(&mut source, filter)
     } else if needs_two_passes {
-        printer.print_in_two_passes(&mut source)
+        // A field that was asked for by name is worth reading past the count for.
+        let last_read = if args.names_later_field(printer.filter.as_ref()) { None } else { args.count };
+        printer.print_in_two_passes(&mut source, last_read)
     } else {
         printer.print_in_one_pass(&mut source)
     };

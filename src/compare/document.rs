@@ -1,6 +1,5 @@
 //! Lays a comparison out as a document for people to read.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
@@ -9,8 +8,6 @@ use crate::base::text::{count, counted, duration, percent};
 use crate::base::units::TimeDelta;
 use crate::view::{Block, Cell, Document, Heading, Section, Table, Tone, Value, frame_list, or_unknown};
 
-/// The table has this many streams, so that the whole comparison fits one screen. JSON has them all.
-const MAX_LISTED_STREAMS: usize = 10;
 /// The lost frames of this many streams are listed under the table.
 const MAX_STREAMS_WITH_LOST_FRAMES: usize = 3;
 /// This many hosts whose addresses a NAT rewrites get a sentence each.
@@ -35,11 +32,8 @@ impl Comparison {
     }
 
     fn streams_section(&self) -> Section {
-        let mut worst: Vec<&ComparedStream> = self.streams.iter().collect();
-        worst.sort_by_key(|stream| Reverse((stream.counts.lost, stream.counts.sent)));
-        worst.truncate(MAX_LISTED_STREAMS);
-
-        let mut blocks = vec![Block::Table(streams_table(&worst)), Block::Gap];
+        let worst = &self.worst_streams;
+        let mut blocks = vec![Block::Table(streams_table(worst)), Block::Gap];
         blocks.extend(
             [PathDirection::AToB, PathDirection::BToA]
                 .into_iter()
@@ -53,31 +47,30 @@ impl Comparison {
         blocks.extend(self.caveats());
 
         let mut note = "extra delay is above each stream's least".to_owned();
-        if self.streams.len() > MAX_LISTED_STREAMS {
-            note = format!("the worst {MAX_LISTED_STREAMS} of {}; {note}", count(self.streams.len() as u64));
+        if self.stream_count > worst.len() as u64 {
+            note = format!("the worst {} of {}; {note}", worst.len(), count(self.stream_count));
         }
         Section::new("Streams", blocks).with_note(note)
     }
 
-    fn vanished_streams(&self, direction: PathDirection) -> impl Iterator<Item = &ComparedStream> {
-        self.streams.iter().filter(move |stream| stream.vanished && stream.direction == direction)
-    }
-
     /// A sentence on the streams that were lost whole in `direction`, if there are any.
     fn describe_vanished(&self, direction: PathDirection) -> Option<Block> {
-        let streams: Vec<_> =
-            self.vanished_streams(direction).filter(|stream| stream.counts.lost > 0).collect();
-        if streams.is_empty() {
+        let mut streams = 0;
+        let mut frames = Vec::new();
+        for stream in self.streams.vanished(direction).filter(|stream| stream.counts.lost > 0) {
+            streams += 1;
+            frames.extend(stream.lost_frames);
+        }
+        if streams == 0 {
             return None;
         }
-        let mut frames: Vec<_> = streams.iter().flat_map(|stream| &stream.lost_frames).copied().collect();
         frames.sort_unstable();
         frames.dedup();
         let [upstream, downstream] = capture_names(direction);
         Some(Block::paragraph(format!(
             "Lost whole: {} ({} of {upstream}). {downstream} has none of those packets, though it has other traffic of \
              their receivers.",
-            counted(streams.len() as u64, "stream"),
+            counted(streams, "stream"),
             frame_list(&frames)
         )))
     }
@@ -112,7 +105,7 @@ impl Comparison {
         let mut both_ways = self.a_to_b;
         both_ways += self.b_to_a;
         let vanished =
-            |direction| self.vanished_streams(direction).map(|stream| stream.counts.sent).sum::<u64>();
+            |direction| self.streams.vanished(direction).map(|stream| stream.counts.sent).sum::<u64>();
         let other_in_a = self.only_in_a.saturating_sub(vanished(PathDirection::AToB));
         let other_in_b = self.only_in_b.saturating_sub(vanished(PathDirection::BToA));
         let mut caveats = Vec::new();
@@ -163,7 +156,7 @@ fn describe_clocks(round_trip: TimeDelta, clock_offset: TimeDelta) -> Block {
     ))
 }
 
-fn streams_table(streams: &[&ComparedStream]) -> Table {
+fn streams_table(streams: &[ComparedStream]) -> Table {
     let headings = [
         Heading::left("Way"),
         Heading::left("Proto"),
@@ -174,7 +167,7 @@ fn streams_table(streams: &[&ComparedStream]) -> Table {
         Heading::right("Late"),
         Heading::right("Extra: median, max"),
     ];
-    Table::new(headings, streams.iter().map(|stream| stream_row(stream)))
+    Table::new(headings, streams.iter().map(stream_row))
 }
 
 fn stream_row(stream: &ComparedStream) -> Vec<Cell> {

@@ -4,9 +4,9 @@ use std::hash::{BuildHasher, Hash};
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use super::stream_table::{StreamId, StreamKey, StreamTable};
 use crate::analysis::TcpAnnotations;
 use crate::base::units::{FrameNo, Timestamp};
 use crate::decode::ip::Ip;
@@ -26,26 +26,6 @@ const FRAGMENT_REWRITTEN_BYTES: usize = 8;
 /// IP ids are taken as rewritten if they differ in more than one of this many matched packets. A few differ anyway,
 /// where each capture missed another copy of a retransmitted segment.
 const PACKETS_PER_TOLERATED_ID_MISMATCH: usize = 5;
-
-/// One direction of a flow, or of other traffic between two hosts, by the addresses that one capture shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct StreamKey {
-    /// The IP protocol number.
-    pub protocol: u8,
-    pub from: SocketAddr,
-    pub to: SocketAddr,
-}
-
-impl StreamKey {
-    /// The key of the stream that answers this one.
-    pub(super) fn reversed(self) -> StreamKey {
-        StreamKey { from: self.to, to: self.from, ..self }
-    }
-}
-
-/// A stream's place among those of one capture, in the order of their first packets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct StreamId(u32);
 
 /// What a packet is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,9 +59,9 @@ pub(super) struct PacketFingerprint {
 #[derive(Default)]
 pub(crate) struct Fingerprints {
     pub(super) packets: Vec<PacketFingerprint>,
-    /// The key of each stream, in the order of their ids.
-    stream_keys: Vec<StreamKey>,
-    stream_ids: HashMap<StreamKey, StreamId>,
+    pub(super) streams: StreamTable,
+    /// Once the packets are sorted by stream, where those of each stream end.
+    stream_ends: Vec<u32>,
     /// The times of the earliest and the latest frame.
     pub(super) period: Option<RangeInclusive<Timestamp>>,
     /// Some frame stands for several TCP segments, and so hides their IP ids.
@@ -134,11 +114,7 @@ impl Fingerprints {
             from: SocketAddr::new(ip.src, source_port),
             to: SocketAddr::new(ip.dst, destination_port),
         };
-        *self.stream_ids.entry(key).or_insert_with(|| {
-            let id = StreamId(self.stream_keys.len() as u32);
-            self.stream_keys.push(key);
-            id
-        })
+        self.streams.add(key)
     }
 
     /// Adds a fingerprint for each TCP segment that the wire carried for one frame. `frame` has the fields that they
@@ -189,35 +165,24 @@ impl Fingerprints {
         self.packets.push(PacketFingerprint { digest, payload_digest: digest_of(payload) as u32, ..frame });
     }
 
-    /// The addresses of one of this capture's streams.
-    pub(super) fn key_of(&self, stream: StreamId) -> StreamKey {
-        self.stream_keys[stream.0 as usize]
-    }
-
-    /// The stream with these addresses, if the capture has one.
-    pub(super) fn id_of(&self, key: StreamKey) -> Option<StreamId> {
-        self.stream_ids.get(&key).copied()
-    }
-
-    /// Each stream's id and addresses, in the order of their first packets.
-    pub(super) fn streams(&self) -> impl Iterator<Item = (StreamId, StreamKey)> {
-        (0..).map(StreamId).zip(self.stream_keys.iter().copied())
-    }
-
+    /// Packets with the same digest stay in the capture's order. A stable sort would need a copy of half of them.
     fn sort_by_digest(&mut self) {
-        self.packets.sort_by_key(|packet| packet.digest);
+        self.packets.sort_unstable_by_key(|packet| (packet.digest, packet.frame));
     }
 
-    /// Groups the packets by stream. The sort is stable, so those of each stream stay in order of digest.
+    /// Groups the packets by stream. Those of each stream stay in order of digest.
     pub(super) fn sort_by_stream(&mut self) {
-        self.packets.sort_by_key(|packet| packet.stream);
+        self.packets.sort_unstable_by_key(|packet| (packet.stream, packet.digest, packet.frame));
+        self.stream_ends = vec![0; self.streams.len()];
+        for (end, packet) in (1..).zip(&self.packets) {
+            self.stream_ends[packet.stream.index()] = end;
+        }
     }
 
-    /// The packets of one stream. [`Self::sort_by_stream`] must have been called.
+    /// The packets of one stream, which has at least one. [`Self::sort_by_stream`] must have been called.
     pub(super) fn packets_of(&self, stream: StreamId) -> &[PacketFingerprint] {
-        let start = self.packets.partition_point(|packet| packet.stream < stream);
-        let end = self.packets.partition_point(|packet| packet.stream <= stream);
-        &self.packets[start..end]
+        let start = stream.index().checked_sub(1).map_or(0, |previous| self.stream_ends[previous]);
+        &self.packets[start as usize..self.stream_ends[stream.index()] as usize]
     }
 }
 

@@ -6,12 +6,13 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
+use super::MatchedStreams;
 use crate::base::json::{millis, secs};
 use crate::base::units::{FrameNo, TimeDelta};
 use crate::metrics::TimeSummary;
 
 /// What happened to the traffic between capture A and capture B.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Serialize)]
 pub(crate) struct Comparison {
     /// The totals of the streams that passed A first.
     pub a_to_b: DeliveryCounts,
@@ -27,11 +28,15 @@ pub(crate) struct Comparison {
     pub only_in_a: u64,
     /// The packets of streams that A has nothing of.
     pub only_in_b: u64,
-    /// The streams that both captures have, in the order of their first packets in A. Then come those that vanished on
-    /// their way to B, and on their way to A.
-    pub streams: Vec<ComparedStream>,
+    /// The streams that ran between the two captures.
+    pub streams: MatchedStreams,
     /// The addresses that a NAT between the captures rewrites, in order of their first streams.
     pub nat: Vec<NatMapping>,
+    #[serde(skip)]
+    pub stream_count: u64,
+    /// The few streams that lost most.
+    #[serde(skip)]
+    pub worst_streams: Vec<ComparedStream>,
 }
 
 /// One end of a stream under the two addresses that the captures show. The port is 0 for a protocol that has none.

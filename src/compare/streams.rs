@@ -10,17 +10,13 @@ use std::net::IpAddr;
 use foldhash::HashMap;
 
 use super::PathDirection;
-use super::fingerprint::{
-    Fingerprints, PacketFingerprint, StreamId, StreamKey, group_by_digest, unique_pairs,
-};
+use super::fingerprint::{Fingerprints, PacketFingerprint, group_by_digest, unique_pairs};
+use super::stream_table::{StreamId, StreamKey};
 use crate::base::units::TimeDelta;
 use crate::decode::ip::TCP;
 
 /// A stream that both captures have, with what its surely matched packets show.
 pub(super) struct SharedStream {
-    /// Its addresses as A shows them. A NAT may show B others.
-    pub key: StreamKey,
-    pub key_in_b: StreamKey,
     pub id_in_a: StreamId,
     pub id_in_b: StreamId,
     min_lag: TimeDelta,
@@ -36,10 +32,16 @@ pub(super) struct SharedStream {
 }
 
 impl SharedStream {
+    /// Its addresses as A shows them, and as B does. They differ where a NAT lies between.
+    pub(crate) fn keys(&self, a: &Fingerprints, b: &Fingerprints) -> [StreamKey; 2] {
+        [a.streams.key_of(self.id_in_a), b.streams.key_of(self.id_in_b)]
+    }
+
     /// Which capture it passed first: by its TTL, or else by time, or else by which capture has more of its packets.
-    pub(crate) fn direction(&self, packets_in_a: usize, packets_in_b: usize) -> PathDirection {
-        let count_order = packets_in_a.cmp(&packets_in_b).then(self.surplus_order);
-        match self.ttl_order.then(self.lag_order).then(count_order) {
+    /// The packets of both must be sorted by stream.
+    pub(crate) fn direction(&self, a: &Fingerprints, b: &Fingerprints) -> PathDirection {
+        let count_order = || a.packets_of(self.id_in_a).len().cmp(&b.packets_of(self.id_in_b).len());
+        match self.ttl_order.then(self.lag_order).then_with(count_order).then(self.surplus_order) {
             Ordering::Greater | Ordering::Equal => PathDirection::AToB,
             Ordering::Less => PathDirection::BToA,
         }
@@ -54,32 +56,67 @@ impl SharedStream {
     }
 }
 
-/// The streams that both captures have, in A's order. The packets of both must be sorted by digest.
-pub(super) fn find_shared(a: &Fingerprints, b: &Fingerprints) -> Vec<SharedStream> {
-    let mut shared = BTreeMap::new();
-    for (in_a, in_b) in unique_pairs(&a.packets, &b.packets) {
-        let keys = [a.key_of(in_a.stream), b.key_of(in_b.stream)];
-        if could_be_one_stream(keys[0], keys[1]) {
-            add_match(&mut shared, keys, in_a, in_b);
+/// The streams that both captures have, with a place for each stream of A.
+#[derive(Default)]
+pub(super) struct SharedStreams(Vec<Option<SharedStream>>);
+
+impl SharedStreams {
+    /// Matches the streams of two captures, whose packets must be sorted by digest.
+    pub(super) fn find(a: &Fingerprints, b: &Fingerprints) -> SharedStreams {
+        let mut shared = SharedStreams(a.streams.ids().map(|_| None).collect());
+        for (in_a, in_b) in unique_pairs(&a.packets, &b.packets) {
+            if could_be_one_stream(a.streams.key_of(in_a.stream), b.streams.key_of(in_b.stream)) {
+                shared.add_match(in_a, in_b);
+            }
+        }
+        match_by_addresses(&mut shared, a, b);
+        set_lag_orders(&mut shared, a);
+        set_surplus_orders(&mut shared, a, b);
+        shared
+    }
+
+    /// The streams in A's order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = &SharedStream> {
+        self.0.iter().flatten()
+    }
+
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut SharedStream> {
+        self.0.iter_mut().flatten()
+    }
+
+    fn get(&self, id_in_a: StreamId) -> Option<&SharedStream> {
+        self.0[id_in_a.index()].as_ref()
+    }
+
+    /// Records one packet that both captures saw. A stream's first match decides which stream of B it is.
+    fn add_match(&mut self, in_a: &PacketFingerprint, in_b: &PacketFingerprint) {
+        let lag = in_b.time - in_a.time;
+        let stream = self.0[in_a.stream.index()].get_or_insert(SharedStream {
+            id_in_a: in_a.stream,
+            id_in_b: in_b.stream,
+            min_lag: lag,
+            max_lag: lag,
+            ttl_order: in_a.ttl.cmp(&in_b.ttl),
+            lag_order: Ordering::Equal,
+            surplus_order: Ordering::Equal,
+        });
+        if stream.id_in_b == in_b.stream {
+            stream.min_lag = stream.min_lag.min(lag);
+            stream.max_lag = stream.max_lag.max(lag);
         }
     }
-    match_by_addresses(&mut shared, a, b);
-
-    let mut shared: Vec<SharedStream> = shared.into_values().collect();
-    set_lag_orders(&mut shared);
-    set_surplus_orders(&mut shared, a, b);
-    shared
 }
 
 /// Matches the streams that have no unique pair, because their packets are alike or are like another stream's, as a
 /// query and its retry from a new port may be. Each is timed by the first of the packets that are alike.
-fn match_by_addresses(shared: &mut BTreeMap<StreamId, SharedStream>, a: &Fingerprints, b: &Fingerprints) {
+fn match_by_addresses(shared: &mut SharedStreams, a: &Fingerprints, b: &Fingerprints) {
     let mut counterparts = HashMap::default();
-    for (id, key) in a.streams().filter(|(id, _)| !shared.contains_key(id)) {
+    for id in a.streams.ids().filter(|&id| shared.get(id).is_none()) {
+        let key = a.streams.key_of(id);
         // The stream that answers it shows what a NAT makes of its addresses.
-        let answer = a.id_of(key.reversed()).and_then(|answer| shared.get(&answer));
-        let key_in_b = answer.map_or(key, |answer| answer.key_in_b.reversed());
-        if let Some(id_in_b) = b.id_of(key_in_b) {
+        let answer = a.streams.id_of(key.reversed()).and_then(|answer| shared.get(answer));
+        let key_in_b = answer.map_or(key, |answer| b.streams.key_of(answer.id_in_b).reversed());
+        if let Some(id_in_b) = b.streams.id_of(key_in_b) {
             counterparts.insert(id_in_b, id);
         }
     }
@@ -95,7 +132,7 @@ fn match_by_addresses(shared: &mut BTreeMap<StreamId, SharedStream>, a: &Fingerp
         }
         for in_a in alike_in_a {
             if let Some(in_b) = firsts_in_b.remove(&in_a.stream) {
-                add_match(shared, [a.key_of(in_a.stream), b.key_of(in_b.stream)], in_a, in_b);
+                shared.add_match(in_a, in_b);
             }
         }
     }
@@ -114,42 +151,21 @@ fn could_be_one_stream(in_a: StreamKey, in_b: StreamKey) -> bool {
     has_same_addresses || could_be_translated
 }
 
-/// Records one packet that both captures saw. A stream's first match decides which stream of B it is.
-fn add_match(
-    shared: &mut BTreeMap<StreamId, SharedStream>,
-    [key, key_in_b]: [StreamKey; 2],
-    in_a: &PacketFingerprint,
-    in_b: &PacketFingerprint,
-) {
-    let lag = in_b.time - in_a.time;
-    let stream = shared.entry(in_a.stream).or_insert(SharedStream {
-        key,
-        key_in_b,
-        id_in_a: in_a.stream,
-        id_in_b: in_b.stream,
-        min_lag: lag,
-        max_lag: lag,
-        ttl_order: in_a.ttl.cmp(&in_b.ttl),
-        lag_order: Ordering::Equal,
-        surplus_order: Ordering::Equal,
-    });
-    if stream.id_in_b == in_b.stream {
-        stream.min_lag = stream.min_lag.min(lag);
-        stream.max_lag = stream.max_lag.max(lag);
-    }
+/// The addresses of a stream's sender and of its receiver.
+fn hosts_of(capture: &Fingerprints, id: StreamId) -> (IpAddr, IpAddr) {
+    let key = capture.streams.key_of(id);
+    (key.from.ip(), key.to.ip())
 }
 
 /// Sets each stream's `lag_order`, from all the streams between its two hosts.
-fn set_lag_orders(streams: &mut [SharedStream]) {
+fn set_lag_orders(streams: &mut SharedStreams, a: &Fingerprints) {
     let mut min_lag_between: HashMap<(IpAddr, IpAddr), TimeDelta> = HashMap::default();
     for stream in streams.iter() {
-        let hosts = (stream.key.from.ip(), stream.key.to.ip());
-        let min_lag = min_lag_between.entry(hosts).or_insert(stream.min_lag);
+        let min_lag = min_lag_between.entry(hosts_of(a, stream.id_in_a)).or_insert(stream.min_lag);
         *min_lag = stream.min_lag.min(*min_lag);
     }
-    for stream in streams {
-        let sender = stream.key.from.ip();
-        let receiver = stream.key.to.ip();
+    for stream in streams.iter_mut() {
+        let (sender, receiver) = hosts_of(a, stream.id_in_a);
         if let Some(there) = min_lag_between.get(&(sender, receiver))
             && let Some(back) = min_lag_between.get(&(receiver, sender))
         {
@@ -159,7 +175,7 @@ fn set_lag_orders(streams: &mut [SharedStream]) {
 }
 
 /// Sets each stream's `surplus_order`, from all the packets between its two hosts.
-fn set_surplus_orders(streams: &mut [SharedStream], a: &Fingerprints, b: &Fingerprints) {
+fn set_surplus_orders(streams: &mut SharedStreams, a: &Fingerprints, b: &Fingerprints) {
     let is_in_doubt = |stream: &SharedStream| stream.ttl_order.then(stream.lag_order).is_eq();
     if !streams.iter().any(is_in_doubt) {
         return;
@@ -167,14 +183,14 @@ fn set_surplus_orders(streams: &mut [SharedStream], a: &Fingerprints, b: &Finger
     let [in_a, in_b] = [a, b].map(|capture| {
         let mut packets: HashMap<(IpAddr, IpAddr), i64> = HashMap::default();
         for packet in &capture.packets {
-            let key = capture.key_of(packet.stream);
-            *packets.entry((key.from.ip(), key.to.ip())).or_default() += 1;
-            *packets.entry((key.to.ip(), key.from.ip())).or_default() -= 1;
+            let (sender, receiver) = hosts_of(capture, packet.stream);
+            *packets.entry((sender, receiver)).or_default() += 1;
+            *packets.entry((receiver, sender)).or_default() -= 1;
         }
         packets
     });
-    for stream in streams {
-        let hosts = |key: StreamKey| (key.from.ip(), key.to.ip());
-        stream.surplus_order = in_a.get(&hosts(stream.key)).cmp(&in_b.get(&hosts(stream.key_in_b)));
+    for stream in streams.iter_mut() {
+        let surplus_in_a = in_a.get(&hosts_of(a, stream.id_in_a));
+        stream.surplus_order = surplus_in_a.cmp(&in_b.get(&hosts_of(b, stream.id_in_b)));
     }
 }

@@ -12,7 +12,8 @@ use std::net::IpAddr;
 
 use foldhash::HashSet;
 
-use super::fingerprint::{Fingerprints, PacketFingerprint, Purpose, StreamId, StreamKey};
+use super::fingerprint::{Fingerprints, PacketFingerprint, Purpose};
+use super::stream_table::{StreamId, StreamKey};
 use crate::base::units::TimeDelta;
 use crate::decode::ip::TCP;
 
@@ -27,14 +28,15 @@ pub(super) struct Crossing {
 pub(super) struct CapturePoint<'a> {
     /// Its packets must be sorted by stream.
     pub capture: &'a Fingerprints,
-    shared: HashSet<StreamId>,
+    /// Whether each stream is shared.
+    is_shared: Vec<bool>,
+    /// The shared streams that passed this capture first.
+    outbound: Vec<StreamId>,
     /// The senders and receivers of shared streams, each pair with the host on this side first.
     host_pairs: HashSet<(IpAddr, IpAddr)>,
     /// The hosts whose own packets came from the other capture point.
     far_senders: HashSet<IpAddr>,
     near_hosts: HashSet<IpAddr>,
-    /// The kinds of traffic from this side that the other capture has recorded.
-    recorded: HashSet<Service>,
 }
 
 /// A stream's addresses with one of its two ports left out, since the client's is new each time.
@@ -58,20 +60,20 @@ impl<'a> CapturePoint<'a> {
     ) -> CapturePoint<'a> {
         let mut point = CapturePoint {
             capture,
-            shared: HashSet::default(),
+            is_shared: vec![false; capture.streams.len()],
+            outbound: Vec::new(),
             host_pairs: HashSet::default(),
             far_senders: HashSet::default(),
             near_hosts: HashSet::default(),
-            recorded: HashSet::default(),
         };
         for crossing in crossings {
-            point.shared.insert(crossing.id);
-            let key = capture.key_of(crossing.id);
+            point.is_shared[crossing.id.index()] = true;
+            let key = capture.streams.key_of(crossing.id);
             let outbound = if crossing.is_outbound { key } else { key.reversed() };
             point.host_pairs.insert((outbound.from.ip(), outbound.to.ip()));
             point.near_hosts.insert(outbound.from.ip());
             if crossing.is_outbound {
-                point.recorded.extend(Service::both_of(key));
+                point.outbound.push(crossing.id);
             } else {
                 point.far_senders.insert(key.from.ip());
             }
@@ -96,17 +98,32 @@ impl<'a> CapturePoint<'a> {
             }
         }
 
+        if unanswered.is_empty() {
+            return Vec::new();
+        }
         let strays = Strays::of(other);
+        let doubtful = unanswered.iter().filter(|(_, key)| partly_recorded.contains(&key.to.ip()));
+        let recorded = self.recorded_among(doubtful.flat_map(|&(_, key)| Service::both_of(key)).collect());
         unanswered.retain(|&(id, key)| {
-            let is_recorded = Service::both_of(key).iter().any(|service| self.recorded.contains(service));
+            let is_recorded = Service::both_of(key).iter().any(|service| recorded.contains(service));
             let may_be_left_out = !is_recorded && partly_recorded.contains(&key.to.ip());
             !may_be_left_out && !strays.could_include(key, self.capture.packets_of(id))
         });
         unanswered.into_iter().map(|(id, _)| id).collect()
     }
 
+    /// Those of `services` that the other capture has recorded traffic of from this side.
+    fn recorded_among(&self, services: HashSet<Service>) -> HashSet<Service> {
+        if services.is_empty() {
+            return services;
+        }
+        let outbound = self.outbound.iter().flat_map(|&id| Service::both_of(self.capture.streams.key_of(id)));
+        outbound.filter(|service| services.contains(service)).collect()
+    }
+
     fn unshared(&self) -> impl Iterator<Item = (StreamId, StreamKey)> {
-        self.capture.streams().filter(|(id, _)| !self.shared.contains(id))
+        let streams = &self.capture.streams;
+        streams.ids().filter(|id| !self.is_shared[id.index()]).map(|id| (id, streams.key_of(id)))
     }
 
     fn is_bound_for_other(&self, key: StreamKey) -> bool {
@@ -118,8 +135,8 @@ impl<'a> CapturePoint<'a> {
 
     /// Whether the stream that runs the other way shows that this one arrived.
     fn has_arrived(&self, id: StreamId, key: StreamKey) -> bool {
-        let Some(reverse) = self.capture.id_of(key.reversed()) else { return false };
-        if !self.shared.contains(&reverse) {
+        let Some(reverse) = self.capture.streams.id_of(key.reversed()) else { return false };
+        if !self.is_shared[reverse.index()] {
             return true;
         }
         // The reverse is a request that both captures have, and this is its answer. Only TCP goes on to acknowledge it.

@@ -1,9 +1,11 @@
 //! Collects the values of a few chosen fields from each frame, for filters and columns.
 
 use super::dissect::dissect;
-use super::protocols::frame::DELTA_SHOWN;
+use super::protocols::frame::{DELTA_SHOWN, PROTOCOLS};
+use super::protocols::tcp::{SEGMENT, SEGMENT_COUNT, SEGMENTS};
 use super::protocols::tcp_analysis::VERDICTS;
 use super::{AnnotatedFrame, Field, FieldType, Value};
+use crate::analysis::Needs;
 use crate::base::units::TimeDelta;
 use crate::walker::writer::{FieldOccurrence, FieldSink};
 
@@ -65,6 +67,15 @@ impl FieldCollector {
         self.slots.iter().any(|slot| slot.field.needs_later_frames)
     }
 
+    /// What the analysis must work out for the chosen fields.
+    pub(crate) fn needs(&self) -> Needs {
+        if self.slots.iter().all(|slot| is_known_from_headers(slot.field)) {
+            Needs::HEADERS
+        } else {
+            Needs::MESSAGES
+        }
+    }
+
     /// Replaces the values that it holds with those of another frame.
     pub(crate) fn collect(&mut self, view: AnnotatedFrame) {
         for slot in &mut self.slots {
@@ -108,6 +119,14 @@ impl FieldCollector {
     }
 }
 
+/// Whether `field` is sure to be the same if no application's messages are read.
+fn is_known_from_headers(field: &'static Field) -> bool {
+    const HEADER_PROTOCOLS: [&str; 11] =
+        ["frame", "eth", "vlan", "sll", "arp", "ip", "ipv6", "icmp", "icmpv6", "tcp", "udp"];
+    let is_about_messages = [&PROTOCOLS, &SEGMENTS, &SEGMENT, &SEGMENT_COUNT].contains(&field);
+    HEADER_PROTOCOLS.contains(&field.protocol()) && !is_about_messages
+}
+
 impl FieldSink for FieldCollector {
     fn wants(&self, protocol: &str) -> bool {
         self.slots.iter().any(|slot| slot.protocol == protocol || slot.section == protocol)
@@ -133,10 +152,5 @@ impl FieldSink for FieldCollector {
             slot.values.push(value);
             slot.value_layers.push(slot.layer_count);
         }
-    }
-
-    /// Values are kept without their places, so every buffer may have the same number.
-    fn add_buffer(&mut self, _name: &'static str, _bytes: &[u8]) -> usize {
-        0
     }
 }

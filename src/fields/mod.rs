@@ -17,11 +17,11 @@ mod tree;
 
 pub(crate) use collector::FieldCollector;
 pub(crate) use crossing::has_several_interfaces;
-pub(crate) use dissect::{DATAGRAM_BUFFER, whole_datagram};
+pub(crate) use dissect::{DATAGRAM_BUFFER, dissect, whole_datagram};
 pub(crate) use dissected::Dissected;
 pub(crate) use frame_parts::{FramePart, StackLayer, frame_parts};
 pub(crate) use summary::Summary;
-pub(crate) use tree::{DetailNode, DetailTree};
+pub(crate) use tree::{DetailNode, DetailTree, write_line};
 
 use crate::analysis::Annotations;
 use crate::base::units::FlowId;

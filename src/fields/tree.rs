@@ -1,5 +1,7 @@
 //! The detail tree: every field of one frame, as lines to show.
 
+use std::borrow::Cow;
+use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::dissect::dissect;
@@ -19,7 +21,6 @@ pub(crate) struct DetailTree {
     pub nodes: Vec<DetailNode>,
     /// The frame's own bytes, then any that were reassembled or decrypted.
     pub buffers: Vec<NamedBuffer>,
-    keeps_hidden: bool,
 }
 
 /// One line of the detail tree.
@@ -56,13 +57,6 @@ impl DetailTree {
         tree
     }
 
-    /// The tree of a frame, including the hidden fields that only repeat others, such as `ip.addr`.
-    pub(crate) fn with_hidden(view: AnnotatedFrame) -> DetailTree {
-        let mut tree = DetailTree { keeps_hidden: true, ..DetailTree::default() };
-        dissect(view, &mut tree);
-        tree
-    }
-
     /// All the nodes that are nested under the one at `index`, at any depth.
     pub(crate) fn descendants(&self, index: usize) -> &[DetailNode] {
         let depth = self.nodes[index].depth;
@@ -90,49 +84,63 @@ impl DetailNode {
     }
 }
 
-/// The line for a field whose walker gave it no text of its own: its label, and its value as people read it.
-fn default_line(field: &'static Field, value: &Value) -> String {
-    let label = field.label;
-    let shown = value.display(field);
+/// Appends the line that the tree shows for a field, which is safe to print on a terminal.
+pub(crate) fn write_line(line: &mut String, item: &FieldOccurrence) {
+    // As in Wireshark, square brackets mark a value that is not in the packet.
+    let is_derived = item.range.is_empty() && item.depth > 0;
+    if is_derived {
+        line.push('[');
+    }
+    // Writing to a `String` cannot fail.
+    let _ = match item.text {
+        Some(text) => write_printable(line, text),
+        None => write_label_and_value(line, item.field, &item.value),
+    };
+    if is_derived {
+        line.push(']');
+    }
+}
+
+fn write_printable(line: &mut String, text: fmt::Arguments) -> fmt::Result {
+    let start = line.len();
+    line.write_fmt(text)?;
+    if let Cow::Owned(escaped) = printable(&line[start..]) {
+        line.replace_range(start.., &escaped);
+    }
+    Ok(())
+}
+
+/// Writes the line for a field whose walker gave it no text of its own: its label, and its value as people read it.
+fn write_label_and_value(line: &mut String, field: &'static Field, value: &Value) -> fmt::Result {
+    line.push_str(field.label);
+    if matches!(value, Value::Present) {
+        return Ok(());
+    }
+    line.push_str(": ");
     match value {
-        Value::Present => label.to_owned(),
-        Value::Int(0) if field.field_type == FieldType::Bool => format!("{label}: no"),
-        Value::Int(_) if field.field_type == FieldType::Bool => format!("{label}: yes"),
+        Value::Int(0) if field.field_type == FieldType::Bool => line.write_str("no"),
+        Value::Int(_) if field.field_type == FieldType::Bool => line.write_str("yes"),
         Value::Int(number) => match name_of(field.value_names, *number as u64) {
-            Some(name) => format!("{label}: {name} ({shown})"),
-            None => format!("{label}: {shown}"),
+            Some(name) => write!(line, "{name} ({})", value.display(field)),
+            None => value.write(line, field),
         },
         Value::Bytes(bytes) if bytes.len() > MAX_SHOWN_BYTES => {
-            let start = Value::Bytes(bytes[..MAX_SHOWN_BYTES].into());
-            format!("{label}: {}… ({} bytes)", start.display(field), bytes.len())
+            Value::Bytes(bytes[..MAX_SHOWN_BYTES].into()).write(line, field)?;
+            write!(line, "… ({} bytes)", bytes.len())
         }
         // The time since 1970 would be rounded to days.
-        Value::TimeDelta(time) if field.name != "frame.time_epoch" => format!("{label}: {}", duration(*time)),
-        _ => format!("{label}: {shown}"),
+        Value::TimeDelta(time) if field.name != "frame.time_epoch" => line.write_str(&duration(*time)),
+        _ => value.write(line, field),
     }
 }
 
 impl FieldSink for DetailTree {
-    fn wants(&self, _protocol: &str) -> bool {
-        true
-    }
-
-    fn wants_field(&self, _field: &'static Field) -> bool {
-        true
-    }
-
     fn on_field(&mut self, item: FieldOccurrence) {
-        if item.is_hidden && !self.keeps_hidden {
+        if item.is_hidden {
             return;
         }
-        let mut text = match item.text {
-            Some(text) => printable(&text.to_string()).into_owned(),
-            None => default_line(item.field, &item.value),
-        };
-        // As in Wireshark, square brackets mark a value that is not in the packet.
-        if item.range.is_empty() && item.depth > 0 {
-            text = format!("[{text}]");
-        }
+        let mut text = String::new();
+        write_line(&mut text, &item);
         let value = if item.field.field_type == FieldType::Protocol {
             Value::Present
         } else {

@@ -1,8 +1,8 @@
 //! `-T fields`: chosen fields as delimited text.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use crate::analysis::Needs;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::fields::{AnnotatedFrame, Field, FieldCollector, Value};
 
@@ -59,6 +59,11 @@ impl Columns {
         Columns { collector, slots, layout, previous_time: None, cell: String::new() }
     }
 
+    /// What the analysis must work out for the fields.
+    pub(crate) fn needs(&self) -> Needs {
+        self.collector.needs()
+    }
+
     /// Writes the row of names, if the layout has one.
     pub(crate) fn write_header(&self, out: &mut impl Write) -> io::Result<()> {
         if !self.layout.header {
@@ -99,7 +104,7 @@ impl Columns {
                     cell.push_str(&layout.aggregator);
                 }
                 // Writing to a `String` cannot fail.
-                let _ = write!(cell, "{}", value.display(collector.field(slot)));
+                let _ = value.write(cell, collector.field(slot));
             }
             match layout.quote {
                 Some(quote) => write_quoted(out, cell, quote)?,

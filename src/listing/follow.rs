@@ -1,9 +1,10 @@
 //! A flow's bytes in the order that its programs read them: each once, whatever was retransmitted or reordered.
 //! TLS and QUIC that the analysis decrypted are given as plaintext.
 
+use std::fmt;
+
 use super::quic_streams::QuicStreams;
 use crate::analysis::TcpAnnotations;
-use crate::base::text::acts_on_terminal;
 use crate::base::units::{FrameNo, Moment};
 use crate::decode::Transport;
 use crate::decode::tcp::{Flags, Tcp};
@@ -35,15 +36,17 @@ pub(crate) struct FlowData<'a> {
 
 impl FlowData<'_> {
     /// Says whose bytes follow, given the `role` of their sender, such as "client".
-    pub(crate) fn heading(&self, role: &str, frame: Option<FrameNo>) -> String {
-        let mut heading = role.to_owned();
-        if let Some(stream) = self.stream {
-            heading += &format!(", stream {stream}");
-        }
-        if let Some(frame) = frame {
-            heading += &format!(", from frame {frame}");
-        }
-        heading
+    pub(crate) fn heading(&self, role: &str, frame: Option<FrameNo>) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            f.write_str(role)?;
+            if let Some(stream) = self.stream {
+                write!(f, ", stream {stream}")?;
+            }
+            if let Some(frame) = frame {
+                write!(f, ", from frame {frame}")?;
+            }
+            Ok(())
+        })
     }
 }
 
@@ -295,21 +298,4 @@ impl Reassembler {
             self.streams[side].flush(&mut self.held_bytes, &mut read);
         }
     }
-}
-
-/// Bytes as lines of text that cannot act on a terminal. Whatever is not text becomes a dot.
-pub(crate) fn as_text(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            match character {
-                '\r' => {}
-                '\n' | '\t' => text.push(character),
-                _ if acts_on_terminal(character) => text.push('.'),
-                _ => text.push(character),
-            }
-        }
-        text.extend(std::iter::repeat_n('.', chunk.invalid().len()));
-    }
-    text
 }

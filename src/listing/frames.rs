@@ -3,14 +3,16 @@
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
-use serde_json::{Map, Value, json};
 use unicode_width::UnicodeWidthStr;
 
+use super::json_tree::JsonTree;
+use super::tree::TreeText;
 use super::{Columns, hex};
+use crate::analysis::Needs;
 use crate::base::json::write_value;
 use crate::base::units::TimeDelta;
 use crate::capture::Interface;
-use crate::fields::{AnnotatedFrame, DetailNode, DetailTree, FieldType, Summary, has_several_interfaces};
+use crate::fields::{AnnotatedFrame, Summary, has_several_interfaces};
 
 /// The widths of the summary line's columns. A longer value pushes the rest of its line to the right.
 const NUMBER_WIDTH: usize = 6;
@@ -21,8 +23,6 @@ const PROTOCOL_WIDTH: usize = 6;
 const LENGTH_WIDTH: usize = 5;
 /// The interface's column starts as wide as "wlp2s0", and grows with the names up to Linux's longest.
 const INTERFACE_WIDTHS: RangeInclusive<usize> = 6..=15;
-/// Spaces for each level of the tree, as in tshark.
-const TREE_INDENT: usize = 4;
 
 /// What to print for each frame.
 pub(crate) enum Form {
@@ -39,6 +39,8 @@ pub(crate) struct Listing {
     form: Form,
     /// Kept between frames, so that its strings are allocated once.
     summary: Summary,
+    tree: TreeText,
+    json: JsonTree,
     crossing: CrossingColumns,
     has_frames: bool,
 }
@@ -81,9 +83,19 @@ impl Listing {
         Ok(Listing {
             form,
             summary: Summary::default(),
+            tree: TreeText::default(),
+            json: JsonTree::default(),
             crossing: CrossingColumns::default(),
             has_frames: false,
         })
+    }
+
+    /// What the analysis must work out for it.
+    pub(crate) fn needs(&self) -> Needs {
+        match &self.form {
+            Form::Fields(columns) | Form::Json(Some(columns)) => columns.needs(),
+            Form::Text { .. } | Form::Json(None) => Needs::MESSAGES,
+        }
     }
 
     /// Gives the interfaces that the source has described so far. It is cheap to call for each batch.
@@ -101,16 +113,19 @@ impl Listing {
         match &mut self.form {
             Form::Fields(columns) => columns.write_row(out, view),
             Form::Json(columns) => {
-                let layers = match columns {
-                    Some(columns) => columns.as_json(view),
-                    None => json_object(&DetailTree::with_hidden(view).nodes),
-                };
-                out.write_all(if is_first { b"\n" } else { b",\n" })?;
-                write_value(out, &json!({ "_source": { "layers": layers } }))
+                if !is_first {
+                    out.write_all(b",")?;
+                }
+                out.write_all(b"\n{\"_source\":{\"layers\":")?;
+                match columns {
+                    Some(columns) => write_value(out, &columns.as_json(view))?,
+                    None => self.json.write(out, view)?,
+                }
+                out.write_all(b"}}")
             }
             &mut Form::Text { tree, hex } => {
                 if tree {
-                    write_tree(out, view)?;
+                    self.tree.write(out, view)?;
                 } else {
                     self.summary.fill(view);
                     write_summary_line(out, &self.summary, &mut self.crossing, view)?;
@@ -188,14 +203,6 @@ fn write_left_aligned(out: &mut impl Write, text: &str, width: usize) -> io::Res
     write_spaces(out, width.saturating_sub(text.len()) + 1)
 }
 
-fn write_tree(out: &mut impl Write, view: AnnotatedFrame) -> io::Result<()> {
-    for node in DetailTree::of(view).nodes {
-        let indent = TREE_INDENT * usize::from(node.depth);
-        writeln!(out, "{:indent$}{}", "", node.text)?;
-    }
-    Ok(())
-}
-
 /// Writes the frame in hex, and then whatever was decrypted from it.
 fn write_bytes(out: &mut impl Write, view: AnnotatedFrame) -> io::Result<()> {
     out.write_all(b"\n")?;
@@ -206,39 +213,4 @@ fn write_bytes(out: &mut impl Write, view: AnnotatedFrame) -> io::Result<()> {
         hex::write(out, plaintext, 0)?;
     }
     Ok(())
-}
-
-/// Nests `nodes`, a tree in depth-first order, as tshark's `-T json` does. A field with both a value and children
-/// gives two keys, `NAME` and `NAME_tree`.
-fn json_object(nodes: &[DetailNode]) -> Value {
-    let mut object = Map::new();
-    let mut rest = nodes;
-    while let [node, after @ ..] = rest {
-        let descendant_count = after.iter().take_while(|later| later.depth > node.depth).count();
-        let descendants = &after[..descendant_count];
-        rest = &after[descendant_count..];
-
-        let name = node.field.name;
-        let has_no_value = matches!(node.field.field_type, FieldType::Protocol | FieldType::Presence);
-        if has_no_value && !descendants.is_empty() {
-            add_member(&mut object, name.to_owned(), json_object(descendants));
-            continue;
-        }
-        add_member(&mut object, name.to_owned(), node.value.to_unescaped_string(node.field).into());
-        if !descendants.is_empty() {
-            add_member(&mut object, format!("{name}_tree"), json_object(descendants));
-        }
-    }
-    object.into()
-}
-
-/// A key that repeats becomes a list, as with tshark's `--no-duplicate-keys`.
-fn add_member(object: &mut Map<String, Value>, key: String, value: Value) {
-    match object.get_mut(&key) {
-        Some(Value::Array(values)) => values.push(value),
-        Some(first) => *first = json!([first.take(), value]),
-        None => {
-            object.insert(key, value);
-        }
-    }
 }

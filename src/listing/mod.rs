@@ -6,8 +6,11 @@ mod explain;
 pub(crate) mod follow;
 mod frames;
 pub(crate) mod hex;
+mod json_tree;
 mod needed;
+pub(crate) mod payload_text;
 mod quic_streams;
+mod tree;
 
 pub(crate) use columns::{Columns, Layout, Occurrence};
 pub(crate) use explain::explain;

@@ -31,6 +31,7 @@ use crate::analysis::Analysis;
 pub(crate) use crate::analysis::Needs;
 use crate::base::units::TimeDelta;
 use crate::capture::{Source, SourceInfo};
+use crate::fields::filter::Filter;
 use crate::scope::{Scope, Selection, Sieve};
 
 /// One reading of a source, and the sinks that it feeds. Sinks are borrowed, so the caller keeps their results.
@@ -97,7 +98,8 @@ impl<'a, F: FrameSink, R: RecordSink> Pipeline<'a, F, R> {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let Pipeline { source, mut frame_sink, record_sink, sieve, requests } = self;
         let mut record_sink = Narrowed { sieve, sink: record_sink };
-        let needs = frame_sink.needs() | record_sink.needs();
+        let filter_needs = requests.filter.as_ref().map_or(Needs::empty(), Filter::needs);
+        let needs = frame_sink.needs() | record_sink.needs() | filter_needs;
         let mut analysis = Analysis::new(needs);
         analysis.set_port_rules(&source.port_rules);
         if !needs.contains(Needs::RECORDS) {
@@ -139,7 +141,7 @@ fn read(
                 _ => analysis.observe(&frame),
             }
             if frame_sink.on_frame(&frame, analysis)?.is_break() {
-                return Ok(());
+                return frame_sink.on_batch_end(source.info());
             }
         }
         let is_silent = batch.is_empty();

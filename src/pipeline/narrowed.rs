@@ -27,7 +27,7 @@ pub(crate) fn select(
         Pipeline::new(source).frames_to(frames).with_progress(progress).run()?;
         store.visit_range(store.frames(), |frame| selection.try_frame(&mut filter, frame))?;
     } else {
-        let try_frame = each_frame(|frame| {
+        let try_frame = each_frame(filter.needs(), |frame| {
             selection.try_frame(&mut filter, frame);
             Ok(ControlFlow::Continue(()))
         });

@@ -78,19 +78,27 @@ pub(crate) trait RecordSink: Send {
     fn on_end(&mut self, _conclusion: &Conclusion, _source: &SourceInfo) {}
 }
 
-/// A sink that calls `on_frame` with each frame and its annotations.
+/// A sink that calls `on_frame` with each frame, and with the annotations that it `needs`.
 pub(crate) fn each_frame(
+    needs: Needs,
     on_frame: impl FnMut(AnnotatedFrame) -> anyhow::Result<ControlFlow<()>>,
 ) -> impl FrameSink {
-    EachFrame(on_frame)
+    EachFrame { needs, on_frame }
 }
 
-struct EachFrame<F>(F);
+struct EachFrame<F> {
+    needs: Needs,
+    on_frame: F,
+}
 
 impl<F: FnMut(AnnotatedFrame) -> anyhow::Result<ControlFlow<()>>> FrameSink for EachFrame<F> {
+    fn needs(&self) -> Needs {
+        self.needs
+    }
+
     #[inline]
     fn on_frame(&mut self, frame: &Frame, analysis: &Analysis) -> anyhow::Result<ControlFlow<()>> {
-        (self.0)(AnnotatedFrame { frame, annotations: analysis.annotations() })
+        (self.on_frame)(AnnotatedFrame { frame, annotations: analysis.annotations() })
     }
 }
 

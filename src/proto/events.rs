@@ -27,6 +27,17 @@ pub(crate) struct Plaintext {
     pub has_http_body: bool,
 }
 
+impl Plaintext {
+    /// Empties it, and keeps its memory.
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.runs.clear();
+        self.stream_pieces.clear();
+        self.has_http_body = false;
+    }
+}
+
 /// A run of one side's application data within [`Plaintext::bytes`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PlaintextRun {

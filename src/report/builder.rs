@@ -68,6 +68,18 @@ impl Builder {
             Keep::Top(count) => count,
             Keep::All | Keep::Flow(_) => usize::MAX,
         };
+        Builder::with_room(keep, room)
+    }
+
+    /// Starts a report on the whole capture or on `only_flow`, with room for `rows` of the records of each kind.
+    pub(crate) fn with_rows(only_flow: Option<FlowId>, rows: usize) -> Builder {
+        match only_flow {
+            Some(flow) => Builder::with_room(Keep::Flow(flow), rows.max(1)),
+            None => Builder::new(Keep::Top(rows)),
+        }
+    }
+
+    fn with_room(keep: Keep, room: usize) -> Builder {
         Builder {
             keep,
             flows: Shortlist::new(room, FlowRecord::bytes, |flow| Some(flow.first_frame)),

@@ -20,6 +20,7 @@ pub(crate) use reader::StoredFrame;
 pub(crate) use writer::StoreWriter;
 
 use crate::analysis::Annotations;
+use crate::base::spool::SpoolError;
 use crate::base::units::{FlowId, FrameNo, Timestamp};
 use crate::capture::FrameMeta;
 use crate::metrics::frame::{FrameFigures, FrameRole, Measures};
@@ -28,8 +29,8 @@ use crate::tcp::AnalysisFlags;
 /// Why a frame could not be stored or read back.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("cannot use a temporary file in {}; free some space there, or set TMPDIR to another folder", std::env::temp_dir().display())]
-    Spool(#[source] std::io::Error),
+    #[error(transparent)]
+    Spool(#[from] SpoolError),
     #[error("the capture file has changed since it was opened; open it again")]
     FileChanged(#[source] std::io::Error),
     #[error("frame {0} is not in the capture")]

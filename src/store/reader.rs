@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use super::{Error, IndexedFrame, NO_FRAME, SpoolRecord, Store};
 use crate::analysis::Annotations;
+use crate::base::spool::SpoolError;
 use crate::base::units::{FlowId, FrameNo};
 use crate::capture::{Frame, FrameMeta};
 use crate::fields::AnnotatedFrame;
@@ -53,7 +54,7 @@ struct SpooledFrame<'a> {
 impl<'a> SpooledFrame<'a> {
     /// Decodes the frame at the start of `bytes`, and advances `bytes` past it.
     fn decode(bytes: &mut &'a [u8], entry: &IndexedFrame) -> Result<SpooledFrame<'a>, Error> {
-        let damaged = || Error::Spool(io::ErrorKind::InvalidData.into());
+        let damaged = || SpoolError(io::ErrorKind::InvalidData.into());
         let (mut record, rest) = postcard::take_from_bytes::<SpoolRecord>(bytes).map_err(|_| damaged())?;
         apply_amendments(entry, record.annotations.to_mut());
         let data_len = if record.file_offset.is_some() { 0 } else { record.captured_len as usize };
@@ -216,7 +217,7 @@ impl Store {
         drop(index);
 
         buffer.resize((end - start) as usize, 0);
-        file.read_exact_at(buffer, start.into()).map_err(Error::Spool)?;
+        file.read_exact_at(buffer, start.into()).map_err(SpoolError)?;
         Ok(entries)
     }
 

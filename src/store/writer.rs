@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{Error, Index, IndexedFrame, NO_FLOW, NO_FRAME, SpoolFile, SpoolRecord, Store};
 use crate::analysis::{Amendment, Analysis};
 use crate::base::background::drop_in_background;
+use crate::base::spool::SpoolError;
 use crate::base::units::{FlowId, FrameNo};
 use crate::capture::Frame;
 
@@ -96,7 +97,7 @@ impl StoreWriter {
         };
         let uncommitted = &mut self.uncommitted;
         postcard::to_io(&record, &mut uncommitted.spool_bytes)
-            .map_err(|error| Error::Spool(io::Error::other(error)))?;
+            .map_err(|error| SpoolError(io::Error::other(error)))?;
         if file_offset.is_none() {
             uncommitted.spool_bytes.extend_from_slice(frame.data);
         }
@@ -139,11 +140,11 @@ impl StoreWriter {
         let open = match &mut self.open {
             Some(open) => open,
             None => {
-                let file = Arc::new(tempfile::tempfile().map_err(Error::Spool)?);
+                let file = Arc::new(tempfile::tempfile().map_err(SpoolError)?);
                 self.open.insert(OpenSpool { file, bytes: 0, frames: 0 })
             }
         };
-        open.file.as_ref().write_all(spool_bytes).map_err(Error::Spool)?;
+        open.file.as_ref().write_all(spool_bytes).map_err(SpoolError)?;
 
         let mut index = self.store.index.write();
         index.start = index.start.or(entries.first().map(|first| first.time));

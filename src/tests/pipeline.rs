@@ -35,11 +35,12 @@ fn one_reading_feeds_every_sink() {
 #[test]
 fn a_frame_sink_that_stops_or_fails_ends_the_capture_there() {
     for fails in [false, true] {
-        let until_frame_5 = each_frame(|view| match view.annotations.number.0 {
-            5 if fails => bail!("full"),
-            5 => Ok(ControlFlow::Break(())),
-            _ => Ok(ControlFlow::Continue(())),
-        });
+        let until_frame_5 =
+            each_frame(crate::analysis::Needs::HEADERS, |view| match view.annotations.number.0 {
+                5 if fails => bail!("full"),
+                5 => Ok(ControlFlow::Break(())),
+                _ => Ok(ControlFlow::Continue(())),
+            });
         let mut report = ReportSink::new(Keep::All);
         let result =
             Pipeline::new(&mut browsing().source()).frames_to(until_frame_5).records_to(&mut report).run();

@@ -38,8 +38,8 @@ pub(crate) struct FlowTrace {
     latest_time: TimeDelta,
     /// The same for each side's latest packet of a protocol that sends at a steady pace.
     latest_paced: Pair<Option<TimeDelta>>,
-    /// What the frames' summaries hide of URLs.
-    privacy: Privacy,
+    /// What the frames' summaries hide of URLs. `None` if they get no summaries.
+    privacy: Option<Privacy>,
 }
 
 impl Default for FlowTrace {
@@ -51,7 +51,7 @@ impl Default for FlowTrace {
             frames: Vec::new(),
             latest_time: TimeDelta::ZERO,
             latest_paced: Pair::default(),
-            privacy: Privacy::Ordinary,
+            privacy: Some(Privacy::Ordinary),
         }
     }
 }
@@ -69,7 +69,7 @@ impl FlowTrace {
         frames: &[FrameNo],
         privacy: Privacy,
     ) -> Result<FlowTrace, store::Error> {
-        let mut trace = FlowTrace { privacy, ..FlowTrace::default() };
+        let mut trace = FlowTrace { privacy: Some(privacy), ..FlowTrace::default() };
         store.visit_packets(flow, frames, |view| trace.on_frame(view))?;
         Ok(trace)
     }
@@ -123,8 +123,10 @@ impl FlowTrace {
         if annotations.messages.first().is_some_and(is_paced) {
             frame.gap = self.latest_paced[flow.from].replace(frame.time).map(|before| frame.time - before);
         }
-        if frame.is_icmp_error || !annotations.messages.is_empty() {
-            frame.summary = summary_without_verdicts(view, self.privacy);
+        if let Some(privacy) = self.privacy
+            && (frame.is_icmp_error || !annotations.messages.is_empty())
+        {
+            frame.summary = summary_without_verdicts(view, privacy);
         }
         self.frames.push(frame);
     }

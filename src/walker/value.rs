@@ -1,13 +1,13 @@
 //! A field's value, and tshark's way of printing it.
 
 use std::borrow::Cow;
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 use std::net::IpAddr;
 
 use data_encoding::HEXLOWER;
 
 use super::{Field, FieldType};
-use crate::base::text::printable;
+use crate::base::text::{printable, write_hex, write_ip};
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 
 /// The value of one occurrence of a field.
@@ -55,14 +55,21 @@ value_from! {
 /// Displays bytes in hexadecimal with colons between them, as MAC addresses are written.
 pub(crate) struct ColonHex<'a>(pub &'a [u8]);
 
-impl Display for ColonHex<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl ColonHex<'_> {
+    fn write(&self, out: &mut impl Write) -> fmt::Result {
         let mut separator = "";
-        for byte in self.0 {
-            write!(f, "{separator}{byte:02x}")?;
+        for &byte in self.0 {
+            out.write_str(separator)?;
+            write_hex(out, byte.into(), 2)?;
             separator = ":";
         }
         Ok(())
+    }
+}
+
+impl Display for ColonHex<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f)
     }
 }
 
@@ -84,24 +91,30 @@ impl Value<'_> {
 
     /// Displays the value as tshark's `-T fields` does. The text is safe for a terminal and has no tab or line break.
     pub(crate) fn display(&self, field: &'static Field) -> impl Display {
-        fmt::from_fn(move |f| match (self, field.field_type) {
-            (_, FieldType::Protocol) => f.write_str(field.name),
-            (Value::Present, _) => f.write_str("1"),
+        fmt::from_fn(move |f| self.write(f, field))
+    }
+
+    /// Writes what [`Value::display`] shows. It avoids `write!` for the commonest types, since a tree has so many.
+    pub(crate) fn write(&self, out: &mut impl Write, field: &'static Field) -> fmt::Result {
+        match (self, field.field_type) {
+            (_, FieldType::Protocol) => out.write_str(field.name),
+            (Value::Present, _) => out.write_str("1"),
             (Value::Int(number), FieldType::Hex(digits)) => {
-                write!(f, "0x{number:0width$x}", width = digits.into())
+                out.write_str("0x")?;
+                write_hex(out, *number as u64, digits.into())
             }
-            (Value::Int(number), _) => number.fmt(f),
-            (Value::Float(number), _) => number.fmt(f),
-            (Value::Mac(address), _) => ColonHex(address).fmt(f),
-            (Value::Ip(address), _) => address.fmt(f),
-            (Value::Bytes(bytes), _) => HEXLOWER.encode_write(bytes, f),
-            (Value::Text(text), _) => f.write_str(&printable(text)),
-            (Value::TimeDelta(span), _) => span.fmt(f),
+            (Value::Int(number), _) => out.write_str(itoa::Buffer::new().format(*number)),
+            (Value::Float(number), _) => write!(out, "{number}"),
+            (Value::Mac(address), _) => ColonHex(address).write(out),
+            (Value::Ip(address), _) => write_ip(out, *address),
+            (Value::Bytes(bytes), _) => HEXLOWER.encode_write(bytes, out),
+            (Value::Text(text), _) => out.write_str(&printable(text)),
+            (Value::TimeDelta(span), _) => write!(out, "{span}"),
             (Value::Date(time), _) => {
                 let time = jiff::Timestamp::from_nanosecond(time.0.into()).map_err(|_| fmt::Error)?;
-                time.strftime("%b %e, %Y %H:%M:%S.%N UTC").fmt(f)
+                write!(out, "{}", time.strftime("%b %e, %Y %H:%M:%S.%N UTC"))
             }
-        })
+        }
     }
 
     /// Formats the value with its text unescaped, for an output such as JSON that has escapes of its own.

@@ -33,17 +33,24 @@ pub(crate) struct FieldOccurrence<'a> {
 /// Receives the fields of a frame, and keeps those that it needs.
 pub(crate) trait FieldSink {
     /// Whether any field of this protocol or section is needed. A walker may add unwanted fields all the same.
-    fn wants(&self, protocol: &str) -> bool;
+    fn wants(&self, _protocol: &str) -> bool {
+        true
+    }
     /// Whether this field is needed. Walkers ask only about fields that are costly to work out.
-    fn wants_field(&self, field: &'static Field) -> bool;
+    fn wants_field(&self, _field: &'static Field) -> bool {
+        true
+    }
     /// Whether this field was asked for by name. A sink that takes every field has asked for none.
     fn names_field(&self, _field: &'static Field) -> bool {
         false
     }
     /// Receives the next field, in the order of the detail tree.
     fn on_field(&mut self, occurrence: FieldOccurrence);
-    /// Registers bytes that later fields refer to, such as the frame or a reassembled message, and numbers them.
-    fn add_buffer(&mut self, name: &'static str, bytes: &[u8]) -> usize;
+    /// Registers bytes that later fields refer to, such as the frame or a reassembled message, and numbers them. A
+    /// sink that keeps no places may give every buffer the same number.
+    fn add_buffer(&mut self, _name: &'static str, _bytes: &[u8]) -> usize {
+        0
+    }
 }
 
 /// Adds fields to a sink, for one run of bytes and at one depth of the detail tree.

@@ -137,7 +137,7 @@ impl Analysis {
             let (corrected_at, clock_check) = tcp.clock.on_segment(&arrival, routed.interface);
             arrival.at = corrected_at;
             tcp.teardown.before_segment(&arrival, &tcp.connection);
-            let losses_before = self.annotates.then(|| tcp.proven_losses());
+            let losses_before = self.measures_frames.then(|| tcp.proven_losses());
             verdict = tcp.connection.on_segment(&arrival, &tcp.clock, &mut self.revisions);
             tcp.teardown.on_segment(&arrival, &verdict, &tcp.connection);
             if verdict.has_data
@@ -162,8 +162,10 @@ impl Analysis {
                     tcp.pauses.on_segment(&arrival, &verdict, &tcp.connection);
                 }
             }
-            let identity = FlowIdentity { id: flow.id, ends: &flow.ends, tenant: flow.tenant };
-            tcp.deliver(identity, &arrival, &verdict, &mut self.shared);
+            if !self.skips_streams {
+                let identity = FlowIdentity { id: flow.id, ends: &flow.ends, tenant: flow.tenant };
+                tcp.deliver(identity, &arrival, &verdict, &mut self.shared);
+            }
         }
         // While the clock may have stepped, the times of finished transactions are not final.
         let has_transactions = !tcp.session.parsed.transactions.is_empty() && !tcp.clock.has_pending_step();

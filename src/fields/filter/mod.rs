@@ -17,6 +17,7 @@ use unicode_width::UnicodeWidthStr;
 
 use self::syntax::Condition;
 use super::{AnnotatedFrame, FieldCollector, registry};
+use crate::analysis::Needs;
 use crate::base::text::printable;
 use crate::walker::writer::FieldSink;
 
@@ -74,6 +75,11 @@ impl Filter {
     /// Whether it reads a field that only later frames can give, such as `dns.response_in`.
     pub(crate) fn needs_later_frames(&self) -> bool {
         self.fields.needs_later_frames()
+    }
+
+    /// What the analysis must work out for it.
+    pub(crate) fn needs(&self) -> Needs {
+        self.fields.needs()
     }
 
     /// Whether it reads the field of this name.

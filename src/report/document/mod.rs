@@ -16,6 +16,8 @@ use crate::view::Document;
 
 /// Rows in each table of the summary, which should fit about one screen.
 pub(crate) const ROWS: usize = 5;
+/// Rows in each table of the report on one flow. A connection with more requests has its failed and slowest listed.
+pub(crate) const ROWS_OF_ONE_FLOW: usize = 40;
 /// Findings about the network that a text report gives in full.
 const FINDINGS: usize = 8;
 /// Rows in the summary's table of services, which only adds to the tables above it.

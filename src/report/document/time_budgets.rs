@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 use crate::base::text::counted;
 use crate::base::units::TimeDelta;
+use crate::proto::registry::TRANSACTION_KINDS;
 use crate::proto::transaction::{TimingBasis, Transaction};
 use crate::report::Report;
 use crate::view::{Block, Section};
@@ -86,11 +87,16 @@ pub(crate) fn several_slowest(report: &Report, limit: usize) -> Option<Section> 
     Some(Section::new(TITLE, blocks).with_note("slowest first"))
 }
 
-/// For a report on one flow: a section for each of its first `limit` requests, or else for its encrypted turns.
+/// For a report on one flow: a section for each of its first `limit` requests, or else for its encrypted turns. Of a
+/// flow with more requests than the report has kept, the slowest are taken.
 pub(crate) fn of_one_flow(report: &Report, limit: usize) -> Vec<Section> {
     let (read, encrypted): (Vec<_>, Vec<_>) =
         budgets(report).into_iter().partition(|budget| matches!(budget.basis, TimingBasis::Messages { .. }));
-    let budgets = if read.is_empty() { encrypted } else { read };
+    let mut budgets = if read.is_empty() { encrypted } else { read };
+    let is_cut = |&kind| report.capture.counts.transactions(kind) > report.kept_transactions(kind) as u64;
+    if TRANSACTION_KINDS.iter().any(is_cut) {
+        budgets.sort_by_key(|budget| Reverse(budget.total));
+    }
     let mut sections = Vec::new();
     for budget in budgets.iter().take(limit) {
         let note = match &budget.basis {

@@ -81,7 +81,7 @@ impl WholeFlowCharts {
         flow: FlowId,
         frames: &[FrameNo],
     ) -> Result<WholeFlowCharts, store::Error> {
-        let mut trace = FlowTrace::default();
+        let mut trace = FlowTrace { privacy: None, ..FlowTrace::default() };
         let mut sent = Pair::<SentData>::default();
         let mut least_rtt = None;
         for stretch in frames.chunks(FRAMES_AT_A_TIME) {

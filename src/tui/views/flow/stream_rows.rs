@@ -7,8 +7,9 @@ use unicode_width::UnicodeWidthChar;
 use crate::base::text::bytes;
 use crate::base::units::{FlowId, FrameNo};
 use crate::flow::Side;
-use crate::listing::follow::{FlowData, Follower, as_text};
+use crate::listing::follow::{FlowData, Follower};
 use crate::listing::hex;
+use crate::listing::payload_text::as_text;
 use crate::store::Store;
 use crate::tui::task::{Progress, error_message};
 
