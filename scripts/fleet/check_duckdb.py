@@ -50,7 +50,8 @@ def wirelabs_figures(wirelab: Path, folder: Path) -> dict[Service, Figures]:
     for service, its_exchanges in exchanges.items():
         hosts = [exchange["host"] for exchange in its_exchanges if exchange["host"]]
         figures[service]["host"] = min(hosts, default=None)
-        budgets = [exchange["timing_ms"] for exchange in its_exchanges]
+        whole = [exchange for exchange in its_exchanges if exchange["complete"] and exchange["latency_ms"] is not None]
+        budgets = [exchange["timing_ms"] for exchange in whole if not exchange["long_poll"]]
         times = sorted(budget["server"] for budget in budgets if budget["server"] is not None)
         nearest_rank = (len(times) * 95 + 99) // 100
         figures[service]["server_p95_ms"] = Time(times[nearest_rank - 1]) if times else None

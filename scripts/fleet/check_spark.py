@@ -12,7 +12,7 @@ import reference
 from reference import Service
 
 JOB = Path(__file__).with_name("slowest_services.py")
-PROTOCOLS = {"http", "dns", "tls", "postgresql", "mysql", "redis"}
+PROTOCOLS = {"http", "dns", "tls", "postgresql", "mysql", "redis", "ntp", "websocket"}
 
 
 def run_job(wirelab: Path, folder: Path, *options: str) -> subprocess.CompletedProcess[str]:

@@ -18,6 +18,8 @@ spark)
     ;;
 esac
 
+# The checks unpack some recordings.
+command -v zstd >/dev/null || scripts/ensure-packages.sh zstd
 # Debian's Python cannot make a virtual environment without this package.
 python3 -c 'import ensurepip' 2>/dev/null || scripts/ensure-packages.sh python3 python3-venv
 venv=target/fleet/$engine

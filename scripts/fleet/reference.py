@@ -17,15 +17,19 @@ RECORDED = [
     "tests/cases/databases/*.zst",
     "tests/cases/healthy/*.zst",
     "tests/cases/incidents/*.zst",
+    "tests/cases/real_time/ntp_one_server_of_three.pcap.zst",
 ]
-LEFT_OUT = {
-    # No column marks the requests that wirelab keeps out of percentiles here. docs/fleet.md says so.
-    "long_poll_with_wait",
-    "server_sent_events",
-    "dead_first_resolver",
-    # It was recorded at the same time and addresses as slow_resolver, so in one capture its lookups look like retries.
+# Each of these is moved to an hour of its own after all the others, in this order.
+MOVED = [
+    # These overlap other recordings of the same client, so in one capture their lookups would look like retries.
     "broken_ipv6",
-}
+    "dead_first_resolver",
+    # It ends while a request is waiting, and any later frame in the folder would make that one a failure.
+    "ntp_one_server_of_three",
+]
+# In seconds since 1970. The made-up load comes before every recording.
+LOAD_START = 1_700_000_000
+MOVED_START = 2_000_000_000
 # wirelab's percentiles are exact up to this many samples, and within 0.1% past it (docs/metrics.md).
 MOST_EXACT_SAMPLES = 4096
 HISTOGRAM_ERROR = 0.001
@@ -38,7 +42,7 @@ Json = dict[str, Any]
 class Service(NamedTuple):
     protocol: str
     ip: str
-    port: int | None
+    port: int
 
 
 @dataclass
@@ -52,6 +56,22 @@ class Time:
 Figures = dict[str, Time | int | str | None]
 
 
+def retimed(pcap: bytes, new_start: int, slowdown: int = 1) -> bytes:
+    """The same frames from the second `new_start` on, and `slowdown` times as far apart."""
+    if not pcap.startswith(bytes.fromhex("d4c3b2a1")):
+        sys.exit("error: only a little-endian pcap file with times in microseconds can be given other times")
+    data = bytearray(pcap)
+    file_header, frame_header = 24, struct.Struct("<IIII")
+    start = frame_header.unpack_from(data, file_header)[0]
+    at = file_header
+    while at < len(data):
+        seconds, micros, captured_len, wire_len = frame_header.unpack_from(data, at)
+        seconds, micros = divmod(((seconds - start) * 10**6 + micros) * slowdown, 10**6)
+        frame_header.pack_into(data, at, new_start + seconds, micros, captured_len, wire_len)
+        at += frame_header.size + captured_len
+    return bytes(data)
+
+
 def make_load(path: Path, seed: int) -> None:
     """Writes about 1,500 visits, each a lookup and a small download, in an hour that no other seed has."""
     options = ["--packets", "17000", "--profile", "churn", "--seed", str(seed)]
@@ -59,23 +79,18 @@ def make_load(path: Path, seed: int) -> None:
 
     # Every seed uses the same times and client ports, so wirelab would mix their flows when it reads the folder.
     # Every lookup takes the same time too, so each seed's clock gets another speed, to give the percentiles a spread.
-    data = bytearray(path.read_bytes())
-    file_header, frame_header = 24, struct.Struct("<IIII")
-    start = frame_header.unpack_from(data, file_header)[0]
-    at = file_header
-    while at < len(data):
-        seconds, micros, captured_len, wire_len = frame_header.unpack_from(data, at)
-        seconds, micros = divmod(((seconds - start) * 10**6 + micros) * seed, 10**6)
-        frame_header.pack_into(data, at, start + 3600 * seed + seconds, micros, captured_len, wire_len)
-        at += frame_header.size + captured_len
-    path.write_bytes(data)
+    path.write_bytes(retimed(path.read_bytes(), LOAD_START + 3600 * seed, slowdown=seed))
 
 
 def fill(folder: Path) -> None:
     """Puts recordings of real servers in the folder, and made-up load under names that a shell could trip on."""
     for pattern in RECORDED:
         for capture in ROOT.glob(pattern):
-            if capture.name.split(".")[0] not in LEFT_OUT:
+            name = capture.name.split(".")[0]
+            if name in MOVED:
+                pcap = subprocess.check_output(["zstd", "-dc", capture])
+                (folder / capture.stem).write_bytes(retimed(pcap, MOVED_START + 3600 * MOVED.index(name)))
+            else:
                 shutil.copy(capture, folder)
     # Together they give one resolver more than MOST_EXACT_SAMPLES lookups.
     names = ["load with spaces.pcap", 'load\'s "quotes", $HOME.pcap', "load [3].pcap"]
@@ -89,8 +104,7 @@ def report(wirelab: Path, capture_or_folder: Path) -> Json:
 
 def service_of(protocol: str, server: str) -> Service:
     ip, port = server.rsplit(":", 1)
-    # The table of lookups has no port.
-    return Service(protocol.lower(), ip.strip("[]"), None if protocol == "DNS" else int(port))
+    return Service(protocol.lower(), ip.strip("[]"), int(port))
 
 
 def services(wirelab: Path, folder: Path, protocols: set[str]) -> dict[Service, Figures]:

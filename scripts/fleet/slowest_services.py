@@ -16,18 +16,19 @@ from pyspark.sql import SparkSession  # type: ignore[import-not-found, unused-ig
 
 # The files that wirelab itself takes from a folder.
 CAPTURE_NAME = re.compile(r"\.(pcap|pcapng|cap|dmp)\d*(\.gz|\.zst)?$")
-TABLES = ["http", "dns", "tls", "queries"]
+# Each table, and the protocol of its rows. None means that each row names its own.
+TABLES = {"http": "http", "dns": "dns", "tls": "tls", "queries": None, "ntp": "ntp", "websockets": "websocket"}
 # Stated, since Spark cannot guess the type of a column that has only unknown figures.
-SCHEMA = "capture string, protocol string, ip string, port int, outcome string, latency_ms double"
+SCHEMA = "capture string, protocol string, ip string, port int, outcome string, service_ms double"
 # percentile_disc is exact and takes the nearest rank, as wirelab does.
 QUERY = """
     SELECT protocol, ip, port,
            count(DISTINCT capture) AS captures,
            count(*) AS requests,
            count_if(outcome IN ('error', 'reset', 'truncated', 'unanswered')) AS failed,
-           round(percentile_disc(0.50) WITHIN GROUP (ORDER BY latency_ms), 3) AS p50_ms,
-           round(percentile_disc(0.95) WITHIN GROUP (ORDER BY latency_ms), 3) AS p95_ms,
-           round(max(latency_ms), 3) AS max_ms
+           round(percentile_disc(0.50) WITHIN GROUP (ORDER BY service_ms), 3) AS p50_ms,
+           round(percentile_disc(0.95) WITHIN GROUP (ORDER BY service_ms), 3) AS p95_ms,
+           round(max(service_ms), 3) AS max_ms
     FROM requests
     GROUP BY protocol, ip, port
     ORDER BY p95_ms DESC NULLS LAST, protocol, ip, port
@@ -48,30 +49,15 @@ def table_rows(wirelab: str, capture: str, table: str) -> Iterator[dict[str, Any
             yield json.loads(line)
 
 
-def latency_ms(table: str, row: dict[str, Any]) -> float | None:
-    """The time from a request to the end of its answer, or None if that says nothing of the server."""
-    if table == "tls":
-        return row["handshake_ms"]
-    if table == "dns":
-        return row["latency_ms"] if row["rcode"] else None
-    if table == "queries":
-        return None if row["blocking"] else row["latency_ms"]
-    if not (row["complete"] and row["method"] and row["status"]):
-        return None
-    return row["total_ms"] - row["dns_ms"] - row["connect_ms"] - row["tls_ms"] - row["client_ms"]
-
-
 def requests_in(wirelab: str, capture: str) -> Iterator[tuple[object, ...]]:
     """The rows of SCHEMA for one capture. This runs on an executor."""
-    for table in TABLES:
+    for table, protocol in TABLES.items():
         for row in table_rows(wirelab, capture, table):
             # Any host may answer a multicast lookup, so it measures no one server.
             if row.get("protocol") in ("mDNS", "LLMNR"):
                 continue
-            protocol = row["protocol"] if table == "queries" else table
-            # The table of lookups has no port.
-            port = row.get("server_port")
-            yield capture, protocol, row["server_ip"], port, row["outcome"], latency_ms(table, row)
+            service = protocol or row["protocol"], row["server_ip"], row["server_port"]
+            yield capture, *service, row["outcome"], row["service_ms"]
 
 
 def main() -> None:
