@@ -17,15 +17,17 @@ pub(crate) struct Ended {
     pub(super) capture_start: Timestamp,
     /// How far the capture's time had come.
     pub(super) now: Timestamp,
+    /// Nobody needs the transactions that describe a flow as a whole.
+    pub(super) skips_transactions: bool,
 }
 
 pub(super) enum Finished {
     /// A flow, with the DNS names of its ends.
-    Flow(Flow, Pair<Option<String>>),
+    Flow(Box<Flow>, Pair<Option<String>>),
     /// Transactions of one flow.
     Transactions(RawTransactions, ConnectionContext),
     /// A DNS lookup, which may span several flows. `is_timed` says that the capture's clock measured its wait.
-    Lookup { lookup: Lookup, is_timed: bool },
+    Lookup { lookup: Box<Lookup>, is_timed: bool },
 }
 
 impl Ended {
@@ -33,10 +35,12 @@ impl Ended {
     pub(crate) fn make_records(self, records: &mut Vec<Record>) {
         match self.finished {
             Finished::Flow(mut flow, names) => {
-                let connection = flow.context(self.capture_start);
                 // The flow's record reads the session, which gives up its state with its transactions.
                 let record = Box::new(flow.record(names, self.capture_start, self.now));
-                if let Some(tcp) = &mut flow.tcp {
+                let has_transactions = flow.tcp.as_ref().is_some_and(|tcp| tcp.session.has_parser());
+                let connection =
+                    (has_transactions && !self.skips_transactions).then(|| flow.context(self.capture_start));
+                if let (Some(tcp), Some(connection)) = (&mut flow.tcp, connection) {
                     let transactions = tcp.session.take_connection_transactions(&connection);
                     records.extend(transactions.into_iter().map(Record::Transaction));
                 }
@@ -49,7 +53,7 @@ impl Ended {
                 }
             }
             Finished::Lookup { lookup, is_timed } => {
-                let transaction = DnsTransaction::new(lookup, is_timed, self.capture_start, self.now);
+                let transaction = DnsTransaction::new(*lookup, is_timed, self.capture_start, self.now);
                 records.push(Record::Transaction(Box::new(transaction)));
             }
         }

@@ -41,12 +41,18 @@ impl Analysis {
 
     #[inline]
     fn queue_for_records(&mut self, finished: Finished) {
-        if !self.skips_records {
-            self.ended.push(Ended { finished, capture_start: self.first_frame_time(), now: self.now });
+        let is_needed = match finished {
+            Finished::Flow(..) => !self.skips_records,
+            Finished::Transactions(..) | Finished::Lookup { .. } => !self.skips_transactions,
+        };
+        if is_needed {
+            let capture_start = self.first_frame_time();
+            let skips_transactions = self.skips_transactions;
+            self.ended.push(Ended { finished, capture_start, now: self.now, skips_transactions });
         }
     }
 
-    pub(super) fn end_lookup(&mut self, lookup: Lookup) {
+    pub(super) fn end_lookup(&mut self, lookup: Box<Lookup>) {
         let is_timed = lookup
             .first_query_and_response()
             .is_some_and(|(asked, answered)| !self.totals.clock_steps.may_distort(asked, answered));
@@ -56,14 +62,19 @@ impl Analysis {
     /// Ends transactions of the open flow in `slot`.
     pub(super) fn end_transactions(&mut self, slot: Slot, transactions: RawTransactions) {
         let capture_start = self.first_frame_time();
-        let finished = self.flows[slot].finish_transactions(transactions, capture_start);
-        self.queue_for_records(finished);
+        let flow = &mut self.flows[slot];
+        flow.note_site(&transactions);
+        if !self.skips_transactions {
+            let finished = Finished::Transactions(transactions, flow.context(capture_start));
+            self.queue_for_records(finished);
+        }
     }
 
     /// Removes the flow in `slot` from the table and ends it. A closed connection is remembered as in TIME-WAIT.
     pub(super) fn end_flow_in_slot(&mut self, slot: Slot) {
-        let flow = self.flows.remove(slot, |flow, key| {
-            if let Some(closed) = flow.closed() {
+        let closed = self.flows[slot].closed();
+        let flow = self.flows.remove(slot, |key| {
+            if let Some(closed) = closed {
                 self.time_wait.add(key, closed, self.at.time);
             }
         });
@@ -71,12 +82,14 @@ impl Analysis {
     }
 
     /// Ends a flow that is in no table, with the transactions that it still had open.
-    pub(super) fn end_flow(&mut self, mut flow: Flow) {
-        flow.expand_cached_syn();
+    pub(super) fn end_flow(&mut self, mut flow: Box<Flow>) {
         let transactions = self.close_session(&mut flow);
         if !transactions.is_empty() {
-            let finished = flow.finish_transactions(transactions, self.first_frame_time());
-            self.queue_for_records(finished);
+            flow.note_site(&transactions);
+            self.queue_for_records(Finished::Transactions(
+                transactions,
+                flow.context(self.first_frame_time()),
+            ));
         }
         if !self.skips_records {
             let names = self.host_names_of(&flow);

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::Analysis;
+use super::open_flows::FlowHandle;
 use crate::base::limits::NAMED_STREAMS;
-use crate::base::units::FlowId;
 use crate::flow::Side;
 use crate::flow::expiry::Slot;
 use crate::proto::feedback::{Feedback, Notice, StreamName};
@@ -12,9 +12,7 @@ use crate::proto::feedback::{Feedback, Notice, StreamName};
 /// The direction of a flow that carries a stream.
 #[derive(Clone, Copy)]
 pub(super) struct Listener {
-    /// The flow may since have ended, so check `flow` too.
-    slot: Slot,
-    flow: FlowId,
+    flow: FlowHandle,
     sender: Side,
 }
 
@@ -30,7 +28,10 @@ impl Analysis {
                     if self.listeners.len() >= NAMED_STREAMS {
                         self.listeners.clear();
                     }
-                    self.listeners.insert(name, Listener { slot, flow: self.flows[slot].id, sender });
+                    self.listeners.insert(
+                        name,
+                        Listener { flow: FlowHandle { slot, id: self.flows[slot].id }, sender },
+                    );
                 }
                 (Notice::Listen(..), None) => {}
                 (Notice::Tell(name, feedback), _) => self.deliver(name, &feedback),
@@ -39,13 +40,11 @@ impl Analysis {
     }
 
     fn deliver(&mut self, name: StreamName, feedback: &Feedback) {
-        let Some(&Listener { slot, flow, sender }) = self.listeners.get(&name) else { return };
-        if self.flows.get(slot).is_none_or(|open| open.id != flow) {
-            return;
-        }
-        self.flows[slot].udp_session.on_feedback(sender, name.id, feedback, self.at);
+        let Some(&Listener { flow, sender }) = self.listeners.get(&name) else { return };
+        let Some(open) = self.flows.get(flow) else { return };
+        open.udp_session.on_feedback(sender, name.id, feedback, self.at);
         if let Some(log) = &mut self.change_log {
-            log.on_packet(flow);
+            log.on_packet(flow.id);
         }
     }
 }

@@ -3,14 +3,15 @@
 use std::cmp::Ordering;
 use std::net::{IpAddr, SocketAddr};
 
-use super::ended::Finished;
+use serde::{Deserialize, Serialize};
+
 use super::obstacles::ObstacleLog;
 use super::processes::Processes;
 use super::routing::RoutedPacket;
-use super::tcp::{CachedSyn, TcpFlow};
+use super::tcp::TcpFlow;
 use crate::base::ports::{FIRST_EPHEMERAL_PORT, FIRST_UNPRIVILEGED_PORT};
 use crate::base::process::Process;
-use crate::base::units::{FlowId, FrameNo, Moment, Timestamp};
+use crate::base::units::{FlowId, FrameNo, Moment};
 use crate::decode::checksum::{self, ChecksumStatus};
 use crate::decode::udp::Udp;
 use crate::decode::{Ip, VirtualNetwork, ip};
@@ -29,7 +30,7 @@ const CHECKSUMS_VERIFIED: u64 = 2;
 const LONGEST_VERIFIED: u32 = 600;
 
 /// What is counted for one direction of any flow.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct DirectionCounters {
     pub volume: Volume,
     pub has_good_checksum: bool,
@@ -56,7 +57,7 @@ struct CopiedFragment {
 
 /// What is kept of a flow that was captured under more than one pair of addresses. Few are, so it is boxed.
 #[derive(Clone, Default)]
-struct OtherAddresses {
+pub(super) struct OtherAddresses {
     /// The ends as the far side of the NAT showed them.
     translated: Option<Pair<SocketAddr>>,
     latest_copied_fragment: Option<CopiedFragment>,
@@ -65,17 +66,22 @@ struct OtherAddresses {
 }
 
 /// One open TCP connection or UDP conversation.
-#[derive(Clone)]
+///
+/// It is serialized only to be parked. A TCP connection's fields that serde skips must be kept in a `ParkedFlow`.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Flow {
     pub id: FlowId,
     /// Its `tcp.stream` or `udp.stream`.
     pub stream: u32,
     pub ends: Pair<SocketAddr>,
     /// The VLAN or VNI of its first packet.
+    #[serde(skip)]
     pub tenant: VirtualNetwork,
     /// The first process that a PKTAP header named for it.
+    #[serde(skip)]
     pub(super) process: Option<Box<Process>>,
     /// The processes that a live source found at its ends.
+    #[serde(skip)]
     pub(super) processes: Option<Box<Processes>>,
     pub first: Moment,
     pub last: Moment,
@@ -88,14 +94,20 @@ pub(crate) struct Flow {
     /// The server name in its first transactions.
     site: Option<SiteId>,
     /// The first ICMP error about it, and the side whose packet that error quoted.
+    #[serde(skip)]
     pub icmp_error: Option<Box<(IcmpError, Side)>>,
+    #[serde(skip)]
     pub(super) obstacles: Option<Box<ObstacleLog>>,
-    other_addresses: Option<Box<OtherAddresses>>,
-    /// Present for TCP, unless `cached_syn` stands in for it.
+    #[serde(skip)]
+    pub(super) other_addresses: Option<Box<OtherAddresses>>,
+    /// Present for TCP.
     pub tcp: Option<Box<TcpFlow>>,
-    cached_syn: Option<Box<CachedSyn>>,
+    /// How often it has been woken from being parked.
+    pub(super) times_woken: u8,
     /// The application layer of a UDP flow. A TCP flow's is in `tcp`.
+    #[serde(skip)]
     pub udp_session: DatagramSession,
+    #[serde(skip)]
     pub(super) datagrams: Option<Box<Pair<DatagramMeters>>>,
 }
 
@@ -158,23 +170,9 @@ impl Flow {
             obstacles: None,
             other_addresses: None,
             tcp: is_tcp.then(Box::default),
-            cached_syn: None,
+            times_woken: 0,
             udp_session: DatagramSession::default(),
             datagrams: None,
-        }
-    }
-
-    /// Keeps `syn`, its only packet, in place of the connection's state, until [`Flow::expand_cached_syn`].
-    pub(super) fn shrink_to(&mut self, syn: CachedSyn) {
-        self.tcp = None;
-        self.cached_syn = Some(Box::new(syn));
-    }
-
-    /// Rebuilds the TCP state from a cached SYN. Call it before reading `tcp` of a flow that was found in the table.
-    #[inline]
-    pub(super) fn expand_cached_syn(&mut self) {
-        if self.cached_syn.is_some() {
-            self.tcp = self.cached_syn.take().map(|syn| syn.into_state());
         }
     }
 
@@ -256,9 +254,7 @@ impl Flow {
     pub(crate) fn update_timeout(&mut self) -> bool {
         let timeout = match &self.tcp {
             Some(tcp) => tcp.timeout(self.has_heard_from(Side::Second)),
-            None if self.udp_session.is_answered() => Timeout::Answered,
-            None if self.udp_session.is_lasting => Timeout::LastingUdp,
-            None => Timeout::Udp,
+            None => self.udp_session.timeout(),
         };
         if timeout == self.timeout {
             return false;
@@ -373,17 +369,12 @@ impl Flow {
         self.site.or_else(|| self.tcp.as_ref()?.session.server_name().map(SiteId::of))
     }
 
-    /// Pairs finished transactions with what their records need to know of the flow, and notes the site they name.
-    pub(super) fn finish_transactions(
-        &mut self,
-        transactions: RawTransactions,
-        capture_start: Timestamp,
-    ) -> Finished {
+    /// Notes the site that its first finished transactions name.
+    pub(super) fn note_site(&mut self, transactions: &RawTransactions) {
         if self.site.is_none()
             && let Some(first) = transactions.first()
         {
             self.site = first.server_name().map(SiteId::of);
         }
-        Finished::Transactions(transactions, self.context(capture_start))
     }
 }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use super::Analysis;
 use super::flow::Flow;
+use super::open_flows::FlowHandle;
 use super::routing::RoutedPacket;
 use crate::base::units::FlowId;
 use crate::decode::{Ip, Transport, ip};
@@ -58,8 +59,7 @@ impl Analysis {
     /// For TCP, the sequence numbers decide. For UDP, two tenants whose flows run in opposite directions between the
     /// same addresses and ports can be taken for one flow.
     fn is_same_flow_across_tenants(&mut self, routed: &RoutedPacket, slot: Slot, from: Side) -> bool {
-        let flow = &mut self.flows[slot];
-        flow.expand_cached_syn();
+        let flow = &self.flows[slot];
         if let Some(tcp) = &flow.tcp
             && let Some(Transport::Tcp(segment)) = &routed.packet.transport
         {
@@ -72,11 +72,7 @@ impl Analysis {
     /// Finds the flow whose first packet this is a copy of, after a NAT on the capturing host rewrote it.
     fn find_before_translation(&mut self, routed: &RoutedPacket, key: &FlowKey) -> Option<Slot> {
         let opening = self.copies.translation_of(&routed.seen)?;
-        let flow = self.flows.get(opening.slot)?;
-        if flow.id != opening.id {
-            // That flow has ended, and another has its slot.
-            return None;
-        }
+        let flow = self.flows.get(FlowHandle { slot: opening.slot, id: opening.id })?;
         // A traceroute's probes differ only in their ports and their rising TTL. A NAT does not raise a TTL.
         if flow.first_ttl < routed.ip.ttl && routed.ip.ttl <= MAX_PROBE_TTL {
             return None;
@@ -104,7 +100,7 @@ impl Analysis {
         *flows_of_protocol = stream.wrapping_add(1);
 
         let ends = socket_addresses(routed.ip, key.ports);
-        let flow = Flow::new(id, stream, ends, routed.ip, key.network, self.at);
+        let flow = Box::new(Flow::new(id, stream, ends, routed.ip, key.network, self.at));
         let slot = self.flows.insert(key, flow);
         self.copies.on_new_flow(slot, id, &routed.seen);
         slot

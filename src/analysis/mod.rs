@@ -11,6 +11,7 @@ mod feedback;
 mod flow;
 mod identity;
 mod obstacles;
+mod open_flows;
 mod processes;
 mod quic;
 mod record;
@@ -26,7 +27,7 @@ pub(crate) use ended::Ended;
 pub(crate) use snapshot::{FlowCopy, OpenFlowRecords, SharedStateCopy, Snapshot};
 
 use self::fallback::Attempts;
-use self::flow::Flow;
+use self::open_flows::OpenFlows;
 use self::snapshot::ChangeLog;
 use crate::base::limits::Cap;
 use crate::base::ports::PortRule;
@@ -35,9 +36,8 @@ use crate::capture::{Batch, Frame};
 use crate::decode::{Packet, Transport, with_decoded};
 use crate::flow::TimeWait;
 use crate::flow::copies::CopyDetector;
-use crate::flow::expiry::{Slot, Watermark};
+use crate::flow::expiry::Watermark;
 use crate::flow::fragments::FragmentReassembler;
-use crate::flow::table::FlowTable;
 use crate::metrics::capture::CaptureTotals;
 use crate::metrics::frame::{FrameFigures, FrameRole};
 use crate::metrics::lone_bounces::LoneBounceCounter;
@@ -66,8 +66,10 @@ bitflags::bitflags! {
         const MESSAGES = 1 << 5 | Needs::HEADERS.bits();
         /// All [`Annotations`] and [`Amendment`]s, as a store keeps them.
         const ANNOTATIONS = 1 << 6 | Needs::MESSAGES.bits();
-        /// [`Record`]s. Without them, flows are tracked but not measured.
-        const RECORDS = 1 << 1;
+        /// The [`Record`]s of flows. Without them, flows are tracked but not measured.
+        const FLOW_RECORDS = 1 << 1;
+        /// Those of transactions too.
+        const RECORDS = 1 << 7 | Needs::FLOW_RECORDS.bits();
         /// The bytes of HTTP bodies.
         const BODIES = 1 << 2;
         /// A log of which flows have changed, for [`Analysis::take_changes`].
@@ -112,7 +114,8 @@ pub(crate) struct Analysis {
     /// The annotations have each frame's measures.
     measures_frames: bool,
     skips_records: bool,
-    /// Nobody needs what TCP's streams hold.
+    skips_transactions: bool,
+    /// Nobody needs what TCP's streams hold, or DNS's lookups.
     skips_streams: bool,
     /// The user's limit on open flows, if there is one.
     max_flows: Option<usize>,
@@ -125,7 +128,7 @@ pub(crate) struct Analysis {
     totals: CaptureTotals,
     copies: CopyDetector,
     fragments: FragmentReassembler,
-    flows: FlowTable<Flow>,
+    flows: OpenFlows,
     time_wait: TimeWait,
     probes: ProbeTracker,
     neighbours: NeighbourTracker,
@@ -158,12 +161,27 @@ impl Analysis {
             shows_messages: needs.contains(Needs::MESSAGES) || measures_frames,
             measures_frames,
             skips_streams: needs == Needs::HEADERS,
-            skips_records: !needs.contains(Needs::RECORDS),
+            skips_records: !needs.contains(Needs::FLOW_RECORDS),
+            skips_transactions: !needs.contains(Needs::RECORDS),
             change_log: needs.contains(Needs::SNAPSHOTS).then(ChangeLog::default),
             ..Analysis::default()
         };
+        analysis.shared.lookups.is_unneeded = analysis.skips_streams;
         analysis.shared.events.bodies = needs.contains(Needs::BODIES).then(BodyFragments::default);
         analysis
+    }
+
+    /// Has each open connection parked after each of its segments, to show that this changes nothing.
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn park_at_every_chance(&mut self) {
+        self.flows.park_at_every_chance();
+    }
+
+    /// Whether an open connection has been parked and woken again.
+    #[cfg(test)]
+    pub(crate) fn has_woken_flows(&self) -> bool {
+        let was_woken = |kept: &_| matches!(kept, open_flows::KeptFlow::Awake(flow) if flow.times_woken > 0);
+        !self.flows.slots_by_id(was_woken).is_empty()
     }
 
     /// Has the protocols that `rules` name read on their ports. Call it before the first frame.
@@ -395,9 +413,9 @@ impl Analysis {
     /// Ends every flow and lookup. `on_batch` must take what has ended. It is called whenever [`ENDED_BATCH_LEN`] are
     /// waiting, and once more at the end.
     pub(crate) fn finish_in_batches(mut self, mut on_batch: impl FnMut(&mut Analysis)) -> Conclusion {
-        for slot in self.slots_by_flow_id() {
+        for slot in self.flows.slots_by_id(|_| true) {
             // No late segment can come now, so no connection is remembered as in TIME-WAIT.
-            let flow = self.flows.remove(slot, |_, _| {});
+            let flow = self.flows.remove(slot, |_| {});
             self.end_flow(flow);
             if self.ended.len() >= ENDED_BATCH_LEN {
                 on_batch(&mut self);
@@ -423,12 +441,6 @@ impl Analysis {
             capture_start: totals.start.unwrap_or_default(),
         };
         Conclusion { totals, pings, traces, flowless, now: self.now, scope: None }
-    }
-
-    fn slots_by_flow_id(&self) -> impl Iterator<Item = Slot> + use<> {
-        let mut slots: Vec<_> = self.flows.iter().map(|(slot, flow)| (flow.id, slot)).collect();
-        slots.sort_unstable_by_key(|&(id, _)| id);
-        slots.into_iter().map(|(_, slot)| slot)
     }
 
     /// Writes to `totals` how many datagrams were never reassembled, and how often each cap on memory was reached.

@@ -120,7 +120,6 @@ impl Analysis {
 
         if let Some((slot, sender)) = found {
             let flow = &mut self.flows[slot];
-            flow.expand_cached_syn();
             // `about_client` is set when the flow's record is made, since the client may not be known yet.
             let error =
                 IcmpError { meaning: icmp.kind(), from: routed.ip.src, about_client: false, at: self.at };

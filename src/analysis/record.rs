@@ -18,6 +18,11 @@ use crate::proto::transaction::{Cause, ConnectionContext};
 /// A SYN with no answer after this long counts as a failure. It is the initial RTO of RFC 6298 section 2.1.
 const SYN_TIMEOUT: TimeDelta = TimeDelta::secs(1);
 
+/// Whether a flow's first packet has waited so long by `now` that, were it a SYN with no answer, it has failed.
+pub(super) fn is_past_syn_timeout(first_time: Timestamp, now: Timestamp) -> bool {
+    now - first_time > SYN_TIMEOUT
+}
+
 /// Whether an address is outside the ranges that are kept for private networks and single links.
 fn is_on_internet(address: IpAddr) -> bool {
     let is_local = match address {
@@ -151,11 +156,6 @@ impl Flow {
         }
     }
 
-    /// Whether the flow's first packet has waited so long by `now` that, were it a SYN with no answer, it has failed.
-    pub(super) fn is_past_syn_timeout(&self, now: Timestamp) -> bool {
-        now - self.first.time > SYN_TIMEOUT
-    }
-
     /// The unusual events that findings are made from. Most flows have none.
     fn events(
         &self,
@@ -181,7 +181,8 @@ impl Flow {
         if let Some(tcp) = &self.tcp {
             let handshake = tcp.connection.handshake();
             let was_retried = Side::BOTH.iter().any(|&side| handshake.syn_moments(side).count() > 1);
-            let has_timed_out = state == Some(ConnectionState::Unanswered) && self.is_past_syn_timeout(now);
+            let has_timed_out =
+                state == Some(ConnectionState::Unanswered) && is_past_syn_timeout(self.first.time, now);
             if was_retried || has_timed_out || state == Some(ConnectionState::Refused) {
                 events.syns = handshake.syn_moments(client).collect();
                 events.syn_acks = handshake.syn_moments(!client).collect();

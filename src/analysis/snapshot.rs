@@ -11,6 +11,8 @@ use foldhash::HashSet;
 
 use super::ended::Finished;
 use super::flow::Flow;
+use super::open_flows::KeptFlow;
+use super::record::is_past_syn_timeout;
 use super::{Analysis, Conclusion, Shared};
 use crate::base::units::{FlowId, FrameNo, TimeDelta, Timestamp};
 use crate::metrics::{Distribution, Record};
@@ -38,28 +40,36 @@ impl ChangeLog {
         self.has_new_secrets = true;
     }
 
-    /// Whether ending `flow` at `now` may give other records than it did at the last snapshot.
-    fn affects(&self, flow: &Flow, now: Timestamp) -> bool {
-        let may_decrypt_more = || self.has_new_secrets && flow.app() == Some(AppProtocol::Tls);
-        self.flows.contains(&flow.id)
-            || flow.is_past_syn_timeout(self.last_time) != flow.is_past_syn_timeout(now)
-            || flow.tcp.as_ref().is_some_and(|tcp| tcp.may_have_hung(flow.client(), now))
-            || may_decrypt_more()
-            || may_be_dns_over_tcp(flow)
+    /// Whether ending a flow at `now` may give other records than it did at the last snapshot.
+    fn affects(&self, kept: &KeptFlow, now: Timestamp) -> bool {
+        let (id, first_time, app, may_change_by_itself) = match kept {
+            KeptFlow::Awake(flow) => (flow.id, flow.first.time, flow.app(), flow.may_change_by_itself(now)),
+            KeptFlow::Parked(flow) => (flow.id, flow.first_time, flow.app, flow.may_change_by_itself),
+        };
+        let may_decrypt_more = self.has_new_secrets && app == Some(AppProtocol::Tls);
+        may_change_by_itself
+            || may_decrypt_more
+            || is_past_syn_timeout(first_time, self.last_time) != is_past_syn_timeout(first_time, now)
+            || self.flows.contains(&id)
     }
 }
 
-/// Ending such a flow reads its held data into the table of lookups, which each snapshot copies afresh.
-fn may_be_dns_over_tcp(flow: &Flow) -> bool {
-    let ports = flow.ends.0.map(|end| end.port());
-    flow.tcp.is_some() && (dns::protocol_on(ports).is_some() || ports.contains(&dns::TLS_PORT))
+impl Flow {
+    /// Whether ending it at `now` may give other records than before, although it has had no packet since.
+    pub(super) fn may_change_by_itself(&self, now: Timestamp) -> bool {
+        let Some(tcp) = &self.tcp else { return false };
+        // Ending DNS over TCP reads its held data into the table of lookups, which each snapshot copies afresh.
+        let ports = self.ends.0.map(|end| end.port());
+        let may_be_dns = dns::protocol_on(ports).is_some() || ports.contains(&dns::TLS_PORT);
+        may_be_dns || tcp.may_have_hung(self.client(), now)
+    }
 }
 
 /// A copy of the state that a running analysis's flows share, held as an analysis that has no flows.
 pub(crate) struct SharedStateCopy(Analysis);
 
 /// A copy of an open flow whose records must be made again.
-pub(crate) struct FlowCopy(Flow);
+pub(crate) struct FlowCopy(Box<Flow>);
 
 impl Analysis {
     /// Whether a frame has been observed since the last call of [`Analysis::take_changes`].
@@ -79,10 +89,8 @@ impl Analysis {
     pub(crate) fn take_changes(&mut self) -> (SharedStateCopy, impl Iterator<Item = FlowCopy>) {
         let new_log = ChangeLog { last_frame: self.at.frame, last_time: self.now, ..ChangeLog::default() };
         let log = self.change_log.replace(new_log).unwrap_or_default();
-        let open_flows = self.flows.iter().map(|(_, flow)| flow);
-        let mut changed: Vec<&Flow> = open_flows.filter(|flow| log.affects(flow, self.now)).collect();
-        changed.sort_by_cached_key(|flow| flow.id);
-        (self.copy_shared_state(), changed.into_iter().map(|flow| FlowCopy(flow.clone())))
+        let changed = self.flows.slots_by_id(|kept| log.affects(kept, self.now));
+        (self.copy_shared_state(), changed.into_iter().map(|slot| FlowCopy(self.flows.copy(slot))))
     }
 
     fn copy_shared_state(&self) -> SharedStateCopy {
@@ -124,7 +132,7 @@ struct OpenFlow {
 
 impl OpenFlow {
     /// Ends `flow`, a copy, in `analysis`, which is a copy too.
-    fn new(flow: Flow, analysis: &mut Analysis) -> OpenFlow {
+    fn new(flow: Box<Flow>, analysis: &mut Analysis) -> OpenFlow {
         let capture_rtt = std::mem::take(&mut analysis.totals.rtt);
         analysis.end_flow(flow);
         let rtt = std::mem::replace(&mut analysis.totals.rtt, capture_rtt);

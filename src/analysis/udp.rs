@@ -67,6 +67,10 @@ impl Analysis {
         if routed.part == (DatagramPart::Reassembled { was_counted: true }) {
             return flow.first_fragment_verdict(routed);
         }
+        if !flow.has_heard_from(from) {
+            self.copies.add_in_flow((flow.id, from), &routed.seen, flow.copy_stats(from));
+            return CopyVerdict::First;
+        }
         // UDP has no sequence numbers to rule out that this is a piece of a larger frame that was already seen.
         let may_be_split = || true;
         let copy_verdict =

@@ -5,6 +5,7 @@ pub(crate) mod amount;
 pub(crate) mod background;
 pub(crate) mod json;
 pub(crate) mod limits;
+pub(crate) mod memory;
 #[cfg(target_os = "linux")]
 pub(crate) mod netlink;
 pub(crate) mod ports;

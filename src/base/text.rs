@@ -52,6 +52,9 @@ pub(crate) fn inert(text: &str) -> Cow<'_, str> {
     /// Spreadsheets run a cell that starts with one of these as a formula, even in quotes.
     const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     let text = printable(text);
+    if text.as_bytes().first().is_some_and(u8::is_ascii_alphanumeric) {
+        return text;
+    }
     // A leading apostrophe makes a spreadsheet take the cell as text.
     if text.trim_start().starts_with(FORMULA_STARTS) { format!("'{text}").into() } else { text }
 }

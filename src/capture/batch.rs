@@ -10,6 +10,8 @@ use crate::base::units::TimeDelta;
 /// Large enough that passing a batch between threads costs nothing, and small enough to stay in the processor's cache.
 pub(super) const BATCH_BYTES: usize = 256 * 1024;
 const CACHE_LINE_BYTES: u32 = 64;
+/// The headers of this many frames are still in the cache when the analysis comes to the last of them.
+const PREFETCHED_FRAMES: usize = 64;
 
 /// Where one frame lies in its batch.
 #[derive(Debug)]
@@ -85,7 +87,12 @@ impl Batch {
     /// The frames, in the source's order.
     #[inline]
     pub(crate) fn frames(&self) -> impl ExactSizeIterator<Item = Frame<'_>> {
-        self.contents.frames.iter().map(|entry| self.frame_at(entry))
+        self.contents.frames.iter().enumerate().map(|(index, entry)| {
+            if index.is_multiple_of(PREFETCHED_FRAMES) {
+                self.prefetch_headers(index);
+            }
+            self.frame_at(entry)
+        })
     }
 
     /// The number of frames.
@@ -102,13 +109,14 @@ impl Batch {
         self.contents.frames.get(index).map(|entry| self.frame_at(entry))
     }
 
-    /// Pulls each frame's headers into this core's cache, by reading a byte of its first two cache lines.
+    /// Pulls the headers of the frames from `first` on into this core's cache, by reading a byte of their first two lines.
     ///
     /// Loads in a tight loop overlap, whereas the same misses would each stall if taken one at a time while decoding.
-    pub(super) fn prefetch_headers(&self) {
+    #[inline(never)]
+    fn prefetch_headers(&self, first: usize) {
         let byte_at = |offset: u32| self.buffer.get(offset as usize).copied().unwrap_or(0);
         let mut combined = 0;
-        for entry in &self.contents.frames {
+        for entry in self.contents.frames[first..].iter().take(PREFETCHED_FRAMES) {
             combined ^= byte_at(entry.data.start) ^ byte_at(entry.data.start + CACHE_LINE_BYTES);
         }
         std::hint::black_box(combined);

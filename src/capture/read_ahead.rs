@@ -10,7 +10,10 @@ use super::batch::Batch;
 use super::input::ByteCount;
 
 /// How many batches the thread may fill before the caller hands one back.
-const READ_AHEAD_BATCHES: usize = 4;
+const READ_AHEAD_BATCHES: usize = 8;
+/// Used batches go back this many at a time. Waking the thread is a system call, and costs as much as analyzing
+/// dozens of frames.
+const RECYCLED_TOGETHER: usize = READ_AHEAD_BATCHES / 2;
 
 /// Fills batches from one kind of input.
 pub(super) trait Producer: Send {
@@ -47,7 +50,9 @@ impl FilledBatch {
 /// The caller's end of the reading thread. Once this is dropped, the thread ends at its next batch.
 pub(super) struct ReadAhead {
     filled: Receiver<FilledBatch>,
-    used: Sender<Batch>,
+    used: Sender<Vec<Batch>>,
+    /// The used batches that have not gone back yet.
+    gathered: Vec<Batch>,
 }
 
 impl ReadAhead {
@@ -68,7 +73,7 @@ impl ReadAhead {
         let fill_batches = move || {
             // Once the new batches are used up, the loop waits for recycled ones, which bounds the read-ahead.
             let new_batches = (0..READ_AHEAD_BATCHES).map(|_| Batch::default());
-            for batch in new_batches.chain(used_receiver) {
+            for batch in new_batches.chain(used_receiver.into_iter().flatten()) {
                 let filled = FilledBatch::produce(&mut producer, batch, &bytes_read);
                 let is_last = filled.is_last();
                 if filled_sender.send(filled).is_err() || is_last {
@@ -79,7 +84,7 @@ impl ReadAhead {
         if needs_thread {
             thread::Builder::new().name("capture".to_owned()).spawn(fill_batches)?;
         }
-        Ok(ReadAhead { filled, used })
+        Ok(ReadAhead { filled, used, gathered: Vec::new() })
     }
 
     /// Waits up to `timeout` for the next batch.
@@ -88,7 +93,10 @@ impl ReadAhead {
     }
 
     /// Hands a batch back to be filled again, unless the thread has ended.
-    pub(crate) fn recycle(&self, batch: Batch) {
-        let _ = self.used.send(batch);
+    pub(crate) fn recycle(&mut self, batch: Batch) {
+        self.gathered.push(batch);
+        if self.gathered.len() == RECYCLED_TOGETHER {
+            let _ = self.used.send(std::mem::take(&mut self.gathered));
+        }
     }
 }

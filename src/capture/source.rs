@@ -255,7 +255,6 @@ impl Source {
         self.current.expects_secrets = self.growing_keylog.is_some() || may_hold_more;
         self.current.max_flows = self.max_flows;
         self.current.silence = self.measure_silence();
-        self.current.prefetch_headers();
         let has_secrets = !self.current.tls_secrets.is_empty();
         Ok((is_open || has_secrets).then_some(&self.current))
     }

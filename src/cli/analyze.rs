@@ -15,7 +15,7 @@ use super::terminal::{self, Progress, unless_reader_left};
 use crate::base::units::{FlowId, TimeDelta, Timestamp};
 use crate::capture::Source;
 use crate::metrics::Record;
-use crate::pipeline::{Pipeline, RecordSink, StoreSink, each_record};
+use crate::pipeline::{Needs, Pipeline, RecordSink, StoreSink, each_record};
 use crate::proto::http::Privacy;
 use crate::report::export::{Format, TableWriter};
 use crate::report::intervals::{self, IntervalSink};
@@ -223,8 +223,10 @@ impl<'a> Analyze<'a> {
 
     fn print_table(&mut self, table: TableKind, format: Format) -> anyhow::Result<Report> {
         let files = self.source.frame_files();
+        let out = BufWriter::with_capacity(terminal::STDOUT_BUFFER_BYTES, io::stdout());
         let mut rows = TableSink {
-            writer: TableWriter::begin(table, format, files, BufWriter::new(io::stdout()))?,
+            writer: TableWriter::begin(table, format, files, out)?,
+            table,
             only_flow: self.only_flow,
             is_live: self.source.info().is_live,
             outlasts_reader: self.outlasts_reader(),
@@ -258,6 +260,18 @@ impl<'a> Analyze<'a> {
         (!self.publication.is_empty()).then(|| StoreSink::for_charts(&self.source))
     }
 
+    /// The sink for a report with up to `rows` rows in each table.
+    fn report_sink(&self, rows: usize) -> ReportSink {
+        let builder = Builder::with_rows(self.only_flow, rows);
+        let is_checked = self.args.gate.is_set() || self.only_flow.is_some() || !self.scope.is_everything();
+        match self.args.table {
+            Some(table) if !table.is_summary() && !is_checked => ReportSink::default(),
+            // After a stream of intervals, the report is needed only for its findings.
+            _ if self.args.every.is_some() => ReportSink::building(builder.without_services()),
+            _ => ReportSink::building(builder),
+        }
+    }
+
     /// Reads the capture, passing its records to `sink` and its frames to `frames`, and writes the page and
     /// the pictures that were asked for. Returns a report with up to `rows` rows in each table.
     fn read(
@@ -266,13 +280,7 @@ impl<'a> Analyze<'a> {
         sink: impl RecordSink,
         mut frames: Option<StoreSink>,
     ) -> anyhow::Result<Report> {
-        let builder = Builder::with_rows(self.only_flow, rows);
-        // After a stream of intervals, the report is needed only for its findings.
-        let mut report = ReportSink::building(if self.args.every.is_some() {
-            builder.without_services()
-        } else {
-            builder
-        });
+        let mut report = self.report_sink(rows);
         // The page has longer tables and hides more, and so has a report of its own.
         let page_settings = PageSettings {
             only_flow: self.only_flow,
@@ -336,6 +344,7 @@ fn is_selected(record: &Record, only_flow: Option<FlowId>) -> bool {
 /// Writes a row of `--table` for each record.
 struct TableSink {
     writer: TableWriter<BufWriter<Stdout>>,
+    table: TableKind,
     only_flow: Option<FlowId>,
     is_live: bool,
     /// Go on when the table's reader has gone, as `head` does, because a page, pictures or an exit code are still wanted.
@@ -357,6 +366,10 @@ impl TableSink {
 }
 
 impl RecordSink for TableSink {
+    fn needs(&self) -> Needs {
+        if self.table == TableKind::Flows { Needs::FLOW_RECORDS } else { Needs::RECORDS }
+    }
+
     fn on_records(&mut self, records: &[Record], capture_start: Option<Timestamp>) -> anyhow::Result<()> {
         let mut written = self.write_rows(records, capture_start);
         if self.outlasts_reader {

@@ -1,6 +1,7 @@
 //! `wirelab diff`: two runs of the same work, side by side.
 
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::bail;
 use clap::Args;
@@ -9,11 +10,12 @@ use super::UsageError;
 use super::input::{KeyArgs, print_warnings};
 use super::scope::{self, ScopeArgs};
 use super::terminal::{self, Progress};
+use crate::capture::{Source, SourceInfo};
 use crate::diff::{self, Run, RunSamples};
 use crate::pipeline::Pipeline;
 use crate::render::text;
 use crate::report::{Builder, Keep, ReportSink};
-use crate::scope::Scope;
+use crate::scope::{Scope, Selection};
 
 /// Set two runs of the same work side by side, and say what really changed
 #[derive(Args)]
@@ -38,24 +40,53 @@ pub(crate) struct DiffArgs {
     scope: ScopeArgs,
 }
 
-/// Reads one of the two captures.
-fn read(path: &Path, keys: &KeyArgs, scope: &Scope) -> anyhow::Result<Run> {
-    let (mut source, selection) = scope::open_within(scope, || keys.open_set(path))?;
-    // The services are compared by their samples, so the report gives only its findings and totals.
-    let mut report = ReportSink::building(Builder::new(Keep::Top(0)).without_services());
-    let mut samples = RunSamples::default();
-    let mut progress = Progress::start();
-    Pipeline::new(&mut source)
-        .within(scope, selection)
-        .records_to(&mut report)
-        .records_to(&mut samples)
-        .with_progress(move |info| progress.update(info))
-        .run()?;
-    print_warnings(source.info());
+/// One of the two captures, open and ready to be read.
+struct Reading<'a> {
+    source: Source,
+    scope: &'a Scope,
+    selection: Option<Selection>,
+}
 
-    let report = report.into_report();
-    scope::warn_of_gaps(&report);
-    Ok(Run { report, samples })
+impl<'a> Reading<'a> {
+    fn open(path: &Path, keys: &KeyArgs, scope: &'a Scope) -> anyhow::Result<Reading<'a>> {
+        let (source, selection) = scope::open_within(scope, || keys.open_set(path))?;
+        Ok(Reading { source, scope, selection })
+    }
+
+    fn run(&mut self, progress: impl FnMut(&SourceInfo)) -> anyhow::Result<Run> {
+        // The services are compared by their samples, so the report gives only its findings and totals.
+        let mut report = ReportSink::building(Builder::new(Keep::Top(0)).without_services());
+        let mut samples = RunSamples::default();
+        Pipeline::new(&mut self.source)
+            .within(self.scope, self.selection.take())
+            .records_to(&mut report)
+            .records_to(&mut samples)
+            .with_progress(progress)
+            .run()?;
+        Ok(Run { report: report.into_report(), samples })
+    }
+
+    fn print_warnings(&self, run: &Run) {
+        print_warnings(self.source.info());
+        scope::warn_of_gaps(&run.report);
+    }
+}
+
+/// Reads both captures at once.
+fn read_both(args: &DiffArgs, scope: &Scope) -> anyhow::Result<[Run; 2]> {
+    let mut before = Reading::open(&args.before, &args.keys, scope)?;
+    let mut after = Reading::open(&args.after, &args.keys, scope)?;
+    let stop_after = after.source.stopper();
+    let (first, second) = thread::scope(|threads| {
+        let other = threads.spawn(|| after.run(|_| {}));
+        let mut progress = Progress::start();
+        let first = before.run(|info| progress.update(info)).inspect_err(|_| stop_after.stop());
+        (first, other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let runs = [first?, second?];
+    before.print_warnings(&runs[0]);
+    after.print_warnings(&runs[1]);
+    Ok(runs)
 }
 
 pub(crate) fn run(args: DiffArgs) -> anyhow::Result<()> {
@@ -63,7 +94,8 @@ pub(crate) fn run(args: DiffArgs) -> anyhow::Result<()> {
         bail!(UsageError("standard input can be only one of the two captures".to_owned()));
     }
     let scope = args.scope.scope()?;
-    let diff = diff::diff(&read(&args.before, &args.keys, &scope)?, &read(&args.after, &args.keys, &scope)?);
+    let [before, after] = read_both(&args, &scope)?;
+    let diff = diff::diff(&before, &after);
 
     if args.json {
         return Ok(terminal::print_json(&diff)?);

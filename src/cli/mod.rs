@@ -1,6 +1,7 @@
 //! The command line. It parses the arguments, runs the command, which has a file of its own, and turns errors into
 //! exit codes.
 
+mod allocator;
 mod analyze;
 mod capture;
 mod compare;
@@ -33,6 +34,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+pub use self::allocator::Allocator;
 use crate::base::sudo;
 use crate::base::text::printable;
 

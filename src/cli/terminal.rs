@@ -16,7 +16,7 @@ const MAX_COLUMNS: usize = 120;
 /// A read that is over sooner than this shows no progress.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 /// Large, so that a long listing takes few system calls.
-const STDOUT_BUFFER_BYTES: usize = 256 * 1024;
+pub(crate) const STDOUT_BUFFER_BYTES: usize = 256 * 1024;
 
 /// The width of the terminal, if standard output is one that knows its size.
 fn terminal_columns() -> Option<usize> {

@@ -232,6 +232,15 @@ impl<'a> Packet<'a> {
         self.layers.last().map_or(0..self.wire_len, Layer::payload)
     }
 
+    /// Whether it is Ethernet, IP and one more header, with no tag or tunnel. Nearly all packets are.
+    #[inline(always)]
+    pub(crate) fn is_plain_ethernet(&self) -> bool {
+        matches!(
+            self.layers[..],
+            [Layer { proto: Proto::Ethernet, .. }, Layer { proto: Proto::Ipv4 | Proto::Ipv6, .. }, _]
+        )
+    }
+
     /// The outermost layer of `proto`.
     pub(crate) fn find(&self, proto: Proto) -> Option<&Layer> {
         self.layers.iter().find(|layer| layer.proto == proto)

@@ -45,6 +45,9 @@ impl Packet<'_> {
     #[inline(always)]
     pub(crate) fn virtual_network(&self) -> VirtualNetwork {
         let mut network = VirtualNetwork::NONE;
+        if self.is_plain_ethernet() {
+            return network;
+        }
         for layer in &self.layers {
             match layer.proto {
                 Proto::Vlan | Proto::ServiceVlan if !layer.quoted => {

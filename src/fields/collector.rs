@@ -140,6 +140,10 @@ impl FieldSink for FieldCollector {
         self.wants_field(field)
     }
 
+    fn wanted_bits(&self) -> u64 {
+        self.slots.iter().fold(0, |bits, slot| bits | slot.field.bit())
+    }
+
     fn on_field(&mut self, item: FieldOccurrence) {
         let starts_layer = item.field.field_type == FieldType::Protocol;
         if starts_layer {

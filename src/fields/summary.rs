@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
-use std::net::IpAddr;
 
 use super::dissect::whole_datagram;
 use super::protocols::{eapol, gtp, icmp, link, wlan};
 use super::{AnnotatedFrame, StackLayer};
 use crate::analysis::Annotations;
-use crate::base::text::printable;
+use crate::base::text::{printable, write_ip};
 use crate::capture::HostNote;
 use crate::decode::layout::ports;
 use crate::decode::names::service;
@@ -43,16 +42,6 @@ pub(crate) struct Summary {
 fn push_number(text: &mut String, label: &str, number: impl itoa::Integer) {
     text.push_str(label);
     text.push_str(itoa::Buffer::new().format(number));
-}
-
-fn push_address(text: &mut String, address: IpAddr) -> fmt::Result {
-    let IpAddr::V4(v4) = address else { return write!(text, "{address}") };
-    let [first, rest @ ..] = v4.octets();
-    push_number(text, "", first);
-    for octet in rest {
-        push_number(text, ".", octet);
-    }
-    Ok(())
 }
 
 impl Summary {
@@ -140,8 +129,8 @@ impl Summary {
     /// Writes the innermost IP addresses or, without IP, the link's.
     fn write_addresses(&mut self, packet: &Packet) -> fmt::Result {
         if let Some(ip) = &packet.ip {
-            push_address(&mut self.source, ip.src)?;
-            return push_address(&mut self.destination, ip.dst);
+            write_ip(&mut self.source, ip.src)?;
+            return write_ip(&mut self.destination, ip.dst);
         }
         let (source, destination) = packet.link_ends();
         write!(self.source, "{}", ColonHex(source))?;

@@ -1,9 +1,11 @@
 //! A count of things that happened, with the frames that prove it and the time that they spanned.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 
 /// The times of the first and the last of some events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct TimeSpan {
     pub first: Timestamp,
     pub last: Timestamp,
@@ -26,7 +28,7 @@ impl TimeSpan {
 }
 
 /// How often something happened, and the first few frames that show it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EventCount {
     /// How many events there were.
     pub count: u64,

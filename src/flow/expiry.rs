@@ -4,6 +4,7 @@
 //! when the deadline under which it was queued has passed, and is queued again if its deadline has moved on.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hint::black_box;
 use std::ops::{Index, IndexMut};
 
 use slab::Slab;
@@ -11,9 +12,12 @@ use slab::Slab;
 use crate::base::units::{TimeDelta, Timestamp};
 
 /// Deadlines are rounded up to a multiple of this.
-const TICK: TimeDelta = TimeDelta::secs(1);
+const TICK: TimeDelta = TimeDelta::millis(250);
 /// Frames of different flows can be stored a little out of order, so nothing expires until it is this late.
 const GRACE: TimeDelta = TimeDelta::millis(500);
+
+/// Items that are due have not been touched for seconds. Reading this many in one loop lets their cache misses overlap.
+const PREFETCHED_ITEMS: usize = 16;
 
 /// When an item expires, unless something happens to it first.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +30,12 @@ pub(crate) struct Deadline {
 /// Something that has a deadline.
 pub(crate) trait Expires {
     fn deadline(&self) -> Deadline;
+}
+
+impl<T: Expires> Expires for Box<T> {
+    fn deadline(&self) -> Deadline {
+        T::deadline(self)
+    }
 }
 
 /// How far the capture's time has come.
@@ -144,12 +154,9 @@ impl<T: Expires> ExpiringSlab<T> {
             .or_else(|| self.next_due(Timer { tick: i64::MAX, is_finished: false }))
     }
 
-    fn queue_mut(&mut self, is_finished: bool) -> &mut TimerQueue {
-        if is_finished { &mut self.finished_timers } else { &mut self.open_timers }
-    }
-
     fn enqueue(&mut self, slot: Slot, timer: Timer) {
-        self.queue_mut(timer.is_finished).entry(timer.tick).or_default().push_back(slot);
+        let queue = if timer.is_finished { &mut self.finished_timers } else { &mut self.open_timers };
+        queue.entry(timer.tick).or_default().push_back(slot);
     }
 
     /// The next item that is due no later than `limit`, in the same queue. Items whose deadlines have moved are queued
@@ -173,14 +180,20 @@ impl<T: Expires> ExpiringSlab<T> {
 
     /// Removes the first slot from the queue of `limit`, unless it was queued for a later tick.
     fn dequeue(&mut self, limit: Timer) -> Option<(Slot, Timer)> {
-        let queue = self.queue_mut(limit.is_finished);
+        let queue = if limit.is_finished { &mut self.finished_timers } else { &mut self.open_timers };
         loop {
             let mut earliest = queue.first_entry()?;
             let tick = *earliest.key();
             if tick > limit.tick {
                 return None;
             }
-            if let Some(slot) = earliest.get_mut().pop_front() {
+            let slots = earliest.get_mut();
+            if slots.len().is_multiple_of(PREFETCHED_ITEMS) {
+                for slot in slots.iter().take(PREFETCHED_ITEMS) {
+                    black_box(self.entries.get(slot.0 as usize).map(|entry| entry.item.deadline()));
+                }
+            }
+            if let Some(slot) = slots.pop_front() {
                 return Some((slot, Timer { tick, ..limit }));
             }
             earliest.remove();

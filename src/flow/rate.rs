@@ -3,6 +3,8 @@
 //! Data is divided into bursts wherever the sender was idle. A burst counts only if it is long enough to show the
 //! path's pace, and not just that of the link at the capture point.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{TimeDelta, Timestamp};
 
 /// A pause this long is idle time: Linux restarts slow start after an RTO, and RFC 6298's initial RTO is a second.
@@ -33,7 +35,7 @@ pub(crate) struct Rates {
 }
 
 /// Sums over the bursts that were long enough to count.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct BurstTotals {
     sent_bytes: u64,
     sent_time: TimeDelta,
@@ -42,7 +44,7 @@ struct BurstTotals {
 }
 
 /// Data that was sent without an idle pause. Its times mean nothing while it has no segments.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Burst {
     first: Timestamp,
     last: Timestamp,
@@ -68,7 +70,7 @@ impl Burst {
 }
 
 /// Measures the throughput and goodput of one direction of a flow.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RateMeter {
     burst: Burst,
     /// Allocated when the first burst that counts has ended, which in most flows is never.

@@ -64,17 +64,23 @@ impl<T> Recent<T> {
         (age <= self.window).then_some((&mut item.value, age))
     }
 
-    /// Adds a value, and drops those that have left the window.
+    /// Adds a value. Those that have left the window are dropped from time to time.
     #[inline(always)]
     pub(crate) fn add(&mut self, hash: u64, now: Timestamp, value: T) {
-        self.drop_expired(now);
-        if self.ring.len() * BUCKETS_PER_ITEM >= self.buckets.len() {
-            self.make_room();
-        }
         self.ring.push_back(Item { hash, time: now, older: 0, value });
         self.unlinked += 1;
         if self.unlinked == LINK_BATCH {
-            self.link_from(self.ring.len().saturating_sub(LINK_BATCH));
+            self.on_batch();
+        }
+    }
+
+    /// Links the newest items, and drops old ones. Doing that for several at once costs a fraction of doing it for each.
+    #[inline(never)]
+    fn on_batch(&mut self) {
+        self.link_from(self.ring.len() - LINK_BATCH);
+        self.drop_expired();
+        while self.ring.len() * BUCKETS_PER_ITEM > self.buckets.len() {
+            self.make_room();
         }
     }
 
@@ -107,14 +113,13 @@ impl<T> Recent<T> {
         serial.wrapping_sub(self.first_serial) as usize
     }
 
-    #[inline(always)]
-    fn drop_expired(&mut self, now: Timestamp) {
-        // One frame with a wrong time must not empty the ring, so an item must be old by the previous time too.
-        let previous = self.ring.back().map_or(now, |item| item.time);
-        let is_expired = |item: &mut Item<T>| {
-            let age = (now - item.time).abs().min((previous - item.time).abs());
-            age > self.window
-        };
+    fn drop_expired(&mut self) {
+        // One frame with a wrong time must not empty the ring, so an item must be old by the last two times.
+        let mut times = self.ring.iter().rev().map(|item| item.time);
+        let (Some(latest), Some(previous)) = (times.next(), times.next()) else { return };
+        let around = |time: Timestamp| time - self.window..=time + self.window;
+        let windows = [around(latest), around(previous)];
+        let is_expired = |item: &mut Item<T>| !windows.iter().any(|window| window.contains(&item.time));
         while self.ring.pop_front_if(is_expired).is_some() {
             self.first_serial = self.first_serial.wrapping_add(1);
         }
@@ -134,7 +139,7 @@ impl<T> Recent<T> {
     /// Doubles the buckets or, at the cap, drops the oldest item.
     #[cold]
     fn make_room(&mut self) {
-        if self.ring.len() >= limits::RECENT_PACKETS {
+        if self.buckets.len() >= limits::RECENT_PACKETS * BUCKETS_PER_ITEM {
             self.ring.pop_front();
             self.first_serial = self.first_serial.wrapping_add(1);
             self.overflowed += 1;

@@ -27,7 +27,7 @@ impl Not for Side {
 }
 
 /// One value for each side, indexed by [`Side`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Pair<T>(pub [T; 2]);
 
 impl<T> Pair<T> {

@@ -6,6 +6,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::limits;
 use crate::base::units::{Moment, Timestamp};
 
@@ -78,7 +80,7 @@ pub(crate) struct SegmentPayload<'a> {
 }
 
 /// A copy of a segment that arrived beyond a hole.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct BufferedSegment {
     captured: Box<[u8]>,
     len: u32,
@@ -97,7 +99,7 @@ impl BufferedSegment {
 ///
 /// Each method that can deliver chunks passes them to its `read`. Its `total_buffered` counts the bytes that all the
 /// streams of a capture have buffered, which share one cap.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct StreamReassembler {
     /// The offset of the next byte to deliver. It is unknown until the SYN or the first data is seen.
     next_offset: Option<i64>,

@@ -192,19 +192,21 @@ impl<T: Expires> FlowTable<T> {
     }
 
     /// Removes a flow, and calls `on_key` with its own key and with each of its aliases.
-    pub(crate) fn remove(&mut self, slot: Slot, mut on_key: impl FnMut(&T, &FlowKey)) -> T {
+    pub(crate) fn remove(&mut self, slot: Slot, mut on_key: impl FnMut(&FlowKey)) -> T {
         let Entry { key, flow } = self.flows.remove(slot);
-        on_key(&flow, &key);
+        on_key(&key);
         let short_hash = key.flow_hash(&self.hasher) as u32;
         if let Ok(entry) = self.index.find_entry(widen(short_hash), |entry| entry.slot == slot) {
             entry.remove();
         }
-        for hash in self.alias_hashes.remove(&slot).unwrap_or_default() {
-            if let Some(alias) = self.aliases.remove(&hash) {
-                on_key(&flow, &alias.key);
+        // Most captures have no aliases and no QUIC, and are spared the hashes.
+        if !self.alias_hashes.is_empty() {
+            for hash in self.alias_hashes.remove(&slot).unwrap_or_default() {
+                if let Some(alias) = self.aliases.remove(&hash) {
+                    on_key(&alias.key);
+                }
             }
         }
-        // Most captures have no QUIC, and are spared the hash.
         if !self.connection_ids.is_empty() {
             for (id, owner) in self.connection_ids.remove(&slot).unwrap_or_default() {
                 self.by_connection_id.remove(&id, (slot, owner));
@@ -274,7 +276,7 @@ mod tests {
         assert_eq!(table.find(&key([2, 1], [20, 10])), Some((slot, Side::Second)));
         assert_eq!(table.find(&key([2, 1], [10, 20])), None);
         assert_eq!(table.find(&FlowKey { ip_protocol: 17, ..key([1, 2], [10, 20]) }), None);
-        table.remove(slot, |_, _| {});
+        table.remove(slot, |_| {});
         assert_eq!(table.find(&key([1, 2], [10, 20])), None);
     }
 
@@ -285,7 +287,7 @@ mod tests {
         assert!(table.add_alias(key([2, 9], [20, 90]), slot, Side::Second));
         assert_eq!(table.find(&key([9, 2], [90, 20])), Some((slot, Side::First)));
         let mut keys = 0;
-        table.remove(slot, |_, _| keys += 1);
+        table.remove(slot, |_| keys += 1);
         assert_eq!(keys, 2);
         assert_eq!(table.find(&key([9, 2], [90, 20])), None);
     }

@@ -24,6 +24,7 @@ pub(crate) fn check_frames(frames: &[Frame], key_log: &str) {
     keys.tls_secrets = key_log.into();
     let mut annotated = Analysis::new(Needs::ANNOTATIONS | Needs::RECORDS);
     let mut unannotated = Analysis::new(Needs::BODIES | Needs::RECORDS);
+    unannotated.park_at_every_chance();
     annotated.begin_batch(&keys);
     unannotated.begin_batch(&keys);
     let mut follower = Follower::default();
@@ -57,7 +58,7 @@ pub(crate) fn check_frames(frames: &[Frame], key_log: &str) {
     assert_eq!(
         records_json(&report),
         records_json(&into_report(unannotated)),
-        "annotating changed the report"
+        "annotating or parking changed the report"
     );
     if lays_out_text {
         check_outputs(&report);

@@ -29,6 +29,7 @@ use self::records::{RecordsThread, Requests};
 use self::sink::Progress;
 use crate::analysis::Analysis;
 pub(crate) use crate::analysis::Needs;
+use crate::base::memory::MemoryWatch;
 use crate::base::units::TimeDelta;
 use crate::capture::{Source, SourceInfo};
 use crate::fields::filter::Filter;
@@ -102,7 +103,7 @@ impl<'a, F: FrameSink, R: RecordSink> Pipeline<'a, F, R> {
         let needs = frame_sink.needs() | record_sink.needs() | filter_needs;
         let mut analysis = Analysis::new(needs);
         analysis.set_port_rules(&source.port_rules);
-        if !needs.contains(Needs::RECORDS) {
+        if !needs.contains(Needs::FLOW_RECORDS) {
             return read(source, &mut analysis, &mut frame_sink, None);
         }
 
@@ -124,6 +125,7 @@ fn read(
     mut records: Option<&mut RecordsThread>,
 ) -> anyhow::Result<()> {
     frame_sink.on_start(source.info())?;
+    let mut memory = MemoryWatch::default();
     while source.next_batch()?.is_some() {
         let batch = source.current_batch();
         frame_sink.on_batch_start(source.info());
@@ -149,6 +151,7 @@ fn read(
             source.on_late_secret();
         }
         frame_sink.on_batch_end(source.info())?;
+        memory.on_batch()?;
         if let Some(records) = &mut records
             && records.on_batch_end(analysis, source.info(), is_silent).is_break()
         {

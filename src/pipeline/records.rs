@@ -23,6 +23,9 @@ const QUEUE_LEN: usize = 8;
 /// one, so this has room for over a second of a gigabit link, at 256 KiB of frames a message.
 const INTERFACE_QUEUE_LEN: usize = 1024;
 
+/// Thousands of flows may time out at once. The records of this many are still in the cache when the sink reads them.
+const ENDED_AT_A_TIME: usize = 32;
+
 /// The figures of this many frames are sent, even if no record has ended meanwhile.
 const FRAMES_BATCH_LEN: usize = 8192;
 
@@ -211,12 +214,18 @@ fn feed_sink(messages: Receiver<Message>, sink: &mut impl RecordSink) -> anyhow:
                 for (body, bytes) in body_data {
                     sink.on_body_data(body, &bytes)?;
                 }
-                for item in ended {
-                    item.make_records(&mut records);
+                let mut ended = ended.into_iter();
+                loop {
+                    for item in ended.by_ref().take(ENDED_AT_A_TIME) {
+                        item.make_records(&mut records);
+                    }
+                    sink.on_records(&records, capture_start)?;
+                    open_flows.forget_ended(&records);
+                    records.clear();
+                    if ended.len() == 0 {
+                        break;
+                    }
                 }
-                sink.on_records(&records, capture_start)?;
-                open_flows.forget_ended(&records);
-                records.clear();
             }
             Message::Snapshot(request) => request.serve(&mut open_flows, sink)?,
         }

@@ -45,7 +45,7 @@ pub(crate) use self::events::{EventSink, Plaintext};
 pub(crate) use self::keys::Keys;
 pub(crate) use self::message::{Content, Dissect, Message, MessageContext, Reply, SummaryRole};
 pub(crate) use self::parser::{
-    Datagram, DatagramContext, DatagramPart, RawTransactions, Reading, StreamContext,
+    Datagram, DatagramContext, DatagramPart, RawTransactions, Reading, StreamContext, StreamParser,
 };
 pub(crate) use self::session::{DatagramSession, StreamSession};
 pub(crate) use self::transaction::{Extent, Turn};

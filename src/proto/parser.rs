@@ -6,6 +6,7 @@
 use std::net::SocketAddr;
 
 use dyn_clone::DynClone;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::decode_as::DecodeAs;
@@ -25,13 +26,14 @@ use crate::tcp::Connection;
 pub(crate) type RawTransactions = SmallVec<[Box<dyn RawTransaction>; 1]>;
 
 /// What the parsers of a flow have found out so far.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Parsed {
     /// The flow's protocol, once its bytes have proved it.
     pub protocol: Option<AppProtocol>,
     /// The side that sends requests, once its bytes have shown it.
     pub client: Option<Side>,
     /// Finished transactions that the analysis has yet to collect.
+    #[serde(skip)]
     pub transactions: RawTransactions,
     /// One side has given a request up and left the connection open, so judging that request needs TCP's state.
     pub has_stopped_request: bool,
@@ -230,12 +232,15 @@ pub(crate) struct DatagramContext<'a> {
 }
 
 /// What a datagram means for how long its flow is kept: a flow whose requests all have responses ends soon.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum DatagramRole {
     Request,
     Response,
     /// It belongs to a connection that both ends will keep through a long silence.
     Lasting,
+    /// Every connection of its flow has been closed.
+    Closed,
+    #[default]
     Other,
 }
 

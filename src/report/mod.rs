@@ -14,6 +14,7 @@ mod model;
 pub(crate) mod now;
 mod pulse;
 mod round_trips;
+mod row_encoder;
 mod run;
 mod services;
 mod shortlist;

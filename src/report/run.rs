@@ -7,7 +7,7 @@ use crate::analysis::Conclusion;
 use crate::base::units::Timestamp;
 use crate::capture::{self, Source, SourceInfo};
 use crate::metrics::Record;
-use crate::pipeline::{Pipeline, RecordSink, StoreSink};
+use crate::pipeline::{Needs, Pipeline, RecordSink, StoreSink};
 use crate::store::Store;
 
 /// Why a capture could not be reported on.
@@ -21,9 +21,10 @@ pub enum Error {
     Output(#[from] io::Error),
 }
 
-/// Folds a pipeline's records into a [`Report`].
+/// Folds a pipeline's records into a [`Report`]. The default folds nothing, and leaves its report empty.
+#[derive(Default)]
 pub(crate) struct ReportSink {
-    /// `None` once the capture has ended.
+    /// `None` once the capture has ended, and if nobody will read the report.
     builder: Option<Builder>,
     report: Report,
 }
@@ -44,6 +45,10 @@ impl ReportSink {
 }
 
 impl RecordSink for ReportSink {
+    fn needs(&self) -> Needs {
+        if self.builder.is_some() { Needs::RECORDS } else { Needs::empty() }
+    }
+
     fn on_records(&mut self, records: &[Record], _: Option<Timestamp>) -> anyhow::Result<()> {
         if let Some(builder) = &mut self.builder {
             for record in records {
@@ -87,7 +92,7 @@ pub fn analyze(source: &mut Source, keep: Keep, progress: impl FnMut(&SourceInfo
     let mut report = ReportSink::new(keep);
     match Pipeline::new(source).records_to(&mut report).with_progress(progress).run() {
         Ok(()) => Ok(report.into_report()),
-        // Neither sink can fail, so the error is the source's.
+        // Neither sink can fail, so the error is the source's, or else a lack of memory.
         Err(error) => {
             Err(error.downcast().map_or_else(|other| io::Error::other(other).into(), Error::Capture))
         }

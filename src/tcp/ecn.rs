@@ -1,5 +1,7 @@
 //! Counts a receiver's reports of congestion marks, with classic ECN (RFC 3168) or Accurate ECN (RFC 9768).
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::Moment;
 use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::{EventCount, TimeSpan};
@@ -8,7 +10,7 @@ use crate::flow::{EventCount, TimeSpan};
 const ACE_BITS: Flags = Flags::AE.union(Flags::CWR).union(Flags::ECE);
 
 /// A receiver's reports that a router marked its data.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CongestionReports {
     /// The reports. Classic ECN repeats one until the sender answers, and such a run of ACKs counts once.
     pub reports: EventCount,
@@ -17,7 +19,7 @@ pub(crate) struct CongestionReports {
 }
 
 /// The ECN bits of one side's ACKs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct EcnFeedback {
     /// The [`ACE_BITS`] of the last ACK that could report a mark.
     last_ace: Option<Flags>,

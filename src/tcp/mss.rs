@@ -4,6 +4,8 @@
 //! segments, and so is the part of a frame that an ACK covers. The MSS divides all such lengths. A sender that writes
 //! equal small messages without PSH fools this.
 
+use serde::{Deserialize, Serialize};
+
 /// TCP options take at most this much of a segment.
 const MAX_OPTIONS_BYTES: u32 = 40;
 /// Every host accepts segments of this payload (RFC 9293 section 3.7.1).
@@ -32,7 +34,7 @@ fn gcd(a: u32, b: u32) -> u32 {
 }
 
 /// The payload of a full segment, and how sure that is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct MssEstimate {
     pub mss: u32,
     /// The capture shows this size. Otherwise it is only consistent with it, and the size is not reported.
@@ -50,7 +52,7 @@ impl MssEstimate {
 }
 
 /// Gathers the evidence for one direction's MSS.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct MssEstimator {
     /// The greatest common divisor of the lengths that were a whole number of segments; 0 before the first.
     divisor: u32,

@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{AnalysisFlags, Arrival, Connection, SegmentVerdict};
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::Flags;
@@ -21,7 +23,7 @@ const LARGEST_CONTROL_MESSAGE: u32 = 64;
 const MAX_PAUSES: usize = 256;
 
 /// A time in which a server could have sent, and did not.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Pause {
     pub length: TimeDelta,
     /// The server's last data before it, and its first after it.
@@ -36,7 +38,7 @@ impl Pause {
 }
 
 /// A connection's latest pauses, oldest first. A copy is cheap.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pauses(Option<Arc<VecDeque<Pause>>>);
 
 impl Pauses {
@@ -58,7 +60,7 @@ impl Pauses {
 }
 
 /// A side's latest data, while it may be in the middle of a message.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Sending {
     from: Side,
     at: Moment,
@@ -73,7 +75,7 @@ struct Sending {
 }
 
 /// Follows the silences of one connection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PauseTracker {
     sending: Option<Sending>,
     pub pauses: Pauses,

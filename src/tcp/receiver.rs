@@ -1,5 +1,7 @@
 //! One side as a receiver: the ACKs that it has sent, and the windows that it has advertised.
 
+use serde::{Deserialize, Serialize};
+
 use super::ack::DuplicateAck;
 use super::ecn::{CongestionReports, EcnFeedback};
 use super::flags::AnalysisFlags;
@@ -21,7 +23,7 @@ pub(super) fn is_backlogged(window_bytes: u64, max_window_bytes: u64) -> bool {
 }
 
 /// The latest segment with the ACK bit that a side sent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct LastAck {
     ack: Seq,
     /// The window field, unscaled.
@@ -32,7 +34,7 @@ struct LastAck {
 }
 
 /// What one side's ACKs have shown about it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ReceiverState {
     last: Option<LastAck>,
     /// The duplicate ACKs since its ACK number last changed.

@@ -5,6 +5,8 @@
 
 use std::cmp::Ordering;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::Moment;
 use crate::decode::tcp::Timestamps;
 
@@ -19,7 +21,7 @@ const STEPS_PER_UNIT_STEP: u32 = 3;
 const STEPS_PER_UNEXPLAINED_SKIP: u32 = 200;
 
 /// The header fields of a packet that show when it was sent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct SendOrder {
     /// The IPv4 identification field; 0 if there is none.
     pub ip_id: u16,
@@ -27,14 +29,14 @@ pub(super) struct SendOrder {
 }
 
 /// When a packet passed the capture point, and what it shows of when it was sent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct SendStamp {
     pub at: Moment,
     pub order: SendOrder,
 }
 
 /// Learns how one direction numbers its packets.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct IpIds {
     /// The id after the highest seen.
     expected: Option<u16>,

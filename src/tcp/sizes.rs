@@ -3,6 +3,8 @@
 //! The MSS comes from the handshake's options if they were captured, and is otherwise inferred from the frames. Here it
 //! always means the payload of a full segment, which is the option's value less the room that TCP options take.
 
+use serde::{Deserialize, Serialize};
+
 use super::min_max::MinMax;
 use super::mss::{ETHERNET_MTU, MIN_MSS, MssEstimate, MssEstimator};
 use crate::base::units::FrameNo;
@@ -37,7 +39,7 @@ pub(crate) struct WireSegments {
 }
 
 /// All the frames of one length that may each be several segments.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct LargeFrames {
     len: u32,
     count: u64,
@@ -45,7 +47,7 @@ struct LargeFrames {
 }
 
 /// The counts that only a direction with large frames needs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct OffloadCounts {
     /// The frames that are cut into segments only when the total is asked for, by the MSS as it is known then.
     deferred: Vec<LargeFrames>,
@@ -56,7 +58,7 @@ struct OffloadCounts {
 }
 
 /// Follows the sizes of one direction's data frames.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct SegmentSizes {
     mss: Option<MssEstimate>,
     /// The largest payload that the handshake allows in one segment; 0 if no MSS option was seen.

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::ack::Ack;
 use super::fraction::Fraction;
 use super::scoreboard::{Scoreboard, SentSegment};
@@ -21,7 +23,7 @@ const LATEST_FIRST_PROBE: TimeDelta = TimeDelta::secs(6);
 const OPTIONS_ROOM_BYTES: u32 = 40;
 
 /// The waits in one direction that the two hosts caused.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StallStats {
     /// The times that the receiver's window closed.
     pub zero_windows: EventCount,
@@ -53,7 +55,7 @@ impl StallStats {
 }
 
 /// A receive window that is closed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct ClosedWindow {
     at: Moment,
     /// The sender had sent data, which may be what filled the receiver's buffer.
@@ -82,7 +84,7 @@ pub(super) fn defies_nagle(segment: &Segment, previous_len: u32, scoreboard: &Sc
 }
 
 /// An ACK that waited for the receiver's delayed-ACK timer, and the data that it acknowledged.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct DelayedAck {
     data: Moment,
     ack: Moment,
@@ -101,7 +103,7 @@ impl DelayedAck {
 }
 
 /// Finds the stalls of one direction.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct StallTracker {
     stats: StallStats,
     closed_window: Option<ClosedWindow>,

@@ -1,5 +1,7 @@
 //! Records how a connection ended: each side's FIN, the first reset, and whether a middlebox forged that reset.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Arrival, Connection, SegmentVerdict};
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::Flags;
@@ -11,7 +13,7 @@ const MIN_LEG_TO_OUTRUN: TimeDelta = TimeDelta::millis(5);
 const NEW_MESSAGE_GAP: TimeDelta = TimeDelta::secs(1);
 
 /// A side's first FIN.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Fin {
     pub at: Moment,
     /// How much of the other direction its sender had received.
@@ -23,7 +25,7 @@ pub(crate) struct Fin {
 }
 
 /// What shows that a reset did not come from the host whose address it bears.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Forgery {
     /// It crossed another number of routers than that host's packets did. A route that changes just then fools this.
     Ttl { reset: u8, usual: u8 },
@@ -32,7 +34,7 @@ pub(crate) enum Forgery {
 }
 
 /// A connection's first reset.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Reset {
     /// The side whose address it bears.
     pub from: Side,
@@ -47,7 +49,7 @@ pub(crate) struct Reset {
 }
 
 /// What one side's packets have shown.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct SideState {
     /// The least and the greatest TTL of its packets other than resets.
     ttls: Option<(u8, u8)>,
@@ -61,7 +63,7 @@ struct SideState {
 }
 
 /// Follows the end of one connection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Teardown {
     sides: Pair<SideState>,
     reset: Option<Box<Reset>>,

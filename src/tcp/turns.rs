@@ -3,6 +3,8 @@
 //! A side's turn begins with new data that acknowledges all that the other side has sent. Pipelined requests, and data
 //! that flows both ways at once, make fewer turns than there were requests.
 
+use serde::{Deserialize, Serialize};
+
 use super::loss::MIN_RTO;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::flow::{Pair, Side};
@@ -18,14 +20,14 @@ pub(crate) struct TurnStart {
 }
 
 /// The latest data that its receiver did not have yet.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct LastData {
     from: Side,
     time: Timestamp,
 }
 
 /// Follows whose turn it is to send.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct TurnTracker {
     last: Option<LastData>,
     /// For each side, how many of its latest responses came before the other's retransmission timer could fire.

@@ -25,6 +25,7 @@ mod reading_files;
 mod reassembly;
 mod scrambled_streams;
 mod segmentation;
+mod shortcuts;
 mod tls_without_keys;
 mod ui;
 #[cfg(target_os = "linux")]

@@ -94,14 +94,19 @@ fn a_snapshot_is_what_the_capture_would_give_if_it_ended_there() {
     }
     let capture = TestCapture::merged(&[&unanswered.capture, &browsing(), &others]);
 
-    let mut analysis = Analysis::new(Needs::RECORDS | Needs::SNAPSHOTS);
-    let mut open_flows = OpenFlowRecords::default();
-    for (index, frame) in capture.as_frames().enumerate() {
-        analysis.observe(&frame);
-        open_flows.forget_ended(&analysis.take_records());
-        let (shared, changed_flows) = analysis.take_changes();
-        let snapshot = open_flows.snapshot(shared, changed_flows);
-        let shown = describe(snapshot.records(), &snapshot.conclusion);
-        assert!(shown == real_ending(&capture, index + 1), "after frame {}", index + 1);
+    for parks in [false, true] {
+        let mut analysis = Analysis::new(Needs::RECORDS | Needs::SNAPSHOTS);
+        if parks {
+            analysis.park_at_every_chance();
+        }
+        let mut open_flows = OpenFlowRecords::default();
+        for (index, frame) in capture.as_frames().enumerate() {
+            analysis.observe(&frame);
+            open_flows.forget_ended(&analysis.take_records());
+            let (shared, changed_flows) = analysis.take_changes();
+            let snapshot = open_flows.snapshot(shared, changed_flows);
+            let shown = describe(snapshot.records(), &snapshot.conclusion);
+            assert!(shown == real_ending(&capture, index + 1), "after frame {}", index + 1);
+        }
     }
 }

@@ -31,7 +31,7 @@ mod widgets;
 use std::sync::Arc;
 
 pub(crate) use app::App;
-pub(crate) use terminal::run;
+pub(crate) use terminal::{leave_ui_mode, run};
 
 use crate::capture::Source;
 use crate::view::{CaptureId, Document};

@@ -104,7 +104,7 @@ fn enter_ui_mode() -> io::Result<()> {
 }
 
 /// Restores the terminal, and returns whether it needed that. One that has hung up cannot be, so errors are ignored.
-fn leave_ui_mode() -> bool {
+pub(crate) fn leave_ui_mode() -> bool {
     let was_in_ui_mode = IS_IN_UI_MODE.swap(false, Ordering::SeqCst);
     if was_in_ui_mode {
         let _ = execute!(

@@ -141,6 +141,14 @@ impl Field {
         Field { needs_later_frames: true, ..self }
     }
 
+    /// One of 64 bits, chosen by a hash of the field's address. A set of fields is roughly the union of their bits.
+    #[inline]
+    pub(crate) fn bit(&self) -> u64 {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let hash = (std::ptr::from_ref(self).addr() as u64).wrapping_mul(GOLDEN_RATIO);
+        1 << (hash >> (u64::BITS - u64::BITS.ilog2()))
+    }
+
     /// The part of the name before the first dot, such as "tcp".
     pub(crate) fn protocol(&self) -> &'static str {
         self.name.split('.').next().unwrap_or(self.name)

@@ -44,6 +44,11 @@ pub(crate) trait FieldSink {
     fn names_field(&self, _field: &'static Field) -> bool {
         false
     }
+    /// The [`Field::bit`]s of the fields that it needs. Most other fields are then skipped at little cost, though
+    /// protocols never are.
+    fn wanted_bits(&self) -> u64 {
+        u64::MAX
+    }
     /// Receives the next field, in the order of the detail tree.
     fn on_field(&mut self, occurrence: FieldOccurrence);
     /// Registers bytes that later fields refer to, such as the frame or a reassembled message, and numbers them. A
@@ -56,6 +61,7 @@ pub(crate) trait FieldSink {
 /// Adds fields to a sink, for one run of bytes and at one depth of the detail tree.
 pub(crate) struct FieldWriter<'s, 'a> {
     sink: &'s mut dyn FieldSink,
+    wanted_bits: u64,
     /// The bytes being walked. Every range that a method takes counts from their start.
     pub data: &'a [u8],
     /// The sink's number for the buffer that holds `data`.
@@ -69,7 +75,7 @@ impl<'s, 'a> FieldWriter<'s, 'a> {
     /// A writer for a whole frame, at the top of the tree.
     pub(crate) fn new(sink: &'s mut dyn FieldSink, frame: &'a [u8]) -> Self {
         let buffer = sink.add_buffer("Frame", frame);
-        FieldWriter { sink, data: frame, buffer, offset: 0, depth: 0 }
+        FieldWriter { wanted_bits: sink.wanted_bits(), sink, data: frame, buffer, offset: 0, depth: 0 }
     }
 
     /// Whether the sink needs any field of this protocol or section.
@@ -91,7 +97,7 @@ impl<'s, 'a> FieldWriter<'s, 'a> {
     pub(crate) fn within(&mut self, range: Range<usize>) -> FieldWriter<'_, 'a> {
         let offset = self.offset + range.start;
         let data = Reader::within(self.data, range).bytes();
-        FieldWriter { sink: self.sink, data, buffer: self.buffer, offset, depth: self.depth }
+        FieldWriter { sink: self.sink, data, offset, ..*self }
     }
 
     /// A writer for bytes that are not in the frame, such as a reassembled message. The hex view calls them `name`.
@@ -107,13 +113,20 @@ impl<'s, 'a> FieldWriter<'s, 'a> {
 
     /// A writer for `data`, which [`Self::add_buffer`] registered as `buffer`.
     pub(crate) fn in_buffer<'b>(&mut self, buffer: usize, data: &'b [u8]) -> FieldWriter<'_, 'b> {
-        FieldWriter { sink: self.sink, data, buffer, offset: 0, depth: self.depth }
+        FieldWriter {
+            sink: self.sink,
+            wanted_bits: self.wanted_bits,
+            data,
+            buffer,
+            offset: 0,
+            depth: self.depth,
+        }
     }
 
     /// A writer for the children of the field that was added last.
     pub(crate) fn children(&mut self) -> FieldWriter<'_, 'a> {
         let depth = self.depth + 1;
-        FieldWriter { sink: self.sink, data: self.data, buffer: self.buffer, offset: self.offset, depth }
+        FieldWriter { sink: self.sink, depth, ..*self }
     }
 
     /// Adds a value that the caller has read from `range`.
@@ -202,15 +215,29 @@ impl<'s, 'a> FieldWriter<'s, 'a> {
 
     #[inline]
     fn read_masked(&mut self, field: &'static Field, range: Range<usize>, mask: u64) {
-        if let Some(bytes) = self.data.get(range.clone())
+        if self.may_want(field)
+            && let Some(bytes) = self.data.get(range.clone())
             && let Some(value) = field.read(bytes, mask)
         {
             self.add(field, range, value);
         }
     }
 
-    /// Passes a value to the sink, first under the field's alias if it has one.
+    #[inline(always)]
+    fn may_want(&self, field: &'static Field) -> bool {
+        let bits = field.bit() | field.alias.map_or(0, Field::bit);
+        bits & self.wanted_bits != 0 || field.field_type == FieldType::Protocol
+    }
+
+    #[inline]
     fn emit(&mut self, field: &'static Field, range: Range<usize>, value: Value, line: TreeLine) {
+        if self.may_want(field) {
+            self.pass_to_sink(field, range, value, line);
+        }
+    }
+
+    /// Passes a value to the sink, first under the field's alias if it has one.
+    fn pass_to_sink(&mut self, field: &'static Field, range: Range<usize>, value: Value, line: TreeLine) {
         let buffer = self.buffer;
         let depth = self.depth + u8::from(field.is_nested);
         let captured_end = range.end.min(self.data.len()).max(range.start);

@@ -199,3 +199,16 @@ fn tables_keep_their_columns_and_escape_spreadsheet_formulas() {
     let row: Value = serde_json::from_str(&table("http", "ndjson")).unwrap();
     assert_eq!(values_of(&row, "host status server_port tls"), json!(["=cmd|x!A1", null, 8080, false]));
 }
+
+#[test]
+fn a_field_that_a_frame_has_twice_is_a_list_in_json() {
+    let response =
+        dns_response(1, "a.test", TYPE_A, &[(TYPE_A, &[192, 0, 2, 7][..]), (TYPE_A, &[192, 0, 2, 8][..])]);
+    let packet = udp_packet("192.0.2.53:53", "192.0.2.1:4000", &response);
+    let tunnelled = IpFields::new(numbered_host(1), numbered_host(2), IP_IN_IP).packet(&packet);
+    let frames = json_of(&words("packets - -T json"), &TestCapture::of_packets([tunnelled]).pcap());
+    let layers = &frames[0]["_source"]["layers"];
+    assert_eq!(column(&layers["ip"], "ip.proto"), serde_json::json!(["4", "17"]));
+    assert_eq!(layers["udp"]["udp.port"], serde_json::json!(["53", "4000"]));
+    assert_contains(&layers["dns"].to_string(), &["192.0.2.7", "192.0.2.8"]);
+}

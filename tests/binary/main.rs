@@ -35,6 +35,7 @@ mod lab_networks;
 mod lab_plans;
 mod lab_play;
 mod labs;
+mod large_input;
 mod layers;
 mod lessons;
 mod library;

@@ -8,6 +8,7 @@ use std::io::{self, PipeWriter, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
+use crate::large_input::many_flows;
 use crate::read_back::WrittenCapture;
 use crate::run::*;
 use crate::support::browsing::browsing;
@@ -231,11 +232,18 @@ fn a_lab_on_a_full_disk_keeps_only_files_that_can_be_read() {
 #[test]
 fn a_full_temporary_folder_is_an_error_that_says_how_to_choose_another() {
     in_prepared_folder(|| {
+        fs::write("long.pcap", many_flows(5000).pcap()).unwrap();
         with_free_space(0, || {
-            for args in ["packets in.pcap -V", "analyze in.pcap --html out.html", "worksheet in.pcap"] {
+            for args in [
+                "packets in.pcap -V",
+                "analyze in.pcap --html out.html",
+                "worksheet in.pcap",
+                "analyze long.pcap --json",
+            ] {
                 assert_disk_full(wirelab(args).env("TMPDIR", "disk").output().unwrap(), "set TMPDIR");
             }
             assert!(!Path::new("out.html").exists());
+            assert_succeeded(&wirelab("analyze in.pcap --json").env("TMPDIR", "disk").output().unwrap());
         });
     });
 }

@@ -7,8 +7,8 @@
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use super::FlowHandle;
 use crate::analysis::flow::Flow;
+use crate::analysis::open_flows::FlowHandle;
 use crate::analysis::routing::RoutedPacket;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::layout::MAC_LEN;
@@ -49,18 +49,14 @@ pub(super) struct Stalled {
 impl Flow {
     /// `None` once the server has accepted it. The flow must have started with a SYN.
     pub(super) fn stalled(&self) -> Option<Stalled> {
-        let mut latest_syn = self.first;
-        // A flow that is only a cached SYN has no TCP state.
-        if let Some(tcp) = &self.tcp {
-            let handshake = tcp.connection.handshake();
-            if let Some(reset) = handshake.refused() {
-                return Some(Stalled { failure: AttemptFailure::Reset, since: reset });
-            }
-            if !handshake.is_under_way() || self.has_heard_from(Side::Second) {
-                return None;
-            }
-            latest_syn = handshake.syn_moments(Side::First).last().unwrap_or(latest_syn);
+        let handshake = self.tcp.as_ref()?.connection.handshake();
+        if let Some(reset) = handshake.refused() {
+            return Some(Stalled { failure: AttemptFailure::Reset, since: reset });
         }
+        if !handshake.is_under_way() || self.has_heard_from(Side::Second) {
+            return None;
+        }
+        let latest_syn = handshake.syn_moments(Side::First).last().unwrap_or(self.first);
         match self.obstacles.as_ref().and_then(|log| log.bounces.as_ref()) {
             Some(bounces) if bounces.latest.at.time >= latest_syn.time => Some(Stalled {
                 failure: AttemptFailure::Bounce(bounces.latest.reason),
@@ -85,7 +81,15 @@ impl Attempt {
         self.site.is_some() && names.get(next.server, self.site).is_some()
     }
 
-    /// Whether `next`, which starts at `now`, is what this attempt's client does because `flow` has not opened.
+    /// Whether `next` may come from the host that made this attempt.
+    pub(super) fn is_of_same_host(&self, next: &Attempt) -> bool {
+        if self.client.is_ipv6() == next.client.is_ipv6() {
+            return self.client == next.client;
+        }
+        self.link_address == next.link_address || self.link_address.is_none() || next.link_address.is_none()
+    }
+
+    /// Whether `next`, which the same host starts at `now`, is what it does because `flow` has not opened.
     pub(super) fn is_followed_by(
         &self,
         next: &Attempt,
@@ -93,14 +97,7 @@ impl Attempt {
         names: &HostNames,
         now: Timestamp,
     ) -> bool {
-        let is_same_host = if self.client.is_ipv6() == next.client.is_ipv6() {
-            self.client == next.client
-        } else {
-            self.link_address == next.link_address
-                || self.link_address.is_none()
-                || next.link_address.is_none()
-        };
-        if !is_same_host || self.server == next.server {
+        if self.server == next.server {
             return false;
         }
         let Some(stalled) = flow.stalled() else { return false };

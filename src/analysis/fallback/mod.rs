@@ -14,8 +14,9 @@ use self::attempt::{Attempt, link_address_of};
 use self::unsent::UnsentAttempt;
 use super::Analysis;
 use super::flow::Flow;
+use super::open_flows::FlowHandle;
 use super::routing::RoutedPacket;
-use crate::base::units::{FlowId, FrameNo, Moment, Period, Timestamp};
+use crate::base::units::{FrameNo, Moment, Period, Timestamp};
 use crate::decode::tcp::{Flags, Tcp};
 use crate::flow::Side;
 use crate::flow::expiry::Slot;
@@ -27,13 +28,6 @@ use crate::proto::transaction::Setup;
 const MAX_OPEN_PER_PORT: usize = 16;
 /// The most attempts in one race.
 const MAX_RIVALS: usize = 16;
-
-/// Finds an open flow, unless it has ended and another has its slot.
-#[derive(Clone, Copy)]
-struct FlowHandle {
-    slot: Slot,
-    id: FlowId,
-}
 
 /// The latest attempts by the server's port, oldest first. Some may have succeeded since.
 #[derive(Default)]
@@ -165,14 +159,19 @@ impl Analysis {
             site: claimed_site.or_else(|| names.get(server, None).map(|name| SiteId::of(name))),
         };
 
-        let mut followed = None;
-        if let Some(open) = self.attempts.by_port.get_mut(&port) {
-            let flow_of = |old: &Attempt| self.flows.get(old.flow.slot).filter(|flow| flow.id == old.flow.id);
-            open.retain(|old| flow_of(old).is_some_and(|flow| flow.may_be_followed_at(now)));
-            let is_followed =
-                |old: &Attempt| old.is_followed_by(&attempt, &self.flows[old.flow.slot], names, now);
-            followed = open.iter().position(is_followed).map(|place| open.remove(place));
-        }
+        let mut open = self.attempts.by_port.remove(&port).unwrap_or_default();
+        let followed = open.iter().position(|old| {
+            old.is_of_same_host(&attempt)
+                && self.may_be_followed(old)
+                && old.is_followed_by(
+                    &attempt,
+                    &self.flows[old.flow.slot],
+                    &self.shared.lookups.host_names,
+                    now,
+                )
+        });
+        let followed = followed.map(|place| open.remove(place));
+        let names = &self.shared.lookups.host_names;
         if let Some(earlier) = followed {
             let is_certain =
                 earlier.shares_name_with(&attempt, names) && earlier.is_ipv6_before_ipv4(&attempt);
@@ -182,18 +181,25 @@ impl Analysis {
             self.follow_unsent_attempt(&attempt, port);
         }
         if server.is_ipv6() || attempt.site.is_some() {
-            let open = self.attempts.by_port.entry(port).or_default();
             if open.len() >= MAX_OPEN_PER_PORT {
-                open.remove(0);
+                let oldest_over = open.iter().position(|old| !self.may_be_followed(old));
+                open.remove(oldest_over.unwrap_or(0));
             }
             open.push(attempt);
         }
+        if !open.is_empty() {
+            self.attempts.by_port.insert(port, open);
+        }
+    }
+
+    /// Whether the client of `attempt` may still be waiting for it. If so, its flow is open and awake.
+    fn may_be_followed(&mut self, attempt: &Attempt) -> bool {
+        self.flows.get(attempt.flow).is_some_and(|flow| flow.may_be_followed_at(self.at.time))
     }
 
     /// Makes `next` a rival of `earlier`, and of those that `earlier` followed.
     fn join_race(&mut self, earlier: FlowHandle, next: FlowHandle, is_certain: bool) {
         let flow = &mut self.flows[earlier.slot];
-        flow.expand_cached_syn();
         let Some(stalled) = flow.stalled() else { return };
         let own_start = FirstAttempt {
             server: flow.ends[Side::Second],
@@ -247,11 +253,11 @@ impl Analysis {
 
     /// The race of a flow that is still open, for changing it.
     fn race_of(&mut self, handle: FlowHandle) -> Option<&mut Race> {
-        self.flows.get(handle.slot).filter(|flow| flow.id == handle.id)?;
+        let flow = self.flows.get(handle)?;
         if let Some(log) = &mut self.change_log {
             log.on_packet(handle.id);
         }
-        Some(self.flows[handle.slot].race_mut())
+        Some(flow.race_mut())
     }
 }
 

@@ -2,10 +2,12 @@
 //!
 //! The meters only read the verdicts on segments, so a command that needs no records can skip them.
 
+use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::Flags;
+use crate::flow::meters::ExactTimeline;
 use crate::flow::{AckProgress, Pair, RateMeter, Rates, Side};
 use crate::metrics::{RttSamples, Timeline, TurnTimes};
 use crate::tcp::{
@@ -24,22 +26,23 @@ const IDLE_ROUND_TRIPS: i64 = 2;
 const HOST_DELAY: TimeDelta = TimeDelta::millis(1);
 
 /// The meters of a direction that has carried enough to be a transfer.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct TransferMeters {
     pub tracker: TransferTracker,
     /// The bytes that were acknowledged, over time.
+    #[serde(with = "ExactTimeline")]
     pub acked_bytes: Timeline,
 }
 
 /// A sample of the leg to one host, from while the leg to the other was unknown.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct UnpairedLeg {
     elapsed: TimeDelta,
     frame: FrameNo,
 }
 
 /// The meters of what one side sends.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct DirectionMeters {
     rate: RateMeter,
     /// Its last data had PSH, and so ended a write.
@@ -54,7 +57,7 @@ struct DirectionMeters {
 }
 
 /// The meters of one connection.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Meters {
     pub rtt: RttSamples,
     pub turns: TurnTimes,

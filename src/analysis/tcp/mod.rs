@@ -6,11 +6,11 @@ mod figures;
 mod meters;
 mod routing;
 mod streams;
-mod syn_cache;
+
+use serde::{Deserialize, Serialize};
 
 use self::meters::Meters;
 pub(super) use self::streams::FlowIdentity;
-pub(super) use self::syn_cache::CachedSyn;
 use super::annotations::TcpAnnotations;
 use crate::base::units::Moment;
 use crate::decode::tcp::Tcp;
@@ -23,7 +23,7 @@ use crate::proto::{Reply, StreamSession};
 use crate::tcp::{AnalysisFlags, Connection, FlowClock, PauseTracker, SegmentVerdict, Teardown};
 
 /// All that is kept of a TCP connection beyond what any flow has.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct TcpFlow {
     pub connection: Connection,
     pub clock: FlowClock,

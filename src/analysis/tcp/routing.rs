@@ -1,7 +1,6 @@
 //! Takes a TCP segment to its connection.
 
 use super::FlowIdentity;
-use super::syn_cache::{CachedSyn, MIN_FLOWS_TO_CACHE};
 use crate::analysis::routing::RoutedPacket;
 use crate::analysis::{Analysis, FlowAnnotations, TcpAnnotations};
 use crate::decode::checksum::{self, ChecksumStatus};
@@ -18,6 +17,7 @@ impl Analysis {
     /// Returns whether the segment is new to an open connection: neither a copy, nor late for a closed one.
     #[inline(never)]
     pub(in crate::analysis) fn on_tcp(&mut self, routed: &RoutedPacket, segment: &Tcp) -> bool {
+        self.flows.park_idle(self.at.time);
         let key = routed.key([segment.src_port, segment.dst_port]);
         let mut reuses_ports = false;
         let (mut slot, mut from) = match self.find_flow(routed, &key) {
@@ -58,22 +58,7 @@ impl Analysis {
         let is_link_retry = routed.seen.is_link_retry;
         let arrival = Arrival { from, ip: routed.ip, tcp: segment, at: self.at, repeat_after, is_link_retry };
         self.track_segment(routed, arrival, slot, membership, reuses_ports);
-        if segment.has(Flags::SYN) && self.flows.len() >= MIN_FLOWS_TO_CACHE {
-            self.cache_syn(&arrival, routed.interface, slot);
-        }
         true
-    }
-
-    /// If a SYN is its flow's only packet, keeps just that SYN in place of the connection's whole state.
-    #[cold]
-    fn cache_syn(&mut self, arrival: &Arrival, interface: u32, slot: Slot) {
-        let flow = &mut self.flows[slot];
-        if flow.first.frame == arrival.at.frame
-            && let Some(state) = &flow.tcp
-            && let Some(syn) = CachedSyn::new(arrival, interface, state)
-        {
-            flow.shrink_to(syn);
-        }
     }
 
     /// Whether the capture has recorded this segment before, and whether its numbers fit the connection in `slot`.
@@ -86,14 +71,16 @@ impl Analysis {
         from: Side,
     ) -> (CopyVerdict, Membership) {
         let flow = &mut self.flows[slot];
-        flow.expand_cached_syn();
         let id = flow.id;
+        let is_first_from_side = !flow.has_heard_from(from);
         let Some((tcp, stats)) = flow.tcp_and_copy_stats(from) else {
             return (CopyVerdict::First, Membership::Stray);
         };
         let membership = tcp.connection.membership(from, segment);
         // A segment that moves the connection on cannot be a copy, so most segments need no search.
-        if membership == Membership::Belongs && tcp.connection.is_advanced_by(from, segment) {
+        if is_first_from_side
+            || (membership == Membership::Belongs && tcp.connection.is_advanced_by(from, segment))
+        {
             self.copies.add_in_flow((id, from), &routed.seen, stats);
             return (CopyVerdict::First, membership);
         }
@@ -136,10 +123,15 @@ impl Analysis {
         } else {
             let (corrected_at, clock_check) = tcp.clock.on_segment(&arrival, routed.interface);
             arrival.at = corrected_at;
-            tcp.teardown.before_segment(&arrival, &tcp.connection);
+            // How a connection ended matters to its record, and to the parsers of its streams.
+            if !self.skips_streams {
+                tcp.teardown.before_segment(&arrival, &tcp.connection);
+            }
             let losses_before = self.measures_frames.then(|| tcp.proven_losses());
             verdict = tcp.connection.on_segment(&arrival, &tcp.clock, &mut self.revisions);
-            tcp.teardown.on_segment(&arrival, &verdict, &tcp.connection);
+            if !self.skips_streams {
+                tcp.teardown.on_segment(&arrival, &verdict, &tcp.connection);
+            }
             if verdict.has_data
                 && tcp.connection.needs_checksums_verified(from)
                 && !verdict.flags.contains(AnalysisFlags::OFFLOADED)

@@ -24,7 +24,7 @@ pub(in crate::analysis) struct FlowIdentity<'a> {
 
 impl TcpFlow {
     /// Starts both streams at the byte after the SYN, whose relative sequence number is 1.
-    pub(super) fn start_streams(&mut self) {
+    fn start_streams(&mut self) {
         for stream in &mut self.streams.0 {
             stream.start_at(1);
         }

@@ -106,22 +106,6 @@ impl<'a> Tcp<'a> {
         })
     }
 
-    /// A copy that can outlive the frame, because it leaves out the payload's bytes and the SACK blocks.
-    pub(crate) fn without_payload(&self) -> Tcp<'static> {
-        Tcp {
-            src_port: self.src_port,
-            dst_port: self.dst_port,
-            seq: self.seq,
-            ack: self.ack,
-            flags: self.flags,
-            window: self.window,
-            header_len: self.header_len,
-            options: self.options.without_sack(),
-            payload: &[],
-            payload_len: self.payload_len,
-        }
-    }
-
     /// Whether any of `flags` is set.
     pub(crate) fn has(&self, flags: Flags) -> bool {
         self.flags.intersects(flags)

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use self::option_kind::{END, MSS, NOP, SACK, SACK_PERMITTED, TIMESTAMPS, WINDOW_SCALE};
 use super::Seq;
 use crate::decode::layout::tcp_option::{
@@ -62,7 +64,7 @@ pub(crate) fn raw_options(bytes: &[u8]) -> impl Iterator<Item = RawOption<'_>> {
 }
 
 /// The timestamps option (RFC 7323).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Timestamps {
     /// TSval: the sender's clock.
     pub value: u32,
@@ -145,18 +147,5 @@ impl<'a> Options<'a> {
             let right = be32(block, SACK_EDGE_LEN)?;
             Some((Seq(left), Seq(right)))
         })
-    }
-
-    /// A copy without the SACK blocks, which are borrowed from the frame.
-    pub(super) fn without_sack(&self) -> Options<'static> {
-        Options {
-            mss: self.mss,
-            window_shift: self.window_shift,
-            sack_permitted: self.sack_permitted,
-            timestamps: self.timestamps,
-            ends_with_window_scale: self.ends_with_window_scale,
-            sack: &[],
-            is_truncated: self.is_truncated,
-        }
     }
 }

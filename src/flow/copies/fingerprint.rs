@@ -3,13 +3,14 @@
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
+use serde::{Deserialize, Serialize};
 
 use crate::capture::nflog::attributes;
 use crate::decode::layout::{ethernet, geneve, gtp, nflog, vxlan, wlan};
 use crate::decode::nflog::kind;
 use crate::decode::pktap::Pktap;
 use crate::decode::tcp::{Flags, Tcp};
-use crate::decode::{Ip, Layer, Packet, Proto, Transport};
+use crate::decode::{Ip, Packet, Proto, Transport};
 
 /// Enough of a payload to cover the number or checksum by which most protocols tell their messages apart.
 const HASHED_PAYLOAD_BYTES: usize = 40;
@@ -19,7 +20,7 @@ const DNS_ID_LEN: usize = 2;
 const FLAGS_OF_ONE_SEGMENT: Flags = Flags::PSH.union(Flags::FIN).union(Flags::CWR);
 
 /// Where on its way a packet was seen: a hash of the interface, the TTL, the link headers and the tunnels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ObservationPoint(u32);
 
 impl ObservationPoint {
@@ -27,11 +28,9 @@ impl ObservationPoint {
     pub(crate) fn of(packet: &Packet, ip: &Ip, interface: u32) -> ObservationPoint {
         let mut hasher = FixedState::default().build_hasher();
         hasher.write_u64(u64::from(interface) << 8 | u64::from(ip.ttl));
-        let is_plain_ethernet = matches!(
-            packet.layers[..],
-            [Layer { proto: Proto::Ethernet, .. }, Layer { proto: Proto::Ipv4 | Proto::Ipv6, .. }, _]
-        );
-        if is_plain_ethernet && let Some(header) = packet.data.first_chunk::<{ ethernet::LEN }>() {
+        if packet.is_plain_ethernet()
+            && let Some(header) = packet.data.first_chunk::<{ ethernet::LEN }>()
+        {
             hasher.write(header);
         } else {
             for layer in packet.layers.iter().take_while(|layer| layer.header_end < ip.payload_start) {

@@ -10,6 +10,7 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::fingerprint::{Fingerprint, ObservationPoint};
 use super::expiry::Slot;
@@ -77,7 +78,7 @@ struct Original {
 }
 
 /// A frame that was seen whole, and is now being seen again as the segments that offload split it into.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct SplitFrame {
     frame: FrameNo,
     seen_whole_at: ObservationPoint,
@@ -88,13 +89,14 @@ struct SplitFrame {
 /// How the capture has been copying one sender's packets.
 ///
 /// Its counts are only of packets that the sender would not send twice, since identical ACKs prove nothing.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CopyStats {
     /// How many packets have come singly since the capture last copied one, up to [`MAX_SINGLES`].
     singles: u8,
     /// How many copies the capture made of the last packet that it copied.
     copies_per_packet: u16,
-    last_split: Option<SplitFrame>,
+    /// Few senders have one, so it is boxed.
+    last_split: Option<Box<SplitFrame>>,
 }
 
 /// A flow's first packet, which a NAT on the capturing host will show again with other addresses.
@@ -228,7 +230,7 @@ fn check(
         if original.payload_len == seen.fingerprint.payload_len {
             repeated_after = Some(delay);
         }
-    } else if let Some(split) = stats.last_split
+    } else if let Some(split) = &stats.last_split
         && split.seen_whole_at != seen.point
         && (seen.at.time - split.time).abs() <= MAX_FORWARDING_DELAY
         && may_be_split()
@@ -281,7 +283,7 @@ impl CopyStats {
             if is_offload && payload_len < original.payload_len {
                 let frame = original.frame;
                 self.last_split =
-                    Some(SplitFrame { frame, seen_whole_at: original.point, time: seen.at.time });
+                    Some(Box::new(SplitFrame { frame, seen_whole_at: original.point, time: seen.at.time }));
             }
             return is_offload;
         }

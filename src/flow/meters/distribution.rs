@@ -1,7 +1,7 @@
 //! Percentiles of times, in bounded memory.
 
 use hdrhistogram::Histogram;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::base::json::millis;
@@ -54,21 +54,39 @@ impl TimeSummary {
 }
 
 /// The smallest and the largest sample.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct SampleRange {
     min: TimeDelta,
     max: TimeDelta,
 }
 
 /// A collection of times. It is exact up to 4,096 samples, and from then on a histogram that is accurate to 0.1%.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Distribution {
     /// Every sample, until there is a histogram. It is empty from then on.
     listed: SampleList,
     /// The samples in nanoseconds. It resizes itself to hold any value of an `i64`, so adding to it cannot fail.
+    #[serde(with = "only_if_absent")]
     histogram: Option<Box<Histogram<u64>>>,
     /// This is kept exactly, where the histogram would round it.
     range: Option<SampleRange>,
+}
+
+/// Serializing fails for a distribution that has a histogram, so a connection with that many samples is never parked.
+mod only_if_absent {
+    use serde::ser::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<T, S: Serializer>(value: &Option<T>, out: S) -> Result<S::Ok, S::Error> {
+        match value {
+            Some(_) => Err(S::Error::custom("a histogram cannot be serialized")),
+            None => out.serialize_unit(),
+        }
+    }
+
+    pub(super) fn deserialize<'de, T, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
+        <()>::deserialize(input).map(|()| None)
+    }
 }
 
 impl Distribution {

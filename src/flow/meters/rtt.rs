@@ -1,5 +1,6 @@
 //! A connection's RTT samples, and the figures that depend on their order.
 
+use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
 use super::Distribution;
@@ -11,7 +12,7 @@ const SRTT_GAIN_DIVISOR: i64 = 8;
 const MAX_WITHHELD: usize = 1024;
 
 /// A sample that was taken while the capture's clock may have stepped.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct WithheldSample {
     rtt: TimeDelta,
     /// The frame that ended the round trip.
@@ -19,7 +20,7 @@ struct WithheldSample {
 }
 
 /// Collects the RTT samples of one connection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RttSamples {
     distribution: Distribution,
     /// While this is 0, the next three fields mean nothing.

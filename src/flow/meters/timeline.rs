@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use serde::ser::{Serialize, SerializeStruct, Serializer};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::units::{TimeDelta, Timestamp};
 
@@ -21,6 +22,17 @@ pub struct Timeline {
     /// The bytes in each bin, earliest first.
     pub bins: Vec<u64>,
     /// The times that the last bin covers. Nearly every addition goes there, and this spares it a division.
+    last_bin_times: Range<Timestamp>,
+}
+
+/// Serializes a [`Timeline`] as it is, for a connection that is parked.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Timeline")]
+pub(crate) struct ExactTimeline {
+    max_bins: usize,
+    start: Timestamp,
+    step: TimeDelta,
+    bins: Vec<u64>,
     last_bin_times: Range<Timestamp>,
 }
 

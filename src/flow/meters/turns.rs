@@ -1,6 +1,6 @@
 //! How long each end of a connection took to respond to the other.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Distribution, TimeSummary};
 use crate::base::units::TimeDelta;
@@ -28,7 +28,7 @@ pub struct Turns {
 }
 
 /// Collects the response times of both ends of a connection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TurnTimes {
     /// The times that each side took to respond, as seen from the capture point.
     times: Pair<Distribution>,

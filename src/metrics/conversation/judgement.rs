@@ -1,5 +1,7 @@
 //! Decides, once a connection has ended, which of its slow turns were answers to requests.
 
+use serde::{Deserialize, Serialize};
+
 use super::Conversation;
 use super::message::{LARGEST_HOUSEKEEPING, Message};
 use crate::base::units::{FrameNo, Moment, TimeDelta, Timestamp};
@@ -18,7 +20,7 @@ const PROMPT_ANSWERS_PER_SLOW: usize = 4;
 const LARGEST_EMPTY_ANSWER: u64 = 300;
 
 /// A long wait between the client's data and the server's.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct SlowTurn {
     /// The last segment of the request.
     pub asked: Moment,

@@ -1,5 +1,7 @@
 //! The messages of a connection that no parser reads, as far as the sizes and times of its segments show them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{Moment, TimeDelta};
 use crate::flow::Side;
 use crate::proto::Reading;
@@ -20,7 +22,7 @@ pub(super) const LARGEST_HOUSEKEEPING: u64 = 100;
 pub(super) const LARGEST_NOTICE: u64 = 1400;
 
 /// The latest message of one side.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Message {
     /// Its latest segment.
     pub last: Moment,

@@ -12,6 +12,8 @@
 mod judgement;
 mod message;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use self::judgement::SlowTurn;
 pub(crate) use self::message::DataSegment;
 use self::message::{
@@ -33,7 +35,7 @@ const SAME_PACE_DIVISOR: i64 = 4;
 const MAX_SLOW_TURNS: usize = 1024;
 
 /// Follows who speaks when on one connection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Conversation {
     latest: Pair<Option<Message>>,
     /// The client's latest message, if it is too large for a goodbye, has no answer, and was not retransmitted.

@@ -1,6 +1,6 @@
 //! The figures of one direction of a flow.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::units::TimeDelta;
 use crate::flow::{EventCount, TimeSpan};
@@ -97,7 +97,7 @@ impl Direction {
 }
 
 /// The counts of the packets in one direction.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Volume {
     /// All packets, bare ACKs included.
     pub packets: u64,

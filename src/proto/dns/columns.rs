@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use super::DnsTransaction;
 use crate::base::text::{count, counted, duration};
-use crate::proto::transaction::{Details, Outcome, Present, Presentation, flow_and_frame_columns};
+use crate::proto::transaction::{
+    Details, Outcome, Present, Presentation, flow_and_frame_columns, server_port_column, service_time_column,
+};
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
 
 pub(super) const PRESENTATION: Presentation = Presentation {
@@ -40,6 +42,8 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::shown(Heading::right("Retries").drop_order(2), retries),
         Def::exported("outcome", |lookup| lookup.outcome.name()),
     ]);
+    columns.push(server_port_column());
+    columns.push(service_time_column());
     columns
 });
 

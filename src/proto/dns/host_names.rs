@@ -5,6 +5,7 @@
 use std::net::IpAddr;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::names::question_hash;
 use crate::flow::address_number;
@@ -15,7 +16,7 @@ const MAX_NAMES: usize = 131_072;
 const NO_RECORD_TYPE: u16 = 0;
 
 /// A hash of a site's name, which a flow can keep in place of the name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct SiteId(u64);
 
 impl SiteId {

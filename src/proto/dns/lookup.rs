@@ -1,16 +1,16 @@
 //! One lookup as the program that asked saw it: a question, each query for it, and the best response.
 
-use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 
 use smallvec::SmallVec;
 
+use super::answers::Answers;
 use super::lookups::MessageOrigin;
 use super::message::Message;
+use super::names;
 use super::query::{Fate, Prompt, Query, is_group};
 use super::resolution::Usage;
 use super::search::Search;
-use super::{names, rdata};
 use crate::base::units::{FlowId, Moment, TimeDelta, Timestamp};
 use crate::decode::VirtualNetwork;
 use crate::flow::Bounce;
@@ -21,26 +21,8 @@ use crate::proto::AppProtocol;
 const ANSWER_TIMEOUT: TimeDelta = TimeDelta::secs(31);
 /// A connection that opens later than this after an answer was not waiting for that answer.
 pub(super) const LATEST_USE: TimeDelta = TimeDelta::secs(2);
-/// The most records kept of one lookup, which only a zone transfer exceeds.
-const MAX_ANSWERS: usize = 4096;
-/// The most records for which room is made on the header's word alone.
-const MAX_RESERVED_ANSWERS: usize = 16;
 /// The most addresses of one answer that a connection can be traced back to.
 const MAX_ADDRESSES: usize = 32;
-
-/// One record of an answer.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Answer {
-    /// The name that the record is about.
-    pub name: String,
-    /// The record's type, such as "A".
-    #[serde(rename = "type")]
-    pub kind: Cow<'static, str>,
-    /// For how many seconds it may be cached.
-    pub ttl: u32,
-    /// Its data, as a zone file writes it.
-    pub data: String,
-}
 
 /// The response that is a lookup's result so far.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +51,7 @@ pub(crate) struct Lookup {
     /// Empty if only the answer was captured.
     pub(super) queries: SmallVec<[Query; 1]>,
     pub(super) response: Option<Response>,
-    pub(super) answers: Vec<Answer>,
+    pub(super) answers: Answers,
     /// An answer was too large for UDP.
     pub(super) was_truncated: bool,
     /// The names that the resolver's search list made it try first.
@@ -114,7 +96,7 @@ impl Lookup {
             wants_recursion: first.header.recursion_desired,
             queries: SmallVec::new(),
             response: None,
-            answers: Vec::new(),
+            answers: Answers::default(),
             was_truncated: false,
             search: None,
             is_search_step: false,
@@ -231,21 +213,14 @@ impl Lookup {
         if self.opcode == names::UPDATE {
             return addresses;
         }
-        self.answers.reserve_exact(usize::from(message.header.answers).min(MAX_RESERVED_ANSWERS));
-        for record in message.answers().take(MAX_ANSWERS - self.answers.len()) {
-            self.answers.push(Answer {
-                name: record.name.text(),
-                kind: names::type_name(record.kind),
-                ttl: record.ttl,
-                data: rdata::text(&record),
-            });
+        self.answers.add(message, |record| {
             if record.kind == self.kind
                 && addresses.len() < MAX_ADDRESSES
                 && let Some(address) = record.address()
             {
                 addresses.push(address);
             }
-        }
+        });
         addresses
     }
 

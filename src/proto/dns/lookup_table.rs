@@ -62,7 +62,7 @@ struct IndexEntry {
 
 #[derive(Clone, Default)]
 pub(super) struct LookupTable {
-    pub open: ExpiringSlab<Lookup>,
+    pub open: ExpiringSlab<Box<Lookup>>,
     latest_serial: u32,
     /// Entries are not removed when their lookups end. They are swept out whenever the map is full.
     index: HashMap<u64, IndexEntry>,
@@ -72,7 +72,7 @@ impl LookupTable {
     pub(crate) fn insert(&mut self, mut lookup: Lookup) -> Slot {
         self.latest_serial = self.latest_serial.wrapping_add(1);
         lookup.serial = self.latest_serial;
-        self.open.insert(lookup)
+        self.open.insert(Box::new(lookup))
     }
 
     /// Makes `key` find the lookup in `slot`.

@@ -57,6 +57,8 @@ pub(crate) struct Lookups {
     /// How many lookups were reported while they could still be answered, because too many were open.
     pub evicted: u64,
     pub host_names: HostNames,
+    /// Nobody will show a lookup or anything that follows from one, so messages are not paired.
+    pub is_unneeded: bool,
 }
 
 impl Lookups {
@@ -67,6 +69,9 @@ impl Lookups {
         origin: &MessageOrigin,
         events: &mut EventSink,
     ) -> Pairing {
+        if self.is_unneeded {
+            return Pairing::default();
+        }
         if !message.is_response() {
             return Pairing { reply: None, repeats: self.on_query(message, origin) };
         }
@@ -296,14 +301,14 @@ impl Lookups {
     }
 
     /// Takes a lookup whose deadline has passed.
-    pub(crate) fn take_expired(&mut self, now: Watermark) -> Option<Lookup> {
+    pub(crate) fn take_expired(&mut self, now: Watermark) -> Option<Box<Lookup>> {
         let slot = self.table.open.next_expired(now)?;
         Some(self.table.open.remove(slot))
     }
 
     /// If too many lookups are open, takes the one that will be missed least.
     #[inline]
-    pub(crate) fn take_excess(&mut self) -> Option<Lookup> {
+    pub(crate) fn take_excess(&mut self) -> Option<Box<Lookup>> {
         if self.table.open.len() <= limits::PENDING_LOOKUPS {
             return None;
         }
@@ -316,7 +321,7 @@ impl Lookups {
     }
 
     /// Takes every open lookup, oldest first.
-    pub(crate) fn take_all(&mut self) -> impl Iterator<Item = Lookup> + use<> {
+    pub(crate) fn take_all(&mut self) -> impl Iterator<Item = Box<Lookup>> + use<> {
         let mut open = std::mem::take(&mut self.table.open);
         let mut slots: Vec<_> = open.iter().map(|(slot, lookup)| (lookup.serial, slot)).collect();
         slots.sort_unstable_by_key(|&(serial, _)| serial);

@@ -98,6 +98,10 @@ impl<'a> Message<'a> {
         Some(Message { bytes, header: Header::parse(&header).ok()? })
     }
 
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
     pub(crate) fn is_response(&self) -> bool {
         !self.header.query
     }

@@ -1,5 +1,6 @@
 //! DNS (RFC 1035), mDNS (RFC 6762) and LLMNR (RFC 4795): messages, and queries paired with their answers.
 
+mod answers;
 mod columns;
 mod fields;
 mod host_names;
@@ -20,9 +21,9 @@ mod retries;
 mod search;
 mod transaction;
 
+pub use self::answers::Answer;
 pub(crate) use self::fields::DnsMessage;
 pub(crate) use self::host_names::{HostNames, SiteId};
-pub use self::lookup::Answer;
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::lookups::Lookups;
 pub(crate) use self::names::rcode_name;

@@ -1,6 +1,6 @@
 //! The data of each type of record, as a list of items that serves both its fields and its text.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::net::IpAddr;
 use std::ops::Range;
 
@@ -9,6 +9,7 @@ use data_encoding::{BASE32HEX_NOPAD, BASE64, HEXUPPER};
 use super::message::Entry;
 use super::name::Name;
 use super::names::{self, mnemonic, type_name};
+use crate::base::text::write_ip;
 use crate::decode::reader::{Reader, uint};
 
 /// How one item of a record's data is encoded, and so how it is written as text.
@@ -230,7 +231,7 @@ pub(super) fn text(record: &Entry) -> String {
     if let Some(address) = record.address() {
         // Addresses are most of all answers, and `to_string` would reallocate twice for one of IPv4.
         let mut text = String::with_capacity("255.255.255.255".len());
-        let _cannot_fail = write!(text, "{address}");
+        let _cannot_fail = write_ip(&mut text, address);
         return text;
     }
     if let Some(items) = items(record) {

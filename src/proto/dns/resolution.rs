@@ -3,6 +3,8 @@
 use std::cmp::{max_by_key, min_by_key};
 use std::net::IpAddr;
 
+use serde::{Deserialize, Serialize};
+
 use super::lookup::{LATEST_USE, Lookup};
 use super::lookup_table::LookupKey;
 use super::names::{self, question_hash};
@@ -13,7 +15,7 @@ use crate::decode::VirtualNetwork;
 use crate::flow::expiry::Slot;
 
 /// The wait for a name before a connection, from the first name of its search list on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Resolution {
     pub asked: Moment,
     pub answered: Moment,

@@ -192,7 +192,7 @@ impl DnsTransaction {
                 })
             }),
             name: lookup.name,
-            answers: lookup.answers,
+            answers: lookup.answers.to_records(),
         }
     }
 

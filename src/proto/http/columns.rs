@@ -6,7 +6,7 @@ use super::{GrpcFigures, GrpcStatus, HttpTransaction};
 use crate::base::text::{bytes, counted, duration};
 use crate::proto::transaction::{
     Details, Outcome, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns,
-    interruption_figure, outcome_cell, server_columns, timing_columns,
+    interruption_figure, outcome_cell, server_columns, service_time_column, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, Value, frame_list};
 
@@ -41,6 +41,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
     columns.extend(timing_columns(|exchange: &HttpTransaction| &exchange.timing));
     columns.push(Def::exported("outcome", |exchange| exchange.outcome.name()));
     columns.push(Def::exported("grpc_status", |exchange| exchange.grpc_status.map(GrpcStatus::name)));
+    columns.push(service_time_column());
     columns
 });
 

@@ -169,7 +169,7 @@ impl Http3Parser {
     /// Takes one direction of a stream away, and adds to its message the DATA frame that was under way.
     fn take_stream(&mut self, id: StreamId, from: Side, cx: &mut ApplicationContext) -> Option<Stream> {
         let sender = &mut self.senders[from];
-        let mut stream = sender.streams.remove(&id)?;
+        let mut stream = *sender.streams.remove(&id)?;
         sender.frame_bytes -= stream.frames.buffered_bytes();
         if let (Role::Message { key }, Some(extent)) = (&stream.role, stream.frames.take_partial_data()) {
             cx.for_streams(*key, |cx| self.exchanges.extend(*key, from, extent, cx));
@@ -214,7 +214,7 @@ impl Http3Parser {
         let StreamAbort { id, from, kind, error, at } = abort;
         let by_client = from == cx.client;
         let is_request_stream = id.is_bidirectional() && id.is_opened_by_client();
-        let push = self.senders[!cx.client].streams.get(&id).and_then(Stream::key);
+        let push = self.senders[!cx.client].streams.get(&id).and_then(|stream| stream.key());
         let key = if is_request_stream { u32::try_from(id.0).ok() } else { push };
         if kind == AbortKind::ResetStream {
             self.close_stream(id, from, cx);

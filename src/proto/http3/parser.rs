@@ -71,7 +71,7 @@ impl Stream {
 #[derive(Clone, Default)]
 pub(super) struct Sender {
     /// QUIC caps how many are open, and says when each is over.
-    pub streams: BTreeMap<StreamId, Stream>,
+    pub streams: BTreeMap<StreamId, Box<Stream>>,
     pub table: DynamicTable,
     pub blocked: BlockedStreams,
     /// The bytes that are kept of the frames under way on all of its streams.
@@ -153,7 +153,7 @@ impl Http3Parser {
     /// Reads the next bytes of a stream, up to a block of headers that must wait.
     pub(super) fn read(&mut self, id: StreamId, from: Side, mut chunk: Chunk, cx: &mut ApplicationContext) {
         while chunk.wire_len() > 0 && !self.senders[from].blocked.hold(id, &chunk, false) {
-            let stream = self.senders[from].streams.entry(id).or_insert_with(|| Stream::new(id));
+            let stream = self.senders[from].streams.entry(id).or_insert_with(|| Box::new(Stream::new(id)));
             match stream.role {
                 Role::Undeclared(_) => self.read_stream_type(id, from, &mut chunk, cx),
                 Role::Control | Role::Message { .. } => self.read_frame_part(id, from, &mut chunk, cx),

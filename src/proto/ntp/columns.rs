@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use super::NtpExchange;
 use crate::proto::transaction::{
     Details, Outcome, Present, Presentation, flow_and_frame_columns, outcome_cell, server_columns,
+    service_time_column,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Value, frame_list};
 
@@ -38,6 +39,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::shown(Heading::right("Delay"), |exchange| exchange.delay).exported_as("delay_ms"),
         Def::shown(Heading::right("Offset"), |exchange| exchange.offset).exported_as("offset_ms"),
     ]);
+    columns.push(service_time_column());
     columns
 });
 

@@ -6,7 +6,7 @@ use super::Query;
 use crate::base::text::duration;
 use crate::proto::transaction::{
     Details, Present, Presentation, Timing, TimingBasis, Transaction, flow_and_frame_columns,
-    interruption_figure, outcome_cell, server_columns, timing_columns,
+    interruption_figure, outcome_cell, server_columns, service_time_column, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Value, frame_list};
 
@@ -39,6 +39,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::shown(Heading::right("Total"), |query| Some(timing(query)?.total)),
     ]);
     columns.extend(timing_columns(|query: &Query| &query.timing));
+    columns.push(service_time_column());
     columns
 });
 

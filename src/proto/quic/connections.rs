@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::connection::Connection;
 use crate::base::limits::QUIC_CONNECTIONS;
-use crate::base::units::{TimeDelta, Timestamp};
+use crate::base::units::Timestamp;
 use crate::flow::{ConnectionId, ConnectionIds, Pair, Side, Timeout};
 
 /// The most ids that lead to one connection. Each side has at most eight in use, and retires the oldest first.
 const MAX_IDS: usize = 64;
-/// A closed connection answers late packets for three probe timeouts (RFC 9000 section 10.2), which is less than this.
-const DRAINING_TIME: TimeDelta = TimeDelta::secs(10);
 /// Finished connections are looked for when there are this many, and then whenever their number has doubled.
 const FIRST_SWEEP: usize = 8;
 
@@ -62,6 +60,12 @@ impl Connections {
         self.entries.keys().next_back().copied()
     }
 
+    /// Whether every connection has been closed. A flow with many is taken to have an open one, which spares a search.
+    pub(super) fn are_all_closed(&self) -> bool {
+        self.entries.len() <= FIRST_SWEEP
+            && self.entries.values().all(|entry| entry.connection.closing.is_some())
+    }
+
     pub(super) fn open(&mut self) -> ConnectionNo {
         let number = self.next_number;
         self.next_number.0 += 1;
@@ -104,8 +108,8 @@ impl Connections {
         }
         let is_over = |connection: &Connection| {
             let idle = if connection.outlasts_udp_timeout() { Timeout::LastingUdp } else { Timeout::Udp };
-            let timeout = if connection.closing.is_some() { DRAINING_TIME } else { idle.duration() };
-            now - connection.last_time > timeout
+            let timeout = if connection.closing.is_some() { Timeout::Draining } else { idle };
+            now - connection.last_time > timeout.duration()
         };
         let over = self.entries.iter().filter(|(_, entry)| is_over(&entry.connection));
         let over: Vec<ConnectionNo> = over.map(|(&number, _)| number).collect();

@@ -66,6 +66,8 @@ impl DatagramParser for QuicParser {
         let latest = self.latest.and_then(|number| self.connections.get(number));
         if latest.is_some_and(Connection::outlasts_udp_timeout) {
             DatagramRole::Lasting
+        } else if latest.is_some_and(|latest| latest.closing.is_some()) && self.connections.are_all_closed() {
+            DatagramRole::Closed
         } else {
             DatagramRole::Other
         }

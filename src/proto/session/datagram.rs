@@ -3,7 +3,7 @@
 use crate::base::limits::{self, Cap};
 use crate::base::ports::PortLayer;
 use crate::base::units::{Moment, TimeDelta};
-use crate::flow::{Pair, SegmentCounts, Side};
+use crate::flow::{Pair, SegmentCounts, Side, Timeout};
 use crate::proto::AppProtocol;
 use crate::proto::decode_as::Declared;
 use crate::proto::delivery::Delivery;
@@ -27,8 +27,8 @@ pub(crate) struct DatagramSession {
     /// Requests less responses.
     open_requests: u8,
     has_response: bool,
-    /// The last datagram was of a connection that outlasts a long silence.
-    pub is_lasting: bool,
+    /// What the last datagram meant for how long the flow is kept.
+    last_role: DatagramRole,
     /// How many parsers have guessed that the flow is theirs, and been wrong.
     wrong_guesses: u8,
 }
@@ -96,9 +96,9 @@ impl DatagramSession {
                 self.open_requests = self.open_requests.saturating_sub(1);
                 self.has_response = true;
             }
-            DatagramRole::Lasting | DatagramRole::Other => {}
+            DatagramRole::Lasting | DatagramRole::Closed | DatagramRole::Other => {}
         }
-        self.is_lasting = role == DatagramRole::Lasting;
+        self.last_role = role;
         parsed.transactions
     }
 
@@ -142,9 +142,15 @@ impl DatagramSession {
         }
     }
 
-    /// Whether the flow has had a response, and no request is waiting for one.
-    pub(crate) fn is_answered(&self) -> bool {
-        self.has_response && self.open_requests == 0
+    /// How long the flow may be silent before it is over.
+    #[inline]
+    pub(crate) fn timeout(&self) -> Timeout {
+        match self.last_role {
+            _ if self.has_response && self.open_requests == 0 => Timeout::Answered,
+            DatagramRole::Closed => Timeout::Draining,
+            DatagramRole::Lasting => Timeout::LastingUdp,
+            DatagramRole::Request | DatagramRole::Response | DatagramRole::Other => Timeout::Udp,
+        }
     }
 
     /// The path's round trip, if the protocol's own handshake showed it.

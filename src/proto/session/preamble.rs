@@ -1,5 +1,7 @@
 //! Times what comes before a stream's protocol, so that the client is not taken to have been idle then.
 
+use serde::{Deserialize, Serialize};
+
 use super::stream::FIRST_BYTE;
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::flow::Side;
@@ -8,7 +10,7 @@ use crate::tcp::Connection;
 
 /// What the two sides said before the protocol that is read: SOCKS, CONNECT, the lines before STARTTLS, or a
 /// database's greeting and its answer about TLS.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Preamble {
     /// When its latest bytes passed.
     pub latest: Option<Timestamp>,

@@ -1,5 +1,7 @@
 //! Finds out from its bytes what a stream carries, and hands them to that protocol's parser.
 
+use serde::{Deserialize, Serialize};
+
 use super::preamble::Preamble;
 use crate::base::ports::PortLayer;
 use crate::base::units::{TimeDelta, Timestamp};
@@ -15,11 +17,12 @@ use crate::proto::transaction::{ConnectionContext, Transaction};
 pub(super) const FIRST_BYTE: i64 = 1;
 
 /// The application layer of a TCP connection, or of the plaintext of a TLS connection.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct StreamSession {
     /// While this is `None`, the start of each segment is probed. That finds the protocol of a capture that starts
     /// late, of STARTTLS and of a proxy's tunnel.
-    parser: Option<Box<dyn StreamParser>>,
+    #[serde(skip)]
+    pub parser: Option<Box<dyn StreamParser>>,
     pub parsed: Parsed,
     /// How many TLS connections its bytes were decrypted from.
     tls_depth: u8,

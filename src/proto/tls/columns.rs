@@ -6,7 +6,7 @@ use super::{Obstacle, TlsTransaction};
 use crate::base::text::{counted, duration};
 use crate::proto::transaction::{
     Details, Outcome, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure,
-    outcome_cell, server_columns, timing_columns,
+    outcome_cell, server_columns, service_time_column, timing_columns,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Tone, UNKNOWN};
 
@@ -41,6 +41,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
     ]);
     columns.extend(timing_columns(|tls: &TlsTransaction| &tls.timing));
     columns.push(Def::exported("outcome", |tls| tls.outcome.name()));
+    columns.push(service_time_column());
     columns
 });
 

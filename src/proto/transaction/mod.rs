@@ -32,7 +32,7 @@ pub(crate) use self::path_timing::{PathTiming, Transit};
 pub(crate) use self::per_kind::PerKind;
 pub(crate) use self::presentation::{
     Details, Present, Presentation, TimingBasis, flow_and_frame_columns, interruption_figure, outcome_cell,
-    server_columns, timing_columns,
+    server_columns, server_port_column, service_time_column, timing_columns,
 };
 pub(crate) use self::quic_end::QuicEnd;
 pub(crate) use self::raw::RawTransaction;

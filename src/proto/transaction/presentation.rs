@@ -87,10 +87,17 @@ pub(crate) fn flow_and_frame_columns<T: Transaction>() -> Vec<ColumnDef<T>> {
 
 /// The exported columns `server_ip` and `server_port`.
 pub(crate) fn server_columns<T: Transaction>() -> Vec<ColumnDef<T>> {
-    vec![
-        ColumnDef::exported("server_ip", |row: &T| row.common().server.ip()),
-        ColumnDef::exported("server_port", |row: &T| Value::Number(row.common().server.port().into())),
-    ]
+    vec![ColumnDef::exported("server_ip", |row: &T| row.common().server.ip()), server_port_column()]
+}
+
+/// The exported column `server_port`.
+pub(crate) fn server_port_column<T: Transaction>() -> ColumnDef<T> {
+    ColumnDef::exported("server_port", |row: &T| Value::Number(row.common().server.port().into()))
+}
+
+/// The exported column `service_ms`: the sample that a transaction adds to its service's percentiles, if it adds one.
+pub(crate) fn service_time_column<T: Transaction>() -> ColumnDef<T> {
+    ColumnDef::exported("service_ms", |row: &T| row.common().latency)
 }
 
 /// An exported column for each part of the time budget that `timing_of` finds in a transaction.

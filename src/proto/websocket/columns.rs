@@ -6,6 +6,7 @@ use super::{CloseCode, WebSocketTraffic, WebSocketTransaction};
 use crate::base::text::{bytes, count, counted, duration};
 use crate::proto::transaction::{
     Details, Outcome, Present, Presentation, flow_and_frame_columns, outcome_cell, server_columns,
+    service_time_column,
 };
 use crate::view::{Cell, ColumnDef, Figure, Fit, Heading, Tabulated, Value, frame_list};
 
@@ -49,6 +50,7 @@ static COLUMNS: LazyLock<Vec<Def>> = LazyLock::new(|| {
         Def::shown(Heading::new("End", Fit::Shrinks(16)), end),
         Def::exported("outcome", |session| session.outcome.name()),
     ]);
+    columns.push(service_time_column());
     columns
 });
 

@@ -14,6 +14,7 @@ use super::permutation::Key;
 use crate::base::units::Timestamp;
 use crate::capture::{Frame, LinkType};
 use crate::decode::checksum::{self, ChecksumStatus};
+use crate::decode::tcp::Tcp;
 use crate::decode::{Proto, Transport, decode};
 
 const KEY: Key = [7; 16];
@@ -86,8 +87,8 @@ proptest! {
             let packets = [first.clone()].into_iter().chain(first.later_subframes());
             let segments = packets.filter_map(|packet| match (packet.ip?, packet.transport?) {
                 (ip, Transport::Tcp(tcp)) => {
-                    let blocks: Vec<_> = tcp.options.sack_blocks().collect();
-                    Some(format!("{:?}", (ip.id, ip.ttl, tcp.without_payload(), blocks, packet.virtual_network())))
+                    let header = Tcp { payload: &[], ..tcp };
+                    Some(format!("{:?}", (ip.id, ip.ttl, header, packet.virtual_network())))
                 }
                 _ => None,
             });

@@ -8,6 +8,8 @@ mod resolution;
 mod sender_clock;
 mod steps;
 
+use serde::{Deserialize, Serialize};
+
 use self::resolution::TickDetector;
 use self::sender_clock::SenderClock;
 pub(super) use self::sender_clock::USUAL_TIMESTAMP_TICK;
@@ -42,7 +44,7 @@ pub(crate) enum ClockCheck {
 }
 
 /// A possible step that one end's timestamps have shown.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct PendingStep {
     /// The end that showed it.
     from: Side,
@@ -54,7 +56,7 @@ struct PendingStep {
 }
 
 /// The capture's clock as one connection sees it. It gives times that never jump back.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FlowClock {
     /// What is added to the capture's times, to undo the steps that set them back.
     offset: TimeDelta,

@@ -3,6 +3,8 @@
 //! A clock is coarse if some frames share a time and every gap between frames is a whole number of ticks. A simulated
 //! capture with round times looks the same.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::TimeDelta;
 use crate::tcp::fraction::Fraction;
 
@@ -23,7 +25,7 @@ const WINDOWS_DRIFT: Fraction = Fraction(1, 500);
 const WINDOWS_MAX_ERROR: Fraction = Fraction(1, 8);
 
 /// Rules out coarse ticks by the gaps between a connection's frames.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct TickDetector {
     /// Bit `n` is set once a gap has not been a multiple of `COARSE_TICKS[n]`.
     ruled_out: u8,

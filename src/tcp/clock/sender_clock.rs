@@ -1,5 +1,7 @@
 //! One end's TCP timestamp clock (RFC 7323), as measured against the capture's clock.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::tcp::fraction::Fraction;
 use crate::tcp::send_order::is_newer;
@@ -21,7 +23,7 @@ const MIN_TICKS_TO_MEASURE: u32 = 20;
 const TICK_TOLERANCE: Fraction = Fraction(1, 4);
 
 /// The first and the latest timestamp value of one end, with the times at which they passed the capture point.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct SenderClock {
     first_value: u32,
     last_value: u32,

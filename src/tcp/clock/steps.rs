@@ -1,5 +1,6 @@
 //! The steps of the capture's clock that one connection has lived through.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
@@ -8,7 +9,7 @@ use crate::base::units::{FrameNo, TimeDelta, Timestamp};
 const MAX_STEPS: usize = 16;
 
 /// A jump of the capture's clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ClockStep {
     /// The last frame known to be before it, and the first known to be after it.
     pub frames: [FrameNo; 2],
@@ -27,7 +28,7 @@ impl ClockStep {
 }
 
 /// A step, placed on the connection's clock.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct TimedStep {
     pub step: ClockStep,
     /// The time that the connection's clock gave to the first frame after it.
@@ -37,7 +38,7 @@ pub(super) struct TimedStep {
 }
 
 /// A connection's clock steps, in order. There are nearly always none, and it is then a null pointer.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ClockSteps(Option<Box<SmallVec<[TimedStep; 1]>>>);
 
 impl ClockSteps {

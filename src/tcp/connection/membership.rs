@@ -132,8 +132,9 @@ impl Connection {
             // A single byte may be a window probe, which is repeated without ever moving `snd_max`.
             tcp.payload_len > 1 && sender.offset(tcp.seq) >= sender.snd_max()
         } else {
+            let is_first_fin = tcp.has(Flags::FIN) && self.senders[from].fin().is_none();
             let peer = &self.senders[!from];
-            peer.snd_una().is_some_and(|snd_una| peer.offset(tcp.ack) > snd_una)
+            is_first_fin || peer.snd_una().is_some_and(|snd_una| peer.offset(tcp.ack) > snd_una)
         }
     }
 }

@@ -10,6 +10,8 @@ mod data;
 mod membership;
 mod opening;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use self::causes::{DropCauses, EndTimes, Silence, StalledOpening};
 pub(crate) use self::membership::Membership;
 use self::opening::HalfOpen;
@@ -32,7 +34,7 @@ use crate::flow::{Pair, Side};
 const LONGEST_ACK_DELAY: TimeDelta = TimeDelta::millis(250);
 
 /// Everything that is tracked about one TCP connection.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Connection {
     handshake: Handshake,
     /// Each side as a sender of data.

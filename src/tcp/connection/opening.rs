@@ -1,5 +1,7 @@
 //! How a connection learns its initial sequence numbers, and what it takes from the handshake.
 
+use serde::{Deserialize, Serialize};
+
 use super::Connection;
 use crate::base::units::{Moment, TimeDelta, Timestamp};
 use crate::decode::tcp::{Flags, Tcp};
@@ -13,7 +15,7 @@ use crate::tcp::{AnalysisFlags, Arrival, SegmentVerdict, Sender};
 const MIN_SYN_RETRY: TimeDelta = TimeDelta::millis(100);
 
 /// The signs that a server did not take the ACK which completed the handshake.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct HalfOpen {
     /// The SYN-ACKs that it repeated after that ACK had passed.
     pub repeated_syn_acks: EventCount,

@@ -4,6 +4,7 @@
 
 mod timing;
 
+use serde::{Deserialize, Serialize};
 use thin_vec::ThinVec;
 
 pub(super) use self::timing::HandshakeSamples;
@@ -19,7 +20,7 @@ const MAX_KEPT_RETRIES: usize = 16;
 const LINUX_INITIAL_TTL: u8 = 64;
 
 /// What a side offered in its latest SYN or SYN-ACK.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct SynOptions {
     mss: Option<u16>,
     window_shift: Option<u8>,
@@ -51,7 +52,7 @@ impl SynOptions {
 }
 
 /// One transmission of a SYN or a SYN-ACK.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct SentSyn {
     at: Moment,
     isn: Seq,
@@ -59,7 +60,7 @@ struct SentSyn {
 }
 
 /// What the capture shows of a connection's handshake. Any part of it may be missing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Handshake {
     client: Option<Side>,
     options: Pair<Option<SynOptions>>,

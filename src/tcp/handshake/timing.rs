@@ -2,6 +2,8 @@
 //!
 //! The first step is the leg to the server, and the second is the leg to the client.
 
+use serde::{Deserialize, Serialize};
+
 use super::Handshake;
 use crate::base::units::{Moment, TimeDelta};
 use crate::decode::tcp::{Flags, Tcp};
@@ -16,7 +18,7 @@ const NEGLIGIBLE_STEP_RATIO: i64 = 8;
 const MAX_INITIAL_RTO: TimeDelta = TimeDelta::secs(3);
 
 /// The time from a SYN or SYN-ACK to the segment that answered it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(in crate::tcp) struct HandshakeStep {
     /// The host that answered.
     pub responder: Side,

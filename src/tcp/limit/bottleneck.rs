@@ -3,6 +3,8 @@
 //! Other traffic comes between some of a flow's segments and not others, so the quicker trains show the link's own
 //! rate. A sender that paces its segments makes the estimate too low.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{TimeDelta, Timestamp};
 
 /// The segments in a train. Fewer are timed too coarsely to show the bottleneck's rate.
@@ -31,14 +33,14 @@ pub(super) struct TrainRate {
 }
 
 /// The ACK at which a train began.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct TrainStart {
     time: Timestamp,
     delivered_to: i64,
 }
 
 /// The rates of a transfer's trains, timed by their ACKs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct PacketTrains {
     rates_bps: Vec<f64>,
     current: Option<TrainStart>,
@@ -93,7 +95,7 @@ impl PacketTrains {
 }
 
 /// The mean rate of the bytes that were delivered over several stretches of time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct DeliveryRate {
     bytes: u64,
     time: TimeDelta,

@@ -3,6 +3,8 @@
 //! The congestion window cannot be seen, so it is followed by the sizes of flights. BBR held back by a small send
 //! buffer can pass for slow start, and a policer for loss.
 
+use serde::{Deserialize, Serialize};
+
 use super::bottleneck::{DeliveryRate, PacketTrains};
 use super::round::{Flight, Round};
 use super::{Limit, LimitTimes, LimitVerdict};
@@ -31,7 +33,7 @@ pub(super) struct TransferContext<'a> {
 }
 
 /// The last time that the sender had to reduce its congestion window.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct WindowReduction {
     /// [`Limit::Loss`] or [`Limit::Ecn`].
     cause: Limit,
@@ -39,8 +41,9 @@ struct WindowReduction {
 }
 
 /// Adds up the time that a transfer's rounds spent under each limit.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct LimitClassifier {
+    #[serde(with = "super::ExactLimitTimes")]
     limits: LimitTimes,
     previous_flight: Flight,
     /// What limited the previous round while its data was flowing.

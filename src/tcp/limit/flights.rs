@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::round::Flight;
 use crate::base::units::Timestamp;
 use crate::decode::tcp::{Flags, Tcp};
@@ -18,7 +20,7 @@ const MAX_QUEUED: usize = 1 << 14;
 const JITTER: Fraction = Fraction(1, 8);
 
 /// What one ACK tells the sender when it arrives.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct ReplayedAck {
     /// When it passed the capture point.
     seen: Timestamp,
@@ -29,7 +31,7 @@ struct ReplayedAck {
 }
 
 /// Builds the flights of one direction.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct FlightSplitter {
     /// The ACKs that have passed the capture point and not yet reached the sender.
     acks_en_route: VecDeque<ReplayedAck>,

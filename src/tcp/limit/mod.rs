@@ -14,7 +14,8 @@ mod round;
 mod rounds;
 mod transfer;
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
 
 pub(crate) use self::round::Flight;
 pub(crate) use self::rounds::{Rounds, Transfer};
@@ -25,7 +26,8 @@ use crate::base::units::TimeDelta;
 const SHARE_STEPS: f64 = 1000.0;
 
 /// What kept a transfer from going faster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Limit {
     /// Losses kept the congestion window small, or the sender waited to retransmit.
     Loss,
@@ -82,15 +84,14 @@ impl Limit {
     }
 }
 
-impl Serialize for Limit {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
-
 /// The time that a transfer spent under each limit. It is serialized as each limit's share of the total.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LimitTimes([TimeDelta; Limit::ALL.len()]);
+
+/// Serializes [`LimitTimes`] as the times themselves, for a connection that is parked.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "LimitTimes")]
+struct ExactLimitTimes([TimeDelta; Limit::ALL.len()]);
 
 impl LimitTimes {
     fn add(&mut self, limit: Limit, time: TimeDelta) {

@@ -3,6 +3,8 @@
 //! No one of them is large enough to meet another limit, so the round trip for each request sets the pace. A busy
 //! client whose requests are independent of each other looks the same.
 
+use serde::{Deserialize, Serialize};
+
 use super::round::Flight;
 use super::{Limit, LimitTimes, LimitVerdict};
 use crate::base::units::TimeDelta;
@@ -13,7 +15,7 @@ const MIN_SEGMENTS_PER_RESPONSE: u64 = 4;
 const MIN_PROMPT_WAITS: u64 = 8;
 
 /// The sizes of one direction's responses, and the waits between them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Responses {
     current_bytes: u64,
     max_bytes: u64,

@@ -1,5 +1,7 @@
 //! One round of a transfer: a flight of data, and the ACKs that come back for it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::TimeDelta;
 use crate::tcp::fraction::Fraction;
 use crate::tcp::receiver::is_backlogged;
@@ -16,7 +18,7 @@ const MIN_RTT_SAMPLES: u32 = 5;
 const UNUSED_WINDOW: Fraction = Fraction(1, 8);
 
 /// What the sender did in one round: from one transmission until it learned that this had arrived.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Flight {
     /// The offset at which its new data ends.
     pub end: i64,
@@ -71,7 +73,7 @@ impl Flight {
 /// A flight, and how the receiver acknowledged it.
 ///
 /// Its time runs from the last ACK of the previous round to its own last ACK, and is split into three parts.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Round {
     pub flight: Flight,
     /// The bytes that its ACKs showed to have arrived. One ACK may cover the ends of two flights.

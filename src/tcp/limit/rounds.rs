@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::LimitVerdict;
 use super::bottleneck::PacketTrains;
 use super::classifier::{LimitClassifier, TransferContext};
@@ -49,7 +51,7 @@ pub(crate) trait Transfer {
 }
 
 /// Collects the rounds of one direction, to find what limited it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Rounds {
     /// The flights that have ended and have not been acknowledged to their end, oldest first.
     unacked_flights: VecDeque<Flight>,

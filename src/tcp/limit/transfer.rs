@@ -1,5 +1,7 @@
 //! Shows the segments and ACKs of one direction of a TCP connection to its [`Rounds`].
 
+use serde::{Deserialize, Serialize};
+
 use super::LimitVerdict;
 use super::flights::FlightSplitter;
 use super::rounds::{Rounds, Transfer};
@@ -57,7 +59,7 @@ impl Transfer for TcpTransfer<'_> {
 }
 
 /// Follows one direction, to find what limited it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TransferTracker {
     /// The side that sends the data.
     from: Side,

@@ -5,6 +5,8 @@
 //!
 //! An outage that begins just as the first large segment is sent looks the same from the sender's side.
 
+use serde::{Deserialize, Serialize};
+
 use super::SenderContext;
 use super::holes::{Hole, Holes};
 use crate::base::units::{FrameNo, TimeDelta, Timestamp};
@@ -27,7 +29,7 @@ const MIN_SEGMENTS_IN_UNSEEN_FLIGHT: i64 = 2;
 const MAX_FRAMES: usize = 8;
 
 /// A large segment that does not get through, on a connection that has never had one so large acknowledged.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BlackHole {
     /// The payload bytes of the segment.
     pub len: u32,
@@ -44,7 +46,7 @@ pub(crate) struct BlackHole {
 }
 
 /// A hole that a segment without data revealed, because nothing of the flight in it was seen.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct UnseenFlight {
     start: i64,
     /// The sender's last packet before it.
@@ -52,7 +54,7 @@ struct UnseenFlight {
 }
 
 /// Follows the first large segment of a direction that gets stuck.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct BlackHoleDetector {
     candidate: Option<BlackHole>,
     unseen_flight: Option<UnseenFlight>,

@@ -1,5 +1,7 @@
 //! Tells what made a sender retransmit: the receiver's ACKs, a tail loss probe (RFC 8985), or its timer (RFC 6298).
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::tcp::flags::AnalysisFlags;
 use crate::tcp::scoreboard::Scoreboard;
@@ -13,7 +15,7 @@ const SHORT_RTO_ROUND_TRIPS: i64 = 3;
 const KERNEL_TICK: TimeDelta = TimeDelta::millis(4);
 
 /// What made a sender retransmit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum RetransmissionCause {
     /// Duplicate ACKs or SACKs.
     Fast,
@@ -34,7 +36,7 @@ impl RetransmissionCause {
 }
 
 /// Finds the cause of each retransmission in one direction.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct CauseClassifier {
     /// `snd_max` at the last timeout. Retransmissions below it are part of the recovery from that timeout.
     snd_max_at_timeout: i64,

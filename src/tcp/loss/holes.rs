@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::base::limits;
@@ -20,7 +21,7 @@ const MIN_KEPT_HOLES: usize = 64;
 const MAX_HOLES_SCANNED: usize = 64;
 
 /// One unseen range. Its start is its key in [`Holes`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Hole {
     /// Where it started before any of it was filled.
     pub original_start: i64,
@@ -63,7 +64,7 @@ pub(super) struct FilledRange {
 }
 
 /// The holes of one direction.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Holes {
     /// The holes never overlap.
     by_start: BTreeMap<i64, Hole>,

@@ -6,6 +6,8 @@
 //! timeout shows that it was recovering from a loss. Without such ids, the order and timing in which holes are repaired
 //! reveal most lost retransmissions.
 
+use serde::{Deserialize, Serialize};
+
 use super::cause::MIN_RTO;
 use super::holes::{Hole, Holes};
 use super::{DUP_THRESH, SenderContext};
@@ -39,7 +41,7 @@ pub(super) enum IdSkip {
 }
 
 /// The drops of one direction that left no hole, counted by both methods.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct InferredDrops {
     by_ip_ids: EventCount,
     by_repair_order: EventCount,

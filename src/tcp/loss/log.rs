@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::retransmission::{Retransmission, Tally};
 use crate::base::units::{FrameNo, Timestamp};
 
@@ -12,7 +14,7 @@ const MAX_KEPT: usize = 1 << 14;
 const MAX_SCANNED: usize = 64;
 
 /// Orders retransmissions by their first byte, and those of the same byte by frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct LogKey {
     start: i64,
     frame: FrameNo,
@@ -25,7 +27,7 @@ fn keys_starting_in(range: Range<i64>) -> Range<LogKey> {
 }
 
 /// The retransmissions that later packets may still change the verdict on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct RetransmissionLog {
     entries: BTreeMap<LogKey, Retransmission>,
     /// The length of the longest retransmission so far, which is how far back a search for overlaps must look.

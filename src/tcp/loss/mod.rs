@@ -33,6 +33,8 @@ mod spurious;
 mod stats;
 mod tail_loss;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use self::black_hole::BlackHole;
 use self::black_hole::BlackHoleDetector;
 use self::cause::CauseClassifier;
@@ -73,7 +75,7 @@ pub(super) struct SenderContext<'a> {
 }
 
 /// The holes, retransmissions and losses of one direction.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct LossTracker {
     holes: Holes,
     log: RetransmissionLog,

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::cause::RetransmissionCause;
@@ -15,7 +16,7 @@ use crate::tcp::flags::{AnalysisFlags, Revision};
 use crate::tcp::send_order::SendOrder;
 
 /// What is known to have become of an earlier copy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum CopyStatus {
     Undecided,
     Lost,
@@ -24,7 +25,7 @@ pub(super) enum CopyStatus {
 }
 
 /// One wire segment whose data was later retransmitted. It may itself have been a retransmission.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct EarlierCopy {
     pub range: Range<i64>,
     /// The frame that held it, if the capture has one.
@@ -50,7 +51,7 @@ impl<'a> Tally<'a> {
 }
 
 /// A retransmitted frame.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Retransmission {
     pub range: Range<i64>,
     pub at: Moment,

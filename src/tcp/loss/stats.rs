@@ -1,5 +1,7 @@
 //! The totals of one direction's losses, retransmissions, reordering and duplication.
 
+use serde::{Deserialize, Serialize};
+
 use super::cause::RetransmissionCause;
 use super::drops::Drops;
 use crate::base::units::TimeDelta;
@@ -10,7 +12,7 @@ use crate::tcp::fraction::Fraction;
 const TOLERATED_ERROR: Fraction = Fraction(1, 10);
 
 /// Where on the path a segment was dropped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum DropSite {
     /// The capture saw only its retransmission.
     BeforeCapturePoint,
@@ -19,7 +21,7 @@ pub(super) enum DropSite {
 }
 
 /// What went wrong with one direction's data, and what it took to recover.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RecoveryStats {
     /// The data segments seen that were retransmissions. It is the sum of `fast`, `timeouts` and `tail_probes`.
     pub retransmissions: u64,

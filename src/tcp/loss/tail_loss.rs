@@ -5,6 +5,8 @@
 //! never counts as a loss. But several pauses in an otherwise busy flow, on a path that is known to drop, make the
 //! count of losses unknown.
 
+use serde::{Deserialize, Serialize};
+
 use super::cause::MIN_RTO;
 use crate::base::units::TimeDelta;
 use crate::tcp::segment::Segment;
@@ -19,7 +21,7 @@ const MIN_FLIGHT_GAP: TimeDelta = TimeDelta::millis(1);
 const MAX_DROPS_PER_PAUSE: u32 = 3;
 
 /// Counts the long pauses of one direction, and the drops that would fit in them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(in crate::tcp) struct TailLossBound {
     flights: u32,
     long_pauses: u32,

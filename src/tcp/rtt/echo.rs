@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{TimeDelta, Timestamp};
 use crate::tcp::fraction::Fraction;
 use crate::tcp::send_order::is_newer;
@@ -25,7 +27,7 @@ pub(super) struct EchoTime {
 }
 
 /// The kind of segment in which a timestamp value first appeared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(in crate::tcp) enum TimestampCarrier {
     /// The echo may be a sample.
     BareAck,
@@ -36,7 +38,7 @@ pub(in crate::tcp) enum TimestampCarrier {
 }
 
 /// A timestamp that has not been echoed yet.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct PendingTimestamp {
     value: u32,
     carrier: TimestampCarrier,
@@ -44,7 +46,7 @@ struct PendingTimestamp {
 }
 
 /// The timestamps that are on their way to one host.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct EchoTimer {
     /// Oldest first.
     pending: VecDeque<PendingTimestamp>,

@@ -1,8 +1,10 @@
 //! The round trip from the capture point to one host.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::{TimeDelta, Timestamp};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct LegSample {
     elapsed: TimeDelta,
     taken: Timestamp,
@@ -10,7 +12,7 @@ struct LegSample {
 
 /// The measurements of one leg. A sample is the time of a prompt reply, and a bound that of a reply that may have
 /// waited.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Leg {
     /// The shortest of all samples and bounds.
     shortest: Option<TimeDelta>,

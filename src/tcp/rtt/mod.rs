@@ -19,6 +19,8 @@ mod sampling;
 
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use self::echo::EchoTimer;
 pub(super) use self::echo::TimestampCarrier;
 pub(crate) use self::leg::Leg;
@@ -48,14 +50,14 @@ const LEG_OF_MANY_ROUTERS: TimeDelta = TimeDelta::millis(10);
 const BESIDE_RATIO: i64 = 10;
 
 /// A step of the handshake that was timed from the last of several SYNs or SYN-ACKs, and may answer an earlier one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct AmbiguousStep {
     responder: Side,
     elapsed: TimeDelta,
 }
 
 /// What is known of a connection's round-trip time.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct PathRtt {
     /// The ACK leg to each host.
     legs: Pair<Leg>,

@@ -4,6 +4,8 @@
 //! the whole path, while ACKs come far sooner. A nearby server that is slow to answer both the SYN and every request
 //! fools this, and a proxy that answers the SYN itself goes unnoticed.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::TimeDelta;
 use crate::flow::Side;
 use crate::tcp::fraction::Fraction;
@@ -23,7 +25,7 @@ const MAX_SAMPLE_EXCESS: Fraction = Fraction(1, 8);
 /// A response that undercuts the leg by more than this much of it is likelier to have crossed the request on the way.
 const MAX_SAMPLE_SHORTFALL: Fraction = Fraction(1, 3);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum ProxyState {
     /// The handshake was quick or was not seen, or the server itself has since responded quickly.
     #[default]
@@ -37,7 +39,7 @@ enum ProxyState {
 }
 
 /// Compares the times of a server's SYN-ACK, ACKs and responses.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ProxyDetector {
     state: ProxyState,
     server: Side,

@@ -7,6 +7,8 @@ mod acks;
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 pub(super) use self::acks::AckProgress;
 use crate::base::limits;
 use crate::base::units::Moment;
@@ -19,7 +21,7 @@ const INITIAL_CAPACITY: usize = 2;
 const MIN_CAPACITY_GROWTH: usize = 30;
 
 /// The first sighting of a range of bytes, kept until it is acknowledged.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct SentSegment {
     pub start: i64,
     pub len: u32,
@@ -38,7 +40,7 @@ impl SentSegment {
 }
 
 /// The sender's sequence state, as the capture point sees it. Every position is an offset.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Scoreboard {
     isn: Option<Seq>,
     /// Where the capture's view of the stream starts. Without a handshake, it is unknown until data is seen.

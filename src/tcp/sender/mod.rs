@@ -5,6 +5,8 @@
 mod acks;
 mod queries;
 
+use serde::{Deserialize, Serialize};
+
 use super::flags::{AnalysisFlags, Revision};
 use super::loss::{LossTracker, SenderContext, TailLossBound};
 use super::scoreboard::Scoreboard;
@@ -30,7 +32,7 @@ pub(super) struct PacketSpacing {
 }
 
 /// The state of the data that one side sends.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sender {
     scoreboard: Scoreboard,
     sizes: SegmentSizes,

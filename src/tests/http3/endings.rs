@@ -168,6 +168,17 @@ fn a_silence_ends_with_the_capture_or_at_the_idle_timeout() {
 }
 
 #[test]
+fn the_flow_of_a_closed_connection_takes_late_packets_for_ten_seconds() {
+    for (silence_ms, flow_count) in [(9000.0, 1), (11_000.0, 2)] {
+        let mut quic = Connection::asked(&[0]);
+        quic.finish(SERVER, 0, &response(200, b"ok")).send(CLIENT, &close(NO_ERROR));
+        let report = quic.wait_ms(silence_ms).ack(SERVER).report();
+        assert_eq!(report["flows"].as_array().unwrap().len(), flow_count);
+        assert_eq!(report["http"][0]["outcome"], "ok");
+    }
+}
+
+#[test]
 fn a_request_that_never_arrived_is_not_held_against_the_server() {
     let mut quic = Connection::established();
     quic.wait_ms(RTT_MS).ack(SERVER);

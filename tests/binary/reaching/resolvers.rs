@@ -175,9 +175,9 @@ fn an_unanswered_lookup_lasts_until_its_last_try() {
     let report = capture.report();
     assert_eq!(lookups(&report), json!([["unanswered", 2, 10_000.0]]));
     assert_eq!(findings(&report), json!([["dns_failure", "error", "server", "198.51.100.53"]]));
-    let table = capture.run(&["analyze", "-", "--table", "dns", "--format", "csv"]);
-    let last_column: Vec<_> = table.lines().filter_map(|line| line.rsplit(',').next()).collect();
-    assert_eq!(last_column, ["outcome", "unanswered"]);
+    let table = capture.run(&["analyze", "-", "--table", "dns", "--format", "ndjson"]);
+    let row: serde_json::Value = serde_json::from_str(&table).unwrap();
+    assert_eq!(values_of(&row, "outcome service_ms"), json!(["unanswered", null]));
 }
 
 #[test]

@@ -1,15 +1,18 @@
 //! Every cell of every `--table` is the JSON report's value, to its last digit.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
 use super::figure::plain_text;
 use super::outputs::Outputs;
-use crate::support::{column, items};
+use crate::support::{column, items, number};
 
-/// Columns that say where a row came from, which the JSON report gives once for the whole capture.
-const COLUMNS_ABOUT_THE_CAPTURE: [&str; 2] = ["capture", "time"];
+/// Whether the JSON report has a column's values in its records. It gives the others once for the capture or a service.
+fn is_in_records(table: &str, name: &str) -> bool {
+    !matches!((table, name), (_, "capture" | "time" | "service_ms") | ("dns", "server_port"))
+}
 
 /// The value in a JSON flow that a CSV column holds. It is `None` for a column that these tests do not know.
 fn flow_value(flow: &Value, name: &str) -> Option<Value> {
@@ -68,7 +71,7 @@ fn every_csv_cell_is_the_json_reports_value() {
         let mut found: Vec<Vec<String>> = Vec::new();
         for row in reader.records() {
             let row = row.unwrap();
-            let cells = names.iter().zip(&row).filter(|(name, _)| !COLUMNS_ABOUT_THE_CAPTURE.contains(name));
+            let cells = names.iter().zip(&row).filter(|(name, _)| is_in_records(table, name));
             found.push(cells.map(|(name, cell)| format!("{name}={cell}")).collect());
         }
 
@@ -80,9 +83,7 @@ fn every_csv_cell_is_the_json_reports_value() {
                     value_of(record, name).unwrap_or_else(|| panic!("{table} has no {name} in the JSON"));
                 format!("{name}={}", plain_text(&value))
             };
-            expected.push(
-                names.iter().filter(|name| !COLUMNS_ABOUT_THE_CAPTURE.contains(name)).map(cell).collect(),
-            );
+            expected.push(names.iter().filter(|name| is_in_records(table, name)).map(cell).collect());
         }
 
         // A table gives each row when its record ends, and the report lists them by when they began.
@@ -90,5 +91,35 @@ fn every_csv_cell_is_the_json_reports_value() {
         expected.sort();
         assert!(!expected.is_empty(), "the capture has no {table}");
         assert_eq!(found, expected, "{table}");
+    }
+}
+
+#[test]
+fn the_service_times_in_the_tables_are_the_samples_of_the_services() {
+    let outputs = Outputs::new();
+    let mut times_by_port: BTreeMap<u64, Vec<f64>> = BTreeMap::new();
+    for table in ["dns", "http", "tls", "queries"] {
+        for line in outputs.analyze(&["--table", table, "--format", "ndjson"]).lines() {
+            let row: Value = serde_json::from_str(line).unwrap();
+            times_by_port
+                .entry(row["server_port"].as_u64().unwrap())
+                .or_default()
+                .extend(row["service_ms"].as_f64());
+        }
+    }
+    assert!(times_by_port.contains_key(&53) && times_by_port.len() > 2);
+    for (port, times) in times_by_port {
+        let is_on_port =
+            |service: &&Value| service["server"].as_str().unwrap().ends_with(&format!(":{port}"));
+        let latencies: Vec<_> = items(&outputs.report["services"])
+            .iter()
+            .filter(is_on_port)
+            .map(|service| &service["latency_ms"])
+            .collect();
+        let samples: f64 = latencies.iter().filter_map(|latency| latency["samples"].as_f64()).sum();
+        let longest =
+            latencies.iter().filter(|latency| !latency.is_null()).map(|latency| number(&latency["max"]));
+        assert_eq!(samples, times.len() as f64, "port {port}");
+        assert_eq!(longest.reduce(f64::max), times.into_iter().reduce(f64::max), "port {port}");
     }
 }

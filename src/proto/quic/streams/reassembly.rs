@@ -53,7 +53,8 @@ pub(super) struct Remains {
 /// The streams of one sender.
 #[derive(Clone, Default)]
 pub(super) struct Reassembly {
-    open: BTreeMap<StreamId, OpenStream>,
+    /// They are boxed, since a node of the map has room for eleven.
+    open: BTreeMap<StreamId, Box<OpenStream>>,
     ended: BTreeSet<StreamId>,
     highest_forgotten: [Option<StreamId>; STREAM_TYPES],
     held_bytes: usize,
