@@ -21,6 +21,8 @@ pub(crate) struct Ended {
     pub(super) skips_transactions: bool,
 }
 
+// Transactions are the most common variant, so a box for them would only add an allocation.
+#[allow(clippy::large_enum_variant)]
 pub(super) enum Finished {
     /// A flow, with the DNS names of its ends.
     Flow(Box<Flow>, Pair<Option<String>>),

@@ -1,6 +1,7 @@
 //! The binary's allocator, which turns a refused allocation into an error message.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::ffi::c_long;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,10 +14,18 @@ use crate::tui;
 
 /// Long enough for another thread to print the message and end the process.
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);
+/// Memory that is used again within this time is not worth giving back.
+const PURGE_DELAY_MILLIS: c_long = 25;
 
 /// mimalloc, which exits with a message when the system refuses memory, as under `ulimit -v`. With the system's
 /// allocator, a capture of many short flows spends a third of its time allocating.
 pub struct Allocator;
+
+/// Has mimalloc give freed memory back to the system soon. By default it waits for seconds, and so a table that has
+/// grown still takes the memory of all its smaller selves.
+pub(super) fn return_memory_soon() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MILLIS);
+}
 
 // Stable Rust has no other hook for a failed allocation, and by itself aborts.
 #[allow(unsafe_code)]

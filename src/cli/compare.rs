@@ -33,8 +33,9 @@ pub(crate) struct CompareArgs {
     keys: KeyArgs,
 }
 
-/// Reads one of the two captures into `fingerprints`, which must be empty.
-fn read(path: &Path, keys: &KeyArgs, mut fingerprints: Fingerprints) -> anyhow::Result<Fingerprints> {
+/// Reads one of the two captures.
+fn read(path: &Path, keys: &KeyArgs) -> anyhow::Result<Fingerprints> {
+    let mut fingerprints = Fingerprints::default();
     read_frames(keys.open_set(path)?, Needs::HEADERS, |view| {
         fingerprints.on_frame(view);
         Ok(ControlFlow::Continue(()))
@@ -50,9 +51,7 @@ pub(crate) fn run(args: CompareArgs) -> anyhow::Result<()> {
     if let Some(shared) = file_set::expand(&args.b)?.iter().find(|file| files_of_a.contains(file)) {
         bail!(UsageError(format!("{} is in both sets; name two different captures", shared.display())));
     }
-    let a = read(&args.a, &args.keys, Fingerprints::default())?;
-    let b = read(&args.b, &args.keys, Fingerprints::sized_like(&a))?;
-    let comparison = compare(a, b)?;
+    let comparison = compare(read(&args.a, &args.keys)?, read(&args.b, &args.keys)?)?;
     if args.json {
         return Ok(terminal::print_json(&comparison)?);
     }

@@ -142,6 +142,7 @@ fn is_stdout_full(error: &anyhow::Error) -> bool {
 
 /// Runs `wirelab` with the process's arguments, and reports any error on stderr.
 pub fn main() -> ExitCode {
+    allocator::return_memory_soon();
     let Err(mut error) = parse_and_run() else { return ExitCode::SUCCESS };
     // A reader such as `head` has had all that it wanted.
     if is_caused_by(&error, io::ErrorKind::BrokenPipe) {

@@ -71,16 +71,6 @@ pub(crate) struct Fingerprints {
 }
 
 impl Fingerprints {
-    /// Has room for as much as `other` has. Two captures of the same traffic are about as long, and a list that grows
-    /// needs its memory twice for a while.
-    pub(crate) fn sized_like(other: &Fingerprints) -> Fingerprints {
-        Fingerprints {
-            packets: Vec::with_capacity(other.packets.capacity()),
-            streams: StreamTable::sized_like(&other.streams),
-            ..Fingerprints::default()
-        }
-    }
-
     /// Adds the next frame of the capture.
     pub(crate) fn on_frame(&mut self, view: AnnotatedFrame) {
         let Some(time) = view.frame.meta.time else { return };

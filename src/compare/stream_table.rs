@@ -62,15 +62,6 @@ pub(super) struct StreamTable {
 }
 
 impl StreamTable {
-    /// An empty table with as much room as `other`.
-    pub(super) fn sized_like(other: &StreamTable) -> StreamTable {
-        StreamTable {
-            keys: Vec::with_capacity(other.keys.capacity()),
-            ids: HashTable::with_capacity(other.len()),
-            ..StreamTable::default()
-        }
-    }
-
     pub(super) fn len(&self) -> usize {
         self.keys.len()
     }

@@ -22,6 +22,7 @@ const FRAGMENT_OVERHEAD_BYTES: usize = 64;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Datagram {
     /// The payload, up to the first byte that a snap length cut.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// The length of the whole payload on the wire.
     pub wire_len: u32,

@@ -82,6 +82,7 @@ pub(crate) struct SegmentPayload<'a> {
 /// A copy of a segment that arrived beyond a hole.
 #[derive(Clone, Serialize, Deserialize)]
 struct BufferedSegment {
+    #[serde(with = "serde_bytes")]
     captured: Box<[u8]>,
     len: u32,
     at: Moment,

@@ -37,7 +37,11 @@ pub(crate) enum Content {
     /// A range of this frame's [`super::Plaintext`].
     InPlaintext(Range<u32>),
     /// Put together from these frames. With no frames, the bytes were decompressed.
-    Joined { bytes: Vec<u8>, frames: Vec<FrameNo> },
+    Joined {
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+        frames: Vec<FrameNo>,
+    },
 }
 
 /// What ties an answer to its request.

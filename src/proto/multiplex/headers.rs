@@ -13,6 +13,9 @@ use crate::decode::reader::Reader;
 pub(crate) const ENTRY_OVERHEAD: usize = 32;
 /// What stands between a name and its value in the text of a header list.
 const SEPARATOR: &[u8] = b": ";
+/// A list starts with room for this much, so that most never have to grow.
+const USUAL_HEADERS: usize = 12;
+const USUAL_TEXT_BYTES: usize = 384;
 
 thread_local! {
     /// Building one takes far longer than using it.
@@ -62,6 +65,10 @@ impl HeaderList {
             self.unknown += 1;
             self.is_over_cap |= !fits;
             return;
+        }
+        if self.lengths.is_empty() {
+            self.lengths.reserve(USUAL_HEADERS);
+            text.reserve(USUAL_TEXT_BYTES);
         }
         for part in [name, SEPARATOR, value, b"\n"] {
             text.extend_from_slice(part);
