@@ -1,7 +1,7 @@
 //! `wirelab packets`: a line, a tree or chosen fields for each frame, with tshark's flags.
 
 use std::io::{BufWriter, StdoutLock, Write};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 
 use anyhow::bail;
@@ -15,7 +15,9 @@ use crate::analysis::Analysis;
 use crate::capture::{CaptureFile, FileFormat, Frame, Source, SourceInfo};
 use crate::fields::filter::Filter;
 use crate::fields::{AnnotatedFrame, Field, registry};
-use crate::listing::{Columns, Form, HttpSpans, Layout, Listing, Occurrence, matches_with_their_parts};
+use crate::listing::{
+    Columns, Form, HttpSpans, Layout, Listing, Occurrence, matches_with_their_parts, write_trees,
+};
 use crate::pipeline::{FrameSink, Needs, Pipeline, RecordSink, StoreSink, each_frame};
 use crate::store::Store;
 
@@ -163,8 +165,7 @@ impl PacketsArgs {
             return false;
         }
         // A pipe may never end, so it is waited for only if such a field is asked for by name.
-        let shows_all_fields = matches!(form, Form::Text { tree: true, .. } | Form::Json(None));
-        self.names_later_field(filter) || (shows_all_fields && !source.is_live)
+        self.names_later_field(filter) || (form.shows_trees() && !source.is_live)
     }
 
     /// Whether to save, besides the matches, the frames that they were joined from.
@@ -278,14 +279,17 @@ impl Printer {
         Ok(frames.store())
     }
 
+    /// The stored frames up to the one to stop at.
+    fn frames_to_print(&self, store: &Store) -> Range<u32> {
+        let stored = store.frames();
+        stored.start..self.last_frame.map_or(stored.end, |last| stored.end.min(last.saturating_add(1)))
+    }
+
     /// Stores all the frames, and then saves the matches with the frames that they need.
     fn save_with_parts(&mut self, source: &mut Source, mut filter: Filter) -> anyhow::Result<()> {
         let mut spans = HttpSpans::default();
         let store = self.store_frames(source, None, &mut spans)?;
-        let mut range = store.frames();
-        if let Some(last) = self.last_frame {
-            range.end = range.end.min(last.saturating_add(1));
-        }
+        let range = self.frames_to_print(&store);
         let frames = matches_with_their_parts(&store, range, &mut filter, &spans)?;
         let early_end = store.try_visit_frames(&frames, |view| self.print_or_break(view))?;
         print_warnings(source.info());
@@ -303,9 +307,15 @@ impl Printer {
     /// Stores the frames up to `last_read`, and then prints them from the store.
     fn print_in_two_passes(&mut self, source: &mut Source, last_read: Option<u32>) -> anyhow::Result<()> {
         let store = self.store_frames(source, last_read, ())?;
-        let early_end = store.try_visit_range(store.frames(), |view| self.print_or_break(view))?;
+        let frames = self.frames_to_print(&store);
+        let printed = match &mut self.destination {
+            Destination::Text { listing, out } if listing.shows_trees() => {
+                write_trees(listing, out, &store, frames, self.filter.as_ref())
+            }
+            _ => store.try_visit_range(frames, |view| self.print_or_break(view))?.unwrap_or(Ok(())),
+        };
         print_warnings(source.info());
-        early_end.unwrap_or(Ok(()))
+        printed
     }
 
     /// Closes the output, even if the reading `has_failed`. A part of a result replaces no file, though.

@@ -34,6 +34,13 @@ pub(crate) enum Form {
     Json(Option<Columns>),
 }
 
+impl Form {
+    /// Whether it shows every field of a frame.
+    pub(crate) fn shows_trees(&self) -> bool {
+        matches!(self, Form::Text { tree: true, .. } | Form::Json(None))
+    }
+}
+
 /// The output of `wirelab packets`: call [`Listing::begin`], then `write` for each frame, and then `end`.
 pub(crate) struct Listing {
     form: Form,
@@ -80,14 +87,42 @@ impl Listing {
             Form::Json(_) => out.write_all(b"[")?,
             Form::Text { .. } => {}
         }
-        Ok(Listing {
+        Ok(Listing::new(form))
+    }
+
+    fn new(form: Form) -> Listing {
+        Listing {
             form,
             summary: Summary::default(),
             tree: TreeText::default(),
             json: JsonTree::default(),
             crossing: CrossingColumns::default(),
             has_frames: false,
-        })
+        }
+    }
+
+    /// Whether it shows every field. A frame's text then does not depend on the frames before it.
+    pub(crate) fn shows_trees(&self) -> bool {
+        self.form.shows_trees()
+    }
+
+    /// A listing of the same trees, whose text is for this one's [`Listing::write_part`].
+    pub(super) fn for_parts(&self) -> Listing {
+        let form = match self.form {
+            Form::Text { tree, hex } => Form::Text { tree, hex },
+            Form::Fields(_) | Form::Json(_) => Form::Json(None),
+        };
+        Listing { has_frames: true, ..Listing::new(form) }
+    }
+
+    /// Writes the text of whole frames that a listing from [`Listing::for_parts`] has made.
+    pub(super) fn write_part(&mut self, out: &mut impl Write, mut text: &[u8]) -> io::Result<()> {
+        // That listing cannot know which frame is the first, so in JSON it puts a comma before each.
+        if !self.has_frames && matches!(self.form, Form::Json(_)) {
+            text = text.strip_prefix(b",").unwrap_or(text);
+        }
+        self.has_frames |= !text.is_empty();
+        out.write_all(text)
     }
 
     /// What the analysis must work out for it.

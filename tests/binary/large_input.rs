@@ -41,6 +41,20 @@ fn a_json_report_too_long_for_memory_lists_every_flow_in_order() {
     assert_eq!(ids, Vec::from_iter(0..5000));
 }
 
+#[test]
+fn trees_that_several_threads_make_are_printed_in_order() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let capture = many_flows(1500).pcap();
+    std::fs::write(&file, &capture).unwrap();
+    let path = file.path().to_str().unwrap();
+    // A pipe's frames are printed one by one. With the filter, the first stretches have none.
+    for flags in ["-V", "-V -x -c 700", "-T json", "-T json -Y frame.number>600", "-T json -Y tcp"] {
+        let from_file = stdout_of(&[&["packets", path], &words(flags)[..]].concat(), b"");
+        let from_pipe = stdout_of(&[&["packets", "-"], &words(flags)[..]].concat(), &capture);
+        assert!(from_file == from_pipe, "{flags}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 mod out_of_memory {
     use std::fs;
