@@ -93,6 +93,7 @@ impl OpenFlows {
     #[cfg(any(test, fuzzing))]
     pub(super) fn park_at_every_chance(&mut self) {
         self.policy = ParkingPolicy { open_flows: 0, newest: 0, idle: TimeDelta::ZERO };
+        self.awake = Some(VecDeque::new());
     }
 
     pub(super) fn len(&self) -> usize {
